@@ -1,0 +1,109 @@
+AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/generated $(LIBRARY_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
+
+bin_PROGRAMS = pidprof
+pidprof_SOURCES = src/main.c
+pidprof_LDADD = libpidprof.a
+
+# Everything but main, so that tests can link it.
+noinst_LIBRARIES = libpidprof.a
+libpidprof_a_SOURCES = \
+	src/base/alloc.c src/base/alloc.h \
+	src/base/clock.h \
+	src/base/error.c src/base/error.h \
+	src/base/file.c src/base/file.h \
+	src/base/new_file.c src/base/new_file.h \
+	src/base/program.c src/base/program.h \
+	src/base/quantity.c src/base/quantity.h \
+	src/base/random.h \
+	src/base/table.c src/base/table.h \
+	src/base/text.c src/base/text.h \
+	src/base/vec.h \
+	src/cli/capture.c src/cli/capture.h \
+	src/cli/capture_options.c \
+	src/cli/commands.c src/cli/commands.h \
+	src/cli/dump.c \
+	src/cli/events.c src/cli/events.h \
+	src/cli/options.c src/cli/options.h \
+	src/cli/outputs.c src/cli/outputs.h \
+	src/cli/record.c \
+	src/cli/say.c src/cli/say.h \
+	src/cli/view_options.c \
+	src/formats/dot.c \
+	src/formats/folded.c \
+	src/formats/format.c src/formats/format.h \
+	src/formats/picture.c \
+	src/formats/stats.c \
+	src/formats/summary.c src/formats/summary.h \
+	src/formats/thread_stacks.c \
+	src/profile/columns.c src/profile/columns.h \
+	src/profile/graph.c src/profile/graph.h \
+	src/profile/nodes.c src/profile/nodes.h \
+	src/profile/profile.c src/profile/profile.h \
+	src/profile/totals.c src/profile/totals.h \
+	src/profile/view.c src/profile/view.h \
+	src/sampler/batch.c src/sampler/batch.h \
+	src/sampler/copy_plan.c src/sampler/copy_plan.h \
+	src/sampler/family.c src/sampler/family.h \
+	src/sampler/naming.c src/sampler/naming.h \
+	src/sampler/observer.c src/sampler/observer.h \
+	src/sampler/raw_stack.h \
+	src/sampler/roster.c src/sampler/roster.h \
+	src/sampler/sampler.c src/sampler/sampler.h \
+	src/sampler/schedule.c src/sampler/schedule.h \
+	src/sampler/snapshot.c src/sampler/snapshot.h \
+	src/sampler/tally.c src/sampler/tally.h \
+	src/sampler/tick.c src/sampler/tick.h \
+	src/symbols/debug_file.c src/symbols/debug_file.h \
+	src/symbols/debug_info.c src/symbols/debug_info.h \
+	src/symbols/demangle.c src/symbols/demangle.h \
+	src/symbols/die_name.c src/symbols/die_name.h \
+	src/symbols/perf_map.c src/symbols/perf_map.h \
+	src/symbols/source_frame.h \
+	src/symbols/symbolizer.c src/symbols/symbolizer.h \
+	src/symbols/symtab.c src/symbols/symtab.h \
+	src/target/access.c src/target/access.h \
+	src/target/code_map.c src/target/code_map.h \
+	src/target/dynamic.c src/target/dynamic.h \
+	src/target/fde_index.c src/target/fde_index.h \
+	src/target/image.c src/target/image.h \
+	src/target/instruction.c src/target/instruction.h \
+	src/target/maps.c src/target/maps.h \
+	src/target/memory.c src/target/memory.h \
+	src/target/module.c src/target/module.h \
+	src/target/process.c src/target/process.h \
+	src/target/registers.h \
+	src/target/sections.c src/target/sections.h \
+	src/target/stopper.c src/target/stopper.h \
+	src/target/syscalls.c src/target/syscalls.h \
+	src/target/thread.c src/target/thread.h \
+	src/unwind/code_walk.c src/unwind/code_walk.h \
+	src/unwind/cursor.h \
+	src/unwind/debug_frame.c src/unwind/debug_frame.h \
+	src/unwind/eh_frame.c src/unwind/eh_frame.h \
+	src/unwind/recover.c src/unwind/recover.h \
+	src/unwind/rule.c src/unwind/rule.h \
+	src/unwind/sites.c src/unwind/sites.h \
+	src/unwind/stack_copy.c src/unwind/stack_copy.h \
+	src/unwind/unwinder.c src/unwind/unwinder.h
+
+BUILT_SOURCES = generated/syscall_names.inc
+CLEANFILES = $(BUILT_SOURCES)
+
+generated/syscall_names.inc:
+	$(AM_V_GEN)$(MKDIR_P) generated && echo '#include <sys/syscall.h>' | $(CPP) $(CPPFLAGS) -dM - | \
+		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
+
+if HAVE_CMOCKA
+check_PROGRAMS = unit-tests
+TESTS = unit-tests
+unit_tests_SOURCES = \
+	x
+unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
+unit_tests_LDADD = libpidprof.a $(CMOCKA_LIBS)
+endif
+
+EXTRA_DIST = docs scripts tests
+
+dist-hook:
+	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps \) -prune -exec rm -rf {} +

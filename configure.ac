@@ -1,0 +1,65 @@
+AC_PREREQ([2.69])
+AC_INIT([pidprof], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_SRCDIR([src/main.c])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects -Wall])
+AM_SILENT_RULES([yes])
+AC_CANONICAL_HOST
+AS_CASE([$host], [x86_64-*linux*], [], [AC_MSG_ERROR([pidprof runs on x86-64 Linux only])])
+
+AC_PROG_CC
+AC_PROG_CPP
+AM_PROG_AR
+AC_PROG_RANLIB
+m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing; install pkg-config])])
+PKG_PROG_PKG_CONFIG
+
+AC_DEFUN([PIDPROF_MISSING], [AC_MSG_ERROR([$1 is missing; install $2 (Debian) or $3 (Fedora)])])
+
+dnl PIDPROF_REQUIRE(VARIABLE, MODULES, DEBIAN-PACKAGE, FEDORA-PACKAGE)
+AC_DEFUN([PIDPROF_REQUIRE], [
+	PKG_CHECK_MODULES([$1], [$2], [], [PIDPROF_MISSING([$2], [$3], [$4])])
+	LIBRARY_CFLAGS="$LIBRARY_CFLAGS $$1_CFLAGS"
+	LIBS="$LIBS $$1_LIBS"])
+
+PIDPROF_REQUIRE([UNWIND], [libunwind-ptrace libunwind-generic], [libunwind-dev], [libunwind-devel])
+PIDPROF_REQUIRE([DW], [libdw libelf], [libdw-dev], [elfutils-devel])
+PIDPROF_REQUIRE([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
+PIDPROF_REQUIRE([LZMA], [liblzma], [liblzma-dev], [xz-devel])
+AC_SUBST([LIBRARY_CFLAGS])
+
+AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [break])
+AC_SEARCH_LIBS([rust_demangle_callback], [iberty], [], [PIDPROF_MISSING([libiberty], [libiberty-dev], [binutils-devel])])
+AC_SEARCH_LIBS([log2], [m])
+
+AC_ARG_WITH([argp-standalone],
+	[AS_HELP_STRING([--with-argp-standalone@<:@=PREFIX@:>@], [use argp-standalone even if libc has argp])],
+	[], [with_argp_standalone=no])
+AS_IF([test "$with_argp_standalone" = no], [AC_CHECK_FUNC([argp_parse], [], [with_argp_standalone=yes])])
+AS_CASE([$with_argp_standalone], [yes|no], [], [
+	CPPFLAGS="-isystem $with_argp_standalone/include $CPPFLAGS"
+	LDFLAGS="-L$with_argp_standalone/lib $LDFLAGS"])
+AS_IF([test "$with_argp_standalone" != no], [
+	AC_CHECK_LIB([argp], [argp_parse], [],
+		[AC_MSG_ERROR([argp is missing; install argp-standalone, or give its prefix with --with-argp-standalone=PREFIX])])])
+
+PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
+AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat warnings as errors])])
+WARNINGS=
+saved_CFLAGS=$CFLAGS
+for flag in -Wall -Wextra -Wshadow -Wconversion -Wformat=2 -Wstrict-prototypes -Wmissing-prototypes \
+	-Wundef -Wvla -Wwrite-strings -Wpointer-arith -Wimplicit-fallthrough -Wlogical-op -Wduplicated-cond \
+	-Wno-format-truncation
+do
+	CFLAGS="$saved_CFLAGS $WARNINGS -Werror $flag"
+	AC_COMPILE_IFELSE([AC_LANG_SOURCE([[int main(void) { return 0; }]])], [WARNINGS="$WARNINGS $flag"])
+done
+CFLAGS=$saved_CFLAGS
+AS_IF([test "$enable_werror" = yes], [WARNINGS="$WARNINGS -Werror"])
+AC_SUBST([WARNINGS])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT

@@ -1,0 +1,29 @@
+/* Allocation that cannot fail. Running out of memory ends pidprof, which releases the target. */
+#pragma once
+
+#include "base/error.h"
+
+#include <stddef.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+/* Zeroed. */
+void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
+void *reallocate(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+char *text_copy(const char *text) __attribute__((returns_nonnull));
+char *text_format(const char *format, ...) printf_like(1) __attribute__((returns_nonnull));
+
+static inline void pointer_release(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+#define scoped(release) __attribute__((cleanup(release)))
+#define scoped_free scoped(pointer_release)
+
+static inline uint64_t round_up(uint64_t value, uint64_t step)
+{
+	return (value + step - 1) / step * step;
+}

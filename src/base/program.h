@@ -1,0 +1,16 @@
+/* Running other programs. */
+#pragma once
+
+#include "base/error.h"
+
+#include <sys/types.h>
+
+enum { INHERIT_FD = -1 };
+
+/* Starts a program found on PATH, with no signal blocked. Sets errno on failure. */
+must_check bool program_start(char *const arguments[], int input, int output, pid_t *pid);
+
+/* Its exit status, or 128 plus the signal that ended it, as a shell reports it. */
+int program_wait(pid_t pid);
+
+bool program_on_path(const char *name);

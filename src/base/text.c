@@ -1,0 +1,53 @@
+#include "base/text.h"
+
+#include "base/alloc.h"
+
+#include <stdio.h>
+#include <wchar.h>
+#include <wctype.h>
+
+static bool reorders_text(wchar_t c)
+{
+	return (c >= 0x202a && c <= 0x202e) || (c >= 0x2066 && c <= 0x2069);
+}
+
+/* The length of the printable character at `bytes`, or 0. */
+static size_t printable_length(const char *bytes, size_t size)
+{
+	if (*bytes >= ' ' && *bytes <= '~')
+		return 1;
+	wchar_t c;
+	size_t length = mbrtowc(&c, bytes, size, &(mbstate_t){ 0 });
+	return length <= size && iswprint((wint_t)c) && !reorders_text(c) ? length : 0;
+}
+
+char *text_clean(const char *bytes, size_t size)
+{
+	char *clean = reallocate(NULL, size + 1, sizeof "\\xNN"), *to = clean;
+	for (size_t at = 0; at < size;) {
+		size_t length = printable_length(bytes + at, size - at);
+		if (!length)
+			to += sprintf(to, "\\x%02x", (unsigned char)bytes[at++]);
+		while (length--)
+			*to++ = bytes[at++];
+	}
+	*to = 0;
+	return reallocate(clean, (size_t)(to - clean) + 1, 1);
+}
+
+size_t text_prefix_bytes(const char *text, size_t characters)
+{
+	size_t at = 0;
+	for (; text[at]; at++)
+		if ((text[at] & 0xc0) != 0x80 && !characters--)
+			break;
+	return at;
+}
+
+char *text_hex(const void *bytes, size_t size)
+{
+	char *hex = allocate(2 * size + 1, 1);
+	for (size_t i = 0; i < size; i++)
+		sprintf(hex + 2 * i, "%02x", ((const unsigned char *)bytes)[i]);
+	return hex;
+}

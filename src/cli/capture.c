@@ -1,0 +1,112 @@
+#include "cli/capture.h"
+
+#include "base/program.h"
+#include "cli/say.h"
+#include "target/access.h"
+
+#include <errno.h>
+
+bool target_open(const struct target_options *target, struct process *process, struct error *err)
+{
+	if (!access_open(process, target->pid, err))
+		return false;
+	if (process->pid != target->pid)
+		say("%d is a thread; profiling its process, %d", target->pid, process->pid);
+	return true;
+}
+
+static bool attach(const struct target_options *target, struct process *process, struct error *err)
+{
+	if (!target_open(target, process, err))
+		return false;
+	if (access_check_untraced(process->pid, process_live_thread(process), err))
+		return true;
+	process_close(process);
+	return false;
+}
+
+static bool launch(struct capture *capture, char **command, struct process *process, struct error *err)
+{
+	if (!program_start(command, INHERIT_FD, INHERIT_FD, &capture->child))
+		return fail(err, "cannot run %s: %s; check its name and PATH", command[0], strerror(errno));
+	capture->command_line = text_copy(command[0]);
+	while (*++command) {
+		scoped_free char *before = capture->command_line;
+		capture->command_line = text_format("%s %s", before, *command);
+	}
+	/* One that has ended already gives an empty profile and its status, like any other. */
+	return access_open(process, capture->child, err) ||
+	       (process_open(process, capture->child) &&
+		(!process_live_thread(process) || (process_close(process), false)));
+}
+
+bool capture_open(struct capture *capture, const struct options *options, struct error *err)
+{
+	const struct target_options *target = &options->target;
+	*capture = (struct capture){ .events = events_open() };
+	sampler_block_signals();
+	modules_init(&capture->modules);
+	capture->namer = (struct namer){ .modules = &capture->modules,
+					 .symbolizer.use_debuginfod = target->debuginfod };
+	struct process process;
+	if (!(target->command ? launch(capture, target->command, &process, err)
+			      : attach(target, &process, err)))
+		return false;
+	capture->pid = process.pid;
+	if (!capture->command_line)
+		capture->command_line = process_command_line(process_live_thread(&process));
+	struct status status;
+	if (status_read(process.pid, &status))
+		memcpy(capture->name, status.name, sizeof capture->name);
+	struct sampler_options sampling = {
+		.rate_hz = options->sampling.rate_hz,
+		.duration_ns = options->timing.duration_ns,
+		.stop_all = options->sampling.stop_all,
+		.subprocesses = target->subprocesses,
+		.own_child = capture->child,
+	};
+	capture->sampler = sampler_create(process, &capture->modules, &sampling);
+	return true;
+}
+
+void capture_deinit(struct capture *capture)
+{
+	if (capture->sampler)
+		sampler_destroy(capture->sampler);
+	namer_deinit(&capture->namer);
+	modules_deinit(&capture->modules);
+	free(capture->command_line);
+}
+
+enum wake capture_wait(struct capture *capture, int64_t deadline_ns)
+{
+	enum wake wake = events_wait(capture->events, sampler_done_fd(capture->sampler), deadline_ns);
+	if (wake != WAKE_SUSPEND)
+		return wake == WAKE_READABLE ? WAKE_END : wake;
+	sampler_stop(capture->sampler);
+	say_progress_done();
+	events_suspend();
+	struct error err;
+	return sampler_start(capture->sampler, &err) || !say_failure(&err) ? WAKE_TIMEOUT : WAKE_END;
+}
+
+void capture_stop(struct capture *capture, struct profile *profile)
+{
+	sampler_stop(capture->sampler);
+	say_progress_done();
+	if (*sampler_notice(capture->sampler)) {
+		scoped_free char *note =
+			text_format("sampling ended early: %s", sampler_notice(capture->sampler));
+		say("%s", note);
+		profile_add_note(profile, note);
+	} else if (sampler_target_exited(capture->sampler) && !capture->child) {
+		say("process %d exited", capture->pid);
+	}
+}
+
+void capture_collect(struct capture *capture, struct profile *profile)
+{
+	scoped(batch_deinit) struct batch batch = sampler_take(capture->sampler);
+	name_batch(&capture->namer, &batch, profile);
+	profile->command = profile_add_text(profile, capture->command_line);
+}

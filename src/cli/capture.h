@@ -1,0 +1,35 @@
+/* A target being sampled, and the profile that its samples go to. */
+#pragma once
+
+#include "cli/events.h"
+#include "cli/options.h"
+#include "sampler/naming.h"
+#include "sampler/sampler.h"
+
+struct capture {
+	pid_t pid;
+	char name[NAME_BYTES];
+	char *command_line;
+	pid_t child; /* if pidprof started the target */
+	int events;
+	struct modules modules;
+	struct namer namer;
+	struct sampler *sampler;
+};
+
+/* Opens or starts the target. Deinitialise the capture even after a failure. */
+must_check bool capture_open(struct capture *capture, const struct options *options, struct error *err);
+void capture_deinit(struct capture *capture);
+#define scoped_capture scoped(capture_deinit) struct capture
+
+/* WAKE_END also when the sampler is done. Ctrl-Z is dealt with here. */
+enum wake capture_wait(struct capture *capture, int64_t deadline_ns);
+
+/* Stops sampling, and says why if the target ended it. */
+void capture_stop(struct capture *capture, struct profile *profile);
+
+/* Adds the samples since the last call. */
+void capture_collect(struct capture *capture, struct profile *profile);
+
+/* Opens the process that the options name, and says so if they named one of its threads. */
+must_check bool target_open(const struct target_options *target, struct process *process, struct error *err);

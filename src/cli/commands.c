@@ -1,0 +1,71 @@
+#include "cli/commands.h"
+
+#include "base/text.h"
+#include "cli/say.h"
+#include "config.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <signal.h>
+
+const char *argp_program_version = PACKAGE_STRING;
+
+static const struct command *const commands[] = { &record_command, &dump_command };
+
+static const struct command *chosen;
+
+static error_t parse_command(int key, char *argument, struct argp_state *state)
+{
+	(void)argument;
+	for (int i = 0; key == ARGP_KEY_INIT && chosen->groups[i].argp; i++)
+		state->child_inputs[i] = state->input;
+	return ARGP_ERR_UNKNOWN;
+}
+
+/* Returns how many arguments are pidprof's own. */
+static int split_off_program(int argc, char **argv, struct options *options)
+{
+	for (int i = 1; chosen->starts_programs && i < argc; i++) {
+		if (text_equal(argv[i], "--")) {
+			options->target.command = i + 1 < argc ? argv + i + 1 : NULL;
+			return i;
+		}
+	}
+	return argc;
+}
+
+/* Blocked, not ignored, so that programs started later do not inherit it. */
+static void make_write_failures_errors(void)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGPIPE);
+	sigaddset(&signals, SIGXFSZ);
+	sigprocmask(SIG_BLOCK, &signals, NULL);
+}
+
+int cli_run(int argc, char **argv)
+{
+	setlocale(LC_CTYPE, "C.UTF-8");
+	make_write_failures_errors();
+	chosen = &record_command;
+	char name[32] = "pidprof";
+	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++) {
+		if (text_equal(argv[1], commands[i]->name)) {
+			chosen = commands[i];
+			snprintf(name, sizeof name, "pidprof %s", chosen->name);
+			argc--, argv++;
+			break;
+		}
+	}
+	argv[0] = name;
+	scoped(options_deinit) struct options options;
+	options_init(&options);
+	struct argp argp = { .parser = parse_command,
+			     .args_doc = chosen->arguments,
+			     .doc = chosen->help,
+			     .children = chosen->groups };
+	if (argp_parse(&argp, split_off_program(argc, argv, &options), argv, 0, NULL, &options))
+		return EXIT_FAILURE;
+	return chosen->run(&options);
+}

@@ -1,0 +1,17 @@
+/* The commands. Each has a file of its own. */
+#pragma once
+
+#include "cli/options.h"
+
+struct command {
+	const char *name;
+	const char *arguments, *help; /* as argp takes them */
+	const struct argp_child *groups;
+	bool starts_programs; /* takes -- COMMAND */
+	int (*run)(struct options *options);
+};
+
+extern const struct command record_command, dump_command;
+
+/* All of main. */
+int cli_run(int argc, char **argv);

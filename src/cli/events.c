@@ -1,0 +1,72 @@
+#include "cli/events.h"
+
+#include "base/clock.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <unistd.h>
+
+static sigset_t job_signals(void)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGINT);
+	sigaddset(&signals, SIGTERM);
+	sigaddset(&signals, SIGTSTP);
+	struct sigaction hangup;
+	/* Under nohup it is ignored, and a blocked signal would be reported all the same. */
+	if (sigaction(SIGHUP, NULL, &hangup) == 0 && hangup.sa_handler != SIG_IGN)
+		sigaddset(&signals, SIGHUP);
+	return signals;
+}
+
+int events_open(void)
+{
+	sigset_t signals = job_signals();
+	sigaddset(&signals, SIGUSR1);
+	sigaddset(&signals, SIGWINCH);
+	int events = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
+	/* A terminal sends these to stop a background job, which must not happen in mid-sample. */
+	sigaddset(&signals, SIGTTOU);
+	sigaddset(&signals, SIGTTIN);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+	return events;
+}
+
+enum wake events_wait(int events, int fd, int64_t deadline_ns)
+{
+	struct pollfd fds[] = { { events, POLLIN, 0 }, { fd, POLLIN, 0 } };
+	struct timespec timeout = timespec_of(deadline_ns - clock_now());
+	ppoll(fds, 2, deadline_ns == NEVER ? NULL : &timeout, NULL);
+	struct signalfd_siginfo signal;
+	if (!fds[0].revents || read(events, &signal, sizeof signal) != sizeof signal)
+		return fds[1].revents ? WAKE_READABLE : WAKE_TIMEOUT;
+	switch (signal.ssi_signo) {
+	case SIGTSTP:
+		return WAKE_SUSPEND;
+	case SIGUSR1:
+		return WAKE_WRITE_NOW;
+	case SIGWINCH:
+		return WAKE_RESIZE;
+	default:
+		return WAKE_END;
+	}
+}
+
+void events_suspend(void)
+{
+	sigset_t stop;
+	sigemptyset(&stop);
+	sigaddset(&stop, SIGTSTP);
+	raise(SIGTSTP);
+	pthread_sigmask(SIG_UNBLOCK, &stop, NULL);
+	pthread_sigmask(SIG_BLOCK, &stop, NULL);
+}
+
+void events_close(int events)
+{
+	close(events);
+	sigset_t signals = job_signals();
+	pthread_sigmask(SIG_UNBLOCK, &signals, NULL);
+}

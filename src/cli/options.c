@@ -1,0 +1,18 @@
+#include "cli/options.h"
+
+#include "base/clock.h"
+
+void options_init(struct options *options)
+{
+	*options = (struct options){
+		.timing.duration_ns = NEVER,
+		.sampling.rate_hz = 100,
+		.output.report.graph = GRAPH_DEFAULTS,
+	};
+}
+
+void options_deinit(struct options *options)
+{
+	vec_deinit(&options->output.names);
+	vec_deinit(&options->inputs);
+}

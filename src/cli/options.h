@@ -1,0 +1,49 @@
+/* The groups of options that commands share, as argp children. Bad usage exits at once. */
+#pragma once
+
+#include "base/vec.h"
+#include "formats/format.h"
+
+#include <argp.h>
+#include <sys/types.h>
+
+struct target_options {
+	pid_t pid;
+	char **command; /* after "--" */
+	bool subprocesses, debuginfod;
+};
+
+struct timing_options {
+	int64_t duration_ns; /* or NEVER */
+};
+
+struct sampling_options {
+	int rate_hz;
+	bool stop_all;
+};
+
+struct output_options {
+	VEC(const char *) names;
+	const char *format, *directory;
+	struct view_options view;
+	struct report_options report;
+};
+
+struct options {
+	struct target_options target;
+	struct timing_options timing;
+	struct sampling_options sampling;
+	struct output_options output;
+	VEC(const char *) inputs; /* for report */
+};
+
+void options_init(struct options *options);
+void options_deinit(struct options *options);
+
+/* Each takes the whole struct options as its input. */
+extern const struct argp target_argp, timing_argp, sampling_argp, output_argp, view_argp;
+
+enum { GROUP_TARGET = 1, GROUP_CAPTURE, GROUP_COMMAND, GROUP_OUTPUT, GROUP_VIEW, GROUP_GRAPH };
+
+/* Keys of options with no short form start here in each group. */
+enum { LONG_ONLY = 0x100 };

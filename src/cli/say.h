@@ -1,0 +1,17 @@
+/* Messages: one line each, on standard error, safe on a terminal whatever they quote. */
+#pragma once
+
+#include "base/error.h"
+
+void say(const char *format, ...) printf_like(1);
+
+/* Says it and returns the exit status for a failure. */
+int say_failure(const struct error *err);
+
+/* Says it and exits with the status for bad usage. */
+_Noreturn void say_misuse(const char *format, ...) printf_like(1);
+
+/* Rewrites a line of progress, if standard error is a terminal. A message erases it. */
+void say_progress(const char *format, ...) printf_like(1);
+void say_progress_done(void);
+bool progress_is_shown(void);

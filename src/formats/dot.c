@@ -1,0 +1,169 @@
+/* The call graph, in Graphviz's language. Size shows self weight; colour and line width, cumulative. */
+#include "base/text.h"
+#include "formats/format.h"
+#include "formats/summary.h"
+#include "profile/columns.h"
+
+#include <math.h>
+
+enum { LABEL_LIMIT = 96, LABEL_LINE = 24, LEGEND_LIMIT = 80, TOOLTIP_LIMIT = 600 };
+
+static void write_escaped(FILE *out, const char *text, size_t bytes)
+{
+	for (size_t i = 0; i < bytes; i++) {
+		if (text[i] == '&')
+			fputs("&amp;", out);
+		else
+			fprintf(out, text[i] == '"' || text[i] == '\\' ? "\\%c" : "%c", text[i]);
+	}
+}
+
+static void write_clipped(FILE *out, const char *text, size_t characters)
+{
+	size_t bytes = text_prefix_bytes(text, characters);
+	write_escaped(out, text, bytes);
+	if (text[bytes])
+		fputs("...", out);
+}
+
+/* Template arguments make boxes too wide to read; the tooltip has them. */
+static char *without_arguments(const char *name)
+{
+	char *brief = text_copy(name), *to = brief;
+	int depth = 0;
+	for (const char *c = name; *c; c++) {
+		bool opens = *c == '<' && (depth || (c > name && !strchr(" .:<", c[-1]) &&
+						     !(c - name >= 8 && text_starts(c - 8, "operator"))));
+		if (*c == '>' && depth && c[-1] != '-')
+			depth--;
+		if (!depth)
+			*to++ = *c;
+		depth += opens;
+	}
+	*to = 0;
+	return depth ? memcpy(brief, name, strlen(name) + 1) : brief;
+}
+
+static void write_label_name(FILE *out, const char *name)
+{
+	scoped_free char *brief = without_arguments(name);
+	size_t length = text_prefix_bytes(brief, LABEL_LIMIT), line = 0;
+	for (size_t i = 0; i < length; i++) {
+		bool breaks = text_starts(brief + i, "::") || text_starts(brief + i, " (");
+		if (breaks && i > line && length - line > LABEL_LINE) {
+			fputs("\\n", out);
+			line = i;
+		}
+		write_escaped(out, brief + i, 1);
+	}
+	fputs(brief[length] ? "...\\n" : "\\n", out);
+}
+
+/* From grey to red as the share grows, or to green for a fall. */
+static struct short_text colour(double share, double saturation, double brightness)
+{
+	double size = fmin(fabs(share), 1);
+	saturation *= fmin(size / 0.2, 1);
+	int strong = (int)(255 * brightness), weak = (int)(strong * (1 - saturation * pow(size, 0.3)));
+	struct short_text text;
+	snprintf(text.text, sizeof text.text, "#%02x%02x%02x", share < 0 ? weak : strong,
+		 share < 0 ? strong : weak, (int)(strong * (1 - saturation)));
+	return text;
+}
+
+static double share_of(const struct view *view, int64_t value)
+{
+	return view->whole[view->by] ? (double)value / (double)llabs(view->whole[view->by]) : 0;
+}
+
+static void write_legend(FILE *out, const struct graph *graph, const struct graph_options *options)
+{
+	const struct view *view = graph->totals.view;
+	scoped_summary lines = summary_of(view);
+	fputs("\tlabel=\"", out);
+	vec_each (line, &lines) {
+		fprintf(out, "%s: ", line->title);
+		write_clipped(out, line->text,
+			      text_equal(line->title, "Command") ? LEGEND_LIMIT : 2 * LEGEND_LIMIT);
+		fputs("\\l", out);
+	}
+	int64_t shown = 0;
+	vec_each (node, &graph->nodes)
+		shown += totals_self(&graph->totals, *node)[view->by];
+	fprintf(out, "Showing %zu functions, with %s of the ", graph->nodes.count,
+		view_share(view, view->by, shown).text);
+	write_clipped(out, column_title(view->profile, view->by), LEGEND_LIMIT);
+	fputs(" as their own\\l", out);
+	if (graph->small_nodes || graph->surplus_nodes || graph->small_edges)
+		fprintf(out,
+			"Left out: %zu functions under %g%%, %zu past the limit of %d, %zu calls under "
+			"%g%%\\l",
+			graph->small_nodes, options->node_percent, graph->surplus_nodes, options->node_limit,
+			graph->small_edges, options->edge_percent);
+	fputs("Large text: much self. Red: much cumulative. Dotted: through functions left out.\\l \\l\";\n",
+	      out);
+}
+
+static void write_node(FILE *out, const struct graph *graph, size_t rank, double largest_self)
+{
+	const struct view *view = graph->totals.view;
+	uint32_t id = graph->nodes.items[rank];
+	const struct node *node = &view->nodes.items[id];
+	int64_t self = totals_self(&graph->totals, id)[view->by],
+		cumulative = totals_cumulative(&graph->totals, id)[view->by];
+	fprintf(out, "\tn%zu [label=\"", rank);
+	write_label_name(out, node->name);
+	if (node->kind == NODE_LIBRARY && !text_starts(node->name, node->module)) {
+		write_clipped(out, node->module, LABEL_LIMIT);
+		fputs("\\n", out);
+	}
+	fprintf(out, "%s%s (%s)", node->called ? "" : "(inlined)\\n",
+		view_quantity(view, view->by, cumulative).text, view_share(view, view->by, cumulative).text);
+	if (self)
+		fprintf(out, "\\nself %s", view_share(view, view->by, self).text);
+	fputs("\", tooltip=\"", out);
+	write_clipped(out, node->name, TOOLTIP_LIMIT);
+	fputc(' ', out);
+	write_clipped(out, node->file, TOOLTIP_LIMIT);
+	double share = share_of(view, cumulative);
+	fprintf(out, "\", fontsize=%.0f, color=\"%s\", fillcolor=\"%s\"%s];\n",
+		10 + 14 * sqrt((double)llabs(self) / largest_self), colour(share, 1, 0.7).text,
+		colour(share, 0.16, 0.95).text,
+		node->kind == NODE_MARKER ? ", style=\"filled,rounded\"" : "");
+}
+
+static void write_edge(FILE *out, const struct view *view, const struct edge *edge, const uint32_t *ranks)
+{
+	double share = share_of(view, edge->weight), size = fmin(fabs(share), 1);
+	fprintf(out, "\tn%u -> n%u [label=\" %s\", color=\"%s\", penwidth=%.1f, weight=%.0f%s];\n",
+		ranks[edge->caller], ranks[edge->callee], view_share(view, view->by, edge->weight).text,
+		colour(share, 1, 0.65).text, 1 + 5 * size, 1 + 100 * size,
+		edge->indirect ? ", style=dotted" : "");
+}
+
+bool write_dot(const struct report *report, FILE *out, struct error *err)
+{
+	(void)err;
+	const struct view *view = report->view;
+	scoped(graph_deinit) struct graph graph;
+	graph_init(&graph, view, &report->options->graph);
+	fputs("digraph pidprof {\n"
+	      "\tgraph [fontname=Helvetica, fontsize=14, labelloc=t, labeljust=l, ranksep=0.2, nodesep=0.2, "
+	      "pad=0.2];\n"
+	      "\tnode [shape=box, style=filled, fontname=Helvetica, margin=\"0.1,0.05\"];\n"
+	      "\tedge [fontname=Helvetica, fontsize=10, arrowsize=0.7];\n",
+	      out);
+	write_legend(out, &graph, &report->options->graph);
+	double largest_self = 1;
+	vec_each (node, &graph.nodes)
+		largest_self = fmax(largest_self, (double)llabs(totals_self(&graph.totals, *node)[view->by]));
+	scoped_free uint32_t *ranks = allocate(view->nodes.count, sizeof *ranks);
+	for (uint32_t rank = 0; rank < graph.nodes.count; rank++) {
+		ranks[graph.nodes.items[rank]] = rank;
+		write_node(out, &graph, rank, largest_self);
+	}
+	vec_each (edge, &graph.edges)
+		write_edge(out, view, edge, ranks);
+	fputs("}\n", out);
+	return true;
+}

@@ -1,0 +1,250 @@
+/* Cumulative call statistics, for people. */
+#include "base/text.h"
+#include "formats/format.h"
+#include "formats/summary.h"
+#include "profile/columns.h"
+
+#include <inttypes.h>
+
+enum { SUMMARY_ROWS = 20, SUMMARY_NAME_LIMIT = 100, NAME_WIDTH_LIMIT = 40, SHOWN_LIMIT = 2 };
+
+struct sheet {
+	const struct view *view;
+	FILE *out;
+	struct totals totals;
+	id_vec ranked;
+	size_t rows;
+	int shown[SHOWN_LIMIT], shown_count;
+	int samples; /* the column, if it is shown on its own */
+};
+
+static void sheet_init(struct sheet *sheet, const struct report *report, FILE *out, int limit)
+{
+	const struct view *view = report->view;
+	*sheet = (struct sheet){ .view = view,
+				 .out = out,
+				 .shown = { view->by, column_companion(view->profile, view->by) } };
+	sheet->shown_count = sheet->shown[1] == NO_COLUMN ? 1 : 2;
+	sheet->samples = profile_find_column(view->profile, COLUMN_SAMPLES);
+	totals_init(&sheet->totals, view);
+	totals_rank(&sheet->totals, report->options->order, &sheet->ranked);
+	sheet->rows = limit ? MIN((size_t)limit, sheet->ranked.count) : sheet->ranked.count;
+}
+
+static void sheet_deinit(struct sheet *sheet)
+{
+	totals_deinit(&sheet->totals);
+	vec_deinit(&sheet->ranked);
+}
+
+static void write_header(const struct sheet *sheet)
+{
+	scoped_summary lines = summary_of(sheet->view);
+	vec_each (line, &lines)
+		fprintf(sheet->out, "%s:%*s%s\n", line->title, 10 - (int)strlen(line->title), "", line->text);
+}
+
+static void write_figure(const struct sheet *sheet, int column, int64_t value)
+{
+	if (value)
+		fprintf(sheet->out, "%9s %6s  ", view_quantity(sheet->view, column, value).text,
+			view_share(sheet->view, column, value).text);
+	else
+		fprintf(sheet->out, "%9s %6s  ", ".", "");
+}
+
+static void write_place(FILE *out, const struct node *node, bool in_full)
+{
+	fputs(node->module, out);
+	if (*node->file)
+		fprintf(out, "  %s", in_full ? node->file : path_base(node->file));
+	if (*node->file && (node->line || node->start_line))
+		fprintf(out, ":%u", node->line ? node->line : node->start_line);
+}
+
+static void write_name(const struct sheet *sheet, const struct node *node, int width, bool in_full)
+{
+	int length = (int)text_prefix_bytes(node->name, in_full ? SIZE_MAX : SUMMARY_NAME_LIMIT);
+	fprintf(sheet->out, "%.*s%s", length, node->name, node->name[length] ? "..." : "");
+	if (*node->module || *node->file)
+		fprintf(sheet->out, "%*s  ", MAX(width - length, 0), "");
+	write_place(sheet->out, node, in_full);
+	fputc('\n', sheet->out);
+}
+
+/* The full table has both clocks' self and cumulative figures; a terminal has room for one's. */
+static void write_functions(const struct sheet *sheet, enum order order, bool in_full)
+{
+	const struct view *view = sheet->view;
+	FILE *out = sheet->out;
+	int width = (int)strlen("function"), shown = in_full ? sheet->shown_count : 1;
+	bool with_samples = sheet->samples != NO_COLUMN && in_full;
+	for (size_t i = 0; i < sheet->rows; i++)
+		width = MAX(width,
+			    (int)strnlen(view->nodes.items[sheet->ranked.items[i]].name, NAME_WIDTH_LIMIT));
+	fprintf(out, "\nFunctions by %s %s.%s\n\n", order == ORDER_SELF ? "self" : "cumulative",
+		column_title(view->profile, view->by),
+		with_samples ? " The counts are samples, not calls." : "");
+	for (int i = 0; i < shown; i++) {
+		const char *word = column_word(view->profile, sheet->shown[i]);
+		scoped_free char *cumulative = text_format("cumulative %s", word);
+		scoped_free char *self = text_format("self %s", word);
+		fprintf(out, "%16s  %16s  ", cumulative, self);
+	}
+	fprintf(out, "%s%-*s  module, source\n", with_samples ? " samples  " : "", width, "function");
+	for (size_t row = 0; row < sheet->rows; row++) {
+		uint32_t node = sheet->ranked.items[row];
+		if (!in_full && !totals_cumulative(&sheet->totals, node)[view->by] &&
+		    !totals_self(&sheet->totals, node)[view->by])
+			return;
+		for (int i = 0; i < shown; i++) {
+			write_figure(sheet, sheet->shown[i],
+				     totals_cumulative(&sheet->totals, node)[sheet->shown[i]]);
+			write_figure(sheet, sheet->shown[i],
+				     totals_self(&sheet->totals, node)[sheet->shown[i]]);
+		}
+		if (with_samples)
+			fprintf(out, "%8" PRId64 "  ",
+				totals_cumulative(&sheet->totals, node)[sheet->samples]);
+		write_name(sheet, &view->nodes.items[node], width, in_full);
+	}
+	if (sheet->rows < sheet->ranked.count && in_full)
+		fprintf(out, "... and %zu more\n", sheet->ranked.count - sheet->rows);
+}
+
+static void write_edges(const struct sheet *sheet, const edge_vec *edges, const struct edge_index *index,
+			uint32_t node, enum direction direction)
+{
+	for (uint32_t i = index->first[node]; i < index->first[node + 1]; i++) {
+		const struct edge *edge = &edges->items[index->ids[i]];
+		if (!edge->weight || (edge->caller == edge->callee && direction == CALLERS))
+			continue;
+		write_figure(sheet, sheet->view->by, edge->weight);
+		fprintf(sheet->out, "%s %s\n", direction == CALLERS ? "  <-" : "  ->",
+			sheet->view->nodes.items[direction == CALLERS ? edge->caller : edge->callee].name);
+	}
+}
+
+static void write_calls(const struct sheet *sheet)
+{
+	const struct view *view = sheet->view;
+	scoped_vec edge_vec edges = { 0 };
+	edges_collect(&edges, view, NULL);
+	if (!edges.count)
+		return;
+	scoped_edge_index callers = edge_index_of(&edges, view->nodes.count, CALLERS);
+	scoped_edge_index callees = edge_index_of(&edges, view->nodes.count, CALLEES);
+	fprintf(sheet->out, "\nCallers (<-) and callees (->), by cumulative %s.\n",
+		column_title(view->profile, view->by));
+	for (size_t row = 0; row < sheet->rows; row++) {
+		uint32_t node = sheet->ranked.items[row];
+		if (!totals_cumulative(&sheet->totals, node)[view->by])
+			continue;
+		fputc('\n', sheet->out);
+		write_figure(sheet, view->by, totals_cumulative(&sheet->totals, node)[view->by]);
+		write_name(sheet, &view->nodes.items[node], 0, false);
+		write_edges(sheet, &edges, &callers, node, CALLERS);
+		write_edges(sheet, &edges, &callees, node, CALLEES);
+	}
+}
+
+static int compare_threads(const void *left, const void *right, void *by)
+{
+	const struct view_thread *a = left, *b = right;
+	int order = COMPARE(llabs(b->values[*(int *)by]), llabs(a->values[*(int *)by]));
+	if (!order)
+		order = a->pid != b->pid ? COMPARE(a->pid, b->pid) : COMPARE(a->tid, b->tid);
+	if (!order)
+		order = strcmp(a->name, b->name);
+	return order ? order : strcmp(a->process, b->process);
+}
+
+static struct short_text id_text(int64_t id)
+{
+	return id ? quantity_text(id, UNIT_COUNT) : (struct short_text){ "several" };
+}
+
+static void write_threads(const struct sheet *sheet)
+{
+	const struct view *view = sheet->view;
+	size_t count = view->threads.count;
+	int wall = profile_find_column(view->profile, COLUMN_WALL), by = view->by;
+	if (!count || (count == 1 && !view->threads.items[0].tid))
+		return;
+	scoped_free struct view_thread *threads = allocate(count, sizeof *threads);
+	qsort_r(memcpy(threads, view->threads.items, count * sizeof *threads), count, sizeof *threads,
+		compare_threads, &by);
+	fputs("\nThreads.\n\n", sheet->out);
+	for (int i = 0; i < sheet->shown_count; i++)
+		fprintf(sheet->out, "%16s  ", column_word(view->profile, sheet->shown[i]));
+	fprintf(sheet->out, "%s%7s  %7s  name\n", wall == NO_COLUMN ? "" : "running  wants CPU  ", "pid",
+		"tid");
+	for (const struct view_thread *thread = threads; thread < threads + count; thread++) {
+		for (int i = 0; i < sheet->shown_count; i++)
+			write_figure(sheet, sheet->shown[i], thread->values[sheet->shown[i]]);
+		if (wall != NO_COLUMN)
+			fprintf(sheet->out, "%7s  %9s  ",
+				percent_text(thread->running, thread->values[wall]).text,
+				percent_text(thread->queued, thread->values[wall]).text);
+		fprintf(sheet->out, "%7s  %7s  %s\n", id_text(thread->pid).text, id_text(thread->tid).text,
+			*thread->name ? thread->name : thread->process);
+	}
+}
+
+static int compare_states(const void *left, const void *right)
+{
+	const struct view_state *a = left, *b = right;
+	int order = COMPARE(llabs(b->wall), llabs(a->wall));
+	if (!order)
+		order = strcmp(a->state, b->state);
+	return order ? order : strcmp(a->wait, b->wait);
+}
+
+static void write_states(const struct sheet *sheet)
+{
+	const struct view *view = sheet->view;
+	int wall = profile_find_column(view->profile, COLUMN_WALL);
+	scoped_vec VEC(struct view_state) states = { 0 };
+	vec_each (state, &view->states)
+		if (state->wall && *state->state)
+			vec_push(&states, *state);
+	vec_sort(&states, compare_states);
+	if (states.count)
+		fputs("\nWall time by state.\n\n", sheet->out);
+	vec_each (state, &states) {
+		write_figure(sheet, wall, state->wall);
+		fprintf(sheet->out, "%s%s%s\n", state->state, *state->wait ? " in " : "", state->wait);
+	}
+}
+
+bool write_stats(const struct report *report, FILE *out, struct error *err)
+{
+	(void)err;
+	scoped(sheet_deinit) struct sheet sheet;
+	sheet_init(&sheet, report, out, report->options->limit);
+	write_header(&sheet);
+	write_functions(&sheet, report->options->order, true);
+	write_threads(&sheet);
+	write_states(&sheet);
+	write_calls(&sheet);
+	return true;
+}
+
+void write_stats_summary(const struct report *report, FILE *out)
+{
+	scoped(sheet_deinit) struct sheet sheet;
+	sheet_init(&sheet, report, out, report->options->limit ? report->options->limit : SUMMARY_ROWS);
+	write_header(&sheet);
+	write_functions(&sheet, report->options->order, false);
+	if (report->options->order == ORDER_SELF || report->options->limit)
+		return;
+	/* In a deep program the top of the cumulative table is all main loop. */
+	totals_rank(&sheet.totals, ORDER_SELF, &sheet.ranked);
+	size_t rows = 0;
+	while (rows < MIN(sheet.rows, SUMMARY_ROWS / 2) &&
+	       totals_self(&sheet.totals, sheet.ranked.items[rows])[sheet.view->by])
+		rows++;
+	sheet.rows = rows;
+	if (rows && sheet.ranked.count > SUMMARY_ROWS)
+		write_functions(&sheet, ORDER_SELF, false);
+}

@@ -1,0 +1,93 @@
+#include "formats/summary.h"
+
+#include "base/clock.h"
+#include "profile/columns.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static void add(summary *lines, const char *title, char *text)
+{
+	vec_push(lines, (struct summary_line){ title, text });
+}
+
+static struct short_text time_text(int64_t ns)
+{
+	return quantity_text(ns, UNIT_NANOSECONDS);
+}
+
+static void add_capture(summary *lines, const struct view *view)
+{
+	const struct capture_facts *facts = &view->profile->facts;
+	time_t start = facts->start_ns / SECOND;
+	struct tm calendar;
+	char date[64];
+	if (start > 0 && gmtime_r(&start, &calendar) && strftime(date, sizeof date, "%F %T UTC", &calendar))
+		add(lines, "Started", text_copy(date));
+	if (facts->duration_ns)
+		add(lines, "Duration", text_copy(time_text(facts->duration_ns).text));
+	if (facts->ticks && facts->duration_ns) {
+		scoped_free char *asked =
+			facts->rate_hz ? text_format(" of %" PRId64 " asked", facts->rate_hz) : text_copy("");
+		double rate = (double)facts->ticks * SECOND / (double)facts->duration_ns;
+		add(lines, "Rate",
+		    text_format("%.0f Hz%s; %" PRId64 " ticks, %" PRId64 " missed ticks", rate, asked,
+				facts->ticks, facts->missed_ticks));
+	}
+	int samples = profile_find_column(view->profile, COLUMN_SAMPLES);
+	if (samples != NO_COLUMN)
+		add(lines, "Samples",
+		    text_format("%" PRId64 ", with %" PRId64 " truncated stacks", view->totals[samples],
+				view->truncated_samples));
+	if (facts->pauses)
+		add(lines, "Pause",
+		    text_format("mean %s, worst %s, in %" PRId64 " stops",
+				time_text(facts->pause_total_ns / facts->pauses).text,
+				time_text(facts->pause_worst_ns).text, facts->pauses));
+	else if (facts->ticks)
+		add(lines, "Pause", text_copy("none: no thread had to be stopped"));
+}
+
+static char *totals_text(const struct view *view)
+{
+	const struct profile *profile = view->profile;
+	char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	int samples = profile_find_column(profile, COLUMN_SAMPLES),
+	    cpu = profile_find_column(profile, COLUMN_CPU), shown = 0;
+	for (int column = 0; column < profile->column_count; column++) {
+		if (column == samples && profile->column_count > 1)
+			continue;
+		fprintf(out, "%s%s %s", shown++ ? ", " : "", column_title(profile, column),
+			view_quantity(view, column, view->totals[column]).text);
+		if (column == cpu && profile->facts.duration_ns)
+			fprintf(out, " (%s of a core)",
+				percent_text(view->totals[cpu], profile->facts.duration_ns).text);
+	}
+	fclose(out);
+	return text;
+}
+
+summary summary_of(const struct view *view)
+{
+	const struct profile *profile = view->profile;
+	summary lines = { 0 };
+	if (profile->command)
+		add(&lines, "Command", text_copy(profile_text(profile, profile->command)));
+	add_capture(&lines, view);
+	add(&lines, "Total", totals_text(view));
+	if (view->idle)
+		add(&lines, "Note",
+		    text_copy("the target used under 1% of a core, so this report goes by wall time"));
+	vec_each (note, &profile->notes)
+		add(&lines, "Note", text_copy(profile_text(profile, *note)));
+	return lines;
+}
+
+void summary_deinit(summary *lines)
+{
+	vec_each (line, lines)
+		free(line->text);
+	vec_deinit(lines);
+}

@@ -1,0 +1,187 @@
+/*
+ * The one model: samples, each a stack and a set of labels with a value for every column.
+ * Everything is interned, and referred to by id. All text in a profile is clean (see text_clean).
+ */
+#pragma once
+
+#include "base/quantity.h"
+#include "base/table.h"
+
+enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0, NO_LABELS = 0 };
+
+/* Frames that stand for no code. */
+#define FRAME_TRUNCATED "[truncated]"
+#define FRAME_OMITTED "[frames omitted]"
+#define FRAME_UNSAMPLED "[unsampled]"
+
+#define LABEL_PID "pid"
+#define LABEL_TID "tid"
+#define LABEL_PROCESS "process"
+#define LABEL_THREAD "thread"
+#define LABEL_STATE "state"
+#define LABEL_WAIT "wait"
+
+#define STATE_TEXT_RUNNING "running"
+#define STATE_TEXT_QUEUED "waiting for CPU"
+#define STATE_TEXT_SLEEPING "sleeping"
+#define STATE_TEXT_UNINTERRUPTIBLE "uninterruptible"
+#define STATE_TEXT_STOPPED "stopped"
+
+struct profile_mapping {
+	uint64_t start, end, offset;
+	uint32_t path, build_id;
+};
+
+struct function {
+	uint32_t name, file, start_line;
+};
+
+struct frame {
+	uint64_t address;
+	uint32_t mapping, function, line;
+	uint32_t inlined; /* into the frame before it */
+};
+
+/* Its value is the text, or if there is none, the number. */
+struct label {
+	uint32_t key, text;
+	int64_t number;
+};
+
+struct sample {
+	uint32_t stack, labels;
+};
+
+struct column {
+	uint32_t type, unit;
+};
+
+/* How the samples were taken. Zero is unknown. */
+struct capture_facts {
+	int64_t start_ns, duration_ns, rate_hz;
+	int64_t ticks, missed_ticks;
+	int64_t pauses, pause_total_ns, pause_worst_ns;
+};
+
+struct profile {
+	struct table texts, mappings, functions, frames;
+	struct table stacks; /* arrays of frame ids, outermost first */
+	struct table label_sets;
+	struct table samples; /* struct sample -> an int64_t for each column */
+	struct column columns[COLUMN_LIMIT];
+	int column_count, default_column;
+	uint32_t command;
+	uint32_t program; /* the main executable's mapping */
+	id_vec notes;     /* what a reader must know to judge the figures */
+	struct capture_facts facts;
+};
+
+struct id_list {
+	const uint32_t *items;
+	size_t count;
+};
+
+void profile_init(struct profile *profile);
+void profile_deinit(struct profile *profile);
+#define scoped_profile scoped(profile_deinit) struct profile
+
+/* Add every column before the first sample. */
+int profile_add_column(struct profile *profile, const char *type, const char *unit);
+int profile_find_column(const struct profile *profile, const char *type);
+enum unit profile_unit(const struct profile *profile, int column);
+
+uint32_t profile_add_bytes(struct profile *profile, const char *bytes, size_t size);
+uint32_t profile_add_text(struct profile *profile, const char *text);
+void profile_add_note(struct profile *profile, const char *note);
+uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping);
+uint32_t profile_add_function(struct profile *profile, struct function function);
+uint32_t profile_add_frame(struct profile *profile, struct frame frame);
+
+/* A frame that is only a name. */
+uint32_t profile_add_marker(struct profile *profile, const char *name);
+
+uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t count);
+
+/* Sorts the labels. */
+uint32_t profile_add_labels(struct profile *profile, struct label *labels, size_t count);
+struct label profile_text_label(struct profile *profile, const char *key, const char *text);
+struct label profile_number_label(struct profile *profile, const char *key, int64_t number);
+
+/* Adds to the values of the sample with this stack and these labels. */
+void profile_add_sample(struct profile *profile, struct sample sample, const int64_t *values);
+
+/* "" and 0 where the set has no such label. */
+const char *profile_label_text(const struct profile *profile, uint32_t labels, const char *key);
+int64_t profile_label_number(const struct profile *profile, uint32_t labels, const char *key);
+
+void capture_facts_add(struct capture_facts *to, const struct capture_facts *more);
+
+static inline const char *profile_text(const struct profile *profile, uint32_t id)
+{
+	return table_key(&profile->texts, id);
+}
+
+static inline const struct profile_mapping *profile_mapping(const struct profile *profile, uint32_t id)
+{
+	return table_key(&profile->mappings, id);
+}
+
+static inline const struct function *profile_function(const struct profile *profile, uint32_t id)
+{
+	return table_key(&profile->functions, id);
+}
+
+static inline const struct frame *profile_frame(const struct profile *profile, uint32_t id)
+{
+	return table_key(&profile->frames, id);
+}
+
+static inline const char *profile_frame_name(const struct profile *profile, uint32_t frame)
+{
+	return profile_text(profile,
+			    profile_function(profile, profile_frame(profile, frame)->function)->name);
+}
+
+static inline struct id_list id_list_at(const struct table *table, uint32_t id)
+{
+	return (struct id_list){ table_key(table, id), table_key_size(table, id) / sizeof(uint32_t) };
+}
+
+static inline struct id_list profile_stack(const struct profile *profile, uint32_t id)
+{
+	return id_list_at(&profile->stacks, id);
+}
+
+static inline const struct label *profile_labels(const struct profile *profile, uint32_t id, size_t *count)
+{
+	*count = table_key_size(&profile->label_sets, id) / sizeof(struct label);
+	return table_key(&profile->label_sets, id);
+}
+
+static inline uint32_t profile_sample_count(const struct profile *profile)
+{
+	return table_count(&profile->samples);
+}
+
+static inline const struct sample *profile_sample(const struct profile *profile, uint32_t id)
+{
+	return table_key(&profile->samples, id);
+}
+
+static inline const int64_t *profile_values(const struct profile *profile, uint32_t id)
+{
+	return table_value(&profile->samples, id);
+}
+
+static inline void values_add(int64_t *to, const int64_t *more, int count)
+{
+	for (int i = 0; i < count; i++)
+		to[i] += more[i];
+}
+
+static inline void capture_facts_add_pause(struct capture_facts *facts, int64_t pause_ns)
+{
+	facts->pauses++;
+	facts->pause_total_ns += pause_ns;
+	facts->pause_worst_ns = MAX(facts->pause_worst_ns, pause_ns);
+}

@@ -1,0 +1,180 @@
+#include "profile/view.h"
+
+#include "base/text.h"
+#include "profile/columns.h"
+#include "profile/nodes.h"
+
+#include <inttypes.h>
+
+/* What a set of labels means for the stacks that carry it. */
+struct labelling {
+	bool known, running, queued;
+	uint32_t thread, state;
+	uint32_t roots[2], root_count;
+	uint32_t leaf; /* or NO_ID */
+};
+
+struct builder {
+	struct view *view;
+	const struct view_options *options;
+	struct node_index index;
+	struct labelling *labellings; /* by label set */
+	struct table threads, states;
+	id_vec key;
+	int samples, wall; /* columns */
+};
+
+static uint32_t intern_thread(struct builder *builder, uint32_t labels)
+{
+	const struct profile *profile = builder->view->profile;
+	struct view_thread thread = {
+		.pid = profile_label_number(profile, labels, LABEL_PID),
+		.tid = profile_label_number(profile, labels, LABEL_TID),
+		.process = profile_label_text(profile, labels, LABEL_PROCESS),
+		.name = profile_label_text(profile, labels, LABEL_THREAD),
+	};
+	uint32_t id = table_intern(&builder->threads, &thread, offsetof(struct view_thread, values));
+	if (id == builder->view->threads.count)
+		vec_push(&builder->view->threads, thread);
+	return id;
+}
+
+static uint32_t root_node(struct builder *builder, const char *kind, int64_t id, const char *name)
+{
+	scoped_free char *text = id ? text_format("[%s %" PRId64 " %s]", kind, id, name)
+				    : text_format("[short-lived %s %s]", kind, name);
+	return node_index_marker(&builder->index, text);
+}
+
+static uint32_t wait_node(struct builder *builder, const struct view_state *state)
+{
+	if (!*state->state || text_equal(state->state, STATE_TEXT_RUNNING))
+		return NO_ID;
+	bool in_call = *state->wait && !text_equal(state->state, STATE_TEXT_STOPPED);
+	scoped_free char *text =
+		in_call ? text_format("[waiting in %s]", state->wait) : text_format("[%s]", state->state);
+	return node_index_marker(&builder->index, text);
+}
+
+static const struct labelling *labelling_of(struct builder *builder, uint32_t labels)
+{
+	struct view *view = builder->view;
+	struct labelling *labelling = &builder->labellings[labels];
+	if (labelling->known)
+		return labelling;
+	struct view_state state = { profile_label_text(view->profile, labels, LABEL_STATE),
+				    profile_label_text(view->profile, labels, LABEL_WAIT), 0 };
+	*labelling = (struct labelling){
+		.known = true,
+		.running = text_equal(state.state, STATE_TEXT_RUNNING),
+		.queued = text_equal(state.state, STATE_TEXT_QUEUED),
+		.thread = intern_thread(builder, labels),
+		.state = table_intern(&builder->states, &state, sizeof state),
+		.leaf = view->by == builder->wall ? wait_node(builder, &state) : NO_ID,
+	};
+	if (labelling->state == view->states.count)
+		vec_push(&view->states, state);
+	const struct view_thread *thread = &view->threads.items[labelling->thread];
+	if (builder->options->threads && *thread->process)
+		labelling->roots[labelling->root_count++] =
+			root_node(builder, "process", thread->pid, thread->process);
+	if (builder->options->threads && (thread->tid || *thread->name))
+		labelling->roots[labelling->root_count++] =
+			root_node(builder, "thread", thread->tid, thread->name);
+	return labelling;
+}
+
+static void count_in_summaries(struct builder *builder, const struct labelling *labelling,
+			       struct id_list stack, const int64_t *values)
+{
+	struct view *view = builder->view;
+	struct view_thread *thread = &view->threads.items[labelling->thread];
+	values_add(view->totals, values, view->profile->column_count);
+	values_add(thread->values, values, view->profile->column_count);
+	if (builder->wall != NO_COLUMN) {
+		view->states.items[labelling->state].wall += values[builder->wall];
+		thread->running += labelling->running ? values[builder->wall] : 0;
+		thread->queued += labelling->queued ? values[builder->wall] : 0;
+	}
+	if (builder->samples == NO_COLUMN || !values[builder->samples])
+		return;
+	thread->last_state = labelling->state;
+	if (stack.count && text_equal(profile_frame_name(view->profile, stack.items[0]), FRAME_TRUNCATED))
+		view->truncated_samples += values[builder->samples];
+}
+
+static void add_sample(struct builder *builder, uint32_t id)
+{
+	struct view *view = builder->view;
+	const struct sample *sample = profile_sample(view->profile, id);
+	const int64_t *values = profile_values(view->profile, id);
+	struct id_list stack = profile_stack(view->profile, sample->stack);
+	const struct labelling *labelling = labelling_of(builder, sample->labels);
+	values_add(view->whole, values, view->profile->column_count);
+
+	id_vec *key = &builder->key;
+	key->count = 0;
+	vec_push(key, labelling->thread);
+	for (uint32_t i = 0; i < labelling->root_count; i++)
+		vec_push(key, labelling->roots[i]);
+	for (size_t i = 0; i < stack.count; i++)
+		vec_push(key, node_index_frame(&builder->index, stack.items[i]));
+	if (!stack.count)
+		vec_push(key, node_index_marker(&builder->index, "[no stack]"));
+	if (labelling->leaf != NO_ID)
+		vec_push(key, labelling->leaf);
+	values_add(table_put(&view->rows, key->items, key->count * sizeof *key->items, NULL), values,
+		   view->profile->column_count);
+	count_in_summaries(builder, labelling, stack, values);
+}
+
+/* A CPU profile of a process that is idle or hung would be empty, or noise. */
+static bool is_idle(const struct profile *profile)
+{
+	int cpu = profile_find_column(profile, COLUMN_CPU);
+	if (profile->default_column != cpu || profile_find_column(profile, COLUMN_WALL) == NO_COLUMN)
+		return false;
+	int64_t used = 0;
+	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
+		used += llabs(profile_values(profile, id)[cpu]);
+	return used < profile->facts.duration_ns / 100;
+}
+
+bool view_init(struct view *view, const struct profile *profile, const struct view_options *options,
+	       struct error *err)
+{
+	*view = (struct view){ .profile = profile,
+			       .lines = options->lines,
+			       .rows.value_size = profile->samples.value_size };
+	struct builder builder = {
+		.view = view,
+		.options = options,
+		.samples = profile_find_column(profile, COLUMN_SAMPLES),
+		.wall = profile_find_column(profile, COLUMN_WALL),
+	};
+	view->idle = !options->by && is_idle(profile);
+	view->by = view->idle ? builder.wall : profile->default_column;
+	if (options->by && !column_choose(profile, options->by, &view->by, err))
+		return false;
+
+	node_index_init(&builder.index, view);
+	builder.labellings = allocate(table_count(&profile->label_sets), sizeof *builder.labellings);
+	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
+		add_sample(&builder, id);
+	node_index_deinit(&builder.index);
+	table_deinit(&builder.threads);
+	table_deinit(&builder.states);
+	free(builder.labellings);
+	free(builder.key.items);
+	return true;
+}
+
+void view_deinit(struct view *view)
+{
+	vec_each (node, &view->nodes)
+		free(node->name);
+	vec_deinit(&view->nodes);
+	vec_deinit(&view->threads);
+	vec_deinit(&view->states);
+	table_deinit(&view->rows);
+}

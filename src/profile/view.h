@@ -1,0 +1,83 @@
+/* A profile as the user asked to see it: addresses gone, one node for each row of a table. */
+#pragma once
+
+#include "profile/profile.h"
+
+struct view_options {
+	const char *by; /* NULL for the profile's own choice */
+	bool threads, lines;
+};
+
+enum node_kind { NODE_PROGRAM, NODE_LIBRARY, NODE_MARKER };
+
+struct node {
+	char *name;                /* with its line, if lines are told apart */
+	const char *function;      /* without */
+	const char *module, *file; /* "" if unknown; the module without its directory */
+	uint32_t start_line, line;
+	enum node_kind kind;
+	bool called; /* somewhere it is a real call, not inlined */
+};
+
+struct view_thread {
+	int64_t pid, tid;
+	const char *process, *name;
+	int64_t values[COLUMN_LIMIT];
+	int64_t running, queued; /* wall time */
+	uint32_t last_state;
+};
+
+struct view_state {
+	const char *state, *wait;
+	int64_t wall;
+};
+
+struct view {
+	const struct profile *profile;
+	int by;
+	bool idle; /* so `by` became wall time */
+	bool lines;
+	VEC(struct node) nodes;
+	VEC(struct view_thread) threads;
+	VEC(struct view_state) states;
+	struct table rows; /* a thread, then node ids, outermost first -> an int64_t for each column */
+	int64_t totals[COLUMN_LIMIT];
+	int64_t whole[COLUMN_LIMIT]; /* what shares are shares of */
+	int64_t truncated_samples;
+};
+
+struct row {
+	uint32_t thread;
+	struct id_list nodes; /* never empty */
+	const int64_t *values;
+};
+
+/* The view refers to the profile, which must outlive it. Deinitialise it even after a failure. */
+must_check bool view_init(struct view *view, const struct profile *profile,
+			  const struct view_options *options, struct error *err);
+void view_deinit(struct view *view);
+#define scoped_view scoped(view_deinit) struct view
+
+/* A total order that does not depend on the order of samples. */
+int node_compare(const struct node *a, const struct node *b);
+
+static inline uint32_t view_row_count(const struct view *view)
+{
+	return table_count(&view->rows);
+}
+
+static inline struct row view_row(const struct view *view, uint32_t id)
+{
+	struct id_list key = id_list_at(&view->rows, id);
+	return (struct row){ key.items[0], { key.items + 1, key.count - 1 }, table_value(&view->rows, id) };
+}
+
+static inline struct short_text view_quantity(const struct view *view, int column, int64_t value)
+{
+	return quantity_text(value, profile_unit(view->profile, column));
+}
+
+static inline struct short_text view_share(const struct view *view, int column, int64_t value)
+{
+	return percent_text(value, view->whole[column]);
+}

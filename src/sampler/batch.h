@@ -1,0 +1,39 @@
+/* The samples of one stretch of a capture, before naming. */
+#pragma once
+
+#include "profile/profile.h"
+#include "sampler/raw_stack.h"
+#include "sampler/tally.h"
+#include "target/process.h"
+
+/* An id of 0 stands for several short-lived threads or processes of that name. */
+struct identity {
+	pid_t pid, tid;
+	char process[NAME_BYTES], thread[NAME_BYTES];
+};
+
+struct batch_row {
+	uint32_t identity;
+	struct observation observation;
+};
+
+struct batch {
+	struct table stacks; /* raw */
+	struct table identities;
+	struct table rows; /* struct batch_row -> struct weights */
+	struct capture_facts facts;
+};
+
+#define EMPTY_BATCH ((struct batch){ .rows = TABLE_OF(struct weights) })
+
+void batch_deinit(struct batch *batch);
+
+uint32_t batch_marker_stack(struct batch *batch, enum marker marker);
+
+struct identity identity_of(pid_t pid, const char *process, pid_t tid, const char *thread);
+
+/* Empties the tally into the batch, sharing `cpu_ns` equally among the samples seen running. */
+void batch_add(struct batch *batch, const struct identity *identity, struct tally *tally, int64_t cpu_ns);
+
+/* Once it is, ended threads and processes lose their ids, so that churn cannot fill memory. */
+bool batch_is_crowded(const struct batch *batch);

@@ -1,0 +1,17 @@
+/* How much of a thread's stack to copy: what its earlier stacks needed, and no more. */
+#pragma once
+
+#include "unwind/unwinder.h"
+
+struct copy_plan {
+	uint64_t top;            /* where its last whole stack ended */
+	bool settled;            /* and the one before too: it is no runner of fibers */
+	uint64_t bytes;          /* to copy when the top is of no help */
+	struct span interrupted; /* by a signal handler on another stack */
+	int interrupted_uses;
+};
+
+void copy_plan_spans(const struct copy_plan *plan, uint64_t sp, struct span spans[STACK_PARTS]);
+
+/* True if the plan now covers more. */
+bool copy_plan_learn(struct copy_plan *plan, const struct native_stack *stack);

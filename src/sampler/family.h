@@ -1,0 +1,33 @@
+/* The processes being sampled: the target and, if asked, its descendants. */
+#pragma once
+
+#include "sampler/tick.h"
+
+struct family {
+	struct modules *modules;
+	bool subprocesses, newborn;
+	roster_vec rosters;
+	struct table refused; /* PIDs that may not be sampled */
+	int64_t searched_ns;
+};
+
+/* Takes over `process`. */
+void family_init(struct family *family, struct process process, struct modules *modules, bool subprocesses,
+		 bool newborn);
+void family_deinit(struct family *family);
+
+/* Starts counting from now, as at an attach. */
+void family_begin(struct family *family, struct moment now);
+
+/* Before a tick: finds new and ended threads. Returns how many threads there are. */
+size_t family_update(struct family *family, struct batch *batch, struct moment now);
+
+/* After a tick: finds new processes, and moves those that have ended into the batch. */
+void family_sweep(struct family *family, struct batch *batch, struct moment now);
+
+bool family_is_alive(const struct family *family);
+
+void family_flush(struct family *family, struct batch *batch, struct moment now);
+
+/* Gives the next batch the stacks that threads still stand in. */
+void family_carry_over(struct family *family, const struct batch *from, struct batch *to);

@@ -1,0 +1,151 @@
+#include "sampler/naming.h"
+
+#include "profile/columns.h"
+#include "target/syscalls.h"
+
+struct frame_run {
+	uint32_t first, count;
+};
+
+void namer_deinit(struct namer *namer)
+{
+	symbolizer_deinit(&namer->symbolizer);
+}
+
+void naming_init(struct naming *naming, struct namer *namer, struct profile *profile)
+{
+	*naming = (struct naming){ .namer = namer, .profile = profile, .frames = TABLE_OF(struct frame_run) };
+	symbolizer_begin_round(&namer->symbolizer);
+}
+
+void naming_deinit(struct naming *naming)
+{
+	table_deinit(&naming->frames);
+	vec_deinit(&naming->frame_ids);
+	vec_deinit(&naming->mappings);
+	vec_deinit(&naming->stack);
+}
+
+static uint32_t mapping_of(struct naming *naming, const struct module *module)
+{
+	struct profile *profile = naming->profile;
+	vec_extend(&naming->mappings, module->id + 1);
+	uint32_t *id = &naming->mappings.items[module->id];
+	if (*id == NO_MAPPING) {
+		scoped_free char *build_id = module_build_id(module);
+		struct profile_mapping mapping = { module->code.start, module->code.end, module->code.offset,
+						   profile_add_text(profile, module->path), 0 };
+		mapping.build_id = profile_add_text(profile, build_id);
+		*id = profile_add_mapping(profile, mapping);
+		if (module->is_program && profile->program == NO_MAPPING)
+			profile->program = *id;
+	}
+	return *id;
+}
+
+static void name_native(struct naming *naming, code_address raw)
+{
+	struct profile *profile = naming->profile;
+	const struct module *module = naming->namer->modules->items[code_module(raw)];
+	scoped(source_frames_deinit) source_frames sources = { 0 };
+	symbolizer_describe(&naming->namer->symbolizer, module, code_offset(raw), &sources);
+	vec_each (source, &sources) {
+		struct function function = { .name = profile_add_text(profile, source->name),
+					     .start_line = (uint32_t)source->start_line };
+		function.file = profile_add_text(profile, source->file);
+		struct frame frame = {
+			.address = code_offset(raw) + module->bias,
+			.mapping = mapping_of(naming, module),
+			.function = profile_add_function(profile, function),
+			.line = (uint32_t)MAX(source->line, 0),
+			.inlined = source != sources.items,
+		};
+		vec_push(&naming->frame_ids, profile_add_frame(profile, frame));
+	}
+}
+
+static struct frame_run frames_of(struct naming *naming, code_address raw)
+{
+	static const char *const markers[] = {
+		[MARKER_TRUNCATED] = FRAME_TRUNCATED,
+		[MARKER_OMITTED] = FRAME_OMITTED,
+		[MARKER_UNSAMPLED] = FRAME_UNSAMPLED,
+		[MARKER_KERNEL_WORKER] = "[kernel worker]",
+	};
+	bool added;
+	struct frame_run *run = table_put(&naming->frames, &raw, sizeof raw, &added);
+	if (!added)
+		return *run;
+	run->first = (uint32_t)naming->frame_ids.count;
+	if (code_module(raw) == RAW_MARKER)
+		vec_push(&naming->frame_ids, profile_add_marker(naming->profile, markers[code_offset(raw)]));
+	else
+		name_native(naming, raw);
+	run->count = (uint32_t)naming->frame_ids.count - run->first;
+	return *run;
+}
+
+uint32_t naming_stack(struct naming *naming, const struct table *raw_stacks, uint32_t id)
+{
+	const code_address *raw = table_key(raw_stacks, id);
+	naming->stack.count = 0;
+	for (size_t i = 0; i < table_key_size(raw_stacks, id) / sizeof *raw; i++) {
+		struct frame_run run = frames_of(naming, raw[i]);
+		for (uint32_t at = run.first; at < run.first + run.count; at++)
+			vec_push(&naming->stack, naming->frame_ids.items[at]);
+	}
+	return profile_add_stack(naming->profile, naming->stack.items, naming->stack.count);
+}
+
+void profile_add_time_columns(struct profile *profile)
+{
+	profile_add_column(profile, COLUMN_SAMPLES, "count");
+	profile->default_column = profile_add_column(profile, COLUMN_CPU, "nanoseconds");
+	profile_add_column(profile, COLUMN_WALL, "nanoseconds");
+}
+
+static uint32_t labels_of(struct profile *profile, const struct identity *identity,
+			  struct observation observation)
+{
+	static const char *const states[] = {
+		[STATE_RUNNING] = STATE_TEXT_RUNNING,   [STATE_QUEUED] = STATE_TEXT_QUEUED,
+		[STATE_SLEEPING] = STATE_TEXT_SLEEPING, [STATE_UNINTERRUPTIBLE] = STATE_TEXT_UNINTERRUPTIBLE,
+		[STATE_STOPPED] = STATE_TEXT_STOPPED,
+	};
+	struct label labels[6];
+	size_t count = 0;
+	labels[count++] = profile_text_label(profile, LABEL_STATE, states[observation.state]);
+	if (*identity->process)
+		labels[count++] = profile_text_label(profile, LABEL_PROCESS, identity->process);
+	if (*identity->thread)
+		labels[count++] = profile_text_label(profile, LABEL_THREAD, identity->thread);
+	if (identity->pid)
+		labels[count++] = profile_number_label(profile, LABEL_PID, identity->pid);
+	if (identity->tid)
+		labels[count++] = profile_number_label(profile, LABEL_TID, identity->tid);
+	if (observation.syscall != NO_SYSCALL) {
+		const char *name = syscall_name(observation.syscall);
+		scoped_free char *wait =
+			name ? text_copy(name) : text_format("syscall %d", observation.syscall);
+		labels[count++] = profile_text_label(profile, LABEL_WAIT, wait);
+	}
+	return profile_add_labels(profile, labels, count);
+}
+
+void name_batch(struct namer *namer, const struct batch *batch, struct profile *profile)
+{
+	scoped(naming_deinit) struct naming naming;
+	naming_init(&naming, namer, profile);
+	for (uint32_t id = 0; id < table_count(&batch->rows); id++) {
+		const struct batch_row *row = table_key(&batch->rows, id);
+		const struct weights *weights = table_value(&batch->rows, id);
+		struct sample sample = { .stack = naming_stack(&naming, &batch->stacks,
+							       row->observation.stack) };
+		sample.labels =
+			labels_of(profile, table_key(&batch->identities, row->identity), row->observation);
+		profile_add_sample(profile, sample,
+				   (int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns });
+	}
+	if (batch->facts.start_ns)
+		capture_facts_add(&profile->facts, &batch->facts);
+}

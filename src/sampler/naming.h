@@ -1,0 +1,28 @@
+/* From raw samples to a profile: addresses get names, and threads and states become labels. */
+#pragma once
+
+#include "sampler/batch.h"
+#include "symbols/symbolizer.h"
+
+struct namer {
+	const struct modules *modules;
+	struct symbolizer symbolizer;
+};
+
+void namer_deinit(struct namer *namer);
+
+/* Names the raw stacks of one batch into one profile, each address once. */
+struct naming {
+	struct namer *namer;
+	struct profile *profile;
+	struct table frames; /* a raw frame -> where its frames lie in `frame_ids` */
+	id_vec frame_ids, mappings, stack;
+};
+
+void naming_init(struct naming *naming, struct namer *namer, struct profile *profile);
+void naming_deinit(struct naming *naming);
+uint32_t naming_stack(struct naming *naming, const struct table *raw_stacks, uint32_t id);
+
+/* Gives an empty profile the columns of a capture. */
+void profile_add_time_columns(struct profile *profile);
+void name_batch(struct namer *namer, const struct batch *batch, struct profile *profile);

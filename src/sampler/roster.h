@@ -1,0 +1,73 @@
+/* The threads of one process: which there are, which are worth a look, and what CPU time each used. */
+#pragma once
+
+#include "sampler/batch.h"
+#include "sampler/copy_plan.h"
+#include "target/stopper.h"
+#include "target/thread.h"
+
+/* What a thread's stop was asked for, kept until it arrives. */
+struct request {
+	struct moment at, overdue_at; /* the second is the first tick that found it still awaited */
+	int64_t tick_ns, asked_ns, arrived_ns, queued_ns;
+	bool answered;      /* by reading the thread where it lay */
+	bool for_registers; /* of a blocked thread */
+	struct observation blocked;
+};
+
+struct thread {
+	struct stop stop; /* first, so that a stop leads to its thread */
+	struct request request;
+	struct roster *roster;
+	struct thread_files files;
+	char name[NAME_BYTES];
+	bool kernel_worker, gone, cold;
+	bool shares_cpu; /* with the sampler, so that spinning for its stop would only delay it */
+	bool resting;    /* its current observation holds for as long as schedstat equals `rested` */
+	struct schedstat schedstat, rested;
+	int64_t cpu_counted_ns, first_tick, active_ns, looked_ns, name_due_ns, refused_since_ns;
+	int64_t turns_at_search; /* for child processes */
+	int retries, broken_call;
+	struct registers remembered; /* from its last stop while blocked */
+	bool remembered_failed;
+	struct copy_plan plan;
+	struct tally tally;
+};
+
+typedef VEC(struct thread *) thread_vec;
+
+struct roster {
+	struct process process;
+	char name[NAME_BYTES];
+	struct code_map code;
+	int64_t code_due_ns;   /* the earliest that an unknown address may have the maps read again */
+	thread_vec threads;    /* in order of id */
+	thread_vec warm;       /* those that are looked at on every tick */
+	bool stale;            /* a thread has gone */
+	int64_t cold_cpu_ns;   /* the cold threads' total */
+	int64_t ended_cpu_ns;  /* at least this much of the process's CPU clock is from ended threads */
+	int64_t pooled_cpu_ns; /* the part of that which belongs to the pools */
+	struct table pools;    /* a name -> the struct tally of its short-lived threads */
+	int64_t check_due_ns, cooling_due_ns;
+	bool abandoned;
+};
+
+/* Takes over `process`. */
+struct roster *roster_create(struct process process, struct modules *modules);
+void roster_destroy(struct roster *roster);
+
+/* Lists the threads afresh. All of a `newborn` process's CPU time counts; otherwise only that from now on. */
+void roster_begin(struct roster *roster, bool newborn, struct moment now);
+
+/* Finds new and ended threads, and cold ones that have run. */
+void roster_update(struct roster *roster, struct batch *batch, struct moment now);
+
+/* False once the thread is gone. */
+bool roster_read_schedstat(struct thread *thread, int64_t now_ns);
+bool roster_read_stat(struct thread *thread, struct thread_stat *stat);
+
+bool roster_has_exited(const struct roster *roster);
+bool roster_awaits_stop(const struct roster *roster);
+
+/* Moves all that was counted up to `now` into the batch. */
+void roster_flush(struct roster *roster, struct batch *batch, struct moment now, bool ended);

@@ -1,0 +1,240 @@
+#include "sampler/sampler.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "sampler/family.h"
+#include "sampler/schedule.h"
+
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <sys/eventfd.h>
+
+/* How long the end of a capture waits for threads that were asked to stop. */
+#define DRAIN_NS (250 * MILLISECOND)
+
+enum command { COMMAND_NONE, COMMAND_TAKE, COMMAND_STOP };
+
+struct sampler {
+	struct sampler_options options;
+	struct family family;
+	struct observer observer;
+	int64_t deadline_ns, batch_start_ns;
+	int done_fd;
+	bool started, sampling;
+	pthread_t thread;
+	_Atomic enum command command;
+	sem_t answered;
+	struct batch answer;
+	_Atomic int64_t elapsed_ns, ticks, samples;
+};
+
+void sampler_block_signals(void)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	sigaddset(&signals, SIGCHLD);
+	sigaddset(&signals, SIGNAL_WAKE);
+	pthread_sigmask(SIG_BLOCK, &signals, NULL);
+}
+
+struct sampler *sampler_create(struct process process, struct modules *modules,
+			       const struct sampler_options *options)
+{
+	struct sampler *sampler = allocate(1, sizeof *sampler);
+	sampler->options = *options;
+	sampler->done_fd = eventfd(0, EFD_CLOEXEC);
+	sem_init(&sampler->answered, 0, 0);
+	/* The other half is for modules and outputs. */
+	thread_files_set_fd_budget(fd_limit_raise() / 2);
+	observer_init(&sampler->observer, options->own_child ? process.pid : 0);
+	family_init(&sampler->family, process, modules, options->subprocesses, options->own_child);
+	return sampler;
+}
+
+void sampler_destroy(struct sampler *sampler)
+{
+	sampler_stop(sampler);
+	observer_deinit(&sampler->observer);
+	family_deinit(&sampler->family);
+	sem_destroy(&sampler->answered);
+	fd_release(&sampler->done_fd);
+	free(sampler);
+}
+
+static struct moment moment_at(const struct sampler *sampler, int64_t ns)
+{
+	return (struct moment){ sampler->ticks, ns };
+}
+
+static void begin_batch(struct sampler *sampler, int64_t now_ns)
+{
+	struct capture_facts *facts = &sampler->observer.batch.facts;
+	sampler->batch_start_ns = now_ns;
+	facts->rate_hz = sampler->options.rate_hz;
+	if (!facts->start_ns)
+		facts->start_ns = clock_read(CLOCK_REALTIME);
+}
+
+static void end_batch(struct sampler *sampler, int64_t now_ns)
+{
+	family_flush(&sampler->family, &sampler->observer.batch, moment_at(sampler, now_ns));
+	sampler->observer.batch.facts.duration_ns += MAX(now_ns - sampler->batch_start_ns, 0);
+}
+
+static struct batch hand_over(struct sampler *sampler)
+{
+	int64_t now_ns = MIN(clock_now(), sampler->deadline_ns);
+	if (sampler->sampling)
+		end_batch(sampler, now_ns);
+	struct batch full = sampler->observer.batch;
+	sampler->observer.batch = EMPTY_BATCH;
+	if (sampler->sampling) {
+		family_carry_over(&sampler->family, &full, &sampler->observer.batch);
+		begin_batch(sampler, now_ns);
+	}
+	return full;
+}
+
+static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now_ns)
+{
+	struct observer *observer = &sampler->observer;
+	observer->now =
+		moment_at(sampler, schedule_take(schedule, now_ns, &observer->batch.facts.missed_ticks));
+	observer->tick_ns = now_ns;
+	size_t threads = family_update(&sampler->family, &observer->batch, observer->now);
+	if (sampler->options.stop_all)
+		tick_all_at_once(observer, &sampler->family.rosters);
+	else
+		tick_each(observer, &sampler->family.rosters);
+	family_sweep(&sampler->family, &observer->batch, observer->now);
+	observer->batch.facts.ticks++;
+	sampler->ticks++;
+	sampler->samples += (int64_t)threads;
+}
+
+/* False if told to stop. */
+static bool obey(struct sampler *sampler)
+{
+	if (sampler->command == COMMAND_TAKE) {
+		sampler->answer = hand_over(sampler);
+		sampler->command = COMMAND_NONE;
+		sem_post(&sampler->answered);
+	}
+	return sampler->command != COMMAND_STOP;
+}
+
+/* Returns the time at which sampling ended. */
+static int64_t sample(struct sampler *sampler, int64_t start_ns)
+{
+	struct schedule schedule;
+	schedule_init(&schedule, start_ns, sampler->options.rate_hz);
+	int64_t elapsed_before = sampler->elapsed_ns;
+	for (bool first = true;; first = false) {
+		bool go_on = obey(sampler);
+		int64_t now_ns = clock_now();
+		if (!first && (!go_on || now_ns >= sampler->deadline_ns))
+			return MIN(now_ns, sampler->deadline_ns);
+		if (now_ns >= schedule.due_ns) {
+			tick(sampler, &schedule, now_ns);
+			sampler->elapsed_ns = elapsed_before + now_ns - start_ns;
+			if (!family_is_alive(&sampler->family))
+				return sampler->observer.now.ns;
+			/* A real-time thread that never slept would starve the target of a core. */
+			int64_t done_ns = clock_now();
+			schedule.due_ns =
+				MAX(schedule.due_ns,
+				    done_ns + MIN(done_ns - now_ns, SECOND / sampler->options.rate_hz) / 4);
+		}
+		if (sampler->command == COMMAND_NONE)
+			tick_wait(&sampler->observer, MIN(schedule.due_ns, sampler->deadline_ns));
+	}
+}
+
+/* Dropping a thread that was asked to stop could leave it an EINTR that nobody undoes. */
+static void drain(struct observer *observer)
+{
+	int64_t deadline_ns = clock_now() + DRAIN_NS;
+	while (observer_awaited(observer) && clock_now() < deadline_ns)
+		tick_wait(observer, deadline_ns);
+	observer_collect(observer);
+}
+
+static void *run(void *argument)
+{
+	struct sampler *sampler = argument;
+	pthread_setname_np(pthread_self(), "pidprof sampler");
+	family_begin(&sampler->family, moment_at(sampler, clock_now()));
+	schedule_claim_cpu();
+	int64_t start_ns = clock_now();
+	if (!sampler->deadline_ns)
+		sampler->deadline_ns = sampler->options.duration_ns == NEVER
+					       ? NEVER
+					       : start_ns + sampler->options.duration_ns;
+	begin_batch(sampler, start_ns);
+	sampler->sampling = true;
+	int64_t end_ns = start_ns < sampler->deadline_ns ? sample(sampler, start_ns) : start_ns;
+	drain(&sampler->observer);
+	end_batch(sampler, end_ns);
+	sampler->sampling = false;
+	if (sampler->command != COMMAND_STOP)
+		eventfd_write(sampler->done_fd, 1);
+	while (obey(sampler))
+		tick_wait(&sampler->observer, clock_now() + SECOND);
+	stopper_deinit(&sampler->observer.stopper);
+	return NULL;
+}
+
+bool sampler_start(struct sampler *sampler, struct error *err)
+{
+	sampler->command = COMMAND_NONE;
+	int cause = pthread_create(&sampler->thread, NULL, run, sampler);
+	sampler->started = !cause;
+	return !cause ||
+	       fail(err, "cannot start a thread: %s; raise the limit on processes", strerror(cause));
+}
+
+static void send(struct sampler *sampler, enum command command)
+{
+	sampler->command = command;
+	pthread_kill(sampler->thread, SIGNAL_WAKE);
+}
+
+void sampler_stop(struct sampler *sampler)
+{
+	if (!sampler->started)
+		return;
+	send(sampler, COMMAND_STOP);
+	pthread_join(sampler->thread, NULL);
+	sampler->started = false;
+}
+
+struct batch sampler_take(struct sampler *sampler)
+{
+	if (!sampler->started)
+		return hand_over(sampler);
+	send(sampler, COMMAND_TAKE);
+	while (sem_wait(&sampler->answered))
+		continue;
+	return sampler->answer;
+}
+
+int sampler_done_fd(const struct sampler *sampler)
+{
+	return sampler->done_fd;
+}
+
+struct sampler_progress sampler_progress(const struct sampler *sampler)
+{
+	return (struct sampler_progress){ sampler->elapsed_ns, sampler->ticks, sampler->samples };
+}
+
+const char *sampler_notice(const struct sampler *sampler)
+{
+	return sampler->observer.notice.text;
+}
+
+bool sampler_target_exited(const struct sampler *sampler)
+{
+	return !sampler->family.rosters.count && !*sampler_notice(sampler);
+}

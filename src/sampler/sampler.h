@@ -1,0 +1,44 @@
+/*
+ * The sampler: a thread that ticks, so that naming and writing never leave a gap. It is the
+ * target's only tracer, and when it ends the kernel releases whatever it still holds.
+ */
+#pragma once
+
+#include "sampler/batch.h"
+
+struct sampler_options {
+	int rate_hz;
+	int64_t duration_ns; /* or NEVER */
+	bool stop_all, subprocesses;
+	bool own_child; /* pidprof started the target */
+};
+
+struct sampler_progress {
+	int64_t elapsed_ns, ticks, samples;
+};
+
+struct sampler;
+
+/* Blocks the sampler's signals in the calling thread. Call before any other thread exists. */
+void sampler_block_signals(void);
+
+/* Takes over `process`. */
+struct sampler *sampler_create(struct process process, struct modules *modules,
+			       const struct sampler_options *options);
+void sampler_destroy(struct sampler *sampler);
+
+/* A sampler that was stopped can be started again; the time between is left out. */
+must_check bool sampler_start(struct sampler *sampler, struct error *err);
+void sampler_stop(struct sampler *sampler);
+
+/* Becomes readable when the time is up or there is nothing left to sample. */
+int sampler_done_fd(const struct sampler *sampler);
+
+/* The samples since the last call, whether the sampler runs or not. */
+struct batch sampler_take(struct sampler *sampler);
+
+struct sampler_progress sampler_progress(const struct sampler *sampler);
+
+/* For a stopped sampler: why a process was given up, or "". */
+const char *sampler_notice(const struct sampler *sampler);
+bool sampler_target_exited(const struct sampler *sampler);

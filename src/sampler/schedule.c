@@ -1,0 +1,62 @@
+#include "sampler/schedule.h"
+
+#include "base/clock.h"
+#include "base/random.h"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+void schedule_init(struct schedule *schedule, int64_t start_ns, int rate_hz)
+{
+	*schedule = (struct schedule){
+		.start_ns = start_ns, .rate_hz = rate_hz, .due_ns = start_ns, .random = (uint64_t)start_ns
+	};
+}
+
+static int64_t slot_start(const struct schedule *schedule, int64_t slot)
+{
+	return schedule->start_ns + slot / schedule->rate_hz * SECOND +
+	       slot % schedule->rate_hz * SECOND / schedule->rate_hz;
+}
+
+int64_t schedule_take(struct schedule *schedule, int64_t now_ns, int64_t *missed)
+{
+	/* A tick at the very end of its slot is a little late for it; only a whole slot's delay loses one. */
+	int64_t elapsed = now_ns - schedule->start_ns;
+	int64_t previous_slot =
+		elapsed / SECOND * schedule->rate_hz + elapsed % SECOND * schedule->rate_hz / SECOND - 1;
+	if (previous_slot > schedule->slot) {
+		*missed += previous_slot + 1 - schedule->slot;
+		schedule->slot = previous_slot + 1;
+	}
+	int64_t start = slot_start(schedule, schedule->slot++);
+	schedule->due_ns = slot_start(schedule, schedule->slot) +
+			   (int64_t)random_below(&schedule->random, (uint64_t)(SECOND / schedule->rate_hz));
+	return start;
+}
+
+/* The kernel's struct sched_attr, which older libcs lack and newer ones define. */
+struct scheduling {
+	uint32_t size, policy;
+	uint64_t flags;
+	int32_t nice;
+	uint32_t priority;
+	uint64_t runtime_ns, deadline_ns, period_ns;
+};
+
+void schedule_claim_cpu(void)
+{
+	enum { SHORTEST_SLICE_NS = 100 * MICROSECOND };
+	prctl(PR_SET_TIMERSLACK, 1);
+	/* With privilege. Ticks are bounded work, and the kernel throttles a runaway. */
+	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) == 0)
+		return;
+	/* Without: from Linux 6.12, the thread with the shorter slice may preempt. */
+	struct scheduling wanted = { .size = sizeof wanted,
+				     .nice = getpriority(PRIO_PROCESS, 0),
+				     .runtime_ns = SHORTEST_SLICE_NS };
+	syscall(SYS_sched_setattr, 0, &wanted, 0);
+}

@@ -1,0 +1,20 @@
+/* When ticks fall: one at a random instant of each slot, so that periodic work cannot hide. */
+#pragma once
+
+#include <stdint.h>
+
+struct schedule {
+	int64_t start_ns, rate_hz;
+	int64_t slot;   /* of the next tick */
+	int64_t due_ns; /* of the next tick */
+	uint64_t random;
+};
+
+/* The first tick is due at once. */
+void schedule_init(struct schedule *schedule, int64_t start_ns, int rate_hz);
+
+/* Takes the tick that is due. Returns the start of its slot, and counts the slots passed over. */
+int64_t schedule_take(struct schedule *schedule, int64_t now_ns, int64_t *missed);
+
+/* Lets the calling thread preempt others, without which a busy machine would bias the samples. */
+void schedule_claim_cpu(void);

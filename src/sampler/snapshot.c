@@ -1,0 +1,113 @@
+#include "sampler/snapshot.h"
+
+#include "base/clock.h"
+
+void resolver_init(struct resolver *resolver)
+{
+	*resolver = (struct resolver){ 0 };
+	sites_init(&resolver->sites);
+}
+
+void resolver_deinit(struct resolver *resolver)
+{
+	sites_deinit(&resolver->sites);
+	vec_deinit(&resolver->native.frames);
+	vec_deinit(&resolver->raw);
+}
+
+void snapshot_copy(struct snapshot *snapshot)
+{
+	struct span spans[STACK_PARTS];
+	copy_plan_spans(&snapshot->thread->plan, snapshot->registers.value[RSP], spans);
+	stack_copy_take(&snapshot->stack, snapshot->thread->files.tid, spans);
+}
+
+static void walk(struct snapshot *snapshot, struct resolver *resolver, bool live)
+{
+	snapshot->stack.live = live;
+	snapshot->stack.window.bytes.count = 0;
+	unwind(&resolver->sites, &snapshot->thread->roster->code, &snapshot->registers, &snapshot->stack,
+	       &resolver->native);
+}
+
+static bool passes_generated_code(const struct native_stack *native)
+{
+	for (size_t i = 0; i < native->regions.count; i++)
+		if (native->regions.items[i]->module->kind == MODULE_GENERATED)
+			return true;
+	return false;
+}
+
+/* A corrupt stack looks like a new library every time, so refreshes that find none are rationed. */
+static void walk_current_code(struct snapshot *snapshot, struct resolver *resolver)
+{
+	enum { TIME_SHARE = 50 };
+	struct roster *roster = snapshot->thread->roster;
+	const struct native_stack *native = &resolver->native;
+	pid_t tid = snapshot->thread->files.tid;
+	walk(snapshot, resolver, false);
+	int64_t due_ns = native->end == UNWIND_LEFT_CODE ? roster->code_due_ns
+			 : passes_generated_code(native) ? roster->code_due_ns + SECOND
+							 : NEVER;
+	if (regions_current(&native->regions, tid) && (due_ns == NEVER || clock_now() < due_ns))
+		return;
+	uint64_t version = roster->code.version;
+	int64_t began = clock_now();
+	code_map_refresh(&roster->code, tid);
+	roster->code_due_ns =
+		began + (roster->code.version == version ? TIME_SHARE * (clock_now() - began) : 0);
+	walk(snapshot, resolver, false);
+}
+
+static void spell_raw(struct resolver *resolver)
+{
+	const struct native_stack *native = &resolver->native;
+	resolver->raw.count = 0;
+	vec_reserve(&resolver->raw, native->frames.count + 2);
+	if (native->end != UNWIND_REACHED_ROOT)
+		vec_push(&resolver->raw, raw_marker(MARKER_TRUNCATED));
+	for (size_t i = native->frames.count; i--;) {
+		vec_push(&resolver->raw, native->frames.items[i].code);
+		if (native->omitted && i == KEPT_AT_EACH_END)
+			vec_push(&resolver->raw, raw_marker(MARKER_OMITTED));
+	}
+}
+
+/* The registers from an earlier stop in the same place spare the thread another. */
+static bool try_remembered(struct snapshot *snapshot, struct resolver *resolver)
+{
+	const struct thread *thread = snapshot->thread;
+	const uint64_t *then = thread->remembered.value, *now = snapshot->registers.value;
+	if (then[RSP] != now[RSP] || then[RIP] != now[RIP])
+		return false;
+	if (thread->remembered_failed)
+		return true;
+	struct registers shown = snapshot->registers;
+	snapshot->registers = thread->remembered;
+	walk(snapshot, resolver, false);
+	if (resolver->native.end == UNWIND_REACHED_ROOT)
+		return true;
+	snapshot->registers = shown;
+	walk(snapshot, resolver, false);
+	return false;
+}
+
+enum resolution snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver)
+{
+	struct thread *thread = snapshot->thread;
+	walk_current_code(snapshot, resolver);
+	bool needs_stop = snapshot->in_place && resolver->native.end == UNWIND_NEEDS_REGISTERS &&
+			  !try_remembered(snapshot, resolver);
+	spell_raw(resolver);
+	bool left_copy = resolver->native.end == UNWIND_LEFT_COPY;
+	/* The thread has moved on, so this walk is good only for learning the stack's size. */
+	if (left_copy)
+		walk(snapshot, resolver, true);
+	if (copy_plan_learn(&thread->plan, &resolver->native) && left_copy)
+		return RESOLVED_COPY_MORE;
+	if (!snapshot->in_place && snapshot->observation.state > STATE_QUEUED) {
+		thread->remembered = snapshot->registers;
+		thread->remembered_failed = resolver->native.end != UNWIND_REACHED_ROOT;
+	}
+	return needs_stop && snapshot->may_stop ? RESOLVED_NEEDS_STOP : RESOLVED;
+}

@@ -1,0 +1,22 @@
+/* Finding the debug information that was split from a module. Every find is checked against it. */
+#pragma once
+
+#include "target/module.h"
+
+#include <elfutils/libdw.h>
+
+struct elf_file {
+	int fd;
+	Elf *elf; /* NULL if there is no such file */
+};
+
+void elf_file_close(struct elf_file *file);
+
+/* By build id and by debuglink, under the target's root and then pidprof's; then from debuginfod if asked. */
+struct elf_file debug_file_find(const struct module *module, Elf *elf, bool use_debuginfod);
+
+/* The file that dwz moved shared parts of `dwarf` to. */
+struct elf_file debug_file_find_shared(const struct module *module, Dwarf *dwarf, bool use_debuginfod);
+
+/* MiniDebugInfo: a symbol table compressed into the module itself. */
+struct elf_file debug_file_unpack_mini(Elf *elf);

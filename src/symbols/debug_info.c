@@ -1,0 +1,161 @@
+#include "symbols/debug_info.h"
+
+#include "base/text.h"
+#include "symbols/die_name.h"
+
+#include <dwarf.h>
+
+enum { NESTING_LIMIT = 64, INLINE_LIMIT = 256 };
+
+void debug_info_init(struct debug_info *info, Dwarf *dwarf)
+{
+	*info = (struct debug_info){ .dwarf = dwarf,
+				     .functions = TABLE_OF(die_ranges),
+				     .names = TABLE_OF(char *) };
+}
+
+void debug_info_deinit(struct debug_info *info)
+{
+	for (uint32_t id = 0; id < table_count(&info->functions); id++)
+		free(((die_ranges *)table_value(&info->functions, id))->items);
+	for (uint32_t id = 0; id < table_count(&info->names); id++)
+		free(*(char **)table_value(&info->names, id));
+	table_deinit(&info->functions);
+	table_deinit(&info->names);
+	vec_deinit(&info->units);
+	dwarf_end(info->dwarf);
+}
+
+static void add_ranges(die_ranges *ranges, Dwarf_Die *die)
+{
+	Dwarf_Addr base, start, end;
+	/* Linkers leave the code that they discard at address 0 or 1. */
+	for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
+		if (start > 1 && start < end)
+			vec_push(ranges, (struct die_range){ start, end, *die });
+}
+
+/* Not by .debug_aranges, which clang does not write. */
+static void index_units(struct debug_info *info)
+{
+	info->indexed = true;
+	Dwarf_Die die;
+	for (Dwarf_CU *unit = NULL; dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+		add_ranges(&info->units, &die);
+	vec_sort(&info->units, compare_leading_words);
+}
+
+static void index_functions(die_ranges *functions, Dwarf_Die *parent, int depth)
+{
+	Dwarf_Die die;
+	if (depth > NESTING_LIMIT || dwarf_child(parent, &die))
+		return;
+	do {
+		int tag = dwarf_tag(&die);
+		if (tag == DW_TAG_subprogram)
+			add_ranges(functions, &die);
+		/* Lambdas and local classes are defined inside other functions. */
+		if (die_is_scope(tag) || tag == DW_TAG_lexical_block)
+			index_functions(functions, &die, depth + 1);
+	} while (dwarf_siblingof(&die, &die) == 0);
+}
+
+static struct die_range *find_function(struct debug_info *info, Dwarf_Die *unit, uint64_t address)
+{
+	Dwarf_Off offset = dwarf_dieoffset(unit);
+	bool added;
+	die_ranges *functions = table_put(&info->functions, &offset, sizeof offset, &added);
+	if (added) {
+		index_functions(functions, unit, 0);
+		vec_sort(functions, compare_leading_words);
+	}
+	return vec_find_range(functions, address);
+}
+
+/* Moves to the next inlined call, under `scope`, that holds the address. */
+static bool descend(Dwarf_Die *scope, uint64_t address)
+{
+	Dwarf_Die die;
+	for (int depth = 0; depth < NESTING_LIMIT && dwarf_child(scope, &die) == 0; depth++) {
+		int tag;
+		while (((tag = dwarf_tag(&die)) != DW_TAG_inlined_subroutine &&
+			tag != DW_TAG_lexical_block) ||
+		       dwarf_haspc(&die, address) <= 0)
+			if (dwarf_siblingof(&die, &die))
+				return false;
+		*scope = die;
+		if (tag == DW_TAG_inlined_subroutine)
+			return true;
+	}
+	return false;
+}
+
+static int line_attribute(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word line;
+	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &line) || line > INT32_MAX
+		       ? 0
+		       : (int)line;
+}
+
+/* Not dwarf_decl_file, which takes DWARF 5's file 0 to mean none. */
+static const char *file_attribute(Dwarf_Die *die, unsigned name)
+{
+	Dwarf_Attribute attribute;
+	Dwarf_Word index;
+	Dwarf_Die unit;
+	Dwarf_Half version;
+	Dwarf_Files *files;
+	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &index) ||
+	    !dwarf_cu_die(attribute.cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+	    (!index && version < 5) || dwarf_getsrcfiles(&unit, &files, NULL))
+		return NULL;
+	return dwarf_filesrc(files, index, NULL, NULL);
+}
+
+/* A profile gives a function one file, so a line that is in another would mislead. */
+static void set_line(struct source_frame *frame, const char *file, int line)
+{
+	if (!frame->file)
+		frame->file = file;
+	if (file && text_equal(path_base(file), path_base(frame->file)))
+		frame->line = line;
+}
+
+static void add_frame(struct debug_info *info, Dwarf_Die *die, source_frames *frames)
+{
+	Dwarf_Die declaration = die_declaration(die);
+	bool added;
+	char **name = table_put(&info->names, &declaration.addr, sizeof declaration.addr, &added);
+	if (added)
+		*name = die_name(die);
+	vec_push(frames,
+		 (struct source_frame){ *name ? text_copy(*name) : NULL, file_attribute(die, DW_AT_decl_file),
+					line_attribute(die, DW_AT_decl_line), 0 });
+}
+
+void debug_info_describe(struct debug_info *info, uint64_t address, source_frames *frames)
+{
+	if (info->dwarf && !info->indexed)
+		index_units(info);
+	struct die_range *unit = vec_find_range(&info->units, address);
+	if (!unit)
+		return;
+	const struct die_range *function = find_function(info, &unit->die, address);
+	if (function) {
+		Dwarf_Die scope = function->die;
+		add_frame(info, &scope, frames);
+		while (frames->count < INLINE_LIMIT && descend(&scope, address)) {
+			set_line(&vec_last(frames), file_attribute(&scope, DW_AT_call_file),
+				 line_attribute(&scope, DW_AT_call_line));
+			add_frame(info, &scope, frames);
+		}
+	} else {
+		vec_push(frames, (struct source_frame){ 0 });
+	}
+	Dwarf_Line *line = dwarf_getsrc_die(&unit->die, address);
+	int number;
+	if (line && dwarf_lineno(line, &number) == 0)
+		set_line(&vec_last(frames), dwarf_linesrc(line, NULL, NULL), number);
+}

@@ -1,0 +1,29 @@
+/* Inlined functions, files and lines, from DWARF. Only the units that samples fall in are read. */
+#pragma once
+
+#include "base/table.h"
+#include "symbols/source_frame.h"
+
+#include <elfutils/libdw.h>
+
+struct die_range {
+	uint64_t start, end;
+	Dwarf_Die die;
+};
+
+typedef VEC(struct die_range) die_ranges;
+
+struct debug_info {
+	Dwarf *dwarf;
+	bool indexed;
+	die_ranges units;
+	struct table functions; /* a unit's offset -> die_ranges */
+	struct table names;     /* a declaration -> its qualified name */
+};
+
+/* Takes over `dwarf`, which may be NULL. */
+void debug_info_init(struct debug_info *info, Dwarf *dwarf);
+void debug_info_deinit(struct debug_info *info);
+
+/* Adds nothing if the address is not described. A frame's name may be NULL. */
+void debug_info_describe(struct debug_info *info, uint64_t address, source_frames *frames);

@@ -1,0 +1,24 @@
+/* Names for generated code, from the /tmp/perf-PID.map that JIT compilers write. */
+#pragma once
+
+#include "target/module.h"
+
+struct perf_symbol {
+	uint64_t start, end;
+	const char *name; /* in `text`, so a later line's is at a higher address */
+};
+
+struct perf_map {
+	VEC(struct perf_symbol) symbols;
+	uint64_t longest;
+	byte_vec text;
+};
+
+/* Reads the process's file again if it has grown. */
+void perf_map_refresh(struct perf_map *map, const struct module *generated);
+
+/* Parses map->text, which has an uncounted NUL. */
+void perf_map_parse(struct perf_map *map);
+
+const char *perf_map_find(const struct perf_map *map, uint64_t address);
+void perf_map_deinit(struct perf_map *map);

@@ -1,0 +1,25 @@
+/* Code addresses in, source frames out. A module's names are loaded when first wanted. */
+#pragma once
+
+#include "symbols/source_frame.h"
+#include "target/module.h"
+
+struct module_names;
+
+struct symbolizer {
+	bool use_debuginfod;
+	uint64_t round;
+	VEC(struct module_names *) modules; /* by id */
+};
+
+void symbolizer_deinit(struct symbolizer *symbolizer);
+
+/* Has the files that can change under a running target checked again. */
+static inline void symbolizer_begin_round(struct symbolizer *symbolizer)
+{
+	symbolizer->round++;
+}
+
+/* Fills the empty `frames` with at least one frame. Their files live as long as the symbolizer. */
+void symbolizer_describe(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
+			 source_frames *frames);

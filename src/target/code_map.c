@@ -1,0 +1,84 @@
+#include "target/code_map.h"
+
+#include "base/text.h"
+#include "target/memory.h"
+
+void code_map_deinit(struct code_map *map)
+{
+	vec_deinit(&map->regions);
+}
+
+static const struct mapping *header_of(const struct maps *maps, const struct mapping *code)
+{
+	enum { SEGMENTS_BEFORE_CODE_LIMIT = 64 };
+	if (!code->inode)
+		return text_equal(code->path, "[vdso]") ? code : NULL;
+	size_t index = (size_t)(code - maps->mappings.items);
+	for (size_t back = 0; back <= MIN(index, SEGMENTS_BEFORE_CODE_LIMIT); back++) {
+		const struct mapping *mapping = code - back;
+		if (mapping->inode == code->inode && mapping->device == code->device && !mapping->offset)
+			return mapping;
+	}
+	return NULL;
+}
+
+static uint64_t summary_of_modules(const struct code_map *map)
+{
+	uint64_t summary = 0;
+	vec_each (region, &map->regions)
+		if (region->module != map->generated)
+			summary = (summary + region->start + region->module->id) * 0x9e3779b97f4a7c15U;
+	return summary;
+}
+
+void code_map_refresh(struct code_map *map, pid_t tid)
+{
+	scoped_maps maps;
+	if (!maps_read(&maps, tid))
+		return;
+	uint64_t before = summary_of_modules(map);
+	map->regions.count = 0;
+	vec_each (mapping, &maps.mappings) {
+		if (!mapping_executable(mapping) || mapping->start >> ADDRESS_BITS)
+			continue;
+		struct region region = { .start = mapping->start, .end = mapping->end };
+		const struct mapping *header = header_of(&maps, mapping);
+		if (header)
+			region.module = modules_open(map->modules, tid, header, mapping, &region.bias);
+		/* A library that was being unloaded is not generated code: leave it unknown. */
+		if (!region.module && !(header && !memory_read(tid, header->start, &(char){ 0 }, 1))) {
+			if (!map->generated)
+				map->generated = modules_add_generated(map->modules, tid);
+			region.module = map->generated;
+			region.bias = 0;
+		}
+		if (region.module)
+			vec_push(&map->regions, region);
+	}
+	map->version += summary_of_modules(map) != before;
+}
+
+bool regions_current(const struct region_set *set, pid_t tid)
+{
+	struct iovec ranges[REGION_SET_LIMIT];
+	const struct image *images[REGION_SET_LIMIT];
+	size_t count = 0, total = 0;
+	for (size_t i = 0; i < set->count; i++) {
+		const struct region *region = set->items[i];
+		const struct image *image = &region->module->image;
+		if (region->module->kind == MODULE_GENERATED)
+			continue;
+		images[count] = image;
+		ranges[count++] = remote_range(region->bias + image->base + image->signature_offset,
+					       image->signature_size);
+		total += image->signature_size;
+	}
+	uint8_t signatures[REGION_SET_LIMIT * PAGE_BYTES];
+	if (memory_gather(tid, ranges, count, signatures) != total)
+		return false;
+	const uint8_t *at = signatures;
+	for (size_t i = 0; i < count; at += images[i++]->signature_size)
+		if (memcmp(at, image_signature(images[i]), images[i]->signature_size) != 0)
+			return false;
+	return true;
+}

@@ -1,0 +1,48 @@
+/* Which module's code lies at which address in one process. */
+#pragma once
+
+#include "target/module.h"
+
+struct region {
+	uint64_t start, end, bias;
+	const struct module *module;
+};
+
+struct code_map {
+	struct modules *modules;
+	VEC(struct region) regions;
+	const struct module *generated;
+	uint64_t version; /* goes up when a refresh finds other modules */
+};
+
+void code_map_deinit(struct code_map *map);
+
+/* Reads the maps again and opens new modules. Keeps what it had if the thread is gone. */
+void code_map_refresh(struct code_map *map, pid_t tid);
+
+static inline const struct region *code_map_find(const struct code_map *map, uint64_t address)
+{
+	return vec_find_range(&map->regions, address);
+}
+
+enum { REGION_SET_LIMIT = 32 };
+
+struct region_set {
+	const struct region *items[REGION_SET_LIMIT];
+	size_t count;
+};
+
+static inline void region_set_add(struct region_set *set, const struct region *region)
+{
+	for (size_t i = 0; i < set->count; i++)
+		if (set->items[i] == region)
+			return;
+	if (set->count < REGION_SET_LIMIT)
+		set->items[set->count++] = region;
+}
+
+/*
+ * Are these modules still where the map says? One read of their signatures tells, where the maps
+ * file would take a hundred times longer. It catches exec, and a library loaded in another's place.
+ */
+bool regions_current(const struct region_set *set, pid_t tid);

@@ -1,0 +1,100 @@
+#include "target/fde_index.h"
+
+#include "target/sections.h"
+
+#include <dwarf.h>
+
+/* .eh_frame_hdr and the start of an FDE, in the encodings that every x86-64 linker writes. */
+struct index_header {
+	uint8_t version, frame_encoding, count_encoding, entry_encoding;
+	int32_t frame;
+	uint32_t count;
+};
+
+struct index_entry {
+	int32_t function, fde;
+};
+
+struct fde_start {
+	uint32_t length, cie;
+	int32_t function;
+	uint32_t function_size;
+};
+
+static uint64_t relative_to(uint64_t base, int32_t offset)
+{
+	return base + (uint64_t)(int64_t)offset;
+}
+
+static void index_section(struct module *module, const Elf_Data *data, uint64_t address)
+{
+	struct fde_start fde;
+	for (size_t at = 0; data->d_buf && at + sizeof fde <= data->d_size;
+	     at += sizeof fde.length + fde.length) {
+		memcpy(&fde, (const char *)data->d_buf + at, sizeof fde);
+		uint64_t function =
+			relative_to(address + at + offsetof(struct fde_start, function), fde.function);
+		if (fde.length && fde.cie)
+			vec_push(&module->fdes, (struct fde_place){ function, address + at });
+	}
+	vec_sort(&module->fdes, compare_leading_words);
+}
+
+void fde_index_build(struct module *module)
+{
+	if (image_segment(&module->image, PT_GNU_EH_FRAME))
+		return;
+	Elf *elf = elf_open(module->fd);
+	GElf_Shdr header;
+	Elf_Scn *section = elf_section_named(elf, ".eh_frame", &header);
+	const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	if (data)
+		index_section(module, data, header.sh_addr);
+	elf_end(elf);
+}
+
+static bool search_linker_index(const struct module *module, uint64_t index, uint64_t address,
+				struct fde_place *place)
+{
+	struct index_header header;
+	if (!module_read(module, index, &header, sizeof header) || header.count_encoding != DW_EH_PE_udata4 ||
+	    header.entry_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+		return false;
+	uint64_t low = 0;
+	for (uint64_t high = header.count; low < high;) {
+		uint64_t middle = (low + high) / 2;
+		struct index_entry entry;
+		if (!module_read(module, index + sizeof header + middle * sizeof entry, &entry, sizeof entry))
+			return false;
+		if (relative_to(index, entry.function) > address) {
+			high = middle;
+		} else {
+			*place = (struct fde_place){ relative_to(index, entry.function),
+						     relative_to(index, entry.fde) };
+			low = middle + 1;
+		}
+	}
+	return low > 0;
+}
+
+static bool search_own_index(const struct module *module, uint64_t address, struct fde_place *place)
+{
+	size_t before = count_at_most(module->fdes.items, module->fdes.count, sizeof *place, address);
+	if (before)
+		*place = module->fdes.items[before - 1];
+	return before > 0;
+}
+
+bool fde_index_find(const struct module *module, uint64_t address, struct fde_place *place)
+{
+	const Elf64_Phdr *index = image_segment(&module->image, PT_GNU_EH_FRAME);
+	struct fde_start fde;
+	if (!(index ? search_linker_index(module, index->p_vaddr, address, place)
+		    : search_own_index(module, address, place)) ||
+	    !module_read(module, place->fde, &fde, sizeof fde))
+		return false;
+	/* The large code model has wider fields, which libunwind decodes and checks. */
+	bool usual = relative_to(place->fde + offsetof(struct fde_start, function), fde.function) ==
+		     place->function;
+	return !usual || address - place->function < fde.function_size;
+}

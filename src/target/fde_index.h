@@ -1,0 +1,9 @@
+/* Finding a function, and its entry in .eh_frame, by address. Works in stripped modules. */
+#pragma once
+
+#include "target/module.h"
+
+/* Indexes a module that has no .eh_frame_hdr, as gcc -static makes them. */
+void fde_index_build(struct module *module);
+
+must_check bool fde_index_find(const struct module *module, uint64_t address, struct fde_place *place);

@@ -1,0 +1,80 @@
+/*
+ * Modules: the programs and libraries that the target runs, each opened once however many
+ * processes map it. A module never changes after it is added, so any thread may read it.
+ */
+#pragma once
+
+#include "target/image.h"
+
+#include <sys/stat.h>
+
+enum module_kind {
+	MODULE_FILE,
+	MODULE_MEMORY,    /* copied from the target: the vDSO, or a file that is out of reach */
+	MODULE_GENERATED, /* all of one process's code that is in no ELF image */
+};
+
+/* Where a function's unwind information lies. */
+struct fde_place {
+	uint64_t function, fde;
+};
+
+struct module {
+	enum module_kind kind;
+	uint32_t id;
+	char *path;
+	int fd;
+	int root; /* the target's root directory, which outlives the target */
+	struct stat file;
+	struct image image;
+	struct mapping code; /* where it was first seen; the path is not kept */
+	uint64_t bias;       /* there */
+	bool is_program;
+	pid_t inner_pid;            /* MODULE_GENERATED: the process's id in its own namespace */
+	uid_t owner;                /* MODULE_GENERATED */
+	time_t started;             /* MODULE_GENERATED */
+	VEC(struct fde_place) fdes; /* only where the linker wrote no index */
+};
+
+/* A module's id and an address in it, in one word: the same in every process that maps it. */
+typedef uint64_t code_address;
+
+enum { ADDRESS_BITS = 48, MODULE_LIMIT = 0xff00 };
+
+static inline code_address code_address_of(uint32_t module, uint64_t address)
+{
+	return (uint64_t)module << ADDRESS_BITS | (address & ((UINT64_C(1) << ADDRESS_BITS) - 1));
+}
+
+static inline uint32_t code_module(code_address code)
+{
+	return (uint32_t)(code >> ADDRESS_BITS);
+}
+
+static inline uint64_t code_offset(code_address code)
+{
+	return code_address_of(0, code);
+}
+
+struct modules {
+	struct module **items; /* MODULE_LIMIT places, so that it never moves */
+	uint32_t count;
+};
+
+void modules_init(struct modules *modules);
+void modules_deinit(struct modules *modules);
+
+/* The module that `code` maps and the bias there, or NULL. `header` maps the start of the same file. */
+const struct module *modules_open(struct modules *modules, pid_t tid, const struct mapping *header,
+				  const struct mapping *code, uint64_t *bias);
+const struct module *modules_add_generated(struct modules *modules, pid_t tid);
+
+/* Reads at a link-time address. Returns the bytes read. */
+size_t module_read_some(const struct module *module, uint64_t address, void *to, size_t size);
+must_check bool module_read(const struct module *module, uint64_t address, void *to, size_t size);
+
+/* False once the file has been written over in place, when nothing in it can be believed. */
+bool module_intact(const struct module *module);
+
+/* In hex, to be freed; "" if there is none. */
+char *module_build_id(const struct module *module);

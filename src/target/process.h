@@ -1,0 +1,53 @@
+/* A process as /proc shows it. The open directory pins its identity against reuse of the PID. */
+#pragma once
+
+#include "base/error.h"
+#include "base/vec.h"
+
+#include <sys/types.h>
+#include <time.h>
+
+enum { NAME_BYTES = 64 };
+
+typedef VEC(pid_t) pid_vec;
+
+struct process {
+	pid_t pid;
+	int tasks; /* /proc/PID/task */
+	clockid_t cpu_clock;
+};
+
+/* What /proc/ID/status says of a process or thread. */
+struct status {
+	char name[NAME_BYTES], state;
+	pid_t process, tracer;
+	pid_t inner_id; /* its id in its own PID namespace */
+	uid_t real_uid, effective_uid, saved_uid;
+	uint64_t permitted_capabilities, effective_capabilities;
+	int seccomp_mode;
+	bool has_memory;
+};
+
+must_check bool status_read(pid_t id, struct status *status);
+
+/* Sets errno on failure. */
+must_check bool process_open(struct process *process, pid_t pid);
+void process_close(struct process *process);
+
+/* 0 once the process is gone. An exited main thread counts while others live. */
+size_t process_count_threads(const struct process *process);
+
+/* In ascending order. */
+void process_list_threads(const struct process *process, pid_vec *tids);
+
+/* A thread through which the process's memory and files can be reached, or 0. */
+pid_t process_live_thread(const struct process *process);
+
+/* Appends the processes that one thread has started. */
+void process_list_children(const struct process *process, pid_t tid, pid_vec *children);
+
+/* To be freed. */
+char *process_command_line(pid_t tid);
+
+/* 0 if unknown. */
+time_t process_start_time(pid_t pid);

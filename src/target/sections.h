@@ -1,0 +1,10 @@
+/* ELF sections, through libelf. */
+#pragma once
+
+#include <gelf.h>
+
+/* NULL if the file is not ELF. Release with elf_end. */
+Elf *elf_open(int fd);
+
+/* NULL unless the section is there and has contents. `elf` may be NULL. */
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);

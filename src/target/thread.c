@@ -1,0 +1,96 @@
+#include "target/thread.h"
+
+#include "base/file.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+
+/* Task flags, from the kernel's sched.h. */
+enum { PF_EXITING = 0x4, PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+
+static int fd_budget;
+
+void thread_files_set_fd_budget(int budget)
+{
+	fd_budget = budget;
+}
+
+void thread_files_init(struct thread_files *files, const struct process *process, pid_t tid)
+{
+	*files = (struct thread_files){ process, tid, { -1, -1, -1 } };
+}
+
+void thread_files_deinit(struct thread_files *files)
+{
+	for (int i = 0; i < THREAD_FILE_COUNT; i++)
+		fd_release(&files->fds[i]);
+}
+
+static bool read_file(struct thread_files *files, enum thread_file which, char *text, size_t size)
+{
+	static const char *const names[] = { "schedstat", "syscall", "stat" };
+	int *fd = &files->fds[which];
+	if (*fd < 0) {
+		char path[32];
+		snprintf(path, sizeof path, "%d/%s", files->tid, names[which]);
+		*fd = openat(files->process->tasks, path, O_RDONLY | O_CLOEXEC);
+		if (*fd < 0)
+			return false;
+	}
+	ssize_t length = pread(*fd, text, size - 1, 0);
+	if (*fd >= fd_budget)
+		fd_release(fd);
+	text[MAX(length, 0)] = 0;
+	return length > 0;
+}
+
+bool thread_read_schedstat(struct thread_files *files, struct schedstat *schedstat)
+{
+	char text[72], *at = text;
+	if (!read_file(files, THREAD_SCHEDSTAT, text, sizeof text))
+		return false;
+	schedstat->cpu_ns = strtoll(at, &at, 10);
+	schedstat->queued_ns = strtoll(at, &at, 10);
+	schedstat->turns = strtoll(at, &at, 10);
+	return true;
+}
+
+bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
+{
+	enum { FIELDS_BEFORE_FLAGS = 5 };
+	char text[256];
+	if (!read_file(files, THREAD_STAT, text, sizeof text))
+		return false;
+	/* The name may hold anything, parentheses too; only numbers follow it. */
+	char *open = strchr(text, '('), *close = strrchr(text, ')');
+	if (!open || !close || strlen(close) < sizeof ") S")
+		return false;
+	snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);
+	stat->state = close[2];
+	char *at = close + 3;
+	long long flags = 0;
+	for (int i = 0; i <= FIELDS_BEFORE_FLAGS; i++)
+		flags = strtoll(at, &at, 10);
+	stat->exiting = flags & PF_EXITING;
+	stat->kernel_worker = flags & (PF_IO_WORKER | PF_KTHREAD);
+	return true;
+}
+
+enum whereabouts thread_locate(struct thread_files *files, struct system_call *call,
+			       struct registers *registers)
+{
+	char text[192], *at = text;
+	if (!read_file(files, THREAD_SYSCALL, text, sizeof text))
+		return errno == ESRCH || errno == ENOENT ? THREAD_GONE : THREAD_HIDDEN;
+	if (text[0] == 'r')
+		return THREAD_RUNNABLE;
+	*call = (struct system_call){ .number = (int)strtol(at, &at, 10) };
+	registers->known = 0;
+	for (int i = 0; call->number >= 0 && i < SYSCALL_ARGUMENTS; i++) {
+		call->arguments[i] = strtoull(at, &at, 16);
+		register_set(registers, syscall_argument_register(i), call->arguments[i]);
+	}
+	register_set(registers, RSP, strtoull(at, &at, 16));
+	register_set(registers, RIP, strtoull(at, &at, 16));
+	return THREAD_BLOCKED;
+}

@@ -1,0 +1,43 @@
+/* What /proc tells of one thread without disturbing it. Each read fails once the thread is gone. */
+#pragma once
+
+#include "target/process.h"
+#include "target/syscalls.h"
+
+enum thread_file { THREAD_SCHEDSTAT, THREAD_SYSCALL, THREAD_STAT, THREAD_FILE_COUNT };
+
+struct thread_files {
+	const struct process *process;
+	pid_t tid;
+	int fds[THREAD_FILE_COUNT];
+};
+
+/* The scheduler's totals. They lag for a thread that is on a CPU, but `turns` never does. */
+struct schedstat {
+	int64_t cpu_ns, queued_ns, turns;
+};
+
+enum whereabouts { THREAD_GONE, THREAD_HIDDEN, THREAD_RUNNABLE, THREAD_BLOCKED };
+
+struct thread_stat {
+	char name[NAME_BYTES], state;
+	bool exiting, kernel_worker;
+};
+
+/* Files stay open, which makes reads five times cheaper, while descriptors are below this. */
+void thread_files_set_fd_budget(int budget);
+
+void thread_files_init(struct thread_files *files, const struct process *process, pid_t tid);
+void thread_files_deinit(struct thread_files *files);
+
+must_check bool thread_read_schedstat(struct thread_files *files, struct schedstat *schedstat);
+must_check bool thread_read_stat(struct thread_files *files, struct thread_stat *stat);
+
+/* For a blocked thread, fills in its call and the registers that the kernel shows. */
+enum whereabouts thread_locate(struct thread_files *files, struct system_call *call,
+			       struct registers *registers);
+
+static inline bool schedstat_equal(const struct schedstat *a, const struct schedstat *b)
+{
+	return a->cpu_ns == b->cpu_ns && a->turns == b->turns;
+}

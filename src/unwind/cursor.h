@@ -1,0 +1,20 @@
+/* One frame of a walk in progress. */
+#pragma once
+
+#include "target/code_map.h"
+#include "unwind/sites.h"
+
+struct cursor {
+	struct sites *sites;
+	const struct code_map *code;
+	struct stack_copy *stack;
+	struct registers registers;
+	const struct region *region;
+	struct site *site; /* NULL in generated code */
+};
+
+/* The frame's PC as an address in its module. */
+static inline uint64_t cursor_address(const struct cursor *cursor)
+{
+	return cursor->registers.value[RIP] - cursor->region->bias;
+}

@@ -1,0 +1,57 @@
+#include "unwind/debug_frame.h"
+
+#include "target/sections.h"
+
+#include <dwarf.h>
+
+void debug_frame_deinit(struct debug_frame *frames)
+{
+	dwarf_end(frames->dwarf);
+	elf_end(frames->elf);
+}
+
+static Dwarf_CFI *open_frames(struct debug_frame *frames, const struct module *module)
+{
+	if (!frames->opened) {
+		GElf_Shdr header;
+		frames->opened = true;
+		frames->elf = elf_open(module->fd);
+		if (elf_section_named(frames->elf, ".debug_frame", &header) ||
+		    elf_section_named(frames->elf, ".zdebug_frame", &header))
+			frames->dwarf = dwarf_begin_elf(frames->elf, DWARF_C_READ, NULL);
+	}
+	return frames->dwarf && module_intact(module) ? dwarf_getcfi(frames->dwarf) : NULL;
+}
+
+static bool saved_at(Dwarf_Frame *frame, enum reg reg, int64_t *offset)
+{
+	Dwarf_Op storage[3], *ops;
+	size_t count;
+	if (dwarf_frame_register(frame, (int)reg, storage, &ops, &count) || !count || count > 2 ||
+	    ops[0].atom != DW_OP_call_frame_cfa || (count == 2 && ops[1].atom != DW_OP_plus_uconst))
+		return false;
+	*offset = count == 2 ? (int64_t)ops[1].number : 0;
+	return true;
+}
+
+enum rule_status debug_frame_rule(struct debug_frame *frames, const struct module *module, uint64_t address,
+				  struct rule *rule)
+{
+	Dwarf_CFI *cfi = open_frames(frames, module);
+	scoped_free Dwarf_Frame *frame = NULL;
+	Dwarf_Op *cfa;
+	size_t count;
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) || dwarf_frame_cfa(frame, &cfa, &count) ||
+	    count != 1 || cfa->atom != DW_OP_bregx || cfa->number >= RIP)
+		return RULE_NONE;
+	int64_t offset;
+	if (!saved_at(frame, RIP, &offset))
+		return RULE_OUTERMOST;
+	*rule = EMPTY_RULE;
+	int cfa_slot = rule_add(rule, RSP, (int)cfa->number, (int64_t)cfa->number2, false);
+	for (int reg = 0; reg < REGISTER_COUNT; reg++)
+		if ((CALLEE_SAVED | 1 << RIP) >> reg & 1 && saved_at(frame, reg, &offset) &&
+		    rule_add(rule, reg, cfa_slot, offset, true) < 0)
+			return RULE_NONE;
+	return RULE_FOUND;
+}

@@ -1,0 +1,19 @@
+/* Unwinding by .debug_frame, with libdw: Go, and C built with -g but no unwind tables. */
+#pragma once
+
+#include "target/module.h"
+#include "unwind/rule.h"
+
+#include <elfutils/libdw.h>
+
+struct debug_frame {
+	bool opened;
+	Elf *elf;
+	Dwarf *dwarf;
+};
+
+void debug_frame_deinit(struct debug_frame *frames);
+
+/* Opens the section at the first call. */
+enum rule_status debug_frame_rule(struct debug_frame *frames, const struct module *module, uint64_t address,
+				  struct rule *rule);

@@ -1,0 +1,65 @@
+#include "unwind/rule.h"
+
+#include "target/instruction.h"
+
+int rule_add(struct rule *rule, int to, int from, int64_t offset, bool load)
+{
+	if (rule->count == RULE_STEP_LIMIT || from < 0 || offset != (int32_t)offset)
+		return -1;
+	if (to != NO_REGISTER)
+		rule->kept &= ~(1U << to);
+	rule->steps[rule->count] = (struct rule_step){ (uint8_t)from, (uint8_t)to, load, (int32_t)offset };
+	return STEP_SLOT((int)rule->count++);
+}
+
+bool rule_apply(const struct rule *rule, struct registers *registers, struct stack_copy *stack)
+{
+	uint64_t results[RULE_STEP_LIMIT], known = registers->known;
+	uint32_t found = 0;
+	for (uint32_t i = 0; i < rule->count; i++) {
+		const struct rule_step *step = &rule->steps[i];
+		results[i] = 0;
+		if (!(known >> step->from & 1))
+			continue;
+		uint64_t base = step->from < REGISTER_COUNT ? registers->value[step->from]
+							    : results[step->from - REGISTER_COUNT];
+		results[i] = base + (uint64_t)(int64_t)step->offset;
+		if (step->load && !stack_read_word(stack, results[i], &results[i]))
+			continue;
+		known |= UINT64_C(1) << STEP_SLOT(i);
+		if (step->to != NO_REGISTER)
+			found |= 1U << step->to;
+	}
+	if (!(found >> RSP & 1) || !(found >> RIP & 1))
+		return false;
+	for (uint32_t i = 0; i < rule->count; i++)
+		if (rule->steps[i].to != NO_REGISTER)
+			registers->value[rule->steps[i].to] = results[i];
+	registers->known = (registers->known & rule->kept) | found;
+	return true;
+}
+
+bool rule_reads(const struct rule *rule, enum reg reg)
+{
+	for (uint32_t i = 0; i < rule->count; i++)
+		if (rule->steps[i].from == reg)
+			return true;
+	return false;
+}
+
+struct rule rule_of_signal_frame(void)
+{
+	struct rule rule = EMPTY_RULE;
+	for (int reg = 0; reg < REGISTER_COUNT; reg++)
+		rule_add(&rule, reg, RSP, signal_frame_offset(reg), true);
+	return rule;
+}
+
+struct rule rule_of_frame_pointer(void)
+{
+	struct rule rule = { 0 };
+	rule_add(&rule, RBP, RBP, 0, true);
+	rule_add(&rule, RIP, RBP, 8, true);
+	rule_add(&rule, RSP, RBP, 16, false);
+	return rule;
+}

@@ -1,0 +1,44 @@
+/*
+ * A rule turns a frame's registers into its caller's. Every source of unwind information is
+ * reduced to this form once for each address, so that a sample costs only a few loads a frame.
+ */
+#pragma once
+
+#include "unwind/stack_copy.h"
+
+enum { RULE_STEP_LIMIT = 24, NO_REGISTER = 0xff };
+
+/* A step reads a slot: a register of the frame, or the result of an earlier step. */
+#define STEP_SLOT(index) (REGISTER_COUNT + (index))
+
+struct rule_step {
+	uint8_t from, to; /* `to` is the caller's register that gets the result, if any */
+	bool load;        /* the result is the word at from + offset, rather than that sum */
+	int32_t offset;
+};
+
+struct rule {
+	uint32_t kept; /* the registers whose values pass unchanged to the caller */
+	uint32_t count;
+	struct rule_step steps[RULE_STEP_LIMIT];
+};
+
+enum rule_status {
+	RULE_NONE,
+	RULE_FOUND,
+	RULE_OUTERMOST,
+	RULE_IRREGULAR, /* depends on the registers' values in a way that steps cannot say */
+};
+
+#define EMPTY_RULE ((struct rule){ .kept = CALLEE_SAVED })
+
+/* Returns the step's slot, or -1 if the rule is full. */
+int rule_add(struct rule *rule, int to, int from, int64_t offset, bool load);
+
+/* Fails, leaving the registers alone, unless it finds the caller's SP and PC. */
+must_check bool rule_apply(const struct rule *rule, struct registers *registers, struct stack_copy *stack);
+
+bool rule_reads(const struct rule *rule, enum reg reg);
+
+struct rule rule_of_signal_frame(void);
+struct rule rule_of_frame_pointer(void);

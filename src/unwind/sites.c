@@ -1,0 +1,109 @@
+#include "unwind/sites.h"
+
+#include "target/fde_index.h"
+#include "target/instruction.h"
+
+/* A corrupt stack could otherwise make the cache grow without end. */
+enum { SITE_LIMIT = 1 << 19 };
+
+void sites_init(struct sites *sites)
+{
+	*sites = (struct sites){ .table = TABLE_OF(struct site), .eh_frame = eh_frame_create() };
+}
+
+void sites_deinit(struct sites *sites)
+{
+	table_deinit(&sites->table);
+	eh_frame_destroy(sites->eh_frame);
+	vec_each (frames, &sites->debug_frames)
+		debug_frame_deinit(frames);
+	vec_deinit(&sites->debug_frames);
+}
+
+static uint64_t function_at(const struct module *module, uint64_t address)
+{
+	struct fde_place place;
+	return fde_index_find(module, address, &place) ? place.function : 0;
+}
+
+/* _start and clone, in a libc that has no tables for them. */
+static bool is_start_code(const struct module *module, uint64_t address)
+{
+	enum { ENTRY_BYTES = 64, LOOK_BACK_BYTES = 8 };
+	uint8_t before[LOOK_BACK_BYTES];
+	return (module->image.entry && address - module->image.entry < ENTRY_BYTES) ||
+	       (module_read(module, address - sizeof before, before, sizeof before) &&
+		code_clears_frame_pointer(before, sizeof before));
+}
+
+static enum site_kind find_rule(struct sites *sites, const struct module *module, uint64_t address,
+				struct site *site)
+{
+	uint64_t within = site->exact ? address : address - 1;
+	enum rule_status status = eh_frame_rule(sites->eh_frame, module, within, &site->rule);
+	if (status == RULE_NONE) {
+		vec_extend(&sites->debug_frames, module->id + 1);
+		status =
+			debug_frame_rule(&sites->debug_frames.items[module->id], module, within, &site->rule);
+	}
+	if (status != RULE_NONE)
+		return status == RULE_FOUND       ? SITE_TABLE
+		       : status == RULE_IRREGULAR ? SITE_IRREGULAR
+						  : SITE_OUTERMOST;
+	if (site->follows_call && is_start_code(module, address))
+		return SITE_OUTERMOST;
+	return code_walk_to_return(module, address, &site->rule) ? SITE_WALKED : SITE_UNDESCRIBED;
+}
+
+static void study(struct sites *sites, const struct module *module, uint64_t address, bool returned_to,
+		  struct site *site)
+{
+	uint8_t before[CALL_LIMIT_BYTES], code[SIGRETURN_LIMIT_BYTES];
+	site->exact = true;
+	if (code_is_sigreturn(code, module_read_some(module, address, code, sizeof code))) {
+		site->kind = SITE_SIGNAL;
+		site->rule = rule_of_signal_frame();
+		return;
+	}
+	if (returned_to && module_read(module, address - sizeof before, before, sizeof before)) {
+		struct instruction call = instruction_ending_call(before);
+		site->follows_call = call.operation != OP_OTHER;
+		site->exact = !site->follows_call;
+		site->callee = call.operation == OP_CALL ? address + (uint64_t)(int64_t)call.operand : 0;
+	}
+	site->function = function_at(module, site->exact ? address : address - 1);
+	/* makecontext plants its trampoline as the return address at the bottom of a fiber's stack. */
+	bool planted = returned_to && site->exact && site->function && address - site->function <= 1;
+	site->kind = planted ? SITE_OUTERMOST : find_rule(sites, module, address, site);
+}
+
+struct site *sites_find(struct sites *sites, const struct module *module, uint64_t address, bool returned_to)
+{
+	uint64_t key = code_address_of(module->id, address << 1 | returned_to);
+	struct recent_site *recent =
+		&sites->recent[(key ^ key >> 10 ^ key >> ADDRESS_BITS) % COUNT_OF(sites->recent)];
+	if (recent->site && recent->key == key)
+		return recent->site;
+	bool added;
+	*recent = (struct recent_site){ key, table_put(&sites->table, &key, sizeof key, &added) };
+	if (added)
+		study(sites, module, address, returned_to, recent->site);
+	return recent->site;
+}
+
+void sites_trim(struct sites *sites)
+{
+	if (table_count(&sites->table) < SITE_LIMIT)
+		return;
+	table_deinit(&sites->table);
+	memset(sites->recent, 0, sizeof sites->recent);
+}
+
+struct frame_depths site_depths(struct site *site, const struct module *module, uint64_t address)
+{
+	if (!site->depths_known)
+		site->depths = site->function ? code_walk_from_entry(module, site->function, address)
+					      : (struct frame_depths){ -1, -1 };
+	site->depths_known = true;
+	return site->depths;
+}

@@ -1,0 +1,50 @@
+#include "unwind/stack_copy.h"
+
+#include "target/memory.h"
+
+enum { WINDOW_BYTES = 4 * PAGE_BYTES };
+
+static void copy_part(struct stack_part *part, pid_t tid, struct span span)
+{
+	part->start = span.start;
+	part->bytes.count = 0;
+	if (span.end <= span.start)
+		return;
+	vec_reserve(&part->bytes, span.end - span.start);
+	part->bytes.count = memory_read_some(tid, span.start, part->bytes.items, span.end - span.start);
+}
+
+void stack_copy_take(struct stack_copy *stack, pid_t tid, const struct span spans[STACK_PARTS])
+{
+	stack->tid = tid;
+	stack->live = stack->missed = false;
+	stack->window.bytes.count = 0;
+	for (int i = 0; i < STACK_PARTS; i++) {
+		copy_part(&stack->parts[i], tid, spans[i]);
+		/* The red zone can reach into a page that is not mapped yet. */
+		if (!stack->parts[i].bytes.count)
+			copy_part(&stack->parts[i], tid,
+				  (struct span){ round_up(spans[i].start, PAGE_BYTES), spans[i].end });
+	}
+}
+
+void stack_copy_deinit(struct stack_copy *stack)
+{
+	for (int i = 0; i < STACK_PARTS; i++)
+		vec_deinit(&stack->parts[i].bytes);
+	vec_deinit(&stack->window.bytes);
+}
+
+bool stack_read_elsewhere(struct stack_copy *stack, uint64_t address, uint64_t *word)
+{
+	if (stack_part_read(&stack->parts[1], address, word) ||
+	    stack_part_read(&stack->window, address, word))
+		return true;
+	if (!stack->live) {
+		stack->missed = true;
+		return false;
+	}
+	uint64_t page = address - address % PAGE_BYTES;
+	copy_part(&stack->window, stack->tid, (struct span){ page, page + WINDOW_BYTES });
+	return stack_part_read(&stack->window, address, word);
+}

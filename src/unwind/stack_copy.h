@@ -1,0 +1,47 @@
+/* A thread's stack as it was at one instant: the memory that unwinding reads. */
+#pragma once
+
+#include "base/vec.h"
+#include "target/registers.h"
+
+#include <sys/types.h>
+
+struct span {
+	uint64_t start, end;
+};
+
+struct stack_part {
+	uint64_t start;
+	byte_vec bytes;
+};
+
+/* The second part is for the stack that a signal handler on an alternate stack interrupted. */
+enum { STACK_PARTS = 2 };
+
+struct stack_copy {
+	struct stack_part parts[STACK_PARTS];
+	pid_t tid;
+	bool live;                /* what was not copied may be read from the target now */
+	bool missed;              /* something was wanted that was not copied */
+	struct stack_part window; /* the latest live read */
+};
+
+/* Copies as much of each span as is mapped. An empty span is skipped. */
+void stack_copy_take(struct stack_copy *stack, pid_t tid, const struct span spans[STACK_PARTS]);
+void stack_copy_deinit(struct stack_copy *stack);
+
+bool stack_read_elsewhere(struct stack_copy *stack, uint64_t address, uint64_t *word);
+
+static inline bool stack_part_read(const struct stack_part *part, uint64_t address, uint64_t *word)
+{
+	uint64_t offset = address - part->start;
+	if (offset >= part->bytes.count || part->bytes.count - offset < sizeof *word)
+		return false;
+	memcpy(word, part->bytes.items + offset, sizeof *word);
+	return true;
+}
+
+static inline bool stack_read_word(struct stack_copy *stack, uint64_t address, uint64_t *word)
+{
+	return stack_part_read(&stack->parts[0], address, word) || stack_read_elsewhere(stack, address, word);
+}

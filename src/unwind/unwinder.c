@@ -1,0 +1,120 @@
+#include "unwind/unwinder.h"
+
+#include "unwind/recover.h"
+
+enum { SIGNAL_FRAME_LIMIT = 64, SAME_STACK_BYTES = 64 << 10 };
+
+static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_stack *out)
+{
+	uint64_t pc = cursor->registers.value[RIP];
+	if (!cursor->region || pc < cursor->region->start || pc >= cursor->region->end) {
+		cursor->region = code_map_find(cursor->code, pc);
+		if (!cursor->region)
+			return false;
+		region_set_add(&out->regions, cursor->region);
+	}
+	const struct module *module = cursor->region->module;
+	uint64_t address = cursor_address(cursor);
+	cursor->site = module->kind == MODULE_GENERATED
+			       ? NULL
+			       : sites_find(cursor->sites, module, address, returned_to);
+	bool exact = cursor->site ? cursor->site->exact : !returned_to;
+	vec_push(&out->frames,
+		 (struct native_frame){ code_address_of(module->id, exact ? address : address - 1),
+					cursor->registers.value[RSP] });
+	return true;
+}
+
+static bool step_by_table(struct cursor *cursor)
+{
+	struct site *site = cursor->site;
+	struct registers *registers = &cursor->registers;
+	if (!register_known(registers, RBP))
+		return (!rule_reads(&site->rule, RBP) || recover_frame_pointer(cursor)) &&
+		       rule_apply(&site->rule, registers, cursor->stack);
+	uint64_t bp = registers->value[RBP], sp = registers->value[RSP];
+	if (!rule_apply(&site->rule, registers, cursor->stack))
+		return false;
+	if (registers->value[RSP] == bp + 2 * sizeof bp) {
+		site->seen_depth = bp - sp;
+		site->seen_return = registers->value[RIP];
+	}
+	return true;
+}
+
+static bool step(struct cursor *cursor)
+{
+	switch (cursor->site ? cursor->site->kind : SITE_UNDESCRIBED) {
+	case SITE_TABLE:
+	case SITE_SIGNAL:
+		return step_by_table(cursor);
+	case SITE_IRREGULAR:
+		return eh_frame_step(cursor->sites->eh_frame, cursor->region->module,
+				     cursor_address(cursor) - !cursor->site->exact, &cursor->registers,
+				     cursor->stack);
+	default:
+		return recover_caller(cursor);
+	}
+}
+
+static void omit_middle(struct native_stack *out)
+{
+	struct native_frame *frames = out->frames.items;
+	size_t kept = 2 * (size_t)KEPT_AT_EACH_END, count = out->frames.count;
+	if (count <= kept)
+		return;
+	memmove(frames + KEPT_AT_EACH_END, frames + count - KEPT_AT_EACH_END,
+		KEPT_AT_EACH_END * sizeof *frames);
+	out->omitted += count - kept;
+	out->frames.count = kept;
+}
+
+static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
+{
+	struct span *used = &out->used[0];
+	int signal_frames = 0;
+	bool returned_to = false;
+	for (size_t depth = 0; depth < WALK_LIMIT_FRAMES; depth++) {
+		if (!enter_frame(cursor, returned_to, out))
+			return UNWIND_LEFT_CODE;
+		enum site_kind kind = cursor->site ? cursor->site->kind : SITE_UNDESCRIBED;
+		if (kind == SITE_OUTERMOST)
+			return UNWIND_REACHED_ROOT;
+		/* Frames this far out are left out or change slowly, and are not worth a longer pause. */
+		cursor->stack->live |= depth == KEPT_AT_EACH_END;
+		if (out->frames.count == 8 * (size_t)KEPT_AT_EACH_END)
+			omit_middle(out);
+
+		uint64_t inner_sp = cursor->registers.value[RSP];
+		cursor->stack->missed = false;
+		if (!step(cursor))
+			return cursor->stack->missed ? UNWIND_LEFT_COPY
+			       : (cursor->registers.known & CALLEE_SAVED) != CALLEE_SAVED
+				       ? UNWIND_NEEDS_REGISTERS
+				       : UNWIND_LOST;
+		uint64_t sp = cursor->registers.value[RSP];
+		returned_to = kind != SITE_SIGNAL;
+		/* Only vfork, which holds its return address in a register, has an empty frame. */
+		if (returned_to ? sp < inner_sp || (sp == inner_sp && depth)
+				: ++signal_frames > SIGNAL_FRAME_LIMIT)
+			return UNWIND_LOST;
+		if (!returned_to && sp - inner_sp > SAME_STACK_BYTES) {
+			used = &out->used[1];
+			used->start = sp;
+		}
+		used->end = sp;
+	}
+	return UNWIND_LOST;
+}
+
+void unwind(struct sites *sites, const struct code_map *code, const struct registers *registers,
+	    struct stack_copy *stack, struct native_stack *out)
+{
+	sites_trim(sites);
+	struct cursor cursor = { .sites = sites, .code = code, .stack = stack, .registers = *registers };
+	out->frames.count = out->omitted = out->regions.count = 0;
+	out->used[0] = (struct span){ registers->value[RSP], registers->value[RSP] };
+	out->used[1] = (struct span){ 0 };
+	out->end = walk(&cursor, out);
+	omit_middle(out);
+}
