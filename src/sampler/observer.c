@@ -5,7 +5,7 @@
 
 #include <sys/syscall.h>
 
-enum { RETRY_LIMIT = 4 };
+enum { RETRY_LIMIT = 4, SKID_MEMORY_TICKS = 200 };
 
 #define SPIN_NS (50 * MICROSECOND)
 #define HOT_NS SECOND
@@ -17,6 +17,7 @@ void observer_init(struct observer *observer, pid_t own_child)
 	*observer = (struct observer){ .batch = EMPTY_BATCH };
 	stopper_init(&observer->stopper, own_child);
 	resolver_init(&observer->resolver);
+	seat_init(&observer->seat);
 }
 
 void observer_deinit(struct observer *observer)
@@ -30,6 +31,7 @@ void observer_deinit(struct observer *observer)
 	vec_deinit(&observer->taken);
 	vec_deinit(&observer->spare);
 	vec_deinit(&observer->held);
+	vec_deinit(&observer->visits);
 	resolver_deinit(&observer->resolver);
 	stopper_deinit(&observer->stopper);
 	batch_deinit(&observer->batch);
@@ -89,7 +91,9 @@ static void note_refusal(struct observer *observer, struct thread *thread)
 
 static bool ask_to_stop(struct observer *observer, struct thread *thread, struct request request)
 {
-	request.tick_ns = observer->tick_ns;
+	request.woke_ns = observer->woke_ns;
+	request.displaced = observer->seat.pinned && observer->seat.cpu == thread->cpu &&
+			    observer->now.tick < thread->skids_until_tick;
 	request.queued_ns = thread->schedstat.queued_ns;
 	enum stop_answer answer = stopper_ask(&observer->stopper, &thread->stop, thread->roster->process.pid,
 					      thread->files.tid);
@@ -99,7 +103,7 @@ static bool ask_to_stop(struct observer *observer, struct thread *thread, struct
 	thread->request.asked_ns = clock_now();
 	thread->refused_since_ns = 0;
 	thread->resting = false;
-	if (!thread->shares_cpu)
+	if (!thread->shares_cpu && !request.displaced)
 		observer->spin_until_ns = thread->request.asked_ns + SPIN_NS;
 	return true;
 }
@@ -130,6 +134,9 @@ static void look_at_runnable(struct observer *observer, struct thread *thread)
 
 static enum state blocked_state(char letter)
 {
+	/* A thread on its way to a run queue looks blocked, but is runnable. */
+	if (letter == 'R')
+		return STATE_QUEUED;
 	return letter == 'D'                    ? STATE_UNINTERRUPTIBLE
 	       : letter == 'T' || letter == 't' ? STATE_STOPPED
 						: STATE_SLEEPING;
@@ -158,6 +165,8 @@ static bool look_at_blocked(struct observer *observer, struct thread *thread, co
 	int number = call->number == SYS_restart_syscall && thread->broken_call >= 0 ? thread->broken_call
 										     : call->number;
 	enum state state = blocked_state(stat.state);
+	if (state == STATE_QUEUED)
+		number = NO_SYSCALL;
 	/* A wait that began a moment ago loses only that moment if its timeout starts afresh. */
 	bool fresh = observer->tick_ns - thread->looked_ns < FRESH_WAIT_NS;
 	snapshot->observation =
@@ -246,10 +255,12 @@ static void judge_runnable(struct snapshot *snapshot, int64_t arrived_ns)
 	const struct request *request = &thread->request;
 	roster_read_schedstat(thread, arrived_ns);
 	int64_t queued = thread->schedstat.queued_ns - request->queued_ns;
-	bool was_queued = queued > clock_now() - request->tick_ns + 5 * MICROSECOND;
+	bool was_queued = queued > clock_now() - request->woke_ns + 5 * MICROSECOND;
 	thread->shares_cpu = queued > (arrived_ns - request->asked_ns) / 2;
 	snapshot->observation =
 		(struct observation){ 0, NO_SYSCALL, was_queued ? STATE_QUEUED : STATE_RUNNING };
+	if (!was_queued && stop_syscall(&thread->stop) >= 0)
+		thread->skids_until_tick = request->at.tick + SKID_MEMORY_TICKS;
 	snapshot->later_at = request->overdue_at;
 	snapshot->later_state = thread->shares_cpu ? STATE_QUEUED : STATE_RUNNING;
 }
@@ -267,7 +278,9 @@ static void copy_and_release(struct observer *observer, struct thread *thread)
 
 	/* A thread that first had to get a CPU, or leave the kernel, was not paused meanwhile. */
 	bool prompt = request->arrived_ns - request->asked_ns <= 2 * SPIN_NS;
-	int64_t pause = clock_now() - (prompt ? request->asked_ns : request->arrived_ns);
+	int64_t pause = clock_now() - (!prompt              ? request->arrived_ns
+				       : request->displaced ? request->woke_ns
+							    : request->asked_ns);
 	capture_facts_add_pause(&observer->batch.facts, pause);
 	bool broke_wait = stop_broke_wait(&thread->stop);
 	if (broke_wait && stop_syscall(&thread->stop) != SYS_restart_syscall)

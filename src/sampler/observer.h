@@ -1,6 +1,7 @@
 /* Looking at threads: each is read where it lies if it is blocked, and stopped only if it runs. */
 #pragma once
 
+#include "sampler/seat.h"
 #include "sampler/snapshot.h"
 
 struct observer {
@@ -11,7 +12,10 @@ struct observer {
 	size_t resolved; /* of those taken */
 	thread_vec held;
 	struct moment now;
-	int64_t tick_ns; /* when the sampler woke for this tick */
+	int64_t tick_ns; /* when this tick began */
+	int64_t woke_ns; /* when the sampler last took a CPU, perhaps from a thread */
+	struct seat seat;
+	thread_vec visits;
 	int64_t spin_until_ns;
 	bool holding;        /* threads stay stopped until observer_release */
 	bool blocked_only;   /* running threads are passed over */

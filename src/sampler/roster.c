@@ -42,6 +42,7 @@ bool roster_read_stat(struct thread *thread, struct thread_stat *stat)
 	}
 	memcpy(thread->name, stat->name, sizeof thread->name);
 	thread->kernel_worker = stat->kernel_worker;
+	thread->cpu = stat->cpu;
 	if (thread->files.tid == thread->roster->process.pid)
 		memcpy(thread->roster->name, stat->name, sizeof thread->name);
 	return true;

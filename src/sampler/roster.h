@@ -9,7 +9,8 @@
 /* What a thread's stop was asked for, kept until it arrives. */
 struct request {
 	struct moment at, overdue_at; /* the second is the first tick that found it still awaited */
-	int64_t tick_ns, asked_ns, arrived_ns, queued_ns;
+	bool displaced;               /* by the sampler, which has paused it since it woke */
+	int64_t woke_ns, asked_ns, arrived_ns, queued_ns;
 	bool answered;      /* by reading the thread where it lay */
 	bool for_registers; /* of a blocked thread */
 	struct observation blocked;
@@ -26,8 +27,9 @@ struct thread {
 	bool resting;    /* its current observation holds for as long as schedstat equals `rested` */
 	struct schedstat schedstat, rested;
 	int64_t cpu_counted_ns, first_tick, active_ns, looked_ns, name_due_ns, refused_since_ns;
-	int64_t turns_at_search; /* for child processes */
-	int retries, broken_call;
+	int64_t turns_at_search;  /* for child processes */
+	int64_t skids_until_tick; /* it was lately found in a system call; see seat.h */
+	int cpu, retries, broken_call;
 	struct registers remembered; /* from its last stop while blocked */
 	bool remembered_failed;
 	struct copy_plan plan;

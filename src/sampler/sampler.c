@@ -101,12 +101,12 @@ static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now
 	struct observer *observer = &sampler->observer;
 	observer->now =
 		moment_at(sampler, schedule_take(schedule, now_ns, &observer->batch.facts.missed_ticks));
-	observer->tick_ns = now_ns;
+	observer->tick_ns = observer->woke_ns = now_ns;
 	size_t threads = family_update(&sampler->family, &observer->batch, observer->now);
 	if (sampler->options.stop_all)
 		tick_all_at_once(observer, &sampler->family.rosters);
 	else
-		tick_each(observer, &sampler->family.rosters);
+		tick_each(observer, &sampler->family.rosters, SECOND / sampler->options.rate_hz);
 	family_sweep(&sampler->family, &observer->batch, observer->now);
 	observer->batch.facts.ticks++;
 	sampler->ticks++;
@@ -133,8 +133,11 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 	for (bool first = true;; first = false) {
 		bool go_on = obey(sampler);
 		int64_t now_ns = clock_now();
-		if (!first && (!go_on || now_ns >= sampler->deadline_ns))
-			return MIN(now_ns, sampler->deadline_ns);
+		if (!first && (!go_on || now_ns >= sampler->deadline_ns)) {
+			now_ns = MIN(now_ns, sampler->deadline_ns);
+			sampler->observer.batch.facts.missed_ticks += schedule_skip_to(&schedule, now_ns);
+			return now_ns;
+		}
 		if (now_ns >= schedule.due_ns) {
 			tick(sampler, &schedule, now_ns);
 			sampler->elapsed_ns = elapsed_before + now_ns - start_ns;
@@ -181,6 +184,7 @@ static void *run(void *argument)
 		eventfd_write(sampler->done_fd, 1);
 	while (obey(sampler))
 		tick_wait(&sampler->observer, clock_now() + SECOND);
+	seat_leave(&sampler->observer.seat);
 	stopper_deinit(&sampler->observer.stopper);
 	return NULL;
 }

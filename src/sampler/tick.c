@@ -5,6 +5,8 @@
 /* How long stopped threads are kept waiting for one that cannot get a CPU. */
 #define HOLD_LIMIT_NS (10 * MILLISECOND)
 
+#define VISIT_LIMIT_NS (100 * MICROSECOND)
+
 /* A stop usually comes sooner than the sampler could sleep and wake again. */
 static void spin(struct observer *observer)
 {
@@ -32,48 +34,110 @@ static void sleep_until(const struct observer *observer, int64_t deadline_ns, in
 	sigtimedwait(&signals, NULL, &timeout);
 }
 
+static void await_stops(struct observer *observer, int64_t deadline_ns)
+{
+	for (spin(observer); observer_awaited(observer) && clock_now() < deadline_ns;
+	     observer_collect(observer))
+		sleep_until(observer, deadline_ns, 0);
+}
+
+static bool skids(const struct observer *observer, const struct thread *thread)
+{
+	return observer->now.tick < thread->skids_until_tick;
+}
+
 /* Collecting between looks keeps a stopped thread from waiting for the rest of the list. */
-static void look_at_all(struct observer *observer, const roster_vec *rosters)
+static void look_at_all(struct observer *observer, const roster_vec *rosters, bool but_skidding)
 {
 	enum { SNAPSHOT_BACKLOG = 64 };
 	vec_each (roster, rosters) {
 		vec_each (thread, &(*roster)->warm) {
-			if (!(*roster)->abandoned)
+			if ((*roster)->abandoned)
+				break;
+			if (but_skidding && skids(observer, *thread) &&
+			    roster_read_stat(*thread, &(struct thread_stat){ 0 }))
+				vec_push(&observer->visits, *thread);
+			else
 				observer_look(observer, *thread);
 			if (observer->holding)
 				continue;
 			if (observer->taken.count >= SNAPSHOT_BACKLOG)
 				resolve_all(observer);
-			else if (observer->stopper.traced.count)
+			else
 				observer_collect(observer);
 		}
 	}
 }
 
-void tick_each(struct observer *observer, const roster_vec *rosters)
+/* CPUs take turns at being first, since the time may run out. */
+static int compare_cpus(const void *left, const void *right, void *tick)
 {
-	look_at_all(observer, rosters);
+	uint32_t shuffle = (uint32_t) * (int64_t *)tick * 0x9e3779b9U >> 16;
+	return COMPARE((uint32_t)(*(struct thread *const *)left)->cpu ^ shuffle,
+		       (uint32_t)(*(struct thread *const *)right)->cpu ^ shuffle);
+}
+
+static void visit_cpus(struct observer *observer, int64_t deadline_ns)
+{
+	thread_vec *visits = &observer->visits;
+	if (!visits->count) {
+		seat_leave(&observer->seat);
+		return;
+	}
+	qsort_r(visits->items, visits->count, sizeof(struct thread *), compare_cpus, &observer->now.tick);
+	for (size_t at = 0; at < visits->count;) {
+		int cpu = visits->items[at]->cpu;
+		/* Nothing must be left stopped during the move and the nap. */
+		if (!at || clock_now() < deadline_ns) {
+			await_stops(observer, clock_now() + VISIT_LIMIT_NS);
+			if (seat_take(&observer->seat, cpu))
+				observer->woke_ns = clock_now();
+		}
+		for (; at < visits->count && visits->items[at]->cpu == cpu; at++) {
+			observer_look(observer, visits->items[at]);
+			observer_collect(observer);
+		}
+	}
+	await_stops(observer, clock_now() + VISIT_LIMIT_NS);
+	visits->count = 0;
+}
+
+void tick_each(struct observer *observer, const roster_vec *rosters, int64_t period_ns)
+{
+	look_at_all(observer, rosters, true);
+	visit_cpus(observer, observer->tick_ns + period_ns / 2);
 	resolve_all(observer);
+}
+
+/* With one instant for all, only one CPU's thread can be spared the skid: they take turns. */
+static void take_one_seat(struct observer *observer)
+{
+	thread_vec *visits = &observer->visits;
+	if (!visits->count)
+		seat_leave(&observer->seat);
+	else if (seat_take(&observer->seat, visits->items[(size_t)observer->now.tick % visits->count]->cpu))
+		observer->woke_ns = clock_now();
+	visits->count = 0;
 }
 
 void tick_all_at_once(struct observer *observer, const roster_vec *rosters)
 {
 	enum { PASS_LIMIT = 4 };
 	observer->blocked_only = true;
-	tick_each(observer, rosters);
+	look_at_all(observer, rosters, true);
+	resolve_all(observer);
 	observer->blocked_only = false;
+	take_one_seat(observer);
 
 	/* A thread may wake another before it stops, so go round until a pass finds nothing new. */
 	observer->holding = true;
 	int64_t deadline_ns = clock_now() + HOLD_LIMIT_NS;
 	for (int pass = 0; pass < PASS_LIMIT; pass++) {
 		size_t before = observer->stopper.traced.count + observer->taken.count;
-		look_at_all(observer, rosters);
+		look_at_all(observer, rosters, false);
 		if (pass && observer->stopper.traced.count + observer->taken.count == before)
 			break;
-		for (spin(observer); observer_awaited(observer) && clock_now() < deadline_ns;
-		     observer_collect(observer))
-			sleep_until(observer, MIN(deadline_ns, clock_now() + MILLISECOND), 0);
+		await_stops(observer, deadline_ns);
 	}
 	observer_release(observer);
 	resolve_all(observer);

@@ -10,7 +10,7 @@ typedef VEC(struct roster *) roster_vec;
 /* Sent to the sampler's thread to end a wait. Blocked everywhere, like SIGCHLD. */
 #define SIGNAL_WAKE SIGRTMIN
 
-void tick_each(struct observer *observer, const roster_vec *rosters);
+void tick_each(struct observer *observer, const roster_vec *rosters, int64_t period_ns);
 
 /* Holds every running thread until all have stopped. Blocked ones are at rest already. */
 void tick_all_at_once(struct observer *observer, const roster_vec *rosters);

@@ -126,8 +126,9 @@ const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address, 
 		const struct symbol *symbol = &symtab->symbols.items[at];
 		if (best && symbol->start != best->start)
 			break;
-		bool holds =
-			address < symbol->end || (symbol->end == symbol->start && symbol->start == function);
+		/* The signal trampoline's unwind entry starts a byte early. */
+		bool holds = address < symbol->end ||
+			     (symbol->end == symbol->start && symbol->start - function <= 1);
 		if (holds && (!best || is_plainer(symbol, best)))
 			best = symbol;
 	}

@@ -57,8 +57,8 @@ bool thread_read_schedstat(struct thread_files *files, struct schedstat *schedst
 
 bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 {
-	enum { FIELDS_BEFORE_FLAGS = 5 };
-	char text[256];
+	enum { FIELDS_BEFORE_FLAGS = 5, FIELDS_TO_CPU = 29 };
+	char text[1024];
 	if (!read_file(files, THREAD_STAT, text, sizeof text))
 		return false;
 	/* The name may hold anything, parentheses too; only numbers follow it. */
@@ -73,6 +73,9 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 		flags = strtoll(at, &at, 10);
 	stat->exiting = flags & PF_EXITING;
 	stat->kernel_worker = flags & (PF_IO_WORKER | PF_KTHREAD);
+	for (int i = 0; at && i < FIELDS_TO_CPU; i++)
+		at = strchr(at + 1, ' ');
+	stat->cpu = at ? (int)strtol(at, NULL, 10) : -1;
 	return true;
 }
 

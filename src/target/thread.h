@@ -22,6 +22,7 @@ enum whereabouts { THREAD_GONE, THREAD_HIDDEN, THREAD_RUNNABLE, THREAD_BLOCKED }
 struct thread_stat {
 	char name[NAME_BYTES], state;
 	bool exiting, kernel_worker;
+	int cpu; /* that it is on, or was on last */
 };
 
 /* Files stay open, which makes reads five times cheaper, while descriptors are below this. */

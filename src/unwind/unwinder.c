@@ -2,7 +2,7 @@
 
 #include "unwind/recover.h"
 
-enum { SIGNAL_FRAME_LIMIT = 64, SAME_STACK_BYTES = 64 << 10 };
+enum { SIGNAL_FRAME_LIMIT = 64, SIGNAL_CONTEXT_BYTES = 256, SAME_STACK_BYTES = 64 << 10 };
 
 static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_stack *out)
 {
@@ -99,6 +99,7 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 				: ++signal_frames > SIGNAL_FRAME_LIMIT)
 			return UNWIND_LOST;
 		if (!returned_to && sp - inner_sp > SAME_STACK_BYTES) {
+			used->end = inner_sp + SIGNAL_CONTEXT_BYTES;
 			used = &out->used[1];
 			used->start = sp;
 		}

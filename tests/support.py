@@ -1,0 +1,160 @@
+"""What the tests share: building targets, running them and pidprof, and reading the results."""
+
+import collections
+import contextlib
+import os
+import shutil
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parent.parent
+TARGETS = ROOT / "tests" / "targets"
+PIDPROF = os.path.abspath(os.environ.get("PIDPROF", ROOT / "build" / "pidprof"))
+PATIENCE = 60
+
+
+def words(command):
+    return [str(word) for word in command]
+
+
+def need(program):
+    """The program's path; skips the test if it is not installed."""
+    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+
+
+def run(*command, status=0, **options):
+    """Runs a command to its end and checks its exit status, unless that is None."""
+    options.setdefault("stdout", subprocess.PIPE)
+    done = subprocess.run(words(command), stderr=subprocess.PIPE, text=True, errors="replace",
+                          timeout=options.pop("timeout", PATIENCE), **options)
+    assert status is None or done.returncode == status, f"{words(command)} gave {done.returncode}: {done.stderr}"
+    return done
+
+
+def pidprof(*arguments, **options):
+    return run(PIDPROF, *arguments, **options)
+
+
+def build(source, *flags, compiler="gcc", name=None):
+    """Compiles a file of tests/targets into the test's folder."""
+    output = Path(name or Path(source).stem).absolute()
+    run(need(compiler), "-O2", "-g", "-pthread", "-o", output, TARGETS / source, *flags)
+    return output
+
+
+@contextlib.contextmanager
+def started(*command, **options):
+    """Runs a command in a process group of its own, which is killed on leaving."""
+    options = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "process_group": 0, **options}
+    with subprocess.Popen(words(command), text=True, errors="replace", **options) as process:
+        try:
+            yield process
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(process.pid, signal.SIGKILL)
+
+
+@contextlib.contextmanager
+def running(*command, **options):
+    """Starts a target and waits until it says that it is ready."""
+    with started(*command, **options) as process:
+        assert process.stdout.readline() == "ready\n"
+        yield process
+
+
+def wait_until(condition, what):
+    deadline = time.monotonic() + PATIENCE
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what}"
+        time.sleep(0.002)
+    return result
+
+
+def thread_files(pid, name):
+    """The text of /proc/PID/task/*/NAME, by thread id."""
+    texts = {}
+    for task in Path(f"/proc/{pid}/task").iterdir():
+        with contextlib.suppress(OSError):
+            texts[int(task.name)] = (task / name).read_text(errors="replace")
+    return texts
+
+
+def ticks_of(profiler):
+    """Grows as a running pidprof ticks: the times its sampler has been given a CPU."""
+    assert profiler.poll() is None, "pidprof ended by itself"
+    turns = thread_files(profiler.pid, "schedstat")
+    return sum(int(turns.get(tid, "0 0 0").split()[2])
+               for tid, name in thread_files(profiler.pid, "comm").items() if "sampler" in name)
+
+
+def await_ticks(profiler, count):
+    goal = ticks_of(profiler) + count
+    wait_until(lambda: ticks_of(profiler) >= goal, "pidprof to sample")
+
+
+@contextlib.contextmanager
+def sampling(*arguments, **options):
+    """Starts pidprof and waits until it is sampling."""
+    with started(PIDPROF, *arguments, **{"stderr": subprocess.PIPE, **options}) as profiler:
+        await_ticks(profiler, 10)
+        yield profiler
+
+
+def finish(profiler, how=signal.SIGINT):
+    """Ends a capture, with a signal unless that is None, and returns its messages."""
+    if how:
+        profiler.send_signal(how)
+    _, messages = profiler.communicate(timeout=PATIENCE)
+    assert profiler.returncode == 0, messages
+    return messages
+
+
+def nudge(target):
+    target.stdin.write("\n")
+    target.stdin.flush()
+
+
+def state(pid):
+    return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()[0]
+
+
+class Stacks(collections.Counter):
+    """Weights by stack, each a tuple of names from the root."""
+
+    @classmethod
+    def parse(cls, folded):
+        stacks = cls()
+        for line in folded.splitlines():
+            frames, _, weight = line.rpartition(" ")
+            stacks[tuple(frames.split(";"))] += int(weight)
+        return stacks
+
+    @classmethod
+    def read(cls, path):
+        return cls.parse(Path(path).read_text())
+
+    def weight(self, *names):
+        """Of the stacks that hold these names in this order."""
+        def holds(stack):
+            frames = iter(stack)
+            return all(name in frames for name in names)
+        return sum(weight for stack, weight in self.items() if holds(stack))
+
+    def share(self, *names):
+        assert self, "the profile is empty"
+        return 100 * self.weight(*names) / self.total()
+
+
+def record(pid, *options, seconds=0.5, rate=500):
+    return Stacks.parse(pidprof("-d", seconds, "-r", rate, "-f", "folded", "-o", "-", *options, pid).stdout)
+
+
+def refusal(*arguments, status=1, **options):
+    """The one line with which pidprof refuses."""
+    done = pidprof(*arguments, status=status, **options)
+    assert not done.stdout and done.stderr.startswith("pidprof: ") and done.stderr.count("\n") == 1, done.stderr
+    return done.stderr
