@@ -99,12 +99,17 @@ if HAVE_CMOCKA
 check_PROGRAMS = unit-tests
 TESTS = unit-tests
 unit_tests_SOURCES = \
-	x
+	tests/unit/base.c \
+	tests/unit/main.c \
+	tests/unit/model.c \
+	tests/unit/random_profile.c tests/unit/random_profile.h \
+	tests/unit/target.c \
+	tests/unit/unit.h
 unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_tests_LDADD = libpidprof.a $(CMOCKA_LIBS)
 endif
 
-EXTRA_DIST = docs scripts tests
+EXTRA_DIST = bench docs examples scripts setup.cfg tests
 
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps \) -prune -exec rm -rf {} +

@@ -1,0 +1,23 @@
+"""Prints one table of ratios. Arguments choose groups."""
+
+import contextlib
+import sys
+import tempfile
+
+from . import native
+
+GROUPS = {"native": native.rows}
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(GROUPS):
+        sys.exit(f"no such group: {', '.join(unknown)}; choose from {', '.join(GROUPS)}")
+    print("| Group | Measure | pidprof | Against | Its figure | Ratio |\n|---|---|--:|---|--:|--:|")
+    for name in names or GROUPS:
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            for row in GROUPS[name]():
+                print(f"| {name} | {row.what} | {row.ours:.4g} {row.unit} | {row.against} | "
+                      f"{row.other:.4g} {row.unit} | {row.ours / row.other:.3g} |", flush=True)
+
+
+main(sys.argv[1:])

@@ -1,0 +1,78 @@
+/* Work whose timing could mislead a sampler: rhythms NAME. Given a line, it prints the true shares. */
+#include "target.h"
+
+#include <string.h>
+#include <sys/syscall.h>
+
+enum { MS = 1000000 };
+
+static volatile int64_t spent[2];
+
+static inline __attribute__((always_inline)) void work_until(int which, int64_t end)
+{
+	int64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	while (clock_ns(CLOCK_MONOTONIC) < end)
+		burn(500);
+	spent[which] += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
+}
+
+NAMED static void first(int64_t end)
+{
+	work_until(0, end);
+}
+
+NAMED static void second(int64_t end)
+{
+	work_until(1, end);
+}
+
+/* In step with a sampler at 500 Hz. */
+static void *periodic(void *unused)
+{
+	for (;;) {
+		int64_t period = clock_ns(CLOCK_MONOTONIC) / (2 * MS) * (2 * MS);
+		first(period + MS / 2);
+		second(period + 2 * MS);
+	}
+	return unused;
+}
+
+static void *bursts(void *unused)
+{
+	for (;;) {
+		usleep(1000);
+		first(clock_ns(CLOCK_MONOTONIC) + MS / 4);
+		second(clock_ns(CLOCK_MONOTONIC) + MS * 3 / 4);
+	}
+	return unused;
+}
+
+NAMED static void quick_call(void)
+{
+	syscall(SYS_getppid);
+	KEEP_FRAME();
+}
+
+/* A few microseconds of work between system calls that take a small part of that. */
+static void *calls(void *unused)
+{
+	for (;;) {
+		for (int64_t end = clock_ns(CLOCK_MONOTONIC) + 5000; clock_ns(CLOCK_MONOTONIC) < end;)
+			burn(50);
+		quick_call();
+	}
+	return unused;
+}
+
+int main(int argc, char **argv)
+{
+	const char *name = argc > 1 ? argv[1] : "";
+	pthread_setname_np(start_thread(!strcmp(name, "periodic") ? periodic
+					: !strcmp(name, "bursts") ? bursts
+								  : calls,
+					NULL),
+			   "worker");
+	ready();
+	await_nudge();
+	printf("%f\n", 100. * (double)spent[0] / (double)(spent[0] + spent[1]));
+}

@@ -1,0 +1,101 @@
+"""The capture: its figures, and the ways in which it ends."""
+
+import contextlib
+import os
+import pty
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import (Stacks, await_ticks, build, finish, nudge, pidprof, record, running, sampling, started,
+                     PIDPROF)
+
+
+def test_shares_are_true():
+    with running(build("split.c")) as target:
+        stacks = record(target.pid, seconds=2, rate=1000)
+    assert stacks.share("_start", "main") > 99
+    for name, truth in {"half": 50, "three_tenths": 30, "fifth": 20}.items():
+        assert stacks.share("main", name, "burn") == pytest.approx(truth, abs=5)
+
+
+@pytest.mark.parametrize("options", [[], ["--stop-all"]])
+def test_every_thread_gets_the_whole_wall_time(options):
+    with running(build("split.c")) as target:
+        stacks = record(target.pid, "--by", "wall", *options)
+    assert stacks.weight("main") == pytest.approx(500_000, rel=0.02)
+    assert stacks.weight("sleeper") == pytest.approx(500_000, rel=0.02)
+
+
+def test_thread_cpu_agrees_with_the_kernel():
+    with running(build("duties.c")) as target, sampling("--threads", "-o", "p.folded", target.pid) as profiler:
+        nudge(target)
+        target.stdout.readline()
+        finish(profiler)
+    stacks = Stacks.read("p.folded")
+    for milliseconds in 100, 300, 600:
+        used = sum(weight for stack, weight in stacks.items() if stack[1].endswith(f" uses{milliseconds}]"))
+        assert used / 1000 == pytest.approx(milliseconds, rel=0.05)
+
+
+@pytest.mark.parametrize("busy", [False, True], ids=["quiet", "all_cores_busy"])
+@pytest.mark.parametrize("rhythm", ["periodic", "bursts"])
+def test_rhythm_does_not_bias_shares(rhythm, busy):
+    hog = build("split.c")
+    with contextlib.ExitStack() as stack:
+        for _ in os.sched_getaffinity(0) if busy else []:
+            stack.enter_context(running(hog))
+        target = stack.enter_context(running(build("rhythms.c"), rhythm))
+        stacks = record(target.pid, seconds=3, rate=500 if rhythm == "periodic" else 1500)
+        nudge(target)
+        truth = float(target.stdout.readline())
+    first, second = stacks.weight("first"), stacks.weight("second")
+    assert 100 * first / (first + second) == pytest.approx(truth, abs=8)
+    assert stacks.share("usleep") < 20
+
+
+def test_a_quick_system_call_is_not_blamed_for_the_work_before_it():
+    with running(build("rhythms.c"), "calls") as target:
+        assert record(target.pid, seconds=1).share("quick_call") < 25
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, "exit"])
+def test_every_ending_gives_whole_results(how):
+    with running(build("split.c")) as target, sampling("-o", "p.folded", "-o", "p.stats", target.pid) as profiler:
+        await_ticks(profiler, 50)
+        if how == "exit":
+            target.kill()
+        finish(profiler, None if how == "exit" else how)
+    assert Stacks.read("p.folded").share("main", "burn") > 80
+    assert "Callers" in Path("p.stats").read_text()
+
+
+def test_an_idle_target_is_shown_by_wall_time():
+    with running(build("duties.c")) as target:
+        printed = pidprof("-d", "0.3", target.pid).stdout
+    assert "goes by wall time" in printed and "[waiting in futex]" in printed
+
+
+def test_a_terminal_shows_progress():
+    ours, theirs = pty.openpty()
+    with running(build("split.c")) as target, started(PIDPROF, "-o", "p.folded", target.pid, stderr=theirs):
+        os.close(theirs)
+        shown = ""
+        while "Hz" not in shown:
+            shown += os.read(ours, 200).decode()
+    os.close(ours)
+    assert re.search(r"\d\.\d s, \d+ samples, \d+ Hz", shown)
+
+
+def test_memory_does_not_grow_with_time():
+    def resident(pid):
+        return int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1])
+
+    environment = {**os.environ, "ASAN_OPTIONS": "quarantine_size_mb=0:thread_local_quarantine_size_kb=0"}
+    with running(build("split.c")) as target, sampling("-r", 5000, "-o", "p.dot", target.pid, env=environment) as p:
+        await_ticks(p, 3000)
+        before = resident(p.pid)
+        await_ticks(p, 10000)
+        assert resident(p.pid) - before < 100
