@@ -9,6 +9,7 @@ pidprof_LDADD = libpidprof.a
 noinst_LIBRARIES = libpidprof.a
 libpidprof_a_SOURCES = \
 	src/base/alloc.c src/base/alloc.h \
+	src/base/arena.c src/base/arena.h \
 	src/base/clock.h \
 	src/base/error.c src/base/error.h \
 	src/base/file.c src/base/file.h \
@@ -24,21 +25,39 @@ libpidprof_a_SOURCES = \
 	src/cli/commands.c src/cli/commands.h \
 	src/cli/dump.c \
 	src/cli/events.c src/cli/events.h \
+	src/cli/file_sets.c src/cli/file_sets.h \
+	src/cli/intervals.h \
 	src/cli/options.c src/cli/options.h \
 	src/cli/outputs.c src/cli/outputs.h \
 	src/cli/record.c \
+	src/cli/report.c \
 	src/cli/say.c src/cli/say.h \
 	src/cli/view_options.c \
+	src/formats/call_table.c src/formats/call_table.h \
+	src/formats/callgrind.c \
+	src/formats/csv.c \
 	src/formats/dot.c \
 	src/formats/folded.c \
 	src/formats/format.c src/formats/format.h \
+	src/formats/html.c \
+	src/formats/json.h \
 	src/formats/picture.c \
+	src/formats/pprof.h \
+	src/formats/pprof_decode.c \
+	src/formats/pprof_read.c \
+	src/formats/pprof_write.c \
+	src/formats/pstats.c \
+	src/formats/speedscope.c \
 	src/formats/stats.c \
 	src/formats/summary.c src/formats/summary.h \
 	src/formats/thread_stacks.c \
+	src/formats/tree.c \
 	src/profile/columns.c src/profile/columns.h \
+	src/profile/filter.c src/profile/filter.h \
 	src/profile/graph.c src/profile/graph.h \
+	src/profile/merge.c src/profile/merge.h \
 	src/profile/nodes.c src/profile/nodes.h \
+	src/profile/pattern.c src/profile/pattern.h \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/totals.c src/profile/totals.h \
 	src/profile/view.c src/profile/view.h \
@@ -88,8 +107,22 @@ libpidprof_a_SOURCES = \
 	src/unwind/stack_copy.c src/unwind/stack_copy.h \
 	src/unwind/unwinder.c src/unwind/unwinder.h
 
-BUILT_SOURCES = generated/syscall_names.inc
-CLEANFILES = $(BUILT_SOURCES)
+nodist_libpidprof_a_SOURCES = generated/profile.pb-c.c
+
+PAGE = src/formats/page/page.html src/formats/page/page.css src/formats/page/page.js
+PAGE_BYTES = generated/page.html.inc generated/page.css.inc generated/page.js.inc
+BUILT_SOURCES = generated/syscall_names.inc generated/profile.pb-c.c $(PAGE_BYTES)
+CLEANFILES = $(BUILT_SOURCES) generated/profile.pb-c.h
+
+generated/profile.pb-c.c: src/formats/profile.proto
+	$(AM_V_GEN)$(MKDIR_P) generated && \
+		$(PROTOC) --proto_path=$(srcdir)/src/formats --c_out=generated $(srcdir)/src/formats/profile.proto
+
+# A file's bytes and a NUL, as the body of a C array.
+AS_BYTES = { od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' && echo 0; }
+
+$(PAGE_BYTES): $(PAGE)
+	$(AM_V_GEN)$(MKDIR_P) generated && $(AS_BYTES) < $(srcdir)/src/formats/page/`basename $@ .inc` > $@
 
 generated/syscall_names.inc:
 	$(AM_V_GEN)$(MKDIR_P) generated && echo '#include <sys/syscall.h>' | $(CPP) $(CPPFLAGS) -dM - | \
@@ -109,7 +142,7 @@ unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_tests_LDADD = libpidprof.a $(CMOCKA_LIBS)
 endif
 
-EXTRA_DIST = bench docs examples scripts setup.cfg tests
+EXTRA_DIST = bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE)
 
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps \) -prune -exec rm -rf {} +

@@ -27,7 +27,11 @@ PIDPROF_REQUIRE([UNWIND], [libunwind-ptrace libunwind-generic], [libunwind-dev],
 PIDPROF_REQUIRE([DW], [libdw libelf], [libdw-dev], [elfutils-devel])
 PIDPROF_REQUIRE([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
 PIDPROF_REQUIRE([LZMA], [liblzma], [liblzma-dev], [xz-devel])
+PIDPROF_REQUIRE([PROTOBUF], [libprotobuf-c], [libprotobuf-c-dev], [protobuf-c-devel])
 AC_SUBST([LIBRARY_CFLAGS])
+
+AC_CHECK_PROGS([PROTOC], [protoc-c protoc])
+AS_IF([test -z "$PROTOC"], [PIDPROF_MISSING([protoc-c], [protobuf-c-compiler], [protobuf-c-compiler])])
 
 AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [break])
 AC_SEARCH_LIBS([rust_demangle_callback], [iberty], [], [PIDPROF_MISSING([libiberty], [libiberty-dev], [binutils-devel])])

@@ -1,6 +1,6 @@
 #include "base/table.h"
 
-enum { FIRST_BLOCK_BYTES = 256, LARGEST_BLOCK_BYTES = 1 << 20, FIRST_SLOTS = 8 };
+enum { FIRST_SLOTS = 8 };
 
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
@@ -23,9 +23,7 @@ uint64_t hash_bytes(const void *bytes, size_t size)
 
 void table_deinit(struct table *table)
 {
-	vec_each (block, &table->blocks)
-		free(*block);
-	free(table->blocks.items);
+	arena_deinit(&table->arena);
 	free(table->entries.items);
 	free(table->slots);
 	*table = (struct table){ .value_size = table->value_size };
@@ -61,15 +59,7 @@ static void double_slots(struct table *table)
 static char *store_key(struct table *table, const void *key, size_t size)
 {
 	size_t value_bytes = round_up(table->value_size, sizeof(uint64_t));
-	size_t bytes = value_bytes + round_up(size + 1, sizeof(uint64_t));
-	if (!table->blocks.items || table->block_used + bytes > table->block_size) {
-		size_t usual = MIN(MAX(2 * table->block_size, FIRST_BLOCK_BYTES), LARGEST_BLOCK_BYTES);
-		table->block_size = MAX(usual, bytes);
-		table->block_used = 0;
-		vec_push(&table->blocks, allocate(1, table->block_size));
-	}
-	char *stored = vec_last(&table->blocks) + table->block_used + value_bytes;
-	table->block_used += bytes;
+	char *stored = (char *)arena_allocate(&table->arena, 1, value_bytes + size + 1) + value_bytes;
 	return size ? memcpy(stored, key, size) : stored;
 }
 

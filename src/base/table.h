@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "base/vec.h"
+#include "base/arena.h"
 
 #define NO_ID UINT32_MAX
 
@@ -19,8 +19,7 @@ struct table {
 	VEC(struct table_entry) entries;
 	uint32_t *slots; /* id + 1 */
 	size_t slot_count;
-	VEC(char *) blocks;
-	size_t block_used, block_size;
+	struct arena arena;
 };
 
 #define TABLE_OF(value_type) ((struct table){ .value_size = sizeof(value_type) })

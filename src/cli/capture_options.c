@@ -1,11 +1,12 @@
 /* Options that say what to capture, and for how long. */
+#include "base/clock.h"
 #include "base/program.h"
 #include "cli/options.h"
 #include "cli/say.h"
 
 #include <errno.h>
 
-enum { KEY_DEBUGINFOD = LONG_ONLY, KEY_STOP_ALL };
+enum { KEY_DEBUGINFOD = LONG_ONLY, KEY_STOP_ALL, KEY_EVERY, KEY_KEEP };
 
 static void set_pid(struct target_options *target, const char *text)
 {
@@ -71,10 +72,22 @@ static error_t parse_timing(int key, char *argument, struct argp_state *state)
 {
 	struct timing_options *timing = &((struct options *)state->input)->timing;
 	struct error err;
-	if (key != 'd')
+	switch (key) {
+	case 'd':
+	case KEY_EVERY:
+		if (!duration_parse(argument, key == 'd' ? &timing->duration_ns : &timing->every_ns, &err))
+			say_misuse("%s", err.text);
+		if (timing->every_ns && timing->every_ns < 100 * MILLISECOND)
+			say_misuse("an interval of %s is too short; give --every at least 100ms", argument);
+		break;
+	case KEY_KEEP:
+		if (!integer_parse(argument, "", 1, INT32_MAX, &timing->keep))
+			say_misuse("'%s' is not a number of sets; give --keep a whole number from 1",
+				   argument);
+		break;
+	default:
 		return ARGP_ERR_UNKNOWN;
-	if (!duration_parse(argument, &timing->duration_ns, &err))
-		say_misuse("%s", err.text);
+	}
 	return 0;
 }
 
@@ -87,6 +100,15 @@ const struct argp timing_argp = {
 			  .arg = "TIME",
 			  .doc = "Such as 10, 1.5, 500ms, 2m or 1h (default: until Ctrl-C or the target's "
 				 "exit)" },
+			{ .name = "every",
+			  .key = KEY_EVERY,
+			  .arg = "TIME",
+			  .doc = "Give results for each interval, and keep going. SIGUSR1 gives what there "
+				 "is so far" },
+			{ .name = "keep",
+			  .key = KEY_KEEP,
+			  .arg = "N",
+			  .doc = "Leave only the latest N sets of files that this run writes" },
 			{ 0 },
 		},
 	.parser = parse_timing,

@@ -15,4 +15,5 @@ void options_deinit(struct options *options)
 {
 	vec_deinit(&options->output.names);
 	vec_deinit(&options->inputs);
+	filter_deinit(&options->output.view.filter);
 }

@@ -15,6 +15,8 @@ struct target_options {
 
 struct timing_options {
 	int64_t duration_ns; /* or NEVER */
+	int64_t every_ns;    /* or 0 */
+	int keep;            /* sets of files; 0 for all */
 };
 
 struct sampling_options {
@@ -24,7 +26,7 @@ struct sampling_options {
 
 struct output_options {
 	VEC(const char *) names;
-	const char *format, *directory;
+	const char *format, *directory, *base;
 	struct view_options view;
 	struct report_options report;
 };

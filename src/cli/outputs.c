@@ -1,19 +1,15 @@
 #include "cli/outputs.h"
 
-#include "base/clock.h"
 #include "base/file.h"
 #include "base/new_file.h"
 #include "base/program.h"
 #include "base/text.h"
 #include "cli/say.h"
+#include "formats/pprof.h"
 #include "profile/columns.h"
+#include "profile/merge.h"
 
 #include <ctype.h>
-#include <fcntl.h>
-#include <sys/file.h>
-#include <sys/stat.h>
-
-static const char *const default_formats[] = { "stats", "dot" };
 
 static char *place(const struct output_options *options, const char *name)
 {
@@ -43,14 +39,13 @@ static void add_named(struct outputs *outputs, const char *name, const struct fo
 	vec_push(&outputs->named, output);
 }
 
-void outputs_init(struct outputs *outputs, const struct output_options *options, const struct profile *shape)
+void outputs_init(struct outputs *outputs, const struct output_options *options)
 {
 	*outputs = (struct outputs){ .options = options };
+	profile_init(&outputs->base);
 	const struct format *asked = NULL;
 	struct error err;
-	int column;
-	if ((options->format && !format_by_name(options->format, &asked, &err)) ||
-	    (shape && options->view.by && !column_choose(shape, options->view.by, &column, &err)))
+	if (options->format && !format_by_name(options->format, &asked, &err))
 		say_misuse("%s", err.text);
 	vec_each (name, &options->names)
 		add_named(outputs, *name, asked);
@@ -60,10 +55,16 @@ void outputs_init(struct outputs *outputs, const struct output_options *options,
 
 void outputs_deinit(struct outputs *outputs)
 {
-	vec_each (output, &outputs->named)
-		free(output->path);
-	vec_deinit(&outputs->named);
-	free(outputs->prefix);
+	output_vec_deinit(&outputs->named);
+	file_sets_deinit(&outputs->written);
+	profile_deinit(&outputs->base);
+	free(outputs->stem);
+}
+
+void outputs_follow_timing(struct outputs *outputs, const struct timing_options *timing)
+{
+	outputs->timestamped = timing->every_ns;
+	outputs->keep = (size_t)timing->keep;
 }
 
 void outputs_default_to_files(struct outputs *outputs, const char *name, pid_t pid)
@@ -75,12 +76,32 @@ void outputs_default_to_files(struct outputs *outputs, const char *name, pid_t p
 	for (char *c = stem; *c; c++)
 		if (!isalnum((unsigned char)*c) && (c == stem || !strchr(".-+", *c)))
 			*c = '_';
-	outputs->prefix = place(outputs->options, stem);
+	outputs->stem = place(outputs->options, stem);
 }
 
-bool outputs_check(const struct outputs *outputs, bool has_default_files, struct error *err)
+static bool load_base(struct outputs *outputs, const struct profile *shape, struct error *err)
+{
+	if (!pprof_read(&outputs->base, outputs->options->base, err))
+		return false;
+	if (profile_check_compatible(shape, &outputs->base, err))
+		return true;
+	error_prefix(err, outputs->options->base);
+	return false;
+}
+
+bool outputs_check(struct outputs *outputs, const struct profile *shape, bool has_default_files,
+		   struct error *err)
 {
 	const struct output_options *options = outputs->options;
+	if (options->view.by && !column_choose(shape, options->view.by, &(int){ 0 }, err))
+		say_misuse("%s", err->text);
+	vec_each (output, &outputs->named)
+		if (output->format->unsigned_only && (options->base || profile_is_difference(shape)))
+			say_misuse("the %s format cannot hold a difference; write stats, dot, html, folded, "
+				   "csv or pprof",
+				   output->format->name);
+	if (options->base && !load_base(outputs, shape, err))
+		return false;
 	if (options->directory && !directory_create(options->directory, err))
 		return false;
 	vec_each (output, &outputs->named) {
@@ -119,56 +140,36 @@ static bool write_one(const struct output *output, const struct report *report, 
 	return false;
 }
 
-/* Two pidprofs that end in the same second would otherwise choose the same names. */
-static int lock_directory(const char *directory)
+static void add_default(output_vec *patterns, const char *stem, const char *name)
 {
-	enum { ATTEMPTS = 300 };
-	int fd = open(directory ? directory : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	for (int i = 0; i < ATTEMPTS && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; i++)
-		usleep(10000);
-	return fd;
+	const struct format *format;
+	if (format_by_name(name, &format, &(struct error){ 0 }))
+		vec_push(patterns, (struct output){ text_format("%s%s", stem, format->endings[0]), format });
 }
 
-static void name_default_files(struct outputs *set, const char *prefix, int64_t start_ns)
+static output_vec name_set(const struct outputs *outputs, const struct view *view)
 {
-	time_t start = start_ns / SECOND;
-	char stamp[32];
-	strftime(stamp, sizeof stamp, "%Y%m%dT%H%M%SZ", gmtime_r(&start, &(struct tm){ 0 }));
-	bool taken = true;
-	for (int attempt = 1; taken; attempt++) {
-		outputs_deinit(set);
-		taken = false;
-		scoped_free char *suffix = attempt == 1 ? text_copy("") : text_format("_%d", attempt);
-		for (size_t i = 0; i < COUNT_OF(default_formats); i++) {
-			struct output output;
-			if (!format_by_name(default_formats[i], &output.format, &(struct error){ 0 }))
-				continue;
-			output.path =
-				text_format("%s.%s%s%s", prefix, stamp, suffix, output.format->endings[0]);
-			taken |= lstat(output.path, &(struct stat){ 0 }) == 0;
-			vec_push(&set->named, output);
-		}
+	scoped(output_vec_deinit) output_vec defaults = { 0 };
+	if (outputs->stem) {
+		add_default(&defaults, outputs->stem, "stats");
+		add_default(&defaults, outputs->stem, "dot");
+		add_default(&defaults, outputs->stem, "pprof");
 	}
+	return file_set_name(outputs->stem ? &defaults : &outputs->named, view->profile->facts.start_ns);
 }
 
-bool outputs_write(struct outputs *outputs, const struct profile *profile)
+/* Files first: a pipe may block, or be gone. The default saved profile is the capture itself, unfiltered. */
+static bool write_view(struct outputs *outputs, const struct view *view, const struct profile *captured)
 {
 	struct error err;
-	scoped_view view;
-	if (!view_init(&view, profile, &outputs->options->view, &err))
-		return !say_failure(&err);
-	struct report report = { &view, &outputs->options->report };
-	scoped_outputs defaults = { 0 };
-	scoped_fd lock = outputs->prefix ? lock_directory(outputs->options->directory) : -1;
-	if (outputs->prefix)
-		name_default_files(&defaults, outputs->prefix, profile->facts.start_ns);
-
-	/* Files first: a pipe may block, or be gone. */
-	const struct outputs *set = outputs->prefix ? &defaults : outputs;
-	bool all = true;
+	struct report report = { view, &outputs->options->report, outputs->stem ? captured : NULL };
+	bool stamps = outputs->stem || outputs->timestamped, all = true;
+	scoped_fd lock = stamps ? file_set_lock(outputs->options->directory) : -1;
+	scoped(output_vec_deinit) output_vec stamped = stamps ? name_set(outputs, view) : (output_vec){ 0 };
+	const output_vec *set = stamps ? &stamped : &outputs->named;
 	scoped_vec VEC(const char *) written = { 0 };
 	for (int to_stream = 0; to_stream < 2; to_stream++) {
-		vec_each (output, &set->named) {
+		vec_each (output, set) {
 			if (to_stream != !output->path)
 				continue;
 			if (!write_one(output, &report, &err))
@@ -178,13 +179,35 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 		}
 		fd_release(&lock);
 	}
-	if (!outputs->named.count) {
+	if (!outputs->named.count && !outputs->quiet) {
 		write_stats_summary(&report, stdout);
 		all &= flush_standard_output(&err) || !say_failure(&err);
-	} else if (view.idle) {
+	} else if (view->idle && !outputs->timestamped) {
 		say("the target used under 1%% of a core, so the results go by wall time");
 	}
 	vec_each (path, &written)
 		say("wrote %s", *path);
+	/* A set that failed is no reason to delete a good one. */
+	if (stamps && outputs->keep && all)
+		file_sets_add(&outputs->written, &stamped, outputs->keep);
 	return all;
+}
+
+bool outputs_write(struct outputs *outputs, const struct profile *profile)
+{
+	struct error err;
+	scoped_profile difference;
+	profile_init(&difference);
+	const char *base = outputs->options->base;
+	if (base && !(profile_merge(&difference, profile, &err) &&
+		      profile_subtract(&difference, &outputs->base, &err))) {
+		error_prefix(&err, base);
+		return !say_failure(&err);
+	}
+	scoped_view view;
+	if (!view_init(&view, base ? &difference : profile, &outputs->options->view, &err))
+		return !say_failure(&err);
+	if (view.kept && !view_row_count(&view))
+		say("the filter keeps no sample; check the patterns, in which case matters");
+	return write_view(outputs, &view, profile);
 }

@@ -3,6 +3,7 @@
 #include "base/program.h"
 #include "cli/capture.h"
 #include "cli/commands.h"
+#include "cli/intervals.h"
 #include "cli/outputs.h"
 #include "cli/say.h"
 
@@ -20,22 +21,47 @@ static void show_progress(const struct capture *capture)
 			     progress.samples, (double)(progress.ticks - 1) / seconds);
 }
 
-static bool record(struct capture *capture, struct outputs *outputs, struct profile *profile)
+/* Under --every this closes the interval, so that no sample is in two sets. */
+static bool write_so_far(struct capture *capture, struct outputs *outputs, struct profile *profile)
+{
+	capture_collect(capture, profile);
+	say_progress_done();
+	bool written = outputs_write(outputs, profile);
+	if (outputs->timestamped) {
+		profile_deinit(profile);
+		profile_init(profile);
+		profile_add_time_columns(profile);
+	}
+	return written;
+}
+
+static bool record(struct capture *capture, const struct options *options, struct outputs *outputs,
+		   struct profile *profile)
 {
 	struct error err;
 	outputs_default_to_files(outputs, capture->name, capture->pid);
+	outputs_follow_timing(outputs, &options->timing);
+	outputs->quiet = options->timing.every_ns;
 	if (!sampler_start(capture->sampler, &err))
 		return !say_failure(&err);
 	/* A program that pidprof started has the terminal to itself. */
-	bool with_progress = !capture->child && isatty(STDERR_FILENO);
-	while (capture_wait(capture, with_progress ? clock_now() + PROGRESS_NS : NEVER) != WAKE_END)
-		if (with_progress)
+	bool with_progress = !capture->child && isatty(STDERR_FILENO), written = true;
+	struct intervals intervals = intervals_start(&options->timing);
+	for (int64_t due_ns = intervals_next(&intervals);;) {
+		enum wake wake =
+			capture_wait(capture, MIN(due_ns, with_progress ? clock_now() + PROGRESS_NS : NEVER));
+		if (wake == WAKE_END)
+			break;
+		if (wake == WAKE_WRITE_NOW || clock_now() >= due_ns) {
+			due_ns = intervals_next(&intervals);
+			written &= write_so_far(capture, outputs, profile);
+		} else if (with_progress) {
 			show_progress(capture);
+		}
+	}
 	capture_stop(capture, profile);
 	say_progress("naming frames");
-	capture_collect(capture, profile);
-	say_progress_done();
-	return outputs_write(outputs, profile);
+	return write_so_far(capture, outputs, profile) && written;
 }
 
 static int run(struct options *options)
@@ -45,11 +71,11 @@ static int run(struct options *options)
 	profile_init(&profile);
 	profile_add_time_columns(&profile);
 	scoped_outputs outputs;
-	outputs_init(&outputs, &options->output, &profile);
-	if (!outputs_check(&outputs, true, &err))
+	outputs_init(&outputs, &options->output);
+	if (!outputs_check(&outputs, &profile, true, &err))
 		return say_failure(&err);
 	scoped_capture capture;
-	bool recorded = capture_open(&capture, options, &err) ? record(&capture, &outputs, &profile)
+	bool recorded = capture_open(&capture, options, &err) ? record(&capture, options, &outputs, &profile)
 							      : !say_failure(&err);
 	if (!capture.child)
 		return recorded ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -62,7 +88,8 @@ const struct command record_command = {
 	.name = "record",
 	.arguments = "PID\n-- COMMAND [ARG...]",
 	.help = "Sample every thread of a running process, and report where its time goes."
-		"\vWith no -o, prints the top of the statistics and writes NAME.PID.TIME.stats and .dot.\n\n"
+		"\vWith no -o, prints the top of the statistics and writes NAME.PID.TIME.stats, .pb.gz and "
+		".dot.\n\n"
 		"Examples:\n"
 		"  pidprof -d 10 1234                 ten seconds of process 1234\n"
 		"  pidprof --by wall -o hang.svg 1234 draw what it waits for, until Ctrl-C\n"
@@ -70,6 +97,7 @@ const struct command record_command = {
 		"  pidprof -o run.folded -- make -j2  start a program and profile it\n\n"
 		"Commands (pidprof COMMAND --help):\n"
 		"  record   sample stacks; the default\n"
+		"  report   view, convert, merge or compare saved profiles\n"
 		"  dump     every thread's stack, now",
 	.groups = (const struct argp_child[]){ { .argp = &target_argp },
 					       { .argp = &timing_argp },

@@ -12,6 +12,12 @@ enum {
 	KEY_NODE_THRESHOLD,
 	KEY_EDGE_THRESHOLD,
 	KEY_NODES,
+	KEY_THREAD,
+	KEY_FOCUS,
+	KEY_IGNORE,
+	KEY_BASE,
+	KEY_SORT,
+	KEY_LIMIT,
 };
 
 static double percent_of(const char *text)
@@ -38,6 +44,13 @@ static error_t parse_output(int key, char *argument, struct argp_state *state)
 		if (!*argument)
 			say_misuse("--output-dir is empty; name a directory");
 		output->directory = argument;
+		break;
+	case KEY_BASE:
+		output->base = argument;
+		break;
+	case KEY_LIMIT:
+		if (!integer_parse(argument, "", 1, INT32_MAX, &output->report.limit))
+			say_misuse("'%s' is not a limit; give a whole number of rows from 1", argument);
 		break;
 	case KEY_NODE_THRESHOLD:
 		graph->node_percent = percent_of(argument);
@@ -68,11 +81,20 @@ const struct argp output_argp = {
 			{ .name = "format",
 			  .key = 'f',
 			  .arg = "NAME",
-			  .doc = "stats, dot, svg, png, pdf or folded" },
+			  .doc = "stats, top-down, bottom-up, dot, svg, png, pdf, html, folded, pprof, "
+				 "pstats, callgrind, speedscope or csv" },
 			{ .name = "output-dir",
 			  .key = KEY_OUTPUT_DIR,
 			  .arg = "DIR",
 			  .doc = "Where files go; created if missing" },
+			{ .name = "base",
+			  .key = KEY_BASE,
+			  .arg = "PROFILE",
+			  .doc = "Show the difference from an earlier profile" },
+			{ .name = "limit",
+			  .key = KEY_LIMIT,
+			  .arg = "N",
+			  .doc = "At most N rows in a table or tree" },
 			{ .doc = "Call graph:", .group = GROUP_GRAPH },
 			{ .name = "node-threshold",
 			  .key = KEY_NODE_THRESHOLD,
@@ -93,8 +115,26 @@ const struct argp output_argp = {
 
 static error_t parse_view(int key, char *argument, struct argp_state *state)
 {
-	struct view_options *view = &((struct options *)state->input)->output.view;
+	struct output_options *output = &((struct options *)state->input)->output;
+	struct view_options *view = &output->view;
+	struct filter *filter = &view->filter;
+	struct error err;
 	switch (key) {
+	case KEY_THREAD:
+	case KEY_FOCUS:
+	case KEY_IGNORE:
+		if (!pattern_add(key == KEY_THREAD  ? &filter->thread
+				 : key == KEY_FOCUS ? &filter->focus
+						    : &filter->ignore,
+				 argument, &err))
+			say_misuse("%s", err.text);
+		break;
+	case KEY_SORT:
+		if (strcasecmp(argument, "self") != 0 && strcasecmp(argument, "cumulative") != 0 &&
+		    strcasecmp(argument, "cum") != 0)
+			say_misuse("cannot sort by '%s'; give self or cumulative", argument);
+		output->report.order = strcasecmp(argument, "self") ? ORDER_CUMULATIVE : ORDER_SELF;
+		break;
 	case KEY_BY:
 		view->by = argument;
 		break;
@@ -122,6 +162,22 @@ const struct argp view_argp = {
 			  .key = KEY_THREADS,
 			  .doc = "Root each stack at its process and thread" },
 			{ .name = "lines", .key = KEY_LINES, .doc = "Tell source lines apart" },
+			{ .name = "thread",
+			  .key = KEY_THREAD,
+			  .arg = "REGEX",
+			  .doc = "Keep the threads with a matching name, or this id" },
+			{ .name = "focus",
+			  .key = KEY_FOCUS,
+			  .arg = "REGEX",
+			  .doc = "Keep the stacks through a matching function" },
+			{ .name = "ignore",
+			  .key = KEY_IGNORE,
+			  .arg = "REGEX",
+			  .doc = "Drop the stacks through a matching function" },
+			{ .name = "sort",
+			  .key = KEY_SORT,
+			  .arg = "ORDER",
+			  .doc = "cumulative (the default) or self" },
 			{ 0 },
 		},
 	.parser = parse_view,

@@ -100,8 +100,8 @@ static void write_legend(FILE *out, const struct graph *graph, const struct grap
 			"%g%%\\l",
 			graph->small_nodes, options->node_percent, graph->surplus_nodes, options->node_limit,
 			graph->small_edges, options->edge_percent);
-	fputs("Large text: much self. Red: much cumulative. Dotted: through functions left out.\\l \\l\";\n",
-	      out);
+	fprintf(out, "Large text: much self. %s. Dotted: through functions left out.\\l \\l\";\n",
+		view->difference ? "Red: grew. Green: shrank" : "Red: much cumulative");
 }
 
 static void write_node(FILE *out, const struct graph *graph, size_t rank, double largest_self)

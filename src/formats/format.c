@@ -9,17 +9,40 @@ static const struct format formats[] = {
 	{ .name = "png", .endings = { ".png" }, .write = write_png, .binary = true, .program = "dot" },
 	{ .name = "pdf", .endings = { ".pdf" }, .write = write_pdf, .binary = true, .program = "dot" },
 	{ .name = "folded", .endings = { ".folded" }, .write = write_folded },
+	{ .name = "pprof", .endings = { ".pb.gz", ".pprof" }, .write = write_pprof, .binary = true },
+	{ .name = "pstats",
+	  .endings = { ".pstats", ".prof" },
+	  .write = write_pstats,
+	  .binary = true,
+	  .unsigned_only = true },
+	{ .name = "callgrind", .endings = { ".callgrind" }, .write = write_callgrind, .unsigned_only = true },
+	{ .name = "speedscope",
+	  .endings = { ".speedscope.json" },
+	  .write = write_speedscope,
+	  .unsigned_only = true },
+	{ .name = "csv", .endings = { ".csv" }, .write = write_csv },
+	{ .name = "html", .endings = { ".html", ".htm" }, .write = write_html },
+	{ .name = "top-down", .endings = { ".top-down" }, .write = write_top_down },
+	{ .name = "bottom-up", .endings = { ".bottom-up" }, .write = write_bottom_up },
 };
+
+size_t format_ending_length(const struct format *format, const char *path)
+{
+	for (size_t i = 0; i < COUNT_OF(format->endings) && format->endings[i]; i++) {
+		size_t length = strlen(format->endings[i]);
+		if (strlen(path) >= length &&
+		    strcasecmp(path + strlen(path) - length, format->endings[i]) == 0)
+			return length;
+	}
+	return 0;
+}
 
 static const struct format *ending_in(const char *path)
 {
-	size_t length = strlen(path);
-	for (const struct format *format = formats; format < formats + COUNT_OF(formats); format++)
-		for (size_t i = 0; i < COUNT_OF(format->endings) && format->endings[i]; i++)
-			if (length >= strlen(format->endings[i]) &&
-			    strcasecmp(path + length - strlen(format->endings[i]), format->endings[i]) == 0)
-				return format;
-	return NULL;
+	for (size_t i = 0; i < COUNT_OF(formats); i++)
+		if (format_ending_length(&formats[i], path))
+			return &formats[i];
+	return text_starts(path_base(path), "callgrind.out") ? ending_in(".callgrind") : NULL;
 }
 
 static char *list_formats(bool as_endings)

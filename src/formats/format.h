@@ -14,6 +14,7 @@ struct report_options {
 struct report {
 	const struct view *view;
 	const struct report_options *options;
+	const struct profile *to_save; /* if not what the view shows */
 };
 
 /* The caller checks the stream for errors. */
@@ -24,13 +25,19 @@ struct format {
 	const char *endings[2];
 	format_writer *write;
 	bool binary;
+	bool unsigned_only;  /* cannot hold a difference */
 	const char *program; /* that must be installed to write it */
 };
 
 must_check bool format_by_name(const char *name, const struct format **format, struct error *err);
 must_check bool format_by_file(const char *path, const struct format **format, struct error *err);
 
-format_writer write_stats, write_folded, write_dot, write_svg, write_png, write_pdf;
+/* 0 if the name has none of the format's endings. */
+size_t format_ending_length(const struct format *format, const char *path);
+
+format_writer write_stats, write_folded, write_dot, write_svg, write_png, write_pdf, write_pprof,
+	write_pstats, write_callgrind, write_speedscope, write_csv, write_html, write_top_down,
+	write_bottom_up;
 
 /* The header and the top of the table: what a terminal has room for. */
 void write_stats_summary(const struct report *report, FILE *out);

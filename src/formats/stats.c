@@ -37,13 +37,6 @@ static void sheet_deinit(struct sheet *sheet)
 	vec_deinit(&sheet->ranked);
 }
 
-static void write_header(const struct sheet *sheet)
-{
-	scoped_summary lines = summary_of(sheet->view);
-	vec_each (line, &lines)
-		fprintf(sheet->out, "%s:%*s%s\n", line->title, 10 - (int)strlen(line->title), "", line->text);
-}
-
 static void write_figure(const struct sheet *sheet, int column, int64_t value)
 {
 	if (value)
@@ -168,7 +161,8 @@ static void write_threads(const struct sheet *sheet)
 {
 	const struct view *view = sheet->view;
 	size_t count = view->threads.count;
-	int wall = profile_find_column(view->profile, COLUMN_WALL), by = view->by;
+	int wall = view->difference ? NO_COLUMN : profile_find_column(view->profile, COLUMN_WALL),
+	    by = view->by;
 	if (!count || (count == 1 && !view->threads.items[0].tid))
 		return;
 	scoped_free struct view_thread *threads = allocate(count, sizeof *threads);
@@ -222,7 +216,7 @@ bool write_stats(const struct report *report, FILE *out, struct error *err)
 	(void)err;
 	scoped(sheet_deinit) struct sheet sheet;
 	sheet_init(&sheet, report, out, report->options->limit);
-	write_header(&sheet);
+	summary_print(report->view, out);
 	write_functions(&sheet, report->options->order, true);
 	write_threads(&sheet);
 	write_states(&sheet);
@@ -234,7 +228,7 @@ void write_stats_summary(const struct report *report, FILE *out)
 {
 	scoped(sheet_deinit) struct sheet sheet;
 	sheet_init(&sheet, report, out, report->options->limit ? report->options->limit : SUMMARY_ROWS);
-	write_header(&sheet);
+	summary_print(report->view, out);
 	write_functions(&sheet, report->options->order, false);
 	if (report->options->order == ORDER_SELF || report->options->limit)
 		return;

@@ -1,10 +1,10 @@
 #include "formats/summary.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "profile/columns.h"
 
 #include <inttypes.h>
-#include <stdio.h>
 
 static void add(summary *lines, const char *title, char *text)
 {
@@ -35,7 +35,7 @@ static void add_capture(summary *lines, const struct view *view)
 				facts->ticks, facts->missed_ticks));
 	}
 	int samples = profile_find_column(view->profile, COLUMN_SAMPLES);
-	if (samples != NO_COLUMN)
+	if (samples != NO_COLUMN && !view->difference)
 		add(lines, "Samples",
 		    text_format("%" PRId64 ", with %" PRId64 " truncated stacks", view->totals[samples],
 				view->truncated_samples));
@@ -48,7 +48,7 @@ static void add_capture(summary *lines, const struct view *view)
 		add(lines, "Pause", text_copy("none: no thread had to be stopped"));
 }
 
-static char *totals_text(const struct view *view)
+static char *totals_text(const struct view *view, const int64_t *totals)
 {
 	const struct profile *profile = view->profile;
 	char *text = NULL;
@@ -57,16 +57,37 @@ static char *totals_text(const struct view *view)
 	int samples = profile_find_column(profile, COLUMN_SAMPLES),
 	    cpu = profile_find_column(profile, COLUMN_CPU), shown = 0;
 	for (int column = 0; column < profile->column_count; column++) {
-		if (column == samples && profile->column_count > 1)
+		if ((column == samples && profile->column_count > 1) ||
+		    (column == profile_find_column(profile, COLUMN_GIL) && !totals[column]))
 			continue;
 		fprintf(out, "%s%s %s", shown++ ? ", " : "", column_title(profile, column),
-			view_quantity(view, column, view->totals[column]).text);
-		if (column == cpu && profile->facts.duration_ns)
+			view_quantity(view, column, totals[column]).text);
+		if (column == cpu && profile->facts.duration_ns && !view->difference)
 			fprintf(out, " (%s of a core)",
 				percent_text(view->totals[cpu], profile->facts.duration_ns).text);
 	}
 	fclose(out);
 	return text;
+}
+
+static char *filter_text(const struct view *view)
+{
+	const struct filter *filter = &view->options->filter;
+	const char *given[][2] = { { "--focus", filter->focus.text },
+				   { "--ignore", filter->ignore.text },
+				   { "--thread", filter->thread.text } };
+	scoped_free char *text = NULL;
+	size_t size;
+	FILE *out = open_memstream(&text, &size);
+	for (size_t i = 0; i < COUNT_OF(given); i++)
+		if (given[i][1])
+			fprintf(out, "%s '%s' ", given[i][0], given[i][1]);
+	if (!view->difference)
+		fprintf(out, "keeps %s of the %s; shares are of that",
+			percent_text(view->totals[view->by], view->unfiltered_total).text,
+			column_title(view->profile, view->by));
+	fclose(out);
+	return text_clean(text, size);
 }
 
 summary summary_of(const struct view *view)
@@ -76,7 +97,14 @@ summary summary_of(const struct view *view)
 	if (profile->command)
 		add(&lines, "Command", text_copy(profile_text(profile, profile->command)));
 	add_capture(&lines, view);
-	add(&lines, "Total", totals_text(view));
+	add(&lines, view->difference ? "Change" : "Total", totals_text(view, view->totals));
+	if (view->difference) {
+		add(&lines, "Base", totals_text(view, view->whole));
+		add(&lines, "Note",
+		    text_copy("figures are differences from the base, and shares are of its total"));
+	}
+	if (view->kept)
+		add(&lines, "Filter", filter_text(view));
 	if (view->idle)
 		add(&lines, "Note",
 		    text_copy("the target used under 1% of a core, so this report goes by wall time"));
@@ -90,4 +118,11 @@ void summary_deinit(summary *lines)
 	vec_each (line, lines)
 		free(line->text);
 	vec_deinit(lines);
+}
+
+void summary_print(const struct view *view, FILE *out)
+{
+	scoped_summary lines = summary_of(view);
+	vec_each (line, &lines)
+		fprintf(out, "%s:%*s%s\n", line->title, 10 - (int)strlen(line->title), "", line->text);
 }

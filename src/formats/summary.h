@@ -3,6 +3,8 @@
 
 #include "profile/view.h"
 
+#include <stdio.h>
+
 struct summary_line {
 	const char *title;
 	char *text;
@@ -13,3 +15,5 @@ typedef VEC(struct summary_line) summary;
 summary summary_of(const struct view *view);
 void summary_deinit(summary *lines);
 #define scoped_summary scoped(summary_deinit) summary
+
+void summary_print(const struct view *view, FILE *out);

@@ -10,6 +10,12 @@ static const struct column_names {
 	{ COLUMN_SAMPLES, "samples", "samples", COLUMN_CPU },
 	{ COLUMN_CPU, "cpu", "CPU time", COLUMN_WALL },
 	{ COLUMN_WALL, "wall", "wall time", COLUMN_CPU },
+	{ COLUMN_GIL, "gil", "GIL time", COLUMN_WALL },
+	{ COLUMN_BYTES, "bytes", "live bytes", COLUMN_COUNT },
+	{ COLUMN_COUNT, "count", "live count", COLUMN_BYTES },
+	{ COLUMN_ALLOCATED, "allocated", "allocated bytes", COLUMN_ALLOCATIONS },
+	{ COLUMN_ALLOCATIONS, "allocations", "allocations", COLUMN_ALLOCATED },
+	{ COLUMN_COMMITTED, "committed", "committed bytes", COLUMN_BYTES },
 };
 
 static struct column_names names_of(const struct profile *profile, int column)

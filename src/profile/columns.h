@@ -6,6 +6,12 @@
 #define COLUMN_SAMPLES "samples"
 #define COLUMN_CPU "cpu"
 #define COLUMN_WALL "wall"
+#define COLUMN_GIL "gil"
+#define COLUMN_BYTES "inuse_space"
+#define COLUMN_COUNT "inuse_objects"
+#define COLUMN_ALLOCATED "alloc_space"
+#define COLUMN_ALLOCATIONS "alloc_objects"
+#define COLUMN_COMMITTED "committed_space"
 
 /* As --by spells it. */
 const char *column_word(const struct profile *profile, int column);

@@ -117,7 +117,10 @@ void graph_init(struct graph *graph, const struct view *view, const struct graph
 	*graph = (struct graph){ 0 };
 	totals_init(&graph->totals, view);
 	totals_rank(&graph->totals, ORDER_CUMULATIVE, &graph->nodes);
-	double percent = (double)llabs(view->totals[view->by]) / 100;
+	/* In a difference gains and losses cancel, so thresholds go by all that changed. */
+	double percent = 0;
+	for (uint32_t node = 0; node < view->nodes.count; node++)
+		percent += (double)llabs(totals_self(&graph->totals, node)[view->by]) / 100;
 	scoped_free bool *kept = allocate(view->nodes.count, sizeof *kept);
 	size_t count = 0;
 	vec_each (node, &graph->nodes) {

@@ -22,11 +22,13 @@ static char *name_with_line(const struct node *node)
 	return text_format("%s (%s:%u)", node->function, path_base(node->file), node->line);
 }
 
-/* Directories are left out: a header reached by two paths is one file, and hosts differ. */
+/* Directories are left out: a header reached by two paths is one file, and hosts differ.
+ * Between two builds that are compared, a function may have moved in its file too. */
 static uint32_t intern(struct node_index *index, struct node node)
 {
-	scoped_free char *identity = text_format("%s\n%s\n%s\n%u\n%u", node.function, node.module,
-						 path_base(node.file), node.start_line, node.line);
+	scoped_free char *identity =
+		text_format("%s\n%s\n%s\n%u\n%u", node.function, node.module, path_base(node.file),
+			    index->view->difference ? 0 : node.start_line, node.line);
 	uint32_t id = table_intern(&index->identities, identity, strlen(identity));
 	if (id == index->view->nodes.count) {
 		node.name = name_with_line(&node);
@@ -63,7 +65,7 @@ uint32_t node_index_frame(struct node_index *index, uint32_t id)
 		.module = path_base(path),
 		.file = profile_text(profile, function->file),
 		.start_line = function->start_line,
-		.line = index->view->lines ? frame->line : 0,
+		.line = index->view->options->lines ? frame->line : 0,
 		.kind = kind_of(profile, frame, path),
 		.called = !frame->inlined,
 	};
@@ -87,4 +89,12 @@ int node_compare(const struct node *a, const struct node *b)
 	if (!order)
 		order = strcmp(a->file, b->file);
 	return order ? order : COMPARE(a->start_line, b->start_line);
+}
+
+size_t node_bare_length(const struct node *node)
+{
+	size_t length = strlen(node->function);
+	scoped_free char *suffix = text_format(" (%s)", path_base(node->file));
+	return node->kind == NODE_PYTHON && text_ends(node->function, suffix) ? length - strlen(suffix)
+									      : length;
 }

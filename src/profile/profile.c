@@ -144,16 +144,21 @@ int64_t profile_label_number(const struct profile *profile, uint32_t labels, con
 	return find_label(profile, labels, key).number;
 }
 
+static void add_saturating(int64_t *to, int64_t more)
+{
+	*to += MIN(more, INT64_MAX - *to);
+}
+
 void capture_facts_add(struct capture_facts *to, const struct capture_facts *more)
 {
 	bool first = !to->duration_ns && !to->start_ns;
 	if (!to->start_ns || (more->start_ns && more->start_ns < to->start_ns))
 		to->start_ns = more->start_ns;
 	to->rate_hz = first || to->rate_hz == more->rate_hz ? more->rate_hz : 0;
-	to->duration_ns += more->duration_ns;
-	to->ticks += more->ticks;
-	to->missed_ticks += more->missed_ticks;
-	to->pauses += more->pauses;
-	to->pause_total_ns += more->pause_total_ns;
+	add_saturating(&to->duration_ns, more->duration_ns);
+	add_saturating(&to->ticks, more->ticks);
+	add_saturating(&to->missed_ticks, more->missed_ticks);
+	add_saturating(&to->pauses, more->pauses);
+	add_saturating(&to->pause_total_ns, more->pause_total_ns);
 	to->pause_worst_ns = MAX(to->pause_worst_ns, more->pause_worst_ns);
 }

@@ -20,6 +20,7 @@ enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0, NO_LABELS
 #define LABEL_THREAD "thread"
 #define LABEL_STATE "state"
 #define LABEL_WAIT "wait"
+#define LABEL_BASE "pprof::base"
 
 #define STATE_TEXT_RUNNING "running"
 #define STATE_TEXT_QUEUED "waiting for CPU"

@@ -87,6 +87,7 @@ struct edge_set {
 		uint32_t last_row; /* id + 1; 0 in a free slot */
 	} * slots;
 	size_t size, count;
+	uint32_t *last_row; /* of each node */
 };
 
 static struct edge_slot *slot_for(const struct edge_set *set, uint32_t caller, uint32_t callee)
@@ -115,6 +116,7 @@ static void add_row(struct edge_set *set, const struct view *view, uint32_t id, 
 {
 	struct row row = view_row(view, id);
 	int64_t weight = row.values[view->by];
+	int64_t count = samples == NO_COLUMN ? 1 : row.values[samples];
 	size_t previous = SIZE_MAX;
 	for (size_t i = 0; weight && i < row.nodes.count; i++) {
 		if (kept && !kept[row.nodes.items[i]])
@@ -130,17 +132,23 @@ static void add_row(struct edge_set *set, const struct view *view, uint32_t id, 
 			edge->self += i + 1 == row.nodes.count ? weight : 0;
 			if (slot->last_row != id + 1) {
 				edge->weight += weight;
-				edge->samples += samples == NO_COLUMN ? 1 : row.values[samples];
+				edge->samples += count;
+			}
+			if (set->last_row[row.nodes.items[i]] != id + 1) {
+				edge->entering += weight;
+				edge->entering_samples += count;
 			}
 			slot->last_row = id + 1;
 		}
+		set->last_row[row.nodes.items[i]] = id + 1;
 		previous = i;
 	}
 }
 
 void edges_collect(edge_vec *edges, const struct view *view, const bool *kept)
 {
-	struct edge_set set = { 0 };
+	scoped_free uint32_t *last_row = allocate(view->nodes.count, sizeof *last_row);
+	struct edge_set set = { .last_row = last_row };
 	int samples = profile_find_column(view->profile, COLUMN_SAMPLES);
 	for (uint32_t id = 0; id < view_row_count(view); id++)
 		add_row(&set, view, id, kept, samples);

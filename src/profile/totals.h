@@ -30,8 +30,9 @@ void totals_rank(const struct totals *totals, enum order order, id_vec *nodes);
 /* Figures are in the view's column. */
 struct edge {
 	uint32_t caller, callee;
-	int64_t weight, self, samples; /* self: where the callee is the innermost frame */
-	bool indirect;                 /* somewhere it passes over nodes that were not kept */
+	int64_t weight, self, samples;      /* self: where the callee is the innermost frame */
+	int64_t entering, entering_samples; /* where it is the outermost call of the callee */
+	bool indirect;                      /* somewhere it passes over nodes that were not kept */
 };
 
 /* Heaviest first. */

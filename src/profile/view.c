@@ -2,13 +2,14 @@
 
 #include "base/text.h"
 #include "profile/columns.h"
+#include "profile/merge.h"
 #include "profile/nodes.h"
 
 #include <inttypes.h>
 
 /* What a set of labels means for the stacks that carry it. */
 struct labelling {
-	bool known, running, queued;
+	bool known, running, queued, base;
 	uint32_t thread, state;
 	uint32_t roots[2], root_count;
 	uint32_t leaf; /* or NO_ID */
@@ -16,7 +17,6 @@ struct labelling {
 
 struct builder {
 	struct view *view;
-	const struct view_options *options;
 	struct node_index index;
 	struct labelling *labellings; /* by label set */
 	struct table threads, states;
@@ -66,6 +66,7 @@ static const struct labelling *labelling_of(struct builder *builder, uint32_t la
 				    profile_label_text(view->profile, labels, LABEL_WAIT), 0 };
 	*labelling = (struct labelling){
 		.known = true,
+		.base = *profile_label_text(view->profile, labels, LABEL_BASE),
 		.running = text_equal(state.state, STATE_TEXT_RUNNING),
 		.queued = text_equal(state.state, STATE_TEXT_QUEUED),
 		.thread = intern_thread(builder, labels),
@@ -75,10 +76,10 @@ static const struct labelling *labelling_of(struct builder *builder, uint32_t la
 	if (labelling->state == view->states.count)
 		vec_push(&view->states, state);
 	const struct view_thread *thread = &view->threads.items[labelling->thread];
-	if (builder->options->threads && *thread->process)
+	if (view->options->threads && *thread->process)
 		labelling->roots[labelling->root_count++] =
 			root_node(builder, "process", thread->pid, thread->process);
-	if (builder->options->threads && (thread->tid || *thread->name))
+	if (view->options->threads && (thread->tid || *thread->name))
 		labelling->roots[labelling->root_count++] =
 			root_node(builder, "thread", thread->tid, thread->name);
 	return labelling;
@@ -108,9 +109,11 @@ static void add_sample(struct builder *builder, uint32_t id)
 	struct view *view = builder->view;
 	const struct sample *sample = profile_sample(view->profile, id);
 	const int64_t *values = profile_values(view->profile, id);
+	view->unfiltered_total += values[view->by];
+	if (view->kept && !view->kept[id])
+		return;
 	struct id_list stack = profile_stack(view->profile, sample->stack);
 	const struct labelling *labelling = labelling_of(builder, sample->labels);
-	values_add(view->whole, values, view->profile->column_count);
 
 	id_vec *key = &builder->key;
 	key->count = 0;
@@ -123,8 +126,15 @@ static void add_sample(struct builder *builder, uint32_t id)
 		vec_push(key, node_index_marker(&builder->index, "[no stack]"));
 	if (labelling->leaf != NO_ID)
 		vec_push(key, labelling->leaf);
-	values_add(table_put(&view->rows, key->items, key->count * sizeof *key->items, NULL), values,
-		   view->profile->column_count);
+	int columns = view->profile->column_count;
+	int64_t *row = table_put(&view->rows, key->items, key->count * sizeof *key->items, NULL);
+	values_add(row, values, columns);
+	for (int column = 0; labelling->base && column < columns; column++) {
+		row[columns + column] -= values[column];
+		view->whole[column] -= values[column];
+	}
+	if (!view->difference)
+		values_add(view->whole, values, columns);
 	count_in_summaries(builder, labelling, stack, values);
 }
 
@@ -144,11 +154,11 @@ bool view_init(struct view *view, const struct profile *profile, const struct vi
 	       struct error *err)
 {
 	*view = (struct view){ .profile = profile,
-			       .lines = options->lines,
-			       .rows.value_size = profile->samples.value_size };
+			       .options = options,
+			       .difference = profile_is_difference(profile) };
+	view->rows.value_size = profile->samples.value_size * (view->difference ? 2 : 1);
 	struct builder builder = {
 		.view = view,
-		.options = options,
 		.samples = profile_find_column(profile, COLUMN_SAMPLES),
 		.wall = profile_find_column(profile, COLUMN_WALL),
 	};
@@ -157,6 +167,7 @@ bool view_init(struct view *view, const struct profile *profile, const struct vi
 	if (options->by && !column_choose(profile, options->by, &view->by, err))
 		return false;
 
+	view->kept = filter_apply(&options->filter, profile);
 	node_index_init(&builder.index, view);
 	builder.labellings = allocate(table_count(&profile->label_sets), sizeof *builder.labellings);
 	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
@@ -177,4 +188,14 @@ void view_deinit(struct view *view)
 	vec_deinit(&view->threads);
 	vec_deinit(&view->states);
 	table_deinit(&view->rows);
+	free(view->kept);
+}
+
+char *view_thread_title(const struct view_thread *thread)
+{
+	if (thread->tid)
+		return text_format("%s (thread %" PRId64 " of %" PRId64 ")", thread->name, thread->tid,
+				   thread->pid);
+	return *thread->name ? text_format("%s (short-lived threads)", thread->name)
+			     : text_copy(*thread->process ? thread->process : "all");
 }

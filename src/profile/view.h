@@ -1,14 +1,15 @@
 /* A profile as the user asked to see it: addresses gone, one node for each row of a table. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/filter.h"
 
 struct view_options {
 	const char *by; /* NULL for the profile's own choice */
 	bool threads, lines;
+	struct filter filter;
 };
 
-enum node_kind { NODE_PROGRAM, NODE_LIBRARY, NODE_MARKER };
+enum node_kind { NODE_PROGRAM, NODE_LIBRARY, NODE_PYTHON, NODE_MARKER };
 
 struct node {
 	char *name;                /* with its line, if lines are told apart */
@@ -35,8 +36,11 @@ struct view_state {
 struct view {
 	const struct profile *profile;
 	int by;
-	bool idle; /* so `by` became wall time */
-	bool lines;
+	bool idle;       /* so `by` became wall time */
+	bool difference; /* then each row's values are followed by the base's */
+	const struct view_options *options;
+	bool *kept;               /* by sample; NULL for all */
+	int64_t unfiltered_total; /* in the view's column */
 	VEC(struct node) nodes;
 	VEC(struct view_thread) threads;
 	VEC(struct view_state) states;
@@ -52,7 +56,8 @@ struct row {
 	const int64_t *values;
 };
 
-/* The view refers to the profile, which must outlive it. Deinitialise it even after a failure. */
+/* The view refers to the profile and the options, which must outlive it. Deinitialise it even after a
+ * failure. */
 must_check bool view_init(struct view *view, const struct profile *profile,
 			  const struct view_options *options, struct error *err);
 void view_deinit(struct view *view);
@@ -60,6 +65,12 @@ void view_deinit(struct view *view);
 
 /* A total order that does not depend on the order of samples. */
 int node_compare(const struct node *a, const struct node *b);
+
+/* How much of node->function is its name alone, without the file that a Python frame shows. */
+size_t node_bare_length(const struct node *node);
+
+/* To be freed. */
+char *view_thread_title(const struct view_thread *thread);
 
 static inline uint32_t view_row_count(const struct view *view)
 {

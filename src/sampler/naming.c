@@ -102,6 +102,7 @@ void profile_add_time_columns(struct profile *profile)
 	profile_add_column(profile, COLUMN_SAMPLES, "count");
 	profile->default_column = profile_add_column(profile, COLUMN_CPU, "nanoseconds");
 	profile_add_column(profile, COLUMN_WALL, "nanoseconds");
+	profile_add_column(profile, COLUMN_GIL, "nanoseconds");
 }
 
 static uint32_t labels_of(struct profile *profile, const struct identity *identity,
@@ -144,7 +145,7 @@ void name_batch(struct namer *namer, const struct batch *batch, struct profile *
 		sample.labels =
 			labels_of(profile, table_key(&batch->identities, row->identity), row->observation);
 		profile_add_sample(profile, sample,
-				   (int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns });
+				   (int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns, 0 });
 	}
 	if (batch->facts.start_ns)
 		capture_facts_add(&profile->facts, &batch->facts);

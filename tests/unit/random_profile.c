@@ -39,6 +39,7 @@ void random_profile(struct profile *profile, uint64_t seed)
 		struct sample sample = { profile_add_stack(profile, frames, depth),
 					 profile_add_labels(profile, &label, 1) };
 		int64_t samples = 1 + (int64_t)random_below(&seed, 100);
-		profile_add_sample(profile, sample, (int64_t[]){ samples, samples * 3000, samples * 7000 });
+		profile_add_sample(profile, sample,
+				   (int64_t[]){ samples, samples * 3000, samples * 7000, 0 });
 	}
 }

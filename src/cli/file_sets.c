@@ -1,0 +1,73 @@
+#include "cli/file_sets.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+
+void output_vec_deinit(output_vec *outputs)
+{
+	vec_each (output, outputs)
+		free(output->path);
+	vec_deinit(outputs);
+}
+
+static char *stamped(const struct output *pattern, const char *stamp)
+{
+	int stem = (int)(strlen(pattern->path) - format_ending_length(pattern->format, pattern->path));
+	return text_format("%.*s.%s%s", stem, pattern->path, stamp, pattern->path + stem);
+}
+
+output_vec file_set_name(const output_vec *patterns, int64_t time_ns)
+{
+	time_t seconds = time_ns / SECOND;
+	char time[32];
+	strftime(time, sizeof time, "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &(struct tm){ 0 }));
+	for (int attempt = 1;; attempt++) {
+		scoped_free char *stamp =
+			attempt == 1 ? text_copy(time) : text_format("%s_%d", time, attempt);
+		output_vec set = { 0 };
+		bool taken = false;
+		vec_each (pattern, patterns) {
+			struct output output = { pattern->path ? stamped(pattern, stamp) : NULL,
+						 pattern->format };
+			taken |= output.path && lstat(output.path, &(struct stat){ 0 }) == 0;
+			vec_push(&set, output);
+		}
+		if (!taken)
+			return set;
+		output_vec_deinit(&set);
+	}
+}
+
+int file_set_lock(const char *directory)
+{
+	enum { ATTEMPTS = 300 };
+	int fd = open(directory ? directory : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	for (int i = 0; i < ATTEMPTS && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; i++)
+		usleep(10000);
+	return fd;
+}
+
+void file_sets_add(file_sets *sets, output_vec *set, size_t keep)
+{
+	vec_push(sets, *set);
+	*set = (output_vec){ 0 };
+	if (sets->count <= keep)
+		return;
+	vec_each (output, &sets->items[0])
+		if (output->path)
+			unlink(output->path);
+	output_vec_deinit(&sets->items[0]);
+	memmove(sets->items, sets->items + 1, --sets->count * sizeof *sets->items);
+}
+
+void file_sets_deinit(file_sets *sets)
+{
+	vec_each (set, sets)
+		output_vec_deinit(set);
+	vec_deinit(sets);
+}

@@ -1,0 +1,71 @@
+/* pidprof report: view, convert, merge or compare saved profiles. */
+#include "cli/commands.h"
+#include "cli/outputs.h"
+#include "cli/say.h"
+#include "formats/pprof.h"
+#include "profile/merge.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+	struct options *options = state->input;
+	if (key == ARGP_KEY_ARG)
+		vec_push(&options->inputs, argument);
+	else if (key == ARGP_KEY_END && !options->inputs.count)
+		say_misuse("no profile was given; name a .pb.gz file that pidprof saved");
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static bool read_inputs(const struct options *options, struct profile *merged, struct error *err)
+{
+	if (!pprof_read(merged, options->inputs.items[0], err))
+		return false;
+	for (size_t i = 1; i < options->inputs.count; i++) {
+		scoped_profile profile;
+		profile_init(&profile);
+		if (!pprof_read(&profile, options->inputs.items[i], err))
+			return false;
+		if (!profile_merge(merged, &profile, err)) {
+			error_prefix(err, options->inputs.items[i]);
+			return false;
+		}
+	}
+	return true;
+}
+
+static int run(struct options *options)
+{
+	struct error err;
+	/* A terminal gets the top of the statistics; a pipe or a file gets them all. */
+	if (!options->output.names.count && !options->output.format && !isatty(STDOUT_FILENO))
+		vec_push(&options->output.names, "-");
+	scoped_outputs outputs;
+	outputs_init(&outputs, &options->output);
+	scoped_profile profile;
+	profile_init(&profile);
+	if (!read_inputs(options, &profile, &err) || !outputs_check(&outputs, &profile, false, &err))
+		return say_failure(&err);
+	return outputs_write(&outputs, &profile) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.arguments = "PROFILE...",
+	.help = "View, convert, merge or compare saved profiles: pidprof's, or any in pprof's format."
+		"\vSeveral profiles are merged. With no -o, prints the statistics.\n\n"
+		"Examples:\n"
+		"  pidprof report -o flame.html p.pb.gz          a flame graph\n"
+		"  pidprof report --focus parse p.pb.gz          one function and its calls\n"
+		"  pidprof report -f bottom-up p.pb.gz           who calls the hot functions\n"
+		"  pidprof report -o all.pb.gz hosts/*.pb.gz     merge\n"
+		"  pidprof report --base old.pb.gz new.pb.gz     what changed",
+	.groups = (const struct argp_child[]){ { .argp = &(const struct argp){ .parser = parse } },
+					       { .argp = &output_argp },
+					       { .argp = &view_argp },
+					       { 0 } },
+	.run = run,
+};

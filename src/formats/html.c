@@ -1,0 +1,121 @@
+/* One offline page. Its source is in page/; this fills in the style, the script and the data. */
+#include "base/text.h"
+#include "formats/format.h"
+#include "formats/json.h"
+#include "formats/summary.h"
+#include "profile/columns.h"
+
+#include <inttypes.h>
+
+static const unsigned char page[] = {
+#include "page.html.inc"
+};
+static const unsigned char style[] = {
+#include "page.css.inc"
+};
+static const unsigned char script[] = {
+#include "page.js.inc"
+};
+
+static void put_pair(FILE *out, bool first, const char *a, const char *b)
+{
+	fputs(first ? "[" : ",\n[", out);
+	json_put_text(out, a);
+	fputc(',', out);
+	json_put_text(out, b);
+}
+
+static void put_descriptions(const struct view *view, FILE *out)
+{
+	static const char *const units[] = {
+		[UNIT_COUNT] = "count", [UNIT_NANOSECONDS] = "ns", [UNIT_BYTES] = "bytes"
+	};
+	static const char *const kinds[] = { [NODE_PROGRAM] = "program",
+					     [NODE_LIBRARY] = "library",
+					     [NODE_PYTHON] = "python",
+					     [NODE_MARKER] = "marker" };
+	scoped_summary lines = summary_of(view);
+	fprintf(out, "\"by\":%d,\"difference\":%d,\"summary\":[", view->by, view->difference);
+	vec_each (line, &lines) {
+		put_pair(out, line == lines.items, line->title, line->text);
+		fputc(']', out);
+	}
+	fputs("],\n\"columns\":[", out);
+	for (int column = 0; column < view->profile->column_count; column++) {
+		put_pair(out, !column, column_title(view->profile, column),
+			 units[profile_unit(view->profile, column)]);
+		fputc(']', out);
+	}
+	fputs("],\n\"threads\":[", out);
+	vec_each (thread, &view->threads) {
+		scoped_free char *title = view_thread_title(thread);
+		fputs(thread == view->threads.items ? "" : ",", out);
+		json_put_text(out, title);
+	}
+	fputs("],\n\"nodes\":[", out);
+	vec_each (node, &view->nodes) {
+		uint32_t line = node->line ? node->line : node->start_line;
+		scoped_free char *place =
+			text_format("%s%s%s%s%.0u", node->module, *node->module && *node->file ? " " : "",
+				    node->file, line ? ":" : "", line);
+		put_pair(out, node == view->nodes.items, node->name, place);
+		fprintf(out, ",\"%s\"]", kinds[node->kind]);
+	}
+	fputc(']', out);
+}
+
+static int compare_rows(const void *left, const void *right, void *view)
+{
+	struct id_list a = view_row(view, *(const uint32_t *)left).nodes,
+		       b = view_row(view, *(const uint32_t *)right).nodes;
+	int order = memcmp(a.items, b.items, MIN(a.count, b.count) * sizeof *a.items);
+	return order                ? order
+	       : a.count != b.count ? COMPARE(a.count, b.count)
+				    : COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+/* Each row: its thread, the frames shared with the row before, the count of the rest, those, and its values.
+ */
+static void put_rows(const struct view *view, FILE *out)
+{
+	uint32_t count = view_row_count(view);
+	scoped_free uint32_t *order = allocate(count, sizeof *order);
+	for (uint32_t id = 0; id < count; id++)
+		order[id] = id;
+	qsort_r(order, count, sizeof *order, compare_rows, (void *)view);
+	struct id_list previous = { 0 };
+	fputs(",\n\"rows\":[", out);
+	for (uint32_t i = 0; i < count; i++) {
+		struct row row = view_row(view, order[i]);
+		size_t shared = 0;
+		while (shared < MIN(previous.count, row.nodes.count) &&
+		       previous.items[shared] == row.nodes.items[shared])
+			shared++;
+		fprintf(out, "%s%u,%zu,%zu", i ? ",\n" : "", row.thread, shared, row.nodes.count - shared);
+		for (size_t at = shared; at < row.nodes.count; at++)
+			fprintf(out, ",%u", row.nodes.items[at]);
+		for (size_t at = 0; at < view->rows.value_size / sizeof *row.values; at++)
+			fprintf(out, ",%" PRId64, row.values[at]);
+		previous = row.nodes;
+	}
+	fputc(']', out);
+}
+
+bool write_html(const struct report *report, FILE *out, struct error *err)
+{
+	(void)err;
+	const char *at = (const char *)page;
+	for (const char *slot; (slot = strstr(at, "/*@")); at = strstr(slot, "*/") + 2) {
+		fwrite(at, 1, (size_t)(slot - at), out);
+		if (text_starts(slot, "/*@data")) {
+			fputc('{', out);
+			put_descriptions(report->view, out);
+			put_rows(report->view, out);
+			fputc('}', out);
+		} else {
+			fputs((const char *)(text_starts(slot, "/*@style") ? style : script), out);
+		}
+	}
+	fputs(at, out);
+	return true;
+}

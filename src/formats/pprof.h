@@ -1,0 +1,30 @@
+/* The saved profile: pprof's profile.proto. docs/formats.md says what pidprof puts in it. */
+#pragma once
+
+#include "profile/profile.h"
+
+enum { SAVED_FORMAT_VERSION = 1, PPROF_LIMIT_BYTES = 256 << 20 };
+
+/* pidprof's own facts travel as comments: "pidprof.KEY=VALUE". */
+#define COMMENT_PREFIX "pidprof."
+
+static const struct saved_fact {
+	const char *key;
+	size_t offset;
+} saved_facts[] = {
+	{ "rate_hz", offsetof(struct capture_facts, rate_hz) },
+	{ "ticks", offsetof(struct capture_facts, ticks) },
+	{ "missed_ticks", offsetof(struct capture_facts, missed_ticks) },
+	{ "pauses", offsetof(struct capture_facts, pauses) },
+	{ "pause_total_ns", offsetof(struct capture_facts, pause_total_ns) },
+	{ "pause_worst_ns", offsetof(struct capture_facts, pause_worst_ns) },
+};
+
+/* Fills an empty profile from a file, gzipped or not; "-" is standard input. The error names the file. */
+must_check bool pprof_read(struct profile *profile, const char *path, struct error *err);
+
+/* From the bytes of the message itself. */
+must_check bool pprof_decode(struct profile *profile, const uint8_t *bytes, size_t size, struct error *err);
+
+/* `kept` has a flag for each sample, or is NULL for all. */
+void pprof_encode(const struct profile *profile, const bool *kept, byte_vec *bytes);

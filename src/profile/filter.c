@@ -1,0 +1,45 @@
+#include "profile/filter.h"
+
+enum { FOCUSED = 1, IGNORED = 2 };
+
+void filter_deinit(struct filter *filter)
+{
+	pattern_deinit(&filter->focus);
+	pattern_deinit(&filter->ignore);
+	pattern_deinit(&filter->thread);
+}
+
+/* By its name, or by its whole id. */
+static bool thread_matches(const struct pattern *pattern, const struct profile *profile, uint32_t labels)
+{
+	char *end;
+	long long id = strtoll(pattern->text, &end, 10);
+	return (id && !*end && id == profile_label_number(profile, labels, LABEL_TID)) ||
+	       pattern_matches(pattern, profile_label_text(profile, labels, LABEL_THREAD));
+}
+
+bool *filter_apply(const struct filter *filter, const struct profile *profile)
+{
+	if (!filter->focus.text && !filter->ignore.text && !filter->thread.text)
+		return NULL;
+	scoped_free uint8_t *functions = allocate(table_count(&profile->functions), 1);
+	for (uint32_t id = 0; id < table_count(&profile->functions); id++) {
+		const char *name = profile_text(profile, profile_function(profile, id)->name);
+		functions[id] = (pattern_matches(&filter->focus, name) ? FOCUSED : 0) |
+				(pattern_matches(&filter->ignore, name) ? IGNORED : 0);
+	}
+	scoped_free bool *threads = allocate(table_count(&profile->label_sets), sizeof *threads);
+	for (uint32_t id = 0; id < table_count(&profile->label_sets); id++)
+		threads[id] = !filter->thread.text || thread_matches(&filter->thread, profile, id);
+
+	bool *kept = allocate(profile_sample_count(profile), sizeof *kept);
+	for (uint32_t id = 0; id < profile_sample_count(profile); id++) {
+		const struct sample *sample = profile_sample(profile, id);
+		struct id_list stack = profile_stack(profile, sample->stack);
+		int found = filter->focus.text ? 0 : FOCUSED;
+		for (size_t i = 0; i < stack.count; i++)
+			found |= functions[profile_frame(profile, stack.items[i])->function];
+		kept[id] = threads[sample->labels] && found == FOCUSED;
+	}
+	return kept;
+}

@@ -1,0 +1,14 @@
+/* Which samples of a profile the user wants. */
+#pragma once
+
+#include "profile/pattern.h"
+#include "profile/profile.h"
+
+struct filter {
+	struct pattern focus, ignore, thread;
+};
+
+void filter_deinit(struct filter *filter);
+
+/* A flag for each sample, to be freed; NULL if the filter is empty. */
+bool *filter_apply(const struct filter *filter, const struct profile *profile);

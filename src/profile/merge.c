@@ -1,0 +1,177 @@
+#include "profile/merge.h"
+
+#include "base/text.h"
+#include "profile/columns.h"
+
+#include <stdio.h>
+
+struct merger {
+	struct profile *to;
+	const struct profile *from;
+	bool subtract;
+	uint32_t *frames, *label_sets; /* the new id + 1, by old id */
+};
+
+static void list_columns(const struct profile *profile, char *text, size_t size)
+{
+	*text = 0;
+	for (int column = 0; column < profile->column_count; column++) {
+		size_t used = strlen(text);
+		snprintf(text + used, size - used, "%s%s/%s", column ? ", " : "",
+			 profile_text(profile, profile->columns[column].type),
+			 profile_text(profile, profile->columns[column].unit));
+	}
+}
+
+static int same_column(const struct profile *to, const struct profile *from, int column)
+{
+	int found = profile_find_column(to, profile_text(from, from->columns[column].type));
+	bool same_unit = found != NO_COLUMN && text_equal(profile_text(to, to->columns[found].unit),
+							  profile_text(from, from->columns[column].unit));
+	return same_unit ? found : NO_COLUMN;
+}
+
+bool profile_check_compatible(const struct profile *to, const struct profile *from, struct error *err)
+{
+	bool same = to->column_count == from->column_count;
+	for (int column = 0; column < from->column_count; column++)
+		same &= same_column(to, from, column) != NO_COLUMN;
+	char ours[300], theirs[300];
+	list_columns(to, ours, sizeof ours);
+	list_columns(from, theirs, sizeof theirs);
+	return same || fail(err,
+			    "its values (%s) cannot be merged or compared with the other profile's (%s); "
+			    "give profiles of one kind",
+			    theirs, ours);
+}
+
+static uint32_t copy_text(const struct merger *merger, uint32_t id)
+{
+	return profile_add_text(merger->to, profile_text(merger->from, id));
+}
+
+static uint32_t copy_mapping(const struct merger *merger, uint32_t id)
+{
+	struct profile_mapping mapping = *profile_mapping(merger->from, id);
+	mapping.path = copy_text(merger, mapping.path);
+	mapping.build_id = copy_text(merger, mapping.build_id);
+	return profile_add_mapping(merger->to, mapping);
+}
+
+static uint32_t copy_frame(struct merger *merger, uint32_t id)
+{
+	if (!merger->frames[id]) {
+		struct frame frame = *profile_frame(merger->from, id);
+		struct function function = *profile_function(merger->from, frame.function);
+		function.name = copy_text(merger, function.name);
+		function.file = copy_text(merger, function.file);
+		frame.function = profile_add_function(merger->to, function);
+		frame.mapping = copy_mapping(merger, frame.mapping);
+		merger->frames[id] = profile_add_frame(merger->to, frame) + 1;
+	}
+	return merger->frames[id] - 1;
+}
+
+static uint32_t copy_labels(struct merger *merger, uint32_t id)
+{
+	if (!merger->label_sets[id]) {
+		size_t count;
+		const struct label *old = profile_labels(merger->from, id, &count);
+		scoped_free struct label *labels = allocate(count + 1, sizeof *labels);
+		for (size_t i = 0; i < count; i++)
+			labels[i] = (struct label){ copy_text(merger, old[i].key),
+						    copy_text(merger, old[i].text), old[i].number };
+		if (merger->subtract)
+			labels[count++] = profile_text_label(merger->to, LABEL_BASE, "true");
+		merger->label_sets[id] = profile_add_labels(merger->to, labels, count) + 1;
+	}
+	return merger->label_sets[id] - 1;
+}
+
+static int64_t magnitude(const struct profile *profile, int column)
+{
+	int64_t sum = 0;
+	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
+		sum += llabs(profile_values(profile, id)[column]);
+	return sum;
+}
+
+static bool add_samples(struct profile *to, const struct profile *from, bool subtract, struct error *err)
+{
+	int columns[COLUMN_LIMIT];
+	if (!profile_check_compatible(to, from, err))
+		return false;
+	for (int column = 0; column < from->column_count; column++) {
+		columns[column] = same_column(to, from, column);
+		if (magnitude(from, column) > VALUE_SUM_LIMIT - magnitude(to, columns[column]))
+			return fail(err,
+				    "its values are too large to add to the others; merge fewer profiles");
+	}
+	scoped_free uint32_t *frames = allocate(table_count(&from->frames), sizeof *frames);
+	scoped_free uint32_t *label_sets = allocate(table_count(&from->label_sets), sizeof *label_sets);
+	struct merger merger = { to, from, subtract, frames, label_sets };
+	if (to->program == NO_MAPPING)
+		to->program = copy_mapping(&merger, from->program);
+	scoped_vec id_vec stack = { 0 };
+	for (uint32_t id = 0; id < profile_sample_count(from); id++) {
+		const struct sample *sample = profile_sample(from, id);
+		struct id_list old = profile_stack(from, sample->stack);
+		stack.count = 0;
+		for (size_t i = 0; i < old.count; i++)
+			vec_push(&stack, copy_frame(&merger, old.items[i]));
+		int64_t values[COLUMN_LIMIT] = { 0 };
+		for (int column = 0; column < from->column_count; column++)
+			values[columns[column]] = profile_values(from, id)[column] * (subtract ? -1 : 1);
+		profile_add_sample(to,
+				   (struct sample){ profile_add_stack(to, stack.items, stack.count),
+						    copy_labels(&merger, sample->labels) },
+				   values);
+	}
+	return true;
+}
+
+bool profile_merge(struct profile *to, const struct profile *from, struct error *err)
+{
+	const char *command = profile_text(from, from->command);
+	if (!to->column_count) {
+		for (int column = 0; column < from->column_count; column++)
+			profile_add_column(to, profile_text(from, from->columns[column].type),
+					   profile_text(from, from->columns[column].unit));
+		to->default_column = from->default_column;
+		to->command = profile_add_text(to, command);
+	}
+	if (!add_samples(to, from, false, err))
+		return false;
+	if (!text_equal(profile_text(to, to->command), command))
+		to->command = profile_add_text(to, "(several)");
+	vec_each (note, &from->notes)
+		profile_add_note(to, profile_text(from, *note));
+	capture_facts_add(&to->facts, &from->facts);
+	return true;
+}
+
+bool profile_subtract(struct profile *to, const struct profile *base, struct error *err)
+{
+	if (profile_is_difference(base) || profile_is_difference(to))
+		return fail(err,
+			    "a difference cannot be compared again; give the profiles that it was made from");
+	if (!add_samples(to, base, true, err))
+		return false;
+	int64_t ours = to->facts.duration_ns, theirs = base->facts.duration_ns;
+	if (profile_find_column(to, COLUMN_CPU) != NO_COLUMN && llabs(ours - theirs) > ours / 20) {
+		scoped_free char *note =
+			text_format("the base lasted %s and this profile %s; figures are not scaled",
+				    quantity_text(theirs, UNIT_NANOSECONDS).text,
+				    quantity_text(ours, UNIT_NANOSECONDS).text);
+		profile_add_note(to, note);
+	}
+	return true;
+}
+
+bool profile_is_difference(const struct profile *profile)
+{
+	for (uint32_t labels = 0; labels < table_count(&profile->label_sets); labels++)
+		if (*profile_label_text(profile, labels, LABEL_BASE))
+			return true;
+	return false;
+}
