@@ -31,7 +31,8 @@ static void sleep_until(const struct observer *observer, int64_t deadline_ns, in
 	if (observer->stopper.traced.count)
 		sigaddset(&signals, SIGCHLD);
 	struct timespec timeout = timespec_of(deadline_ns - clock_now());
-	sigtimedwait(&signals, NULL, &timeout);
+	if (sigtimedwait(&signals, NULL, &timeout) == SIGCHLD && observer->held.count)
+		stopper_reap(&observer->stopper);
 }
 
 static void await_stops(struct observer *observer, int64_t deadline_ns)

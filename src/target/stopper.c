@@ -5,7 +5,8 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-static _Thread_local struct stopper *seizing;
+/* Volatile, because glibc declares ptrace a leaf and the compiler would drop the store before it. */
+static _Thread_local struct stopper *volatile seizing;
 
 enum stop_event stop_event_of(int code, int status)
 {
@@ -33,6 +34,14 @@ static void reap(const struct stopper *stopper, pid_t tid)
 		waitpid(tid, NULL, WNOHANG | __WALL);
 }
 
+void stopper_reap(const struct stopper *stopper)
+{
+	siginfo_t info;
+	vec_each (stop, &stopper->traced)
+		if (peek((*stop)->tid, &info) && stop_event_of(info.si_code, info.si_status) == EVENT_EXIT)
+			reap(stopper, (*stop)->tid);
+}
+
 /*
  * An exec waits for its dead sibling threads to be reaped while holding the lock that PTRACE_SEIZE
  * needs. Reaping from the signal handler breaks that deadlock.
@@ -41,12 +50,8 @@ static void reap_while_seizing(int signal)
 {
 	(void)signal;
 	int cause = errno;
-	siginfo_t info;
-	for (size_t i = 0; seizing && i < seizing->traced.count; i++) {
-		pid_t tid = seizing->traced.items[i]->tid;
-		if (peek(tid, &info) && stop_event_of(info.si_code, info.si_status) == EVENT_EXIT)
-			reap(seizing, tid);
-	}
+	if (seizing)
+		stopper_reap(seizing);
 	errno = cause;
 }
 

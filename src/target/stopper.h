@@ -47,6 +47,12 @@ enum stop_answer stopper_ask(struct stopper *stopper, struct stop *stop, pid_t p
 /* A thread that has newly stopped and is now held, or NULL. Never waits. */
 struct stop *stopper_poll(struct stopper *stopper);
 
+/*
+ * Polling passes over held threads. Whoever takes a SIGCHLD while holding some must call this, or
+ * one that an exec has killed would block both the exec and the next request.
+ */
+void stopper_reap(const struct stopper *stopper);
+
 void stopper_release(struct stopper *stopper, struct stop *stop);
 
 void stop_registers(const struct stop *stop, struct registers *registers);
