@@ -68,6 +68,7 @@ static bool retire_if_exiting(struct observer *observer, struct thread *thread, 
 		return false;
 	tally_close(&thread->tally, observer->now);
 	rest(thread);
+	thread->request.answered = true;
 	return true;
 }
 
@@ -307,12 +308,13 @@ void observer_collect(struct observer *observer)
 	}
 }
 
-size_t observer_awaited(const struct observer *observer)
+size_t observer_awaited(const struct observer *observer, int64_t since_tick)
 {
 	size_t count = 0;
 	vec_each (stop, &observer->stopper.traced) {
 		const struct thread *thread = (const struct thread *)*stop;
-		count += (*stop)->phase == STOP_ASKED && !thread->request.answered;
+		count += (*stop)->phase == STOP_ASKED && !thread->request.answered &&
+			 thread->request.at.tick >= since_tick;
 	}
 	return count;
 }

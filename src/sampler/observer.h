@@ -30,8 +30,8 @@ void observer_look(struct observer *observer, struct thread *thread);
 /* Copies the threads that have stopped, and lets them go unless holding. Never waits. */
 void observer_collect(struct observer *observer);
 
-/* Stops that have not come yet, but for those of threads since found blocked. */
-size_t observer_awaited(const struct observer *observer);
+/* Stops asked for in that tick or later and still to come, but for threads since found blocked. */
+size_t observer_awaited(const struct observer *observer, int64_t since_tick);
 
 /* Copies and lets go of the threads that were held. */
 void observer_release(struct observer *observer);

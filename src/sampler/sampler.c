@@ -158,7 +158,7 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 static void drain(struct observer *observer)
 {
 	int64_t deadline_ns = clock_now() + DRAIN_NS;
-	while (observer_awaited(observer) && clock_now() < deadline_ns)
+	while (observer_awaited(observer, 0) && clock_now() < deadline_ns)
 		tick_wait(observer, deadline_ns);
 	observer_collect(observer);
 }

@@ -7,12 +7,18 @@
 
 #define VISIT_LIMIT_NS (100 * MICROSECOND)
 
+/* A thread asked in an earlier tick has run none of its own code since, so nothing need wait for it. */
+static bool awaiting(const struct observer *observer)
+{
+	return observer_awaited(observer, observer->now.tick);
+}
+
 /* A stop usually comes sooner than the sampler could sleep and wake again. */
 static void spin(struct observer *observer)
 {
 	do
 		observer_collect(observer);
-	while (observer_awaited(observer) && clock_now() < observer->spin_until_ns);
+	while (awaiting(observer) && clock_now() < observer->spin_until_ns);
 }
 
 static void resolve_all(struct observer *observer)
@@ -37,8 +43,7 @@ static void sleep_until(const struct observer *observer, int64_t deadline_ns, in
 
 static void await_stops(struct observer *observer, int64_t deadline_ns)
 {
-	for (spin(observer); observer_awaited(observer) && clock_now() < deadline_ns;
-	     observer_collect(observer))
+	for (spin(observer); awaiting(observer) && clock_now() < deadline_ns; observer_collect(observer))
 		sleep_until(observer, deadline_ns, 0);
 }
 
