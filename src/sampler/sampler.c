@@ -160,7 +160,7 @@ static void drain(struct observer *observer)
 	int64_t deadline_ns = clock_now() + DRAIN_NS;
 	while (observer_awaited(observer, 0) && clock_now() < deadline_ns)
 		tick_wait(observer, deadline_ns);
-	observer_collect(observer);
+	tick_wait(observer, clock_now());
 }
 
 static void *run(void *argument)
