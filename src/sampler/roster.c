@@ -270,7 +270,7 @@ bool roster_has_exited(const struct roster *roster)
 	vec_each (thread, &roster->threads)
 		if (!(*thread)->gone && ((*thread)->tally.open || !(*thread)->resting))
 			return false;
-	return !process_live_thread(&roster->process);
+	return process_has_exited(&roster->process);
 }
 
 bool roster_awaits_stop(const struct roster *roster)

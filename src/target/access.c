@@ -136,7 +136,11 @@ static bool check_readable(const struct process *process, pid_t tid, struct erro
 	scoped(thread_files_deinit) struct thread_files files;
 	thread_files_init(&files, process, tid);
 	/* Reading this file takes the same permission as attaching does. */
-	if (thread_locate(&files, &(struct system_call){ 0 }, &(struct registers){ 0 }) == THREAD_HIDDEN) {
+	bool hidden =
+		thread_locate(&files, &(struct system_call){ 0 }, &(struct registers){ 0 }) == THREAD_HIDDEN;
+	/* The files of a thread that is exiting pass to root. */
+	struct thread_stat stat;
+	if (hidden && thread_read_stat(&files, &stat) && !stat.exiting) {
 		access_explain(process->pid, tid, err);
 		return false;
 	}

@@ -95,15 +95,26 @@ static bool has_memory(pid_t tid)
 	return status_read(tid, &status) && status.has_memory;
 }
 
+bool process_has_exited(const struct process *process)
+{
+	/* Counting again covers a main thread that starts another and exits in between. */
+	size_t threads = process_count_threads(process);
+	return !threads || (threads == 1 && !has_memory(process->pid) && process_count_threads(process) <= 1);
+}
+
 pid_t process_live_thread(const struct process *process)
 {
-	if (process_count_threads(process) && has_memory(process->pid))
-		return process->pid;
+	/* The threads listed may all end, or exec, before they are read. */
+	enum { ATTEMPTS = 32 };
 	scoped_vec pid_vec tids = { 0 };
-	process_list_threads(process, &tids);
-	vec_each (tid, &tids)
-		if (has_memory(*tid))
-			return *tid;
+	for (int attempt = 0; attempt < ATTEMPTS && !process_has_exited(process); attempt++) {
+		if (has_memory(process->pid))
+			return process->pid;
+		process_list_threads(process, &tids);
+		vec_each (tid, &tids)
+			if (*tid != process->pid && has_memory(*tid))
+				return *tid;
+	}
 	return 0;
 }
 

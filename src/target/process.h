@@ -40,6 +40,9 @@ size_t process_count_threads(const struct process *process);
 /* In ascending order. */
 void process_list_threads(const struct process *process, pid_vec *tids);
 
+/* Gone, or with nothing left but a main thread that has no memory. */
+bool process_has_exited(const struct process *process);
+
 /* A thread through which the process's memory and files can be reached, or 0. */
 pid_t process_live_thread(const struct process *process);
 
