@@ -120,7 +120,9 @@ static bool check_alive(const struct process *process, pid_t *live, struct error
 	if (!thread_read_stat(&files, &stat))
 		return fail(err, "process %d has exited", process->pid);
 	*live = process_live_thread(process);
-	if (*live)
+	if (!*live)
+		*live = process->pid;
+	if (!process_has_exited(process))
 		return true;
 	if (stat.kernel_worker)
 		return fail(err, "%d (%s) is a kernel thread, with no user stack; use perf for the kernel",
