@@ -1,0 +1,166 @@
+"""The target never notices: its waits, signals, job control and exit are as they would have been."""
+
+import os
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, nudge, record, running, sampling,
+                     started, state, thread_files, wait_until)
+
+both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
+FAST = ["-r", 5000, "-o", "out.folded"]
+
+
+def states(pid):
+    return {stat.rpartition(")")[2].split()[0] for stat in thread_files(pid, "stat").values()}
+
+
+def is_free(pid):
+    return not states(pid) & set("tT") and all("TracerPid:\t0\n" in text
+                                               for text in thread_files(pid, "status").values())
+
+
+def verdict(target):
+    nudge(target)
+    return target.wait(PATIENCE)
+
+
+@both_modes
+@pytest.mark.parametrize("frames", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])
+def test_waits_time_out_as_usual(mode, frames):
+    with running(build("waits.c", frames)) as target, sampling(*mode, *FAST, target.pid) as profiler:
+        await_ticks(profiler, 2000)
+        assert verdict(target) == 0
+        finish(profiler, None)
+    assert Stacks.read("out.folded").weight("waiter", "time_out")
+
+
+def test_attaching_and_leaving_break_no_wait():
+    with running(build("waits.c", "-fno-omit-frame-pointer")) as target:
+        for mode in [[], ["--stop-all"]] * 3:
+            assert record(target.pid, "--by", "wall", *mode, seconds=0.01, rate=10000).weight("time_out")
+        assert verdict(target) == 0
+
+
+@both_modes
+def test_signals_arrive_once_and_intact(mode):
+    with running(build("signals.c")) as target, sampling(*mode, *FAST, target.pid) as profiler:
+        await_ticks(profiler, 3000)
+        assert verdict(target) == 0
+        finish(profiler, None)
+    assert Stacks.read("out.folded").weight("spinner")
+
+
+@both_modes
+def test_killing_pidprof_loses_no_signal_and_leaves_nothing_stopped(mode):
+    with running(build("signals.c")) as target:
+        for _ in range(25):
+            with sampling(*mode, *FAST, target.pid) as profiler:
+                profiler.kill()
+                profiler.wait()
+            wait_until(lambda: is_free(target.pid), "the target to run on")
+        assert verdict(target) == 0
+
+
+@pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP], ids=lambda how: how.name)
+def test_a_signal_ends_the_capture_with_results(how):
+    with running(build("busy.c")) as target:
+        with sampling("--stop-all", *FAST, target.pid,
+                      preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_DFL)) as profiler:
+            await_ticks(profiler, 100)
+            finish(profiler, how)
+        assert is_free(target.pid) and verdict(target) == 7
+    assert Stacks.read("out.folded").weight("spinner")
+
+
+@both_modes
+def test_suspended_pidprof_holds_nothing(mode):
+    with running(build("busy.c")) as target, sampling(*mode, *FAST, target.pid) as profiler:
+        for _ in range(20):
+            profiler.send_signal(signal.SIGTSTP)
+            wait_until(lambda: states(profiler.pid) == {"T"}, "pidprof to be suspended")
+            assert is_free(target.pid)
+            profiler.send_signal(signal.SIGCONT)
+            await_ticks(profiler, 20)
+        finish(profiler)
+    assert Stacks.read("out.folded").weight("spinner")
+
+
+def test_a_lost_output_pipe_does_not_touch_the_target():
+    reader, writer = os.pipe()
+    os.close(reader)
+    with running(build("busy.c")) as target:
+        with started(PIDPROF, "-d", 0.05, "-f", "folded", "-o", "-", target.pid,
+                     stdout=writer, stderr=writer) as profiler:
+            os.close(writer)
+            assert profiler.wait(PATIENCE) == 0
+        assert is_free(target.pid) and verdict(target) == 7
+
+
+def next_job_event(pid):
+    event = wait_until(lambda: os.waitid(os.P_PID, pid, os.WSTOPPED | os.WCONTINUED | os.WNOHANG),
+                       "the parent to be told")
+    return event.si_code
+
+
+@both_modes
+def test_a_stopped_target_stays_stopped(mode):
+    with running(build("busy.c", "-fno-omit-frame-pointer")) as target:
+        target.send_signal(signal.SIGSTOP)
+        assert next_job_event(target.pid) == os.CLD_STOPPED
+        nudge(target)
+        assert record(target.pid, "--by", "wall", *mode, seconds=0.1).weight("main")
+        wait_until(lambda: states(target.pid) == {"T"}, "every thread to be stopped")
+        target.send_signal(signal.SIGCONT)
+        assert target.wait(PATIENCE) == 7
+
+
+@both_modes
+def test_stop_and_continue_work_during_a_capture(mode):
+    with running(build("busy.c")) as target, sampling(*mode, *FAST, target.pid) as profiler:
+        for _ in range(25):
+            target.send_signal(signal.SIGSTOP)
+            assert next_job_event(target.pid) == os.CLD_STOPPED
+            await_ticks(profiler, 10)
+            wait_until(lambda: states(target.pid) == {"T"}, "every thread to be stopped")
+            target.send_signal(signal.SIGCONT)
+            assert next_job_event(target.pid) == os.CLD_CONTINUED
+            await_ticks(profiler, 10)
+            assert "T" not in states(target.pid)
+        assert verdict(target) == 7
+        finish(profiler, None)
+
+
+@both_modes
+def test_parents_get_their_childrens_status(mode):
+    with running(build("brood.c")) as target, sampling("-s", *mode, *FAST, target.pid) as profiler:
+        assert verdict(target) == 0
+        finish(profiler, None)
+    assert Stacks.read("out.folded").weight("child")
+
+
+@both_modes
+def test_uninterruptible_sleep_is_shown_and_delays_nothing(mode):
+    with running(build("disk_sleep.c")) as target:
+        wait_until(lambda: state(target.pid) == "D", "the uninterruptible sleep")
+        with sampling(*mode, *FAST, "--by", "wall", target.pid) as profiler:
+            await_ticks(profiler, 500)
+            assert "TracerPid:\t0\n" in Path(f"/proc/{target.pid}/status").read_text()
+            finish(profiler)
+        assert verdict(target) == 0
+    stacks = Stacks.read("out.folded")
+    assert stacks.share("stuck") > 40 and stacks.share("spinner") > 40
+
+
+@pytest.mark.parametrize("manner", [[], ["spin"]], ids=["blocking", "spinning"])
+def test_stop_all_shows_one_instant(manner):
+    with running(build("token.c"), *manner) as target:
+        seen = set()
+        for _ in range(15):
+            one_tick = record(target.pid, "--stop-all", "--threads", "--by", "wall", seconds=0.001, rate=1)
+            depths = [stack.count("climb") for stack in one_tick if "player" in stack]
+            assert len(depths) == 3 and max(depths) - min(depths) <= 1, one_tick
+            seen.update(depths)
+        assert len(seen) > 2
