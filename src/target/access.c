@@ -120,7 +120,9 @@ static bool check_alive(const struct process *process, pid_t *live, struct error
 	if (!thread_read_stat(&files, &stat))
 		return fail(err, "process %d has exited", process->pid);
 	*live = process_live_thread(process);
-	if (*live)
+	if (!*live)
+		*live = process->pid;
+	if (!process_has_exited(process))
 		return true;
 	if (stat.kernel_worker)
 		return fail(err, "%d (%s) is a kernel thread, with no user stack; use perf for the kernel",
@@ -136,7 +138,11 @@ static bool check_readable(const struct process *process, pid_t tid, struct erro
 	scoped(thread_files_deinit) struct thread_files files;
 	thread_files_init(&files, process, tid);
 	/* Reading this file takes the same permission as attaching does. */
-	if (thread_locate(&files, &(struct system_call){ 0 }, &(struct registers){ 0 }) == THREAD_HIDDEN) {
+	bool hidden =
+		thread_locate(&files, &(struct system_call){ 0 }, &(struct registers){ 0 }) == THREAD_HIDDEN;
+	/* The files of a thread that is exiting pass to root. */
+	struct thread_stat stat;
+	if (hidden && thread_read_stat(&files, &stat) && !stat.exiting) {
 		access_explain(process->pid, tid, err);
 		return false;
 	}
