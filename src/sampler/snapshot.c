@@ -38,6 +38,17 @@ static bool passes_generated_code(const struct native_stack *native)
 	return false;
 }
 
+/* Two libraries without build ids can have the same first page, and then only the maps tell them apart. */
+static bool passes_unsigned_library(const struct native_stack *native)
+{
+	for (size_t i = 0; i < native->regions.count; i++) {
+		const struct module *module = native->regions.items[i]->module;
+		if (module->code.inode && !module->is_program && !image_has_build_id(&module->image))
+			return true;
+	}
+	return false;
+}
+
 /* A corrupt stack looks like a new library every time, so refreshes that find none are rationed. */
 static void walk_current_code(struct snapshot *snapshot, struct resolver *resolver)
 {
@@ -46,7 +57,8 @@ static void walk_current_code(struct snapshot *snapshot, struct resolver *resolv
 	const struct native_stack *native = &resolver->native;
 	pid_t tid = snapshot->thread->files.tid;
 	walk(snapshot, resolver, false);
-	int64_t due_ns = native->end == UNWIND_LEFT_CODE ? roster->code_due_ns
+	int64_t due_ns = native->end == UNWIND_LEFT_CODE || passes_unsigned_library(native)
+				 ? roster->code_due_ns
 			 : passes_generated_code(native) ? roster->code_due_ns + SECOND
 							 : NEVER;
 	if (regions_current(&native->regions, tid) && (due_ns == NEVER || clock_now() < due_ns))
@@ -96,10 +108,13 @@ enum resolution snapshot_resolve(struct snapshot *snapshot, struct resolver *res
 {
 	struct thread *thread = snapshot->thread;
 	walk_current_code(snapshot, resolver);
-	bool needs_stop = snapshot->in_place && resolver->native.end == UNWIND_NEEDS_REGISTERS &&
+	bool needs_stop = snapshot->in_place &&
+			  (resolver->native.end == UNWIND_NEEDS_REGISTERS ||
+			   resolver->native.end == UNWIND_SEARCHED_COPY) &&
 			  !try_remembered(snapshot, resolver);
 	spell_raw(resolver);
-	bool left_copy = resolver->native.end == UNWIND_LEFT_COPY;
+	bool left_copy =
+		resolver->native.end == UNWIND_LEFT_COPY || resolver->native.end == UNWIND_SEARCHED_COPY;
 	/* The thread has moved on, so this walk is good only for learning the stack's size. */
 	if (left_copy)
 		walk(snapshot, resolver, true);

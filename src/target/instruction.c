@@ -254,6 +254,12 @@ bool code_is_sigreturn(const uint8_t *code, size_t size)
 	       (size >= sizeof narrow && memcmp(code, narrow, sizeof narrow) == 0);
 }
 
+bool code_is_goroutine_exit(uint8_t before, const uint8_t code[SIGRETURN_LIMIT_BYTES])
+{
+	enum { NOP = 0x90, CALL = 0xe8 };
+	return before == NOP && code[0] == CALL && code[5] == NOP;
+}
+
 bool code_clears_frame_pointer(const uint8_t *code, size_t size)
 {
 	return memmem(code, size, "\x31\xed", 2);

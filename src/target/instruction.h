@@ -40,6 +40,9 @@ struct instruction instruction_ending_call(const uint8_t code[CALL_LIMIT_BYTES])
 /* Does the code begin with the rt_sigreturn call that signal handlers return to? */
 bool code_is_sigreturn(const uint8_t *code, size_t size);
 
+/* Is `code`, which follows the byte `before`, the place in runtime.goexit that a goroutine returns to? */
+bool code_is_goroutine_exit(uint8_t before, const uint8_t code[SIGRETURN_LIMIT_BYTES]);
+
 /* Does the code hold `xor %ebp, %ebp`, with which the ABI marks a stack's outermost frame? */
 bool code_clears_frame_pointer(const uint8_t *code, size_t size);
 

@@ -3,7 +3,7 @@
 #include "target/instruction.h"
 #include "target/memory.h"
 
-enum { WORD = 8, ALLOCA_SEARCH_BYTES = 64 << 10, CALLER_SEARCH_BYTES = 512, FUNCTION_LIMIT_BYTES = 64 << 10 };
+enum { WORD = 8, ALLOCA_SEARCH_BYTES = 8 << 20, CALLER_SEARCH_BYTES = 512, FUNCTION_LIMIT_BYTES = 64 << 10 };
 
 /* The site of `pc` if it can be a return address into a module. */
 static const struct site *return_site(const struct cursor *cursor, uint64_t pc, const struct region **region)
@@ -42,6 +42,38 @@ static bool set_frame_pointer(struct cursor *cursor, uint64_t depth)
 	return true;
 }
 
+/* Does a different call of this function lie beyond the one at `slot`, with no recursion to explain it? */
+static bool has_rival(const struct cursor *cursor, uint64_t slot, uint64_t found)
+{
+	uint64_t function = cursor->site->function;
+	for (uint64_t pc; peek(cursor, slot, &pc); slot += WORD) {
+		const struct region *region;
+		const struct site *site = return_site(cursor, pc, &region);
+		if (!site || region->module != cursor->region->module)
+			continue;
+		if (site->callee == function && pc != found)
+			return true;
+		if (site->function == function)
+			break;
+	}
+	return false;
+}
+
+/*
+ * After alloca the frame has no fixed size. Stale words abound: trust only a call of this function,
+ * and not even that if it may be what an earlier call left in the array.
+ */
+static bool search_frame_pointer(struct cursor *cursor)
+{
+	uint64_t returns = cursor->registers.value[RSP] + WORD, pc;
+	for (uint64_t depth = 0;
+	     depth < ALLOCA_SEARCH_BYTES && stack_read_word(cursor->stack, returns + depth, &pc);
+	     depth += WORD)
+		if (callee_of(cursor, pc) == cursor->site->function)
+			return !has_rival(cursor, returns + depth, pc) && set_frame_pointer(cursor, depth);
+	return false;
+}
+
 bool recover_frame_pointer(struct cursor *cursor)
 {
 	struct site *site = cursor->site;
@@ -54,14 +86,7 @@ bool recover_frame_pointer(struct cursor *cursor)
 	    is_return_address(cursor, pc))
 		return set_frame_pointer(cursor, (uint64_t)fixed);
 
-	/* After alloca the frame has no fixed size. Stale words abound: trust only a call of this function.
-	 */
-	for (uint64_t depth = 0;
-	     site->function && depth < ALLOCA_SEARCH_BYTES && peek(cursor, returns + depth, &pc);
-	     depth += WORD)
-		if (callee_of(cursor, pc) == site->function)
-			return set_frame_pointer(cursor, depth);
-	return false;
+	return site->function && search_frame_pointer(cursor);
 }
 
 static bool try_rule(struct cursor *cursor, const struct rule *rule)
@@ -123,7 +148,8 @@ static bool try_nearby_root(struct cursor *cursor)
 	     depth += WORD) {
 		const struct region *region;
 		const struct site *site = return_site(cursor, pc, &region);
-		if (site && site->follows_call)
+		/* Of the roots that follow no call, only Go's cannot be a mere pointer to a function. */
+		if (site && (site->follows_call || (site->kind == SITE_OUTERMOST && !site->function)))
 			return site->kind == SITE_OUTERMOST && return_from(cursor, depth, pc);
 	}
 	return false;

@@ -58,7 +58,7 @@ static enum site_kind find_rule(struct sites *sites, const struct module *module
 static void study(struct sites *sites, const struct module *module, uint64_t address, bool returned_to,
 		  struct site *site)
 {
-	uint8_t before[CALL_LIMIT_BYTES], code[SIGRETURN_LIMIT_BYTES];
+	uint8_t before[CALL_LIMIT_BYTES] = { 0 }, code[SIGRETURN_LIMIT_BYTES] = { 0 };
 	site->exact = true;
 	if (code_is_sigreturn(code, module_read_some(module, address, code, sizeof code))) {
 		site->kind = SITE_SIGNAL;
@@ -72,8 +72,10 @@ static void study(struct sites *sites, const struct module *module, uint64_t add
 		site->callee = call.operation == OP_CALL ? address + (uint64_t)(int64_t)call.operand : 0;
 	}
 	site->function = function_at(module, site->exact ? address : address - 1);
-	/* makecontext plants its trampoline as the return address at the bottom of a fiber's stack. */
-	bool planted = returned_to && site->exact && site->function && address - site->function <= 1;
+	/* makecontext and Go plant a trampoline as the return address at the bottom of a fiber's stack. */
+	bool planted = returned_to && site->exact &&
+		       ((site->function && address - site->function <= 1) ||
+			code_is_goroutine_exit(before[sizeof before - 1], code));
 	site->kind = planted ? SITE_OUTERMOST : find_rule(sites, module, address, site);
 }
 

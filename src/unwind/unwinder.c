@@ -57,6 +57,14 @@ static bool step(struct cursor *cursor)
 	}
 }
 
+static enum unwind_end why_stuck(const struct cursor *cursor)
+{
+	if (cursor->stack->missed)
+		return register_known(&cursor->registers, RBP) ? UNWIND_LEFT_COPY : UNWIND_SEARCHED_COPY;
+	return (cursor->registers.known & CALLEE_SAVED) != CALLEE_SAVED ? UNWIND_NEEDS_REGISTERS
+									: UNWIND_LOST;
+}
+
 static void omit_middle(struct native_stack *out)
 {
 	struct native_frame *frames = out->frames.items;
@@ -88,10 +96,7 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 		uint64_t inner_sp = cursor->registers.value[RSP];
 		cursor->stack->missed = false;
 		if (!step(cursor))
-			return cursor->stack->missed ? UNWIND_LEFT_COPY
-			       : (cursor->registers.known & CALLEE_SAVED) != CALLEE_SAVED
-				       ? UNWIND_NEEDS_REGISTERS
-				       : UNWIND_LOST;
+			return why_stuck(cursor);
 		uint64_t sp = cursor->registers.value[RSP];
 		returned_to = kind != SITE_SIGNAL;
 		/* Only vfork, which holds its return address in a register, has an empty frame. */

@@ -11,7 +11,8 @@ enum unwind_end {
 	UNWIND_REACHED_ROOT,
 	UNWIND_NEEDS_REGISTERS, /* a stop would show them */
 	UNWIND_LEFT_COPY,
-	UNWIND_LEFT_CODE, /* a corrupt stack, or a code map that is out of date */
+	UNWIND_SEARCHED_COPY, /* either a stop or a larger copy may help */
+	UNWIND_LEFT_CODE,     /* a corrupt stack, or a code map that is out of date */
 	UNWIND_LOST,
 };
 
