@@ -77,16 +77,18 @@ static bool is_program(pid_t tid, const char *path)
 }
 
 /* map_files takes privilege. In a chroot the maps show pidprof's path; in a container, the target's. */
-static bool open_file(struct module *module, pid_t tid)
+static bool open_file(struct module *module, pid_t tid, const char *shown)
 {
 	const struct mapping *code = &module->code;
 	scoped_free char *mapped =
 		text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, code->start, code->end);
 	scoped_free char *program = text_format("/proc/%d/exe", tid);
-	return code->inode &&
-	       (adopt_file(module, AT_FDCWD, mapped) ||
-		(module->is_program && adopt_file(module, AT_FDCWD, program)) ||
-		adopt_file(module, module->root, module->path) || adopt_file(module, AT_FDCWD, module->path));
+	return code->inode && (adopt_file(module, AT_FDCWD, mapped) ||
+			       (module->is_program && adopt_file(module, AT_FDCWD, program)) ||
+			       adopt_file(module, module->root, module->path) ||
+			       adopt_file(module, AT_FDCWD, module->path) ||
+			       /* The mark of a deleted file can also be part of a name. */
+			       adopt_file(module, module->root, shown));
 }
 
 static void copy_range(int fd, pid_t tid, uint64_t address, uint64_t offset, uint64_t size)
@@ -144,7 +146,7 @@ const struct module *modules_open(struct modules *modules, pid_t tid, const stru
 	add(modules, module, tid, code->path);
 	module->bias = *bias;
 	module->is_program = is_program(tid, code->path);
-	if (!open_file(module, tid))
+	if (!open_file(module, tid, code->path))
 		copy_from_memory(module, tid);
 	fde_index_build(module);
 	return module;
