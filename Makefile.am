@@ -59,6 +59,7 @@ libpidprof_a_SOURCES = \
 	src/symbols/debug_info.c src/symbols/debug_info.h \
 	src/symbols/demangle.c src/symbols/demangle.h \
 	src/symbols/die_name.c src/symbols/die_name.h \
+	src/symbols/go_table.c src/symbols/go_table.h \
 	src/symbols/perf_map.c src/symbols/perf_map.h \
 	src/symbols/source_frame.h \
 	src/symbols/symbolizer.c src/symbols/symbolizer.h \

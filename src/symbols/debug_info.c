@@ -135,6 +135,16 @@ static void add_frame(struct debug_info *info, Dwarf_Die *die, source_frames *fr
 					line_attribute(die, DW_AT_decl_line), 0 });
 }
 
+/* gcc splits a function and may inline one half into the other, as if called where it is declared. */
+static bool is_other_half(Dwarf_Die *outer, Dwarf_Die *inner)
+{
+	int line = line_attribute(inner, DW_AT_call_line);
+	return die_declaration(outer).addr == die_declaration(inner).addr &&
+	       (!line ||
+		(line == line_attribute(inner, DW_AT_decl_line) &&
+		 line_attribute(inner, DW_AT_call_column) == line_attribute(inner, DW_AT_decl_column)));
+}
+
 void debug_info_describe(struct debug_info *info, uint64_t address, source_frames *frames)
 {
 	if (info->dwarf && !info->indexed)
@@ -146,7 +156,12 @@ void debug_info_describe(struct debug_info *info, uint64_t address, source_frame
 	if (function) {
 		Dwarf_Die scope = function->die;
 		add_frame(info, &scope, frames);
-		while (frames->count < INLINE_LIMIT && descend(&scope, address)) {
+		for (int depth = 0; depth < INLINE_LIMIT; depth++) {
+			Dwarf_Die outer = scope;
+			if (!descend(&scope, address))
+				break;
+			if (is_other_half(&outer, &scope))
+				continue;
 			set_line(&vec_last(frames), file_attribute(&scope, DW_AT_call_file),
 				 line_attribute(&scope, DW_AT_call_line));
 			add_frame(info, &scope, frames);

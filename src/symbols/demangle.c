@@ -18,14 +18,16 @@ enum { NAME_LIMIT_BYTES = 4096 };
 
 static bool is_clone_suffix(const char *dot)
 {
-	static const char *const words[] = { "cold", "part",       "isra",   "constprop", "lto_priv",
-					     "llvm", "localalias", "__uniq", "abi0" };
+	static const char *const words[] = { "cold",     "part", "isra",       "constprop",
+					     "lto_priv", "llvm", "localalias", "__uniq" };
+	/* Go's main.part is a function of its own. */
+	if (text_equal(dot, ".cold") || text_equal(dot, ".localalias") || text_equal(dot, ".abi0"))
+		return true;
 	for (size_t i = 0; i < COUNT_OF(words); i++) {
 		if (!text_starts(dot + 1, words[i]))
 			continue;
 		const char *after = dot + 1 + strlen(words[i]);
-		if (!*after ||
-		    (*after == '.' && (isdigit((unsigned char)after[1]) || text_starts(after, ".cold"))))
+		if (*after == '.' && (isdigit((unsigned char)after[1]) || text_starts(after, ".cold")))
 			return true;
 	}
 	return false;
@@ -55,7 +57,8 @@ static bool expand(const char *symbol, struct sink *sink)
 	if (rust_demangle_callback(symbol, DMGL_NO_OPTS, append, sink))
 		return true;
 	sink->length = 0;
-	return cplus_demangle_v3_callback(symbol, DMGL_NO_OPTS, append, sink);
+	/* libiberty's own limit refuses any symbol over 1 KB; NAME_LIMIT_BYTES bounds the depth instead. */
+	return cplus_demangle_v3_callback(symbol, DMGL_NO_RECURSE_LIMIT, append, sink);
 }
 
 char *demangle(const char *symbol)

@@ -4,9 +4,11 @@
 #include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
+#include "symbols/go_table.h"
 #include "symbols/perf_map.h"
 #include "symbols/symtab.h"
 #include "target/fde_index.h"
+#include "target/instruction.h"
 #include "target/sections.h"
 
 #include <inttypes.h>
@@ -60,6 +62,9 @@ static void load(struct module_names *names, const struct module *module, bool u
 	symtab_add_elf(&names->symtab, names->elf);
 	symtab_add_elf(&names->symtab, names->debug.elf);
 	symtab_add_elf(&names->symtab, names->mini.elf);
+	GElf_Shdr header;
+	if (!names->debug.elf && !elf_section_named(names->elf, ".symtab", &header))
+		go_table_add(&names->symtab, names->elf);
 	symtab_sort(&names->symtab);
 	debug_info_init(
 		&names->info,
@@ -106,6 +111,23 @@ static struct module_names *names_of(struct symbolizer *symbolizer, const struct
 	return names;
 }
 
+/* Where `foo` calls its other half, foo.part.0, the callee's frame stands for both. */
+static void drop_first_half(const struct symtab *symtab, const struct module *module, uint64_t address,
+			    const struct symbol *own, source_frames *frames)
+{
+	uint8_t code[CALL_LIMIT_BYTES];
+	if (!module_read(module, address + 1 - sizeof code, code, sizeof code))
+		return;
+	struct instruction call = instruction_ending_call(code);
+	uint64_t start = address + 1 + (uint64_t)(int64_t)call.operand;
+	const struct symbol *callee = call.operation == OP_CALL ? symtab_find(symtab, start, start) : NULL;
+	if (!callee || !strstr(callee->name, ".part.") || (callee == own && frames->count == 1))
+		return;
+	scoped_free char *name = demangle(callee->name);
+	if (text_equal(name, vec_last(frames).name))
+		free(frames->items[--frames->count].name);
+}
+
 void symbolizer_describe(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
 			 source_frames *frames)
 {
@@ -134,4 +156,6 @@ void symbolizer_describe(struct symbolizer *symbolizer, const struct module *mod
 	vec_each (frame, frames)
 		if (!frame->name)
 			frame->name = text_format("%s+0x%" PRIx64, path_base(module->path), function);
+	if (symbol)
+		drop_first_half(&names->symtab, module, address, symbol, frames);
 }
