@@ -1,0 +1,82 @@
+"""Why is it stuck? dump, and what wall-clock profiles say about waits."""
+
+import contextlib
+import os
+import re
+import signal
+
+from support import build, need, nudge, pidprof, record, running, state, thread_files, wait_until
+from test_stacks import staying
+
+FUTEX, PAUSE, READ = "202", "34", "0"
+
+
+@contextlib.contextmanager
+def deadlocked():
+    with running(build("deadlock.c")) as target:
+        def settled():
+            calls = [text.split() for text in thread_files(target.pid, "syscall").values()]
+            # A wait for a mutex expects the value 2; the wait at the barrier does not.
+            return sorted(call[0] for call in calls if call[0] != FUTEX or call[3] == "0x2") == \
+                sorted([FUTEX] * 2 + [PAUSE] * 3 + [READ])
+        wait_until(settled, "the deadlock")
+        yield target
+
+
+def group_of(text, name):
+    (group,) = [group for group in text.split("\n\n")[2:] if f'"{name}"' in group]
+    return group
+
+
+def test_dump_shows_a_deadlock_and_groups_idle_threads():
+    with deadlocked() as target:
+        text = pidprof("dump", target.pid).stdout
+        names = thread_files(target.pid, "comm")
+        nudge(target)
+        assert target.wait() == 0
+    assert f'Process {target.pid} "deadlock", 6 threads' in text
+    for tid, name in names.items():
+        assert f'{tid} "{name.strip()}"' in text
+    for name in "transfer", "audit":
+        assert re.search(rf": sleeping in futex\n.*pthread_mutex_lock.*\n +{name} +deadlock +\S*deadlock.c:\d+\n",
+                         group_of(text, name), re.DOTALL)
+    assert re.match(r"3 threads:.*\n +sleeping in pause\n", group_of(text, "idle"))
+    assert ": sleeping in read\n" in group_of(text, "deadlock")
+    assert "[truncated]" not in text
+
+
+def test_dump_of_a_running_and_then_stopped_thread():
+    with staying(build("chain.c"), how="run") as target:
+        assert re.search(r": (running|waiting for CPU)\n.* stay .* main ", pidprof("dump", target.pid).stdout, re.S)
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state(target.pid) == "T", "the stop")
+        assert re.search(r": stopped.* stay .* main ", pidprof("dump", target.pid).stdout, re.S)
+        wait_until(lambda: state(target.pid) == "T", "the target to be stopped still")
+
+
+def test_dump_leaves_epoll_wait_unbroken():
+    with staying(build("chain.c", "-fno-omit-frame-pointer"), how="epoll_wait") as target:
+        before = thread_files(target.pid, "schedstat")
+        assert re.search(r": sleeping in epoll_p?wait\n.* main ", pidprof("dump", target.pid).stdout, re.S)
+        assert thread_files(target.pid, "schedstat") == before and target.poll() is None
+
+
+def test_dump_folds_recursion():
+    with staying(build("deep_recursion.c"), 200) as target:
+        text = pidprof("dump", target.pid).stdout
+    assert re.search(r"descend .*\((199|200) times\)", text) and text.count("descend") <= 2
+
+
+def test_wall_profile_says_what_each_thread_waited_in():
+    with deadlocked() as target:
+        stacks = record(target.pid, "--by", "wall", seconds=0.2)
+        text = pidprof("-d", "50ms", "--by", "wall", "-f", "stats", "-o", "-", target.pid).stdout
+    for function, wait, threads in ("transfer", "futex", 1), ("sleeper", "pause", 3), ("main", "read", 1):
+        assert abs(stacks.share(function, f"[waiting in {wait}]") - 100 * threads / 6) < 5, stacks
+        assert f"sleeping in {wait}" in text
+
+
+def test_waiting_for_a_cpu_is_told_from_running():
+    with running(need("taskset"), "-c", min(os.sched_getaffinity(0)), build("crowded_cpu.c")) as target:
+        stacks = record(target.pid, "--by", "wall", seconds=1, rate=100)
+    assert 25 < stacks.share("spinner", "[waiting for CPU]") < 100, stacks
