@@ -56,14 +56,28 @@ libpidprof_a_SOURCES = \
 	src/profile/filter.c src/profile/filter.h \
 	src/profile/graph.c src/profile/graph.h \
 	src/profile/merge.c src/profile/merge.h \
+	src/profile/mixed.c src/profile/mixed.h \
 	src/profile/nodes.c src/profile/nodes.h \
 	src/profile/pattern.c src/profile/pattern.h \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/totals.c src/profile/totals.h \
 	src/profile/view.c src/profile/view.h \
+	src/python/build.c src/python/build.h \
+	src/python/builds.c src/python/builds.h \
+	src/python/codes.c src/python/codes.h \
+	src/python/dict.c src/python/dict.h \
+	src/python/frames.c src/python/frames.h \
+	src/python/layout.c src/python/layout.h \
+	src/python/line_table.c src/python/line_table.h \
+	src/python/page_cache.c src/python/page_cache.h \
+	src/python/reader.h \
+	src/python/stacks.c src/python/stacks.h \
+	src/python/str.c src/python/str.h \
+	src/python/threads.c src/python/threads.h \
 	src/sampler/batch.c src/sampler/batch.h \
 	src/sampler/copy_plan.c src/sampler/copy_plan.h \
 	src/sampler/family.c src/sampler/family.h \
+	src/sampler/interleave.c src/sampler/interleave.h \
 	src/sampler/naming.c src/sampler/naming.h \
 	src/sampler/observer.c src/sampler/observer.h \
 	src/sampler/raw_stack.h \
@@ -79,6 +93,7 @@ libpidprof_a_SOURCES = \
 	src/symbols/demangle.c src/symbols/demangle.h \
 	src/symbols/die_name.c src/symbols/die_name.h \
 	src/symbols/go_table.c src/symbols/go_table.h \
+	src/symbols/method_names.c src/symbols/method_names.h \
 	src/symbols/perf_map.c src/symbols/perf_map.h \
 	src/symbols/source_frame.h \
 	src/symbols/symbolizer.c src/symbols/symbolizer.h \
@@ -143,7 +158,7 @@ unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_tests_LDADD = libpidprof.a $(CMOCKA_LIBS)
 endif
 
-EXTRA_DIST = bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE)
+EXTRA_DIST = src/python/layouts.inc tools bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE)
 
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps \) -prune -exec rm -rf {} +

@@ -108,5 +108,13 @@ void capture_collect(struct capture *capture, struct profile *profile)
 {
 	scoped(batch_deinit) struct batch batch = sampler_take(capture->sampler);
 	name_batch(&capture->namer, &batch, profile);
+	if (*batch.unsupported_python.text) {
+		scoped_free char *note =
+			text_format("%s, so only native frames are shown", batch.unsupported_python.text);
+		profile_add_note(profile, note);
+		if (!capture->warned)
+			say("%s", note);
+		capture->warned = true;
+	}
 	profile->command = profile_add_text(profile, capture->command_line);
 }

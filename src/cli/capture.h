@@ -12,6 +12,7 @@ struct capture {
 	char *command_line;
 	pid_t child; /* if pidprof started the target */
 	int events;
+	bool warned; /* of an unsupported Python */
 	struct modules modules;
 	struct namer namer;
 	struct sampler *sampler;

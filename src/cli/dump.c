@@ -42,6 +42,6 @@ const struct command dump_command = {
 		"Examples:\n"
 		"  pidprof dump 1234      why is it stuck?\n"
 		"  pidprof dump -s 1234   its child processes too",
-	.groups = (const struct argp_child[]){ { .argp = &target_argp }, { 0 } },
+	.groups = (const struct argp_child[]){ { .argp = &target_argp }, { .argp = &frames_argp }, { 0 } },
 	.run = run,
 };

@@ -43,7 +43,7 @@ void options_init(struct options *options);
 void options_deinit(struct options *options);
 
 /* Each takes the whole struct options as its input. */
-extern const struct argp target_argp, timing_argp, sampling_argp, output_argp, view_argp;
+extern const struct argp target_argp, timing_argp, sampling_argp, output_argp, view_argp, frames_argp;
 
 enum { GROUP_TARGET = 1, GROUP_CAPTURE, GROUP_COMMAND, GROUP_OUTPUT, GROUP_VIEW, GROUP_GRAPH };
 

@@ -154,6 +154,8 @@ static output_vec name_set(const struct outputs *outputs, const struct view *vie
 		add_default(&defaults, outputs->stem, "stats");
 		add_default(&defaults, outputs->stem, "dot");
 		add_default(&defaults, outputs->stem, "pprof");
+		if (profile_has_python(view->profile) && !view->difference)
+			add_default(&defaults, outputs->stem, "pstats");
 	}
 	return file_set_name(outputs->stem ? &defaults : &outputs->named, view->profile->facts.start_ns);
 }

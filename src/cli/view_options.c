@@ -17,6 +17,7 @@ enum {
 	KEY_IGNORE,
 	KEY_BASE,
 	KEY_SORT,
+	KEY_FRAMES,
 	KEY_LIMIT,
 };
 
@@ -113,6 +114,33 @@ const struct argp output_argp = {
 	.parser = parse_output,
 };
 
+static error_t parse_frames(int key, char *argument, struct argp_state *state)
+{
+	static const char *const modes[] = {
+		[FRAMES_MIXED] = "mixed", [FRAMES_PYTHON] = "python", [FRAMES_NATIVE] = "native"
+	};
+	if (key != KEY_FRAMES)
+		return ARGP_ERR_UNKNOWN;
+	enum frame_mode *mode = &((struct options *)state->input)->output.view.frames;
+	for (*mode = 0; *mode < COUNT_OF(modes); ++*mode)
+		if (strcasecmp(argument, modes[*mode]) == 0)
+			return 0;
+	say_misuse("'%s' is no choice of frames; give mixed, python or native", argument);
+}
+
+const struct argp frames_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ .name = "frames",
+			  .key = KEY_FRAMES,
+			  .arg = "KIND",
+			  .doc = "For Python: mixed (the default), python or native",
+			  .group = GROUP_VIEW },
+			{ 0 },
+		},
+	.parser = parse_frames,
+};
+
 static error_t parse_view(int key, char *argument, struct argp_state *state)
 {
 	struct output_options *output = &((struct options *)state->input)->output;
@@ -134,6 +162,9 @@ static error_t parse_view(int key, char *argument, struct argp_state *state)
 		    strcasecmp(argument, "cum") != 0)
 			say_misuse("cannot sort by '%s'; give self or cumulative", argument);
 		output->report.order = strcasecmp(argument, "self") ? ORDER_CUMULATIVE : ORDER_SELF;
+		break;
+	case ARGP_KEY_INIT:
+		state->child_inputs[0] = state->input;
 		break;
 	case KEY_BY:
 		view->by = argument;
@@ -157,7 +188,8 @@ const struct argp view_argp = {
 			{ .name = "by",
 			  .key = KEY_BY,
 			  .arg = "VALUE",
-			  .doc = "What ranks, draws and weighs: cpu (the default) or wall" },
+			  .doc = "What ranks, draws and weighs: cpu, wall or gil; for memory bytes, count, "
+				 "allocated or committed" },
 			{ .name = "threads",
 			  .key = KEY_THREADS,
 			  .doc = "Root each stack at its process and thread" },
@@ -181,4 +213,5 @@ const struct argp view_argp = {
 			{ 0 },
 		},
 	.parser = parse_view,
+	.children = (const struct argp_child[]){ { .argp = &frames_argp }, { 0 } },
 };

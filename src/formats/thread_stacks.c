@@ -25,8 +25,8 @@ static void write_heading(const struct view *view, const struct group *group, FI
 		column += fprintf(out, " %" PRId64 " \"%s\"%s", thread->tid, thread->name,
 				  id == &vec_last(&group->threads) ? "" : ",");
 	}
-	fprintf(out, "%s%s%s%s\n", group->threads.count == 1 ? ": " : "\n  ", state->state,
-		*state->wait ? " in " : "", state->wait);
+	scoped_free char *doing = view_state_text(state);
+	fprintf(out, "%s%s\n", group->threads.count == 1 ? ": " : "\n  ", doing);
 }
 
 static void write_stack(const struct view *view, struct id_list stack, FILE *out)
@@ -40,10 +40,10 @@ static void write_stack(const struct view *view, struct id_list stack, FILE *out
 		size_t repeats = 1;
 		for (; i && stack.items[i - 1] == stack.items[i]; i--)
 			repeats++;
-		fprintf(out, "    %-*s", *node->module ? width + 2 : 0, node->function);
+		fprintf(out, "    %-*s", *node->module || *node->file ? width + 2 : 0, node->function);
 		fprintf(out, "%s%s", (int)strlen(node->function) > width ? "  " : "", node->module);
 		if (*node->file)
-			fprintf(out, "  %s", node->file);
+			fprintf(out, "%s%s", *node->module ? "  " : "", node->file);
 		if (node->line)
 			fprintf(out, ":%u", node->line);
 		if (!node->called)

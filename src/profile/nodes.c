@@ -19,7 +19,8 @@ static char *name_with_line(const struct node *node)
 {
 	if (!node->line)
 		return text_copy(node->function);
-	return text_format("%s (%s:%u)", node->function, path_base(node->file), node->line);
+	return text_format("%.*s (%s:%u)", (int)node_bare_length(node), node->function, path_base(node->file),
+			   node->line);
 }
 
 /* Directories are left out: a header reached by two paths is one file, and hosts differ.
@@ -49,6 +50,8 @@ static enum node_kind kind_of(const struct profile *profile, const struct frame 
 		return profile_text(profile, profile_function(profile, frame->function)->name)[0] == '['
 			       ? NODE_MARKER
 			       : NODE_PROGRAM;
+	if (frame_is_python(profile, frame))
+		return NODE_PYTHON;
 	return strstr(path_base(path), ".so") || path[0] == '[' ? NODE_LIBRARY : NODE_PROGRAM;
 }
 
@@ -62,7 +65,7 @@ uint32_t node_index_frame(struct node_index *index, uint32_t id)
 	const char *path = profile_text(profile, profile_mapping(profile, frame->mapping)->path);
 	struct node node = {
 		.function = profile_text(profile, function->name),
-		.module = path_base(path),
+		.module = frame_is_python(profile, frame) ? "" : path_base(path),
 		.file = profile_text(profile, function->file),
 		.start_line = function->start_line,
 		.line = index->view->options->lines ? frame->line : 0,

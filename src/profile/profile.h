@@ -20,7 +20,14 @@ enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0, NO_LABELS
 #define LABEL_THREAD "thread"
 #define LABEL_STATE "state"
 #define LABEL_WAIT "wait"
+#define LABEL_GIL "gil"
 #define LABEL_BASE "pprof::base"
+
+/* The path of the mapping that Python frames are in. */
+#define MAPPING_PYTHON "[python]"
+
+#define GIL_TEXT_HELD "holds the GIL"
+#define GIL_TEXT_WANTED "waits for the GIL"
 
 #define STATE_TEXT_RUNNING "running"
 #define STATE_TEXT_QUEUED "waiting for CPU"

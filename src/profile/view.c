@@ -20,7 +20,8 @@ struct builder {
 	struct node_index index;
 	struct labelling *labellings; /* by label set */
 	struct table threads, states;
-	id_vec key;
+	struct frame_roles roles;
+	id_vec key, shown;
 	int samples, wall; /* columns */
 };
 
@@ -50,6 +51,8 @@ static uint32_t wait_node(struct builder *builder, const struct view_state *stat
 {
 	if (!*state->state || text_equal(state->state, STATE_TEXT_RUNNING))
 		return NO_ID;
+	if (text_equal(state->gil, GIL_TEXT_WANTED))
+		return node_index_marker(&builder->index, "[waiting for the GIL]");
 	bool in_call = *state->wait && !text_equal(state->state, STATE_TEXT_STOPPED);
 	scoped_free char *text =
 		in_call ? text_format("[waiting in %s]", state->wait) : text_format("[%s]", state->state);
@@ -63,7 +66,8 @@ static const struct labelling *labelling_of(struct builder *builder, uint32_t la
 	if (labelling->known)
 		return labelling;
 	struct view_state state = { profile_label_text(view->profile, labels, LABEL_STATE),
-				    profile_label_text(view->profile, labels, LABEL_WAIT), 0 };
+				    profile_label_text(view->profile, labels, LABEL_WAIT),
+				    profile_label_text(view->profile, labels, LABEL_GIL), 0 };
 	*labelling = (struct labelling){
 		.known = true,
 		.base = *profile_label_text(view->profile, labels, LABEL_BASE),
@@ -71,7 +75,9 @@ static const struct labelling *labelling_of(struct builder *builder, uint32_t la
 		.queued = text_equal(state.state, STATE_TEXT_QUEUED),
 		.thread = intern_thread(builder, labels),
 		.state = table_intern(&builder->states, &state, sizeof state),
-		.leaf = view->by == builder->wall ? wait_node(builder, &state) : NO_ID,
+		.leaf = view->by == builder->wall && view->options->frames != FRAMES_PYTHON
+				? wait_node(builder, &state)
+				: NO_ID,
 	};
 	if (labelling->state == view->states.count)
 		vec_push(&view->states, state);
@@ -120,10 +126,12 @@ static void add_sample(struct builder *builder, uint32_t id)
 	vec_push(key, labelling->thread);
 	for (uint32_t i = 0; i < labelling->root_count; i++)
 		vec_push(key, labelling->roots[i]);
-	for (size_t i = 0; i < stack.count; i++)
-		vec_push(key, node_index_frame(&builder->index, stack.items[i]));
-	if (!stack.count)
-		vec_push(key, node_index_marker(&builder->index, "[no stack]"));
+	struct id_list shown = frames_shown(&builder->roles, view->options->frames, stack, &builder->shown);
+	for (size_t i = 0; i < shown.count; i++)
+		vec_push(key, node_index_frame(&builder->index, shown.items[i]));
+	if (!shown.count)
+		vec_push(key, node_index_marker(&builder->index,
+						stack.count ? "[no Python frames]" : "[no stack]"));
 	if (labelling->leaf != NO_ID)
 		vec_push(key, labelling->leaf);
 	int columns = view->profile->column_count;
@@ -169,6 +177,7 @@ bool view_init(struct view *view, const struct profile *profile, const struct vi
 
 	view->kept = filter_apply(&options->filter, profile);
 	node_index_init(&builder.index, view);
+	frame_roles_init(&builder.roles, profile);
 	builder.labellings = allocate(table_count(&profile->label_sets), sizeof *builder.labellings);
 	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
 		add_sample(&builder, id);
@@ -177,6 +186,8 @@ bool view_init(struct view *view, const struct profile *profile, const struct vi
 	table_deinit(&builder.states);
 	free(builder.labellings);
 	free(builder.key.items);
+	free(builder.shown.items);
+	frame_roles_deinit(&builder.roles);
 	return true;
 }
 
@@ -198,4 +209,10 @@ char *view_thread_title(const struct view_thread *thread)
 				   thread->pid);
 	return *thread->name ? text_format("%s (short-lived threads)", thread->name)
 			     : text_copy(*thread->process ? thread->process : "all");
+}
+
+char *view_state_text(const struct view_state *state)
+{
+	return text_format("%s%s%s%s%s", state->state, *state->wait ? " in " : "", state->wait,
+			   *state->gil ? ", " : "", state->gil);
 }

@@ -2,10 +2,12 @@
 #pragma once
 
 #include "profile/filter.h"
+#include "profile/mixed.h"
 
 struct view_options {
 	const char *by; /* NULL for the profile's own choice */
 	bool threads, lines;
+	enum frame_mode frames;
 	struct filter filter;
 };
 
@@ -29,7 +31,7 @@ struct view_thread {
 };
 
 struct view_state {
-	const char *state, *wait;
+	const char *state, *wait, *gil;
 	int64_t wall;
 };
 
@@ -69,7 +71,8 @@ int node_compare(const struct node *a, const struct node *b);
 /* How much of node->function is its name alone, without the file that a Python frame shows. */
 size_t node_bare_length(const struct node *node);
 
-/* To be freed. */
+/* Both to be freed. */
+char *view_state_text(const struct view_state *state);
 char *view_thread_title(const struct view_thread *thread);
 
 static inline uint32_t view_row_count(const struct view *view)

@@ -1,6 +1,6 @@
 #include "sampler/batch.h"
 
-#include "target/syscalls.h"
+#include "python/threads.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -51,7 +51,7 @@ void batch_add(struct batch *batch, const struct identity *identity, struct tall
 	}
 	if (cpu_ns > 0) {
 		struct observation unseen = { batch_marker_stack(batch, MARKER_UNSAMPLED), NO_SYSCALL,
-					      STATE_RUNNING };
+					      STATE_RUNNING, GIL_UNRELATED };
 		add_row(batch, identity, unseen, &(struct weights){ .cpu_ns = cpu_ns });
 	}
 	table_deinit(&tally->counts);

@@ -22,6 +22,7 @@ struct batch {
 	struct table identities;
 	struct table rows; /* struct batch_row -> struct weights */
 	struct capture_facts facts;
+	struct error unsupported_python; /* or "" */
 };
 
 #define EMPTY_BATCH ((struct batch){ .rows = TABLE_OF(struct weights) })

@@ -8,7 +8,8 @@ void family_init(struct family *family, struct process process, struct modules *
 		 bool newborn)
 {
 	*family = (struct family){ .modules = modules, .subprocesses = subprocesses, .newborn = newborn };
-	vec_push(&family->rosters, roster_create(process, modules));
+	pythons_init(&family->pythons);
+	vec_push(&family->rosters, roster_create(process, modules, &family->pythons));
 }
 
 void family_deinit(struct family *family)
@@ -16,6 +17,7 @@ void family_deinit(struct family *family)
 	vec_each (roster, &family->rosters)
 		roster_destroy(*roster);
 	vec_deinit(&family->rosters);
+	pythons_deinit(&family->pythons);
 	table_deinit(&family->refused);
 }
 
@@ -35,7 +37,7 @@ static void adopt(struct family *family, pid_t pid, bool newborn, struct moment 
 		table_intern(&family->refused, &pid, sizeof pid);
 		return;
 	}
-	struct roster *roster = roster_create(process, family->modules);
+	struct roster *roster = roster_create(process, family->modules, &family->pythons);
 	roster_begin(roster, newborn, now);
 	vec_push(&family->rosters, roster);
 }

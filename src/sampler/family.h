@@ -5,6 +5,7 @@
 
 struct family {
 	struct modules *modules;
+	struct pythons pythons;
 	bool subprocesses, newborn;
 	roster_vec rosters;
 	struct table refused; /* PIDs that may not be sampled */

@@ -1,7 +1,8 @@
 #include "sampler/naming.h"
 
+#include "base/text.h"
 #include "profile/columns.h"
-#include "target/syscalls.h"
+#include "python/threads.h"
 
 struct frame_run {
 	uint32_t first, count;
@@ -64,6 +65,21 @@ static void name_native(struct naming *naming, code_address raw)
 	}
 }
 
+static void name_python(struct naming *naming, const struct python_place *place)
+{
+	struct profile *profile = naming->profile;
+	const struct code *code = place->code;
+	scoped_free char *name = text_format("%s (%s)", code->name, path_base(code->file));
+	struct function function = { .name = profile_add_text(profile, name),
+				     .start_line = (uint32_t)MAX(code->first_line, 0) };
+	function.file = profile_add_text(profile, code->file);
+	struct frame frame = { .function = profile_add_function(profile, function),
+			       .line = (uint32_t)place->line };
+	frame.mapping = profile_add_mapping(
+		profile, (struct profile_mapping){ .path = profile_add_text(profile, MAPPING_PYTHON) });
+	vec_push(&naming->frame_ids, profile_add_frame(profile, frame));
+}
+
 static struct frame_run frames_of(struct naming *naming, code_address raw)
 {
 	static const char *const markers[] = {
@@ -79,6 +95,8 @@ static struct frame_run frames_of(struct naming *naming, code_address raw)
 	run->first = (uint32_t)naming->frame_ids.count;
 	if (code_module(raw) == RAW_MARKER)
 		vec_push(&naming->frame_ids, profile_add_marker(naming->profile, markers[code_offset(raw)]));
+	else if (code_module(raw) == RAW_PYTHON)
+		name_python(naming, raw_python_place(raw));
 	else
 		name_native(naming, raw);
 	run->count = (uint32_t)naming->frame_ids.count - run->first;
@@ -113,7 +131,7 @@ static uint32_t labels_of(struct profile *profile, const struct identity *identi
 		[STATE_SLEEPING] = STATE_TEXT_SLEEPING, [STATE_UNINTERRUPTIBLE] = STATE_TEXT_UNINTERRUPTIBLE,
 		[STATE_STOPPED] = STATE_TEXT_STOPPED,
 	};
-	struct label labels[6];
+	struct label labels[7];
 	size_t count = 0;
 	labels[count++] = profile_text_label(profile, LABEL_STATE, states[observation.state]);
 	if (*identity->process)
@@ -124,6 +142,9 @@ static uint32_t labels_of(struct profile *profile, const struct identity *identi
 		labels[count++] = profile_number_label(profile, LABEL_PID, identity->pid);
 	if (identity->tid)
 		labels[count++] = profile_number_label(profile, LABEL_TID, identity->tid);
+	if (observation.gil != GIL_UNRELATED)
+		labels[count++] = profile_text_label(
+			profile, LABEL_GIL, observation.gil == GIL_HELD ? GIL_TEXT_HELD : GIL_TEXT_WANTED);
 	if (observation.syscall != NO_SYSCALL) {
 		const char *name = syscall_name(observation.syscall);
 		scoped_free char *wait =
@@ -145,7 +166,8 @@ void name_batch(struct namer *namer, const struct batch *batch, struct profile *
 		sample.labels =
 			labels_of(profile, table_key(&batch->identities, row->identity), row->observation);
 		profile_add_sample(profile, sample,
-				   (int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns, 0 });
+				   (int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns,
+						row->observation.gil == GIL_HELD ? weights->wall_ns : 0 });
 	}
 	if (batch->facts.start_ns)
 		capture_facts_add(&profile->facts, &batch->facts);

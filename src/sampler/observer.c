@@ -25,7 +25,7 @@ void observer_deinit(struct observer *observer)
 	for (size_t i = observer->resolved; i < observer->taken.count; i++)
 		vec_push(&observer->spare, observer->taken.items[i]);
 	vec_each (snapshot, &observer->spare) {
-		stack_copy_deinit(&(*snapshot)->stack);
+		snapshot_deinit(*snapshot);
 		free(*snapshot);
 	}
 	vec_deinit(&observer->taken);
@@ -51,7 +51,7 @@ static void observe_marker(struct observer *observer, struct thread *thread, enu
 			   enum state state)
 {
 	struct observation observation = { batch_marker_stack(&observer->batch, marker), NO_SYSCALL,
-					   (uint16_t)state };
+					   (uint8_t)state, GIL_UNRELATED };
 	tally_observe(&thread->tally, observation, observer->now);
 }
 
@@ -93,8 +93,8 @@ static void note_refusal(struct observer *observer, struct thread *thread)
 static bool ask_to_stop(struct observer *observer, struct thread *thread, struct request request)
 {
 	request.woke_ns = observer->woke_ns;
-	request.displaced = observer->seat.pinned && observer->seat.cpu == thread->cpu &&
-			    observer->now.tick < thread->skids_until_tick;
+	request.moved_ns = observer->tick_ns;
+	request.displaced = sched_getcpu() == thread->cpu;
 	request.queued_ns = thread->schedstat.queued_ns;
 	enum stop_answer answer = stopper_ask(&observer->stopper, &thread->stop, thread->roster->process.pid,
 					      thread->files.tid);
@@ -109,23 +109,12 @@ static bool ask_to_stop(struct observer *observer, struct thread *thread, struct
 	return true;
 }
 
-/* A thread often names itself just after it starts, and seldom later. */
-static bool keep_name_fresh(struct observer *observer, struct thread *thread)
-{
-	struct thread_stat stat;
-	if (observer->tick_ns < thread->name_due_ns)
-		return true;
-	bool young = observer->now.tick - thread->first_tick < 4;
-	thread->name_due_ns = observer->tick_ns + (young ? 0 : SECOND / 4);
-	return !retire_if_exiting(observer, thread, &stat);
-}
-
 static void look_at_runnable(struct observer *observer, struct thread *thread)
 {
 	if (thread->stop.phase == STOP_ASKED && thread->request.at.tick < observer->now.tick &&
 	    !thread->request.overdue_at.tick)
 		thread->request.overdue_at = observer->now;
-	if (thread->stop.phase != STOP_NONE || observer->blocked_only || !keep_name_fresh(observer, thread))
+	if (thread->stop.phase != STOP_NONE || observer->blocked_only)
 		return;
 	if (thread->kernel_worker)
 		observe_marker(observer, thread, MARKER_KERNEL_WORKER, STATE_RUNNING);
@@ -151,7 +140,7 @@ static bool look_at_blocked(struct observer *observer, struct thread *thread, co
 	struct schedstat before = thread->schedstat;
 	struct snapshot *snapshot = begin_snapshot(observer, thread, observer->now);
 	snapshot->registers = *registers;
-	snapshot_copy(snapshot);
+	snapshot_copy(snapshot, 0, call);
 	bool exiting = retire_if_exiting(observer, thread, &stat);
 	bool still = !exiting && roster_read_schedstat(thread, observer->tick_ns) &&
 		     schedstat_equal(&before, &thread->schedstat);
@@ -170,10 +159,10 @@ static bool look_at_blocked(struct observer *observer, struct thread *thread, co
 		number = NO_SYSCALL;
 	/* A wait that began a moment ago loses only that moment if its timeout starts afresh. */
 	bool fresh = observer->tick_ns - thread->looked_ns < FRESH_WAIT_NS;
-	snapshot->observation =
-		(struct observation){ 0, (int16_t)MIN(MAX(number, NO_SYSCALL), INT16_MAX), (uint16_t)state };
+	snapshot->observation = (struct observation){ 0, (int16_t)MIN(MAX(number, NO_SYSCALL), INT16_MAX),
+						      (uint8_t)state, GIL_UNRELATED };
 	snapshot->in_place = true;
-	snapshot->may_stop = stat.state == 'T' ||
+	snapshot->may_stop = stat.state == 'T' || state == STATE_QUEUED ||
 			     (state == STATE_SLEEPING &&
 			      (syscall_ignores_stop(call) || (fresh && syscall_only_waits(call->number))));
 	vec_push(&observer->taken, snapshot);
@@ -202,7 +191,8 @@ static bool look_at_resting(struct observer *observer, struct thread *thread)
 	    !schedstat_equal(&thread->schedstat, &thread->rested))
 		return false;
 	tally_observe(&thread->tally,
-		      (struct observation){ thread->tally.current.stack, NO_SYSCALL, STATE_QUEUED },
+		      (struct observation){ thread->tally.current.stack, NO_SYSCALL, STATE_QUEUED,
+					    thread->tally.current.gil == GIL_HELD },
 		      observer->now);
 	return true;
 }
@@ -215,10 +205,19 @@ static bool look_once(struct observer *observer, struct thread *thread)
 	}
 	if (thread->resting && look_at_resting(observer, thread))
 		return true;
+	bool was_running = !thread->resting;
 	thread->resting = false;
+	/* No stop without this read: interrupting a thread that is dumping core would cut the dump short. */
+	struct thread_stat stat;
+	if (was_running && retire_if_exiting(observer, thread, &stat))
+		return true;
 	struct system_call call;
 	struct registers registers;
-	enum whereabouts whereabouts = thread_locate(&thread->files, &call, &registers);
+	enum whereabouts whereabouts = was_running && stat.state == 'R'
+					       ? THREAD_RUNNABLE
+					       : thread_locate(&thread->files, &call, &registers);
+	if (whereabouts == THREAD_RUNNABLE && !was_running && retire_if_exiting(observer, thread, &stat))
+		return true;
 	/* A thread that has just stopped for us is not blocked. */
 	if (whereabouts == THREAD_BLOCKED && thread->stop.phase != STOP_NONE) {
 		enum stop_phase phase = thread->stop.phase;
@@ -256,10 +255,13 @@ static void judge_runnable(struct snapshot *snapshot, int64_t arrived_ns)
 	const struct request *request = &thread->request;
 	roster_read_schedstat(thread, arrived_ns);
 	int64_t queued = thread->schedstat.queued_ns - request->queued_ns;
-	bool was_queued = queued > clock_now() - request->woke_ns + 5 * MICROSECOND;
+	/* The move to its CPU may have cost it its turn too, unless it was only just woken from a call. */
+	int64_t since_ns = stop_syscall(&thread->stop) < 0 ? request->moved_ns : request->woke_ns;
+	bool was_queued = queued > clock_now() - since_ns + 5 * MICROSECOND;
 	thread->shares_cpu = queued > (arrived_ns - request->asked_ns) / 2;
 	snapshot->observation =
-		(struct observation){ 0, NO_SYSCALL, was_queued ? STATE_QUEUED : STATE_RUNNING };
+		(struct observation){ 0, NO_SYSCALL, was_queued ? STATE_QUEUED : STATE_RUNNING,
+				      GIL_UNRELATED };
 	if (!was_queued && stop_syscall(&thread->stop) >= 0)
 		thread->skids_until_tick = request->at.tick + SKID_MEMORY_TICKS;
 	snapshot->later_at = request->overdue_at;
@@ -273,7 +275,9 @@ static void copy_and_release(struct observer *observer, struct thread *thread)
 	if (!request->answered) {
 		snapshot = begin_snapshot(observer, thread, request->at);
 		stop_registers(&thread->stop, &snapshot->registers);
-		snapshot_copy(snapshot);
+		struct system_call call = stop_call(&thread->stop);
+		snapshot_copy(snapshot, thread->stop.user.fs_base,
+			      stop_broke_wait(&thread->stop) ? &call : NULL);
 	}
 	stopper_release(&observer->stopper, &thread->stop);
 
@@ -333,11 +337,13 @@ static void count(struct observer *observer, struct snapshot *snapshot)
 	struct tally *tally = &snapshot->thread->tally;
 	snapshot->observation.stack =
 		table_intern(&observer->batch.stacks, raw->items, raw->count * sizeof *raw->items);
+	snapshot->observation.gil = (uint8_t)snapshot->python.gil;
 	tally_observe(tally, snapshot->observation, snapshot->at);
 	if (snapshot->later_at.tick)
 		tally_observe(tally,
 			      (struct observation){ snapshot->observation.stack, NO_SYSCALL,
-						    (uint16_t)snapshot->later_state },
+						    (uint8_t)snapshot->later_state,
+						    snapshot->observation.gil },
 			      snapshot->later_at);
 }
 
@@ -358,7 +364,7 @@ bool observer_resolve_one(struct observer *observer)
 	vec_push(&observer->spare, snapshot);
 	if (resolution == RESOLVED || thread->stop.phase != STOP_NONE || thread->retries++ >= RETRY_LIMIT)
 		return true;
-	if (resolution == RESOLVED_COPY_MORE) {
+	if (resolution == RESOLVED_TAKE_AGAIN) {
 		thread->resting = false;
 		observer_look(observer, thread);
 	} else if (roster_read_schedstat(thread, observer->tick_ns) &&

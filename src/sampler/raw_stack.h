@@ -1,14 +1,26 @@
-/* A stack before naming: an array of words, outermost first, each a code address or a marker. */
+/* A stack before naming: an array of words, outermost first, each a code address, a Python place or a marker.
+ */
 #pragma once
 
+#include "python/codes.h"
 #include "target/module.h"
 
 /* In the place of a module id. */
-enum { RAW_MARKER = MODULE_LIMIT };
+enum { RAW_MARKER = MODULE_LIMIT, RAW_PYTHON };
 
 enum marker { MARKER_TRUNCATED, MARKER_OMITTED, MARKER_UNSAMPLED, MARKER_KERNEL_WORKER };
 
 static inline code_address raw_marker(enum marker marker)
 {
 	return code_address_of(RAW_MARKER, marker);
+}
+
+static inline code_address raw_python(const struct python_place *place)
+{
+	return code_address_of(RAW_PYTHON, (uintptr_t)place);
+}
+
+static inline const struct python_place *raw_python_place(code_address raw)
+{
+	return (const struct python_place *)(uintptr_t)code_offset(raw);
 }

@@ -51,6 +51,7 @@ bool roster_read_stat(struct thread *thread, struct thread_stat *stat)
 static void thread_destroy(struct thread *thread)
 {
 	thread_files_deinit(&thread->files);
+	python_thread_deinit(&thread->python);
 	table_deinit(&thread->tally.counts);
 	free(thread);
 }
@@ -64,6 +65,11 @@ static struct thread *thread_create(struct roster *roster, pid_t tid, struct mom
 	thread_files_init(&thread->files, &roster->process, tid);
 	roster_read_schedstat(thread, now.ns);
 	return thread;
+}
+
+static const char *name_of(const struct thread *thread)
+{
+	return *thread->python.name ? thread->python.name : thread->name;
 }
 
 static int64_t take_cpu(struct thread *thread)
@@ -97,12 +103,12 @@ static void retire(struct thread *thread, struct batch *batch, struct moment now
 	bool brief = thread->first_tick && now.tick - thread->first_tick < SHORT_LIFE_TICKS;
 	if (thread->files.tid != roster->process.pid && (brief || batch_is_crowded(batch))) {
 		if (table_count(&thread->tally.counts))
-			tally_merge(pool_for(roster, thread->name), &thread->tally);
+			tally_merge(pool_for(roster, name_of(thread)), &thread->tally);
 		roster->pooled_cpu_ns += take_cpu(thread);
 	} else {
 		bool anonymous = batch_is_crowded(batch);
 		struct identity identity = identity_of(anonymous ? 0 : roster->process.pid, roster->name,
-						       anonymous ? 0 : thread->files.tid, thread->name);
+						       anonymous ? 0 : thread->files.tid, name_of(thread));
 		batch_add(batch, &identity, &thread->tally, take_cpu(thread));
 	}
 	thread_destroy(thread);
@@ -219,12 +225,14 @@ void roster_update(struct roster *roster, struct batch *batch, struct moment now
 	}
 }
 
-struct roster *roster_create(struct process process, struct modules *modules)
+struct roster *roster_create(struct process process, struct modules *modules, struct pythons *pythons)
 {
 	struct roster *roster = allocate(1, sizeof *roster);
 	*roster = (struct roster){ .process = process,
 				   .code.modules = modules,
+				   .pythons = pythons,
 				   .pools = TABLE_OF(struct tally) };
+	python_process_init(&roster->python);
 	return roster;
 }
 
@@ -239,6 +247,7 @@ void roster_begin(struct roster *roster, bool newborn, struct moment now)
 {
 	forget_threads(roster);
 	code_map_refresh(&roster->code, process_live_thread(&roster->process));
+	python_process_update(roster->pythons, &roster->python, &roster->code);
 	int64_t clock_ns = clock_read(roster->process.cpu_clock);
 	roster->ended_cpu_ns = roster->cooling_due_ns = 0;
 	roster->check_due_ns = now.ns + CHECK_COLD_NS;
@@ -261,6 +270,7 @@ void roster_destroy(struct roster *roster)
 	vec_deinit(&roster->threads);
 	vec_deinit(&roster->warm);
 	code_map_deinit(&roster->code);
+	python_process_deinit(&roster->python);
 	process_close(&roster->process);
 	free(roster);
 }
@@ -316,8 +326,9 @@ void roster_flush(struct roster *roster, struct batch *batch, struct moment now,
 	vec_each (each, &roster->threads) {
 		struct thread *thread = *each;
 		tally_advance(&thread->tally, now);
+		python_thread_refresh_name(python_subject_of(thread));
 		struct identity identity =
-			identity_of(pid, roster->name, anonymous ? 0 : thread->files.tid, thread->name);
+			identity_of(pid, roster->name, anonymous ? 0 : thread->files.tid, name_of(thread));
 		batch_add(batch, &identity, &thread->tally, take_cpu(thread));
 	}
 	flush_pools(roster, batch, pid);

@@ -1,6 +1,7 @@
 /* The threads of one process: which there are, which are worth a look, and what CPU time each used. */
 #pragma once
 
+#include "python/stacks.h"
 #include "sampler/batch.h"
 #include "sampler/copy_plan.h"
 #include "target/stopper.h"
@@ -10,7 +11,7 @@
 struct request {
 	struct moment at, overdue_at; /* the second is the first tick that found it still awaited */
 	bool displaced;               /* by the sampler, which has paused it since it woke */
-	int64_t woke_ns, asked_ns, arrived_ns, queued_ns;
+	int64_t moved_ns, woke_ns, asked_ns, arrived_ns, queued_ns;
 	bool answered;      /* by reading the thread where it lay */
 	bool for_registers; /* of a blocked thread */
 	struct observation blocked;
@@ -23,16 +24,18 @@ struct thread {
 	struct thread_files files;
 	char name[NAME_BYTES];
 	bool kernel_worker, gone, cold;
+	bool visited;    /* on its own CPU, in this tick */
 	bool shares_cpu; /* with the sampler, so that spinning for its stop would only delay it */
 	bool resting;    /* its current observation holds for as long as schedstat equals `rested` */
 	struct schedstat schedstat, rested;
-	int64_t cpu_counted_ns, first_tick, active_ns, looked_ns, name_due_ns, refused_since_ns;
+	int64_t cpu_counted_ns, first_tick, active_ns, looked_ns, refused_since_ns;
 	int64_t turns_at_search;  /* for child processes */
 	int64_t skids_until_tick; /* it was lately found in a system call; see seat.h */
 	int cpu, retries, broken_call;
 	struct registers remembered; /* from its last stop while blocked */
 	bool remembered_failed;
 	struct copy_plan plan;
+	struct python_thread python;
 	struct tally tally;
 };
 
@@ -42,6 +45,8 @@ struct roster {
 	struct process process;
 	char name[NAME_BYTES];
 	struct code_map code;
+	struct pythons *pythons;
+	struct python_process python;
 	int64_t code_due_ns;   /* the earliest that an unknown address may have the maps read again */
 	thread_vec threads;    /* in order of id */
 	thread_vec warm;       /* those that are looked at on every tick */
@@ -55,7 +60,7 @@ struct roster {
 };
 
 /* Takes over `process`. */
-struct roster *roster_create(struct process process, struct modules *modules);
+struct roster *roster_create(struct process process, struct modules *modules, struct pythons *pythons);
 void roster_destroy(struct roster *roster);
 
 /* Lists the threads afresh. All of a `newborn` process's CPU time counts; otherwise only that from now on. */
@@ -73,3 +78,9 @@ bool roster_awaits_stop(const struct roster *roster);
 
 /* Moves all that was counted up to `now` into the batch. */
 void roster_flush(struct roster *roster, struct batch *batch, struct moment now, bool ended);
+
+static inline struct python_subject python_subject_of(struct thread *thread)
+{
+	return (struct python_subject){ thread->roster->pythons, &thread->roster->python, &thread->python,
+					thread->files.tid };
+}

@@ -88,6 +88,7 @@ static struct batch hand_over(struct sampler *sampler)
 	if (sampler->sampling)
 		end_batch(sampler, now_ns);
 	struct batch full = sampler->observer.batch;
+	full.unsupported_python = sampler->family.pythons.builds.unsupported;
 	sampler->observer.batch = EMPTY_BATCH;
 	if (sampler->sampling) {
 		family_carry_over(&sampler->family, &full, &sampler->observer.batch);

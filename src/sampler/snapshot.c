@@ -1,6 +1,7 @@
 #include "sampler/snapshot.h"
 
 #include "base/clock.h"
+#include "sampler/interleave.h"
 
 void resolver_init(struct resolver *resolver)
 {
@@ -15,11 +16,18 @@ void resolver_deinit(struct resolver *resolver)
 	vec_deinit(&resolver->raw);
 }
 
-void snapshot_copy(struct snapshot *snapshot)
+void snapshot_deinit(struct snapshot *snapshot)
+{
+	stack_copy_deinit(&snapshot->stack);
+	vec_deinit(&snapshot->python.frames);
+}
+
+void snapshot_copy(struct snapshot *snapshot, uint64_t thread_pointer, const struct system_call *call)
 {
 	struct span spans[STACK_PARTS];
 	copy_plan_spans(&snapshot->thread->plan, snapshot->registers.value[RSP], spans);
 	stack_copy_take(&snapshot->stack, snapshot->thread->files.tid, spans);
+	python_stack_take(python_subject_of(snapshot->thread), thread_pointer, call, &snapshot->python);
 }
 
 static void walk(struct snapshot *snapshot, struct resolver *resolver, bool live)
@@ -71,18 +79,20 @@ static void walk_current_code(struct snapshot *snapshot, struct resolver *resolv
 	walk(snapshot, resolver, false);
 }
 
-static void spell_raw(struct resolver *resolver)
+/* Fills resolver->raw. False if another snapshot would have better Python frames. */
+static bool join_python(struct snapshot *snapshot, struct resolver *resolver)
 {
-	const struct native_stack *native = &resolver->native;
-	resolver->raw.count = 0;
-	vec_reserve(&resolver->raw, native->frames.count + 2);
-	if (native->end != UNWIND_REACHED_ROOT)
-		vec_push(&resolver->raw, raw_marker(MARKER_TRUNCATED));
-	for (size_t i = native->frames.count; i--;) {
-		vec_push(&resolver->raw, native->frames.items[i].code);
-		if (native->omitted && i == KEPT_AT_EACH_END)
-			vec_push(&resolver->raw, raw_marker(MARKER_OMITTED));
-	}
+	struct roster *roster = snapshot->thread->roster;
+	struct python_subject subject = python_subject_of(snapshot->thread);
+	struct python_stack *python = &snapshot->python;
+	bool newly_found = python_process_update(roster->pythons, &roster->python, &roster->code);
+	const struct build *build = roster->python.interpreter.build;
+	python_stack_confirm(subject, python);
+	interleave(&resolver->native, python, build, &roster->pythons->store, &resolver->raw);
+	python_thread_refresh_name(subject);
+	subject.thread->search =
+		!python->frames.count && !python->searched && count_eval_frames(&resolver->native, build);
+	return !newly_found && !python->broken && !subject.thread->search;
 }
 
 /* The registers from an earlier stop in the same place spare the thread another. */
@@ -112,14 +122,14 @@ enum resolution snapshot_resolve(struct snapshot *snapshot, struct resolver *res
 			  (resolver->native.end == UNWIND_NEEDS_REGISTERS ||
 			   resolver->native.end == UNWIND_SEARCHED_COPY) &&
 			  !try_remembered(snapshot, resolver);
-	spell_raw(resolver);
+	bool joined = join_python(snapshot, resolver);
 	bool left_copy =
 		resolver->native.end == UNWIND_LEFT_COPY || resolver->native.end == UNWIND_SEARCHED_COPY;
 	/* The thread has moved on, so this walk is good only for learning the stack's size. */
 	if (left_copy)
 		walk(snapshot, resolver, true);
-	if (copy_plan_learn(&thread->plan, &resolver->native) && left_copy)
-		return RESOLVED_COPY_MORE;
+	if ((copy_plan_learn(&thread->plan, &resolver->native) && left_copy) || !joined)
+		return RESOLVED_TAKE_AGAIN;
 	if (!snapshot->in_place && snapshot->observation.state > STATE_QUEUED) {
 		thread->remembered = snapshot->registers;
 		thread->remembered_failed = resolver->native.end != UNWIND_REACHED_ROOT;

@@ -13,6 +13,7 @@ struct snapshot {
 	enum state later_state;
 	struct registers registers;
 	struct stack_copy stack;
+	struct python_stack python;
 };
 
 /* What resolving needs, kept from one snapshot to the next. */
@@ -22,13 +23,14 @@ struct resolver {
 	word_vec raw;
 };
 
-enum resolution { RESOLVED, RESOLVED_COPY_MORE, RESOLVED_NEEDS_STOP };
+enum resolution { RESOLVED, RESOLVED_TAKE_AGAIN, RESOLVED_NEEDS_STOP };
 
 void resolver_init(struct resolver *resolver);
 void resolver_deinit(struct resolver *resolver);
 
-/* Copies the stack that the snapshot's registers point to. */
-void snapshot_copy(struct snapshot *snapshot);
+/* Copies the stack that the snapshot's registers point to, and the Python frames. See python_stack_take. */
+void snapshot_copy(struct snapshot *snapshot, uint64_t thread_pointer, const struct system_call *call);
+void snapshot_deinit(struct snapshot *snapshot);
 
 /* Leaves the stack in resolver->raw, and says whether another snapshot would give a better one. */
 enum resolution snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver);

@@ -11,7 +11,7 @@ enum state { STATE_RUNNING, STATE_QUEUED, STATE_SLEEPING, STATE_UNINTERRUPTIBLE,
 struct observation {
 	uint32_t stack;
 	int16_t syscall;
-	uint16_t state;
+	uint8_t state, gil;
 };
 
 /*

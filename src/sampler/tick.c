@@ -47,24 +47,29 @@ static void await_stops(struct observer *observer, int64_t deadline_ns)
 		sleep_until(observer, deadline_ns, 0);
 }
 
-static bool skids(const struct observer *observer, const struct thread *thread)
+static void plan_visits(struct observer *observer, const roster_vec *rosters)
 {
-	return observer->now.tick < thread->skids_until_tick;
+	observer->visits.count = 0;
+	vec_each (roster, rosters)
+		vec_each (thread, &(*roster)->warm)
+			if (!(*roster)->abandoned && observer->now.tick < (*thread)->skids_until_tick &&
+			    roster_read_stat(*thread, &(struct thread_stat){ 0 }))
+				vec_push(&observer->visits, *thread);
+	if (!observer->visits.count)
+		seat_leave(&observer->seat);
 }
 
 /* Collecting between looks keeps a stopped thread from waiting for the rest of the list. */
-static void look_at_all(struct observer *observer, const roster_vec *rosters, bool but_skidding)
+static void look_at_all(struct observer *observer, const roster_vec *rosters)
 {
 	enum { SNAPSHOT_BACKLOG = 64 };
 	vec_each (roster, rosters) {
 		vec_each (thread, &(*roster)->warm) {
 			if ((*roster)->abandoned)
 				break;
-			if (but_skidding && skids(observer, *thread) &&
-			    roster_read_stat(*thread, &(struct thread_stat){ 0 }))
-				vec_push(&observer->visits, *thread);
-			else
+			if (!(*thread)->visited)
 				observer_look(observer, *thread);
+			(*thread)->visited = false;
 			if (observer->holding)
 				continue;
 			if (observer->taken.count >= SNAPSHOT_BACKLOG)
@@ -75,72 +80,66 @@ static void look_at_all(struct observer *observer, const roster_vec *rosters, bo
 	}
 }
 
-/* CPUs take turns at being first, since the time may run out. */
-static int compare_cpus(const void *left, const void *right, void *tick)
+/* The sampler's own CPU comes first. The others take turns, since the time may run out. */
+static int compare_cpus(const void *left, const void *right, void *context)
 {
-	uint32_t shuffle = (uint32_t) * (int64_t *)tick * 0x9e3779b9U >> 16;
-	return COMPARE((uint32_t)(*(struct thread *const *)left)->cpu ^ shuffle,
-		       (uint32_t)(*(struct thread *const *)right)->cpu ^ shuffle);
+	const int *here = context, shuffle = here[1];
+	int a = (*(struct thread *const *)left)->cpu, b = (*(struct thread *const *)right)->cpu;
+	return COMPARE(a == *here ? -1 : a ^ shuffle, b == *here ? -1 : b ^ shuffle);
 }
 
 static void visit_cpus(struct observer *observer, int64_t deadline_ns)
 {
 	thread_vec *visits = &observer->visits;
-	if (!visits->count) {
-		seat_leave(&observer->seat);
+	int here = sched_getcpu();
+	if (!visits->count)
 		return;
-	}
-	qsort_r(visits->items, visits->count, sizeof(struct thread *), compare_cpus, &observer->now.tick);
+	qsort_r(visits->items, visits->count, sizeof(struct thread *), compare_cpus,
+		(int[]){ here, (int)(observer->now.tick % CPU_SETSIZE) });
 	for (size_t at = 0; at < visits->count;) {
 		int cpu = visits->items[at]->cpu;
-		/* Nothing must be left stopped during the move and the nap. */
-		if (!at || clock_now() < deadline_ns) {
-			await_stops(observer, clock_now() + VISIT_LIMIT_NS);
-			if (seat_take(&observer->seat, cpu))
-				observer->woke_ns = clock_now();
-		}
+		/* The tick's own timer has done for this CPU what a nap does for the others. */
+		if ((at || cpu != here) && (!at || clock_now() < deadline_ns) &&
+		    seat_take(&observer->seat, cpu))
+			observer->woke_ns = clock_now();
 		for (; at < visits->count && visits->items[at]->cpu == cpu; at++) {
 			observer_look(observer, visits->items[at]);
+			visits->items[at]->visited = true;
 			observer_collect(observer);
 		}
+		await_stops(observer, clock_now() + VISIT_LIMIT_NS);
 	}
-	await_stops(observer, clock_now() + VISIT_LIMIT_NS);
-	visits->count = 0;
 }
 
 void tick_each(struct observer *observer, const roster_vec *rosters, int64_t period_ns)
 {
-	look_at_all(observer, rosters, true);
+	plan_visits(observer, rosters);
 	visit_cpus(observer, observer->tick_ns + period_ns / 2);
+	look_at_all(observer, rosters);
 	resolve_all(observer);
-}
-
-/* With one instant for all, only one CPU's thread can be spared the skid: they take turns. */
-static void take_one_seat(struct observer *observer)
-{
-	thread_vec *visits = &observer->visits;
-	if (!visits->count)
-		seat_leave(&observer->seat);
-	else if (seat_take(&observer->seat, visits->items[(size_t)observer->now.tick % visits->count]->cpu))
-		observer->woke_ns = clock_now();
-	visits->count = 0;
 }
 
 void tick_all_at_once(struct observer *observer, const roster_vec *rosters)
 {
 	enum { PASS_LIMIT = 4 };
 	observer->blocked_only = true;
-	look_at_all(observer, rosters, true);
+	look_at_all(observer, rosters);
 	resolve_all(observer);
 	observer->blocked_only = false;
-	take_one_seat(observer);
+
+	/* With one instant for all, only one CPU's thread can be spared the skid: they take turns. */
+	plan_visits(observer, rosters);
+	const thread_vec *visits = &observer->visits;
+	if (visits->count &&
+	    seat_take(&observer->seat, visits->items[(size_t)observer->now.tick % visits->count]->cpu))
+		observer->woke_ns = clock_now();
 
 	/* A thread may wake another before it stops, so go round until a pass finds nothing new. */
 	observer->holding = true;
 	int64_t deadline_ns = clock_now() + HOLD_LIMIT_NS;
 	for (int pass = 0; pass < PASS_LIMIT; pass++) {
 		size_t before = observer->stopper.traced.count + observer->taken.count;
-		look_at_all(observer, rosters, false);
+		look_at_all(observer, rosters);
 		if (pass && observer->stopper.traced.count + observer->taken.count == before)
 			break;
 		await_stops(observer, deadline_ns);

@@ -5,6 +5,7 @@
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
 #include "symbols/go_table.h"
+#include "symbols/method_names.h"
 #include "symbols/perf_map.h"
 #include "symbols/symtab.h"
 #include "target/fde_index.h"
@@ -63,8 +64,11 @@ static void load(struct module_names *names, const struct module *module, bool u
 	symtab_add_elf(&names->symtab, names->debug.elf);
 	symtab_add_elf(&names->symtab, names->mini.elf);
 	GElf_Shdr header;
-	if (!names->debug.elf && !elf_section_named(names->elf, ".symtab", &header))
+	if (!names->debug.elf && !elf_section_named(names->elf, ".symtab", &header)) {
+		if (symtab_mentions_python(&names->symtab))
+			symtab_add_python_methods(&names->symtab, module);
 		go_table_add(&names->symtab, names->elf);
+	}
 	symtab_sort(&names->symtab);
 	debug_info_init(
 		&names->info,

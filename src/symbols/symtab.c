@@ -140,3 +140,17 @@ void symtab_deinit(struct symtab *symtab)
 	vec_deinit(&symtab->symbols);
 	table_deinit(&symtab->names);
 }
+
+void symtab_add_guess(struct symtab *symtab, uint64_t function, const char *name)
+{
+	add(symtab, &(Elf64_Sym){ .st_value = function, .st_info = ELF64_ST_INFO(STB_LOCAL, STT_FUNC) },
+	    keep_name(symtab, name));
+}
+
+bool symtab_mentions_python(const struct symtab *symtab)
+{
+	vec_each (symbol, &symtab->symbols)
+		if (text_starts(symbol->name, "PyInit_") || text_starts(symbol->name, "PyErr_"))
+			return true;
+	return false;
+}

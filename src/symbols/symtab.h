@@ -29,3 +29,8 @@ void symtab_sort(struct symtab *symtab);
 /* A symbol with no size counts only if `function`, the start of the code around the address, is its own. */
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address, uint64_t function);
 void symtab_deinit(struct symtab *symtab);
+
+/* A name that any real symbol there overrides. */
+void symtab_add_guess(struct symtab *symtab, uint64_t function, const char *name);
+
+bool symtab_mentions_python(const struct symtab *symtab);

@@ -98,3 +98,9 @@ bool fde_index_find(const struct module *module, uint64_t address, struct fde_pl
 		     place->function;
 	return !usual || address - place->function < fde.function_size;
 }
+
+uint64_t fde_index_end(const struct module *module, const struct fde_place *place)
+{
+	struct fde_start fde;
+	return place->function + (module_read(module, place->fde, &fde, sizeof fde) ? fde.function_size : 0);
+}

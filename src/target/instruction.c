@@ -282,3 +282,27 @@ uint64_t stub_slot(const uint8_t *code, size_t size, uint64_t address)
 	memcpy(&displacement, jump + 2, sizeof displacement);
 	return address + (uint64_t)(jump + 2 + sizeof displacement - code + displacement);
 }
+
+uint64_t first_variable_read(const uint8_t *code, size_t size, uint64_t address)
+{
+	enum { MODRM_AT = 2, RELATIVE_TO_PC = 5 };
+	for (size_t at = 0; at < size;) {
+		struct instruction next = instruction_decode(code + at, size - at);
+		const uint8_t *start = code + at;
+		at += next.length;
+		if (next.operation == OP_HALT || next.operation == OP_RETURN)
+			break;
+		int32_t displacement;
+		if (next.length > MODRM_AT + sizeof displacement && start[0] == 0x48 &&
+		    (start[1] == 0x8b || start[1] == 0x83) && (start[MODRM_AT] & 0xc7) == RELATIVE_TO_PC) {
+			memcpy(&displacement, start + MODRM_AT + 1, sizeof displacement);
+			return address + at + (uint64_t)(int64_t)displacement;
+		}
+	}
+	return 0;
+}
+
+bool code_is_after_clone(const uint8_t *code, size_t size)
+{
+	return memcmp(code, "\x0f\x05", 2) == 0 && code_clears_frame_pointer(code, size);
+}

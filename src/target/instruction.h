@@ -51,3 +51,9 @@ int32_t signal_frame_offset(enum reg reg);
 
 /* The slot that the PLT stub at `address` jumps through, or 0. */
 uint64_t stub_slot(const uint8_t *code, size_t size, uint64_t address);
+
+/* The first static variable that the code at `address` loads or compares with a constant, or 0. */
+uint64_t first_variable_read(const uint8_t *code, size_t size, uint64_t address);
+
+/* Is this a system call, and then the test that tells a new thread from its parent? */
+bool code_is_after_clone(const uint8_t *code, size_t size);

@@ -193,3 +193,9 @@ bool stop_broke_wait(const struct stop *stop)
 	int64_t error = -(int64_t)stop->user.rax;
 	return stop_syscall(stop) >= 0 && error >= ERESTARTSYS && error <= ERESTART_RESTARTBLOCK;
 }
+
+struct system_call stop_call(const struct stop *stop)
+{
+	const struct user_regs_struct *u = &stop->user;
+	return (struct system_call){ stop_syscall(stop), { u->rdi, u->rsi, u->rdx, u->r10, u->r8, u->r9 } };
+}

@@ -63,5 +63,7 @@ static inline int stop_syscall(const struct stop *stop)
 	return (int)stop->user.orig_rax;
 }
 
+struct system_call stop_call(const struct stop *stop);
+
 /* The stop broke into a wait, which the thread will take up again. */
 bool stop_broke_wait(const struct stop *stop);

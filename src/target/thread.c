@@ -6,7 +6,13 @@
 #include <stdio.h>
 
 /* Task flags, from the kernel's sched.h. */
-enum { PF_EXITING = 0x4, PF_IO_WORKER = 0x10, PF_KTHREAD = 0x200000 };
+enum {
+	PF_EXITING = 0x4,
+	PF_IO_WORKER = 0x10,
+	PF_DUMPCORE = 0x200,
+	PF_SIGNALED = 0x400,
+	PF_KTHREAD = 0x200000
+};
 
 static int fd_budget;
 
@@ -71,7 +77,7 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 	long long flags = 0;
 	for (int i = 0; i <= FIELDS_BEFORE_FLAGS; i++)
 		flags = strtoll(at, &at, 10);
-	stat->exiting = flags & PF_EXITING;
+	stat->exiting = flags & (PF_EXITING | PF_DUMPCORE | PF_SIGNALED);
 	stat->kernel_worker = flags & (PF_IO_WORKER | PF_KTHREAD);
 	for (int i = 0; at && i < FIELDS_TO_CPU; i++)
 		at = strchr(at + 1, ' ');

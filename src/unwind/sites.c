@@ -52,6 +52,9 @@ static enum site_kind find_rule(struct sites *sites, const struct module *module
 						  : SITE_OUTERMOST;
 	if (site->follows_call && is_start_code(module, address))
 		return SITE_OUTERMOST;
+	uint8_t around[18];
+	site->after_clone = module_read(module, address - 2, around, sizeof around) &&
+			    code_is_after_clone(around, sizeof around);
 	return code_walk_to_return(module, address, &site->rule) ? SITE_WALKED : SITE_UNDESCRIBED;
 }
 

@@ -19,6 +19,7 @@ struct site {
 	enum site_kind kind;
 	bool exact;        /* the address is that of an instruction, not the one after a call */
 	bool follows_call; /* so it may be a return address */
+	bool after_clone;  /* where a new thread begins, as well as its parent goes on */
 	bool depths_known;
 	struct rule rule;
 	uint64_t callee;   /* of that call, if it is a direct one */

@@ -77,6 +77,12 @@ static void omit_middle(struct native_stack *out)
 	out->frames.count = kept;
 }
 
+static bool is_new_thread(const struct cursor *cursor)
+{
+	return cursor->site && cursor->site->after_clone && register_known(&cursor->registers, RAX) &&
+	       !cursor->registers.value[RAX];
+}
+
 static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 {
 	struct span *used = &out->used[0];
@@ -86,7 +92,7 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 		if (!enter_frame(cursor, returned_to, out))
 			return UNWIND_LEFT_CODE;
 		enum site_kind kind = cursor->site ? cursor->site->kind : SITE_UNDESCRIBED;
-		if (kind == SITE_OUTERMOST)
+		if (kind == SITE_OUTERMOST || is_new_thread(cursor))
 			return UNWIND_REACHED_ROOT;
 		/* Frames this far out are left out or change slowly, and are not worth a longer pause. */
 		cursor->stack->live |= depth == KEPT_AT_EACH_END;

@@ -1,0 +1,177 @@
+#include "profile/mixed.h"
+
+#include "base/text.h"
+
+#include <fnmatch.h>
+
+enum role { ROLE_WORK, ROLE_PYTHON, ROLE_MARKER, ROLE_PLUMBING, ROLE_START };
+
+/* The interpreter's functions that only pass a call on, or start a program or a thread. */
+static const char *const plumbing[] = {
+	"*PyEval_Eval*",
+	"*PyEval_Vector*",
+	"*PyEval_Call*",
+	"_PyEval_*Frame*",
+	"_PyEvalFrame*",
+	"*PyObject_Call*",
+	"_PyObject_FastCall*",
+	"_PyObject_MakeTpCall",
+	"*[vV]ectorcall*",
+	"*VectorCall*",
+	"*_FastCall*",
+	"*_RawFastCall*",
+	"*Function_Call",
+	"_Py_Call*",
+	"*_StackRef*",
+	"_Py_BuiltinCall*",
+	"_PyCall*",
+	"_TAIL_CALL_*",
+	"_PyFrame_*",
+	"call_function*",
+	"call_method*",
+	"call_unbound*",
+	"fast_function",
+	"do_call*",
+	"ext_do_call",
+	"function_call*",
+	"function_code_fastcall",
+	"method_call",
+	"instancemethod_call",
+	"instance_call",
+	"cfunction_call*",
+	"object_vacall",
+	"callmethod",
+	"slot_*",
+	"type_call",
+	"wrap_*",
+	"wrapper_call",
+	"wrapperdescr_*",
+	"*descr_call",
+	"property_descr_*",
+	"partial_call",
+	"gen_send*",
+	"gen_iternext",
+	"_PyGen_Send",
+	"PyGen_am_send",
+	"PyIter_Send",
+	"_PyForIter_*",
+	"*PyRun_*",
+	"pyrun_*",
+	"run_mod",
+	"run_eval_code_obj",
+	"pymain_*",
+	"Py_Main",
+	"Py_BytesMain",
+	"Py_RunMain",
+	"_Py_UnixMain",
+	"main",
+	"_start",
+	"t_bootstrap",
+	"thread_run",
+	"pythread_wrapper",
+	"context_run",
+	"*+0x*",
+};
+
+static const char *const starts[] = { "_start",       "_start_c", "main",    "*libc_start*",
+				      "start_thread", "*clone",   "*clone3", "start" };
+
+static bool matches_any(const char *const *patterns, size_t count, const char *name)
+{
+	for (size_t i = 0; i < count; i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+bool frame_is_python(const struct profile *profile, const struct frame *frame)
+{
+	return text_equal(profile_text(profile, profile_mapping(profile, frame->mapping)->path),
+			  MAPPING_PYTHON);
+}
+
+bool profile_has_python(const struct profile *profile)
+{
+	for (uint32_t id = 0; id < table_count(&profile->mappings); id++)
+		if (frame_is_python(profile, &(struct frame){ .mapping = id }))
+			return true;
+	return false;
+}
+
+/* The interpreter is whatever module holds the eval function, which Python frames follow. */
+static bool *find_interpreters(const struct profile *profile, const uint8_t *roles)
+{
+	bool *interpreters = allocate(table_count(&profile->mappings), sizeof *interpreters);
+	for (uint32_t id = 0; id < table_count(&profile->stacks); id++) {
+		struct id_list stack = profile_stack(profile, id);
+		for (size_t i = 1; i < stack.count; i++) {
+			if (roles[stack.items[i]] != ROLE_PYTHON || roles[stack.items[i - 1]] == ROLE_PYTHON)
+				continue;
+			size_t real = i - 1;
+			while (real && profile_frame(profile, stack.items[real])->inlined)
+				real--;
+			if (strstr(profile_frame_name(profile, stack.items[real]), "PyEval_EvalFrame"))
+				interpreters[profile_frame(profile, stack.items[real])->mapping] = true;
+		}
+	}
+	return interpreters;
+}
+
+static enum role native_role(const struct profile *profile, uint32_t id, const bool *interpreters)
+{
+	const struct frame *frame = profile_frame(profile, id);
+	const char *name = profile_frame_name(profile, id);
+	if (frame->mapping == NO_MAPPING)
+		return ROLE_MARKER;
+	/* What is inlined in the interpreter is mostly reference counting. */
+	if (interpreters[frame->mapping] &&
+	    (frame->inlined || matches_any(plumbing, COUNT_OF(plumbing), name)))
+		return ROLE_PLUMBING;
+	bool nameless_libc = fnmatch("libc[.-]*+0x*", name, 0) == 0 || fnmatch("ld-musl*+0x*", name, 0) == 0;
+	return nameless_libc || matches_any(starts, COUNT_OF(starts), name) ? ROLE_START : ROLE_WORK;
+}
+
+void frame_roles_init(struct frame_roles *roles, const struct profile *profile)
+{
+	uint32_t count = table_count(&profile->frames);
+	roles->roles = profile_has_python(profile) ? allocate(count, 1) : NULL;
+	if (!roles->roles)
+		return;
+	for (uint32_t id = 0; id < count; id++)
+		roles->roles[id] =
+			frame_is_python(profile, profile_frame(profile, id)) ? ROLE_PYTHON : ROLE_WORK;
+	scoped_free bool *interpreters = find_interpreters(profile, roles->roles);
+	for (uint32_t id = 0; id < count; id++)
+		if (roles->roles[id] != ROLE_PYTHON)
+			roles->roles[id] = native_role(profile, id, interpreters);
+}
+
+void frame_roles_deinit(struct frame_roles *roles)
+{
+	free(roles->roles);
+}
+
+struct id_list frames_shown(const struct frame_roles *roles, enum frame_mode mode, struct id_list stack,
+			    id_vec *shown)
+{
+	if (!roles->roles)
+		return mode == FRAMES_PYTHON ? (struct id_list){ 0 } : stack;
+	/* Start-up frames are hidden only where nothing else comes before the Python code. */
+	size_t lead = 0, python = 0;
+	while (lead < stack.count && roles->roles[stack.items[lead]] >= ROLE_PLUMBING)
+		lead++;
+	for (size_t i = lead; i < stack.count; i++)
+		python += roles->roles[stack.items[i]] == ROLE_PYTHON;
+	if (!python && mode != FRAMES_NATIVE)
+		return mode == FRAMES_PYTHON ? (struct id_list){ 0 } : stack;
+	shown->count = 0;
+	for (size_t i = mode != FRAMES_NATIVE && roles->roles[stack.items[lead]] == ROLE_PYTHON ? lead : 0;
+	     i < stack.count; i++) {
+		enum role role = roles->roles[stack.items[i]];
+		if (mode == FRAMES_NATIVE   ? role != ROLE_PYTHON
+		    : mode == FRAMES_PYTHON ? role == ROLE_PYTHON || role == ROLE_MARKER
+					    : role != ROLE_PLUMBING)
+			vec_push(shown, stack.items[i]);
+	}
+	return (struct id_list){ shown->items, shown->count };
+}

@@ -1,0 +1,103 @@
+#include "python/threads.h"
+
+#include "python/dict.h"
+#include "python/str.h"
+
+#include <stdio.h>
+#include <sys/syscall.h>
+
+bool thread_state_next(struct reader *reader, struct thread_state_cursor *cursor)
+{
+	const struct layout *layout = reader->layout;
+	cursor->state = read_word(reader, cursor->state, layout->thread_next);
+	while (!cursor->state ||
+	       read_word(reader, cursor->state, layout->thread_interpreter) != cursor->interpreter) {
+		cursor->interpreter = cursor->interpreters++ ? read_word(reader, cursor->interpreter,
+									 layout->interpreter_next)
+							     : first_interpreter(reader);
+		if (!cursor->interpreter || cursor->interpreters > INTERPRETER_LIMIT)
+			return false;
+		cursor->state = read_word(reader, cursor->interpreter, layout->interpreter_threads);
+	}
+	return ++cursor->states <= THREAD_STATE_LIMIT;
+}
+
+/* A blocked thread does not show fs_base, which is its pthread_t; but what that points to holds its id. */
+void threads_list_handles(struct reader *reader, struct table *handles)
+{
+	static const int id_offsets[] = { 0x2d0 /* glibc */, 0x30 /* musl */ };
+	table_deinit(handles);
+	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(reader, &cursor);) {
+		uint64_t handle = read_word(reader, cursor.state, reader->layout->thread_id);
+		bool is_glibc = read_word(reader, handle, 16) == handle;
+		pid_t id = read_int(reader, handle, id_offsets[!is_glibc]);
+		*(uint64_t *)table_put(handles, &id, sizeof id, NULL) = handle;
+	}
+}
+
+static void list_names_in(struct reader *reader, uint64_t interpreter, struct table *names)
+{
+	uint64_t threading = dict_find(
+		dict_open(reader, read_word(reader, interpreter, reader->layout->interpreter_modules)),
+		"threading");
+	struct dict_cursor active = dict_open(reader, attribute_find(reader, threading, "_active"));
+	active.count = MIN(active.count, THREAD_STATE_LIMIT);
+	scoped_vec byte_vec text = { 0 };
+	/* The keys are pthread_t values, and such an integer is its own hash. */
+	for (struct dict_item item; dict_next(&active, &item); text.count = 0) {
+		if (!string_append(reader,
+				   attribute_find(reader, item.value,
+						  reader->layout->version == 207 ? "_Thread__name" : "_name"),
+				   &text))
+			continue;
+		size_t length = MIN(text.count - 1, NAME_BYTES - 1);
+		while (length && (text.items[length] & 0xc0) == 0x80)
+			length--;
+		snprintf(table_put(names, &item.hash, sizeof item.hash, NULL), NAME_BYTES, "%.*s",
+			 (int)length, text.items);
+	}
+}
+
+void threads_list_names(struct reader *reader, struct table *names)
+{
+	table_deinit(names);
+	uint64_t interpreter = first_interpreter(reader);
+	for (int i = 0; interpreter && i < INTERPRETER_LIMIT;
+	     i++, interpreter = read_word(reader, interpreter, reader->layout->interpreter_next))
+		list_names_in(reader, interpreter, names);
+}
+
+static uint64_t gil_of(struct reader *reader, uint64_t interpreter)
+{
+	const struct layout *layout = reader->layout;
+	return layout->runtime_gil ? at_offset(reader->symbols[SYMBOL_RUNTIME], layout->runtime_gil)
+				   : read_word(reader, interpreter, layout->interpreter_gil);
+}
+
+uint64_t gil_holder(struct reader *reader, uint64_t interpreter)
+{
+	if (reader->symbols[SYMBOL_CURRENT_THREAD])
+		return read_word(reader, reader->symbols[SYMBOL_CURRENT_THREAD], 0);
+	uint64_t gil = gil_of(reader, interpreter);
+	return read_int(reader, gil, reader->layout->gil_locked) > 0
+		       ? read_word(reader, gil, reader->layout->gil_holder)
+		       : 0;
+}
+
+bool gil_is_awaited_in(struct reader *reader, uint64_t interpreter, const struct system_call *call)
+{
+	enum { SEMAPHORE_BYTES = 32 };
+	uint64_t futex = call->arguments[0];
+	if (call->number != SYS_futex && call->number != SYS_restart_syscall)
+		return false;
+	if (reader->layout->gil_size)
+		return futex - gil_of(reader, interpreter) < (uint64_t)reader->layout->gil_size;
+	if (reader->layout->version == 207)
+		return futex - read_word(reader, reader->symbols[SYMBOL_INTERPRETER_LOCK], 0) <
+		       SEMAPHORE_BYTES;
+	/* In 3.6 the GIL is the only lock among the interpreter's static variables. */
+	vec_each (segment, &reader->build->module->image.segments)
+		if (segment->p_type == PT_LOAD && futex - reader->bias - segment->p_vaddr < segment->p_memsz)
+			return true;
+	return false;
+}

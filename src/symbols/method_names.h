@@ -1,0 +1,7 @@
+/* Names for the built-in functions of a stripped Python, or extension, from its method tables. */
+#pragma once
+
+#include "symbols/symtab.h"
+
+/* For a module that has to do with Python and has no symbol table. */
+void symtab_add_python_methods(struct symtab *symtab, const struct module *module);
