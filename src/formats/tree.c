@@ -21,7 +21,10 @@ struct branch {
 	size_t count;
 	uint32_t node;
 	int64_t weight, self;
+	int64_t gains; /* of the rows that are positive */
 };
+
+typedef VEC(struct branch) branch_vec;
 
 static uint32_t node_at(const struct tree *tree, uint32_t row, size_t depth)
 {
@@ -55,23 +58,48 @@ static void put_line(struct tree *tree, const struct branch *branch, const char 
 		view->nodes.items[branch->node].name);
 }
 
-/* An only child stands right under its parent, so that a deep stack does not run off the page. */
-static void put_children(struct tree *tree, uint32_t *rows, size_t count, size_t depth)
+static bool is_large(const struct tree *tree, int64_t weight)
 {
-	scoped_vec VEC(struct branch) branches = { 0 };
+	return weight && (double)llabs(weight) >= tree->cutoff;
+}
+
+static bool is_shown(struct tree *tree, const struct branch *branch, size_t depth);
+
+static branch_vec shown_branches(struct tree *tree, uint32_t *rows, size_t count, size_t depth)
+{
+	branch_vec branches = { 0 };
 	tree->depth = depth;
 	qsort_r(rows, count, sizeof *rows, compare_rows, tree);
-	for (size_t at = 0; at < count;) {
+	for (size_t at = 0; at < count && depth < DEPTH_LIMIT;) {
 		struct branch branch = { .rows = rows + at, .node = node_at(tree, rows[at], depth) };
 		for (; at < count && node_at(tree, rows[at], depth) == branch.node; at++, branch.count++) {
 			int64_t weight = view_row(tree->view, rows[at]).values[tree->view->by];
 			branch.weight += weight;
+			branch.gains += MAX(weight, 0);
 			branch.self += node_at(tree, rows[at], depth + 1) == NO_ID ? weight : 0;
 		}
-		if (branch.node != NO_ID && branch.weight && (double)llabs(branch.weight) >= tree->cutoff)
+		if (branch.node != NO_ID && is_shown(tree, &branch, depth))
 			vec_push(&branches, branch);
 	}
-	if (!branches.count || depth == DEPTH_LIMIT)
+	return branches;
+}
+
+/* In a difference gains and losses cancel, so a branch that barely changed may lead to one that did. */
+static bool is_shown(struct tree *tree, const struct branch *branch, size_t depth)
+{
+	if (is_large(tree, branch->weight))
+		return true;
+	if (!is_large(tree, branch->gains) && !is_large(tree, branch->weight - branch->gains))
+		return false;
+	scoped_vec branch_vec below = shown_branches(tree, branch->rows, branch->count, depth + 1);
+	return below.count;
+}
+
+/* An only child stands right under its parent, so that a deep stack does not run off the page. */
+static void put_children(struct tree *tree, uint32_t *rows, size_t count, size_t depth)
+{
+	scoped_vec branch_vec branches = shown_branches(tree, rows, count, depth);
+	if (!branches.count)
 		return;
 	qsort_r(branches.items, branches.count, sizeof *branches.items, compare_branches,
 		tree->view->nodes.items);

@@ -45,14 +45,14 @@ static int compare_descending(const void *left, const void *right)
 static void keep_best(struct graph *graph, bool *kept, size_t limit)
 {
 	scoped_free double *scores = score_nodes(graph);
-	scoped_vec VEC(double) sorted = { 0 };
-	vec_each (node, &graph->nodes)
-		vec_push(&sorted, scores[*node]);
-	vec_sort(&sorted, compare_descending);
-	double last = sorted.items[limit - 1];
+	scoped_free double *sorted = allocate(graph->nodes.count, sizeof *sorted);
+	for (size_t i = 0; i < graph->nodes.count; i++)
+		sorted[i] = scores[graph->nodes.items[i]];
+	qsort(sorted, graph->nodes.count, sizeof *sorted, compare_descending);
+	double last = sorted[limit - 1];
 	size_t ties = 0, count = 0;
 	for (size_t i = 0; i < limit; i++)
-		ties += !(sorted.items[i] > last);
+		ties += !(sorted[i] > last);
 	vec_each (node, &graph->nodes) {
 		bool tied = !(scores[*node] > last) && !(scores[*node] < last) && ties;
 		ties -= tied;
@@ -124,9 +124,10 @@ void graph_init(struct graph *graph, const struct view *view, const struct graph
 	scoped_free bool *kept = allocate(view->nodes.count, sizeof *kept);
 	size_t count = 0;
 	vec_each (node, &graph->nodes) {
-		int64_t cumulative = llabs(totals_cumulative(&graph->totals, *node)[view->by]);
-		kept[*node] = cumulative && (double)cumulative >= options->node_percent * percent;
-		graph->small_nodes += cumulative && !kept[*node];
+		int64_t size = MAX(llabs(totals_cumulative(&graph->totals, *node)[view->by]),
+				   llabs(totals_self(&graph->totals, *node)[view->by]));
+		kept[*node] = size && (double)size >= options->node_percent * percent;
+		graph->small_nodes += size && !kept[*node];
 		if (kept[*node])
 			graph->nodes.items[count++] = *node;
 	}
