@@ -12,9 +12,8 @@ void filter_deinit(struct filter *filter)
 /* By its name, or by its whole id. */
 static bool thread_matches(const struct pattern *pattern, const struct profile *profile, uint32_t labels)
 {
-	char *end;
-	long long id = strtoll(pattern->text, &end, 10);
-	return (id && !*end && id == profile_label_number(profile, labels, LABEL_TID)) ||
+	int64_t id = profile_label_number(profile, labels, LABEL_TID);
+	return (id && pattern_lists(pattern, quantity_text(id, UNIT_COUNT).text)) ||
 	       pattern_matches(pattern, profile_label_text(profile, labels, LABEL_THREAD));
 }
 

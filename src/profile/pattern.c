@@ -48,7 +48,17 @@ void pattern_deinit(struct pattern *pattern)
 	pattern->text = NULL;
 }
 
+bool pattern_lists(const struct pattern *pattern, const char *text)
+{
+	size_t length = strlen(text);
+	for (const char *at = pattern->text; at; at = strchr(at, '|'), at = at ? at + 1 : NULL)
+		if (strncmp(at, text, length) == 0 && (!at[length] || at[length] == '|'))
+			return true;
+	return false;
+}
+
 bool pattern_matches(const struct pattern *pattern, const char *text)
 {
-	return pattern->text && regexec(&pattern->regex, text, 0, NULL, 0) == 0;
+	return pattern->text &&
+	       (regexec(&pattern->regex, text, 0, NULL, 0) == 0 || (*text && pattern_lists(pattern, text)));
 }

@@ -14,5 +14,8 @@ struct pattern {
 must_check bool pattern_add(struct pattern *pattern, const char *text, struct error *err);
 void pattern_deinit(struct pattern *pattern);
 
-/* Anywhere in the text. */
+/* Whether one of its alternatives is this very text. */
+bool pattern_lists(const struct pattern *pattern, const char *text);
+
+/* An empty pattern matches nothing. A name pasted whole, such as "run (app.py)", matches itself. */
 bool pattern_matches(const struct pattern *pattern, const char *text);
