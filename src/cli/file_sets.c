@@ -4,7 +4,9 @@
 #include "base/file.h"
 #include "base/text.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 
@@ -21,14 +23,41 @@ static char *stamped(const struct output *pattern, const char *stamp)
 	return text_format("%.*s.%s%s", stem, pattern->path, stamp, pattern->path + stem);
 }
 
+/* --keep frees early numbers, but a later set must not take one: names tell the order. */
+static int64_t last_number(const struct output *pattern, const char *time)
+{
+	scoped_free char *stamp = text_format("%s_", time);
+	scoped_free char *path = stamped(pattern, stamp);
+	const char *name = path_base(path);
+	size_t prefix = strlen(name) - format_ending_length(pattern->format, pattern->path);
+	scoped_free char *folder = text_format("%.*s.", (int)(name - path), path);
+	DIR *listing = opendir(folder);
+	if (!listing)
+		return 0;
+	int64_t last = 0;
+	for (const struct dirent *entry; (entry = readdir(listing));) {
+		long number = strncmp(entry->d_name, name, prefix) == 0
+				      ? strtol(entry->d_name + prefix, NULL, 10)
+				      : 0;
+		last = number < INT32_MAX ? MAX(last, number) : last;
+	}
+	closedir(listing);
+	return last;
+}
+
 output_vec file_set_name(const output_vec *patterns, int64_t time_ns)
 {
 	time_t seconds = time_ns / SECOND;
 	char time[32];
 	strftime(time, sizeof time, "%Y%m%dT%H%M%SZ", gmtime_r(&seconds, &(struct tm){ 0 }));
-	for (int attempt = 1;; attempt++) {
+	int64_t last = 0;
+	vec_each (pattern, patterns) {
+		int64_t number = pattern->path ? last_number(pattern, time) : 0;
+		last = MAX(last, number);
+	}
+	for (int64_t attempt = last + 1;; attempt++) {
 		scoped_free char *stamp =
-			attempt == 1 ? text_copy(time) : text_format("%s_%d", time, attempt);
+			attempt == 1 ? text_copy(time) : text_format("%s_%" PRId64, time, attempt);
 		output_vec set = { 0 };
 		bool taken = false;
 		vec_each (pattern, patterns) {
