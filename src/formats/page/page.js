@@ -11,13 +11,15 @@ const HINT = "Click a box to zoom, or a row to find its function. Esc resets; / 
 const stacks = unpackRows();
 const state = { path: [], sort: "cumulative", ascending: false, tableRows: TABLE_STEP, matches: null, boxes: [] };
 
+// Threads with the same stack share one array of frames.
 function unpackRows() {
   const width = data.columns.length * (data.difference ? 2 : 1), rows = data.rows, all = [];
   let frames = new Uint32Array(0);
   for (let at = 0; at < rows.length; at += width) {
     const thread = rows[at++], shared = rows[at++], previous = frames;
-    frames = new Uint32Array(shared + rows[at++]);
-    for (let i = 0; i < frames.length; i++) frames[i] = i < shared ? previous[i] : rows[at++];
+    const length = shared + rows[at++];
+    if (length > shared || length < previous.length) frames = new Uint32Array(length);
+    for (let i = 0; i < length; i++) frames[i] = i < shared ? previous[i] : rows[at++];
     all.push({ thread, frames, values: at });
   }
   return all;
@@ -49,6 +51,7 @@ function compareNames(a, b) {
 }
 
 // In a difference a stack is as wide as the larger of before and after, so that what vanished shows too.
+// Its threads count together, since their ids differ from run to run.
 function weigh() {
   const column = +$("column").value, thread = +$("thread").value, count = data.nodes.length;
   state.inverted = $("invert").checked;
@@ -56,13 +59,16 @@ function weigh() {
   const order = state.order = inOrder();
   const [values, bases, widths] = [0, 0, 0].map(() => new Float64Array(order.length + 1));
   const self = new Float64Array(count), cumulative = new Float64Array(count), seenIn = new Int32Array(count).fill(-1);
+  let first = 0;
   order.forEach((stack, at) => {
     const shown = thread < 0 || stack.thread === thread;
     const value = shown ? data.rows[stack.values + column] : 0;
     const base = shown && data.difference ? data.rows[stack.values + data.columns.length + column] : 0;
     values[at + 1] = values[at] + value;
     bases[at + 1] = bases[at] + base;
-    widths[at + 1] = widths[at] + (data.difference ? Math.max(base, base + value) : Math.abs(value));
+    if (stack.frames !== order[first].frames) first = at;
+    const before = bases[at + 1] - bases[first], change = values[at + 1] - values[first];
+    widths[at + 1] = widths[first] + (data.difference ? Math.max(before, before + change) : Math.abs(change));
     if (!value) return;
     self[stack.frames[stack.frames.length - 1]] += value;
     for (const node of stack.frames) {
