@@ -207,10 +207,11 @@ static void decode_comment(struct decoder *decoder, const char *comment)
 {
 	struct profile *profile = decoder->profile;
 	const char *value = strchr(comment, '=');
-	if (!text_starts(comment, COMMENT_PREFIX) || !value++) {
+	if (!text_starts(comment, COMMENT_PREFIX) || !value) {
 		profile_add_note(profile, comment);
 		return;
 	}
+	value++;
 	const char *key = comment + strlen(COMMENT_PREFIX);
 	if (text_starts(key, "format=") && strtol(value, NULL, 10) > SAVED_FORMAT_VERSION)
 		decoder->failed =

@@ -1,0 +1,58 @@
+/* A libFuzzer target: reads the bytes as a profile, and if they are one, writes it in every format. */
+#include "formats/format.h"
+#include "formats/pprof.h"
+#include "profile/merge.h"
+
+#include <locale.h>
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
+
+static FILE *nowhere;
+
+__attribute__((constructor)) static void prepare(void)
+{
+	setlocale(LC_CTYPE, "C.UTF-8");
+	nowhere = fopen("/dev/null", "we");
+}
+
+static void write_all(const struct profile *profile, const struct view_options *options)
+{
+	static const char *const names[] = { "stats", "dot",  "folded",   "pstats",    "callgrind",
+					     "csv",   "html", "top-down", "bottom-up", "speedscope" };
+	struct error err;
+	scoped_view view;
+	if (!view_init(&view, profile, options, &err))
+		abort();
+	struct report report = { &view, &(struct report_options){ .graph = { 0.5, 0.1, 4 } }, NULL };
+	write_stats_summary(&report, nowhere);
+	for (size_t i = 0; i < COUNT_OF(names); i++) {
+		const struct format *format;
+		if (!format_by_name(names[i], &format, &err))
+			abort();
+		if (!(view.difference && format->unsigned_only) && !format->write(&report, nowhere, &err))
+			abort();
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
+{
+	struct error err;
+	scoped_profile profile;
+	profile_init(&profile);
+	if (!pprof_decode(&profile, bytes, size, &err))
+		return 0;
+	struct view_options options = { .threads = size % 2, .lines = size / 2 % 2 };
+	write_all(&profile, &options);
+
+	scoped_vec byte_vec saved = { 0 };
+	pprof_encode(&profile, NULL, &saved);
+	scoped_profile again;
+	profile_init(&again);
+	if (!pprof_decode(&again, saved.items, saved.count, &err)) {
+		fprintf(stderr, "pidprof cannot read what it saved: %s\n", err.text);
+		abort();
+	}
+	if (size / 4 % 2 ? profile_merge(&again, &profile, &err) : profile_subtract(&again, &profile, &err))
+		write_all(&again, &options);
+	return 0;
+}
