@@ -136,6 +136,7 @@ unit_tests_SOURCES = \
 	tests/unit/main.c \
 	tests/unit/model.c \
 	tests/unit/random_profile.c tests/unit/random_profile.h \
+	tests/unit/saved.c \
 	tests/unit/target.c \
 	tests/unit/unit.h
 unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
