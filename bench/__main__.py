@@ -4,9 +4,9 @@ import contextlib
 import sys
 import tempfile
 
-from . import native
+from . import native, report
 
-GROUPS = {"native": native.rows}
+GROUPS = {"native": native.rows, "report": report.rows}
 
 
 def main(names: list[str]) -> None:
