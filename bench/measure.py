@@ -85,7 +85,7 @@ def cost(target: Command, profiler: Profiler, samples: int = 0, warm_up: float =
 def in_turn(*measures: Callable[[], Cost], rounds: int = 5) -> list[Cost]:
     """Alternates the measures, so that the machine's moods fall on all alike, and gives their medians."""
     runs = [[measure() for measure in measures] for _ in range(rounds)]
-    return [Cost(*map(statistics.median, zip(*column))) for column in zip(*runs)]
+    return [Cost(*(statistics.median(values) for values in zip(*column))) for column in zip(*runs)]
 
 
 def recorder(rate: int) -> Profiler:

@@ -47,6 +47,8 @@ static error_t parse_output(int key, char *argument, struct argp_state *state)
 		output->directory = argument;
 		break;
 	case KEY_BASE:
+		if (output->base)
+			say_misuse("--base was given twice; merge the bases first, with pidprof report -o");
 		output->base = argument;
 		break;
 	case KEY_LIMIT:

@@ -191,7 +191,9 @@ static int compare_states(const void *left, const void *right)
 	int order = COMPARE(llabs(b->wall), llabs(a->wall));
 	if (!order)
 		order = strcmp(a->state, b->state);
-	return order ? order : strcmp(a->wait, b->wait);
+	if (!order)
+		order = strcmp(a->wait, b->wait);
+	return order ? order : strcmp(a->gil, b->gil);
 }
 
 static void write_states(const struct sheet *sheet)
@@ -207,7 +209,8 @@ static void write_states(const struct sheet *sheet)
 		fputs("\nWall time by state.\n\n", sheet->out);
 	vec_each (state, &states) {
 		write_figure(sheet, wall, state->wall);
-		fprintf(sheet->out, "%s%s%s\n", state->state, *state->wait ? " in " : "", state->wait);
+		scoped_free char *text = view_state_text(state);
+		fprintf(sheet->out, "%s\n", text);
 	}
 }
 

@@ -149,13 +149,16 @@ static void add_sample(struct builder *builder, uint32_t id)
 /* A CPU profile of a process that is idle or hung would be empty, or noise. */
 static bool is_idle(const struct profile *profile)
 {
-	int cpu = profile_find_column(profile, COLUMN_CPU);
-	if (profile->default_column != cpu || profile_find_column(profile, COLUMN_WALL) == NO_COLUMN)
+	int cpu = profile_find_column(profile, COLUMN_CPU), wall = profile_find_column(profile, COLUMN_WALL);
+	if (profile->default_column != cpu || wall == NO_COLUMN)
 		return false;
-	int64_t used = 0;
-	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
+	int64_t used = 0, watched = 0;
+	for (uint32_t id = 0; id < profile_sample_count(profile); id++) {
 		used += llabs(profile_values(profile, id)[cpu]);
-	return used < profile->facts.duration_ns / 100;
+		watched += llabs(profile_values(profile, id)[wall]);
+	}
+	/* A profile that was saved through a filter may cover only a little of the capture. */
+	return used < MIN(profile->facts.duration_ns, watched) / 100;
 }
 
 bool view_init(struct view *view, const struct profile *profile, const struct view_options *options,
