@@ -13,6 +13,7 @@ libpidprof_a_SOURCES = \
 	src/base/clock.h \
 	src/base/error.c src/base/error.h \
 	src/base/file.c src/base/file.h \
+	src/base/host.c src/base/host.h \
 	src/base/new_file.c src/base/new_file.h \
 	src/base/program.c src/base/program.h \
 	src/base/quantity.c src/base/quantity.h \
@@ -20,6 +21,17 @@ libpidprof_a_SOURCES = \
 	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h \
 	src/base/vec.h \
+	src/census/census.c src/census/census.h \
+	src/census/count.c src/census/count.h \
+	src/census/marks.c src/census/marks.h \
+	src/census/memory.c src/census/memory.h \
+	src/census/paths.c src/census/paths.h \
+	src/census/pause.c src/census/pause.h \
+	src/census/pool.c src/census/pool.h \
+	src/census/referents.c src/census/referents.h \
+	src/census/retainers.c src/census/retainers.h \
+	src/census/sizes.c src/census/sizes.h \
+	src/census/types.c src/census/types.h \
 	src/cli/capture.c src/cli/capture.h \
 	src/cli/capture_options.c \
 	src/cli/commands.c src/cli/commands.h \
@@ -27,11 +39,14 @@ libpidprof_a_SOURCES = \
 	src/cli/events.c src/cli/events.h \
 	src/cli/file_sets.c src/cli/file_sets.h \
 	src/cli/intervals.h \
+	src/cli/objects.c \
 	src/cli/options.c src/cli/options.h \
 	src/cli/outputs.c src/cli/outputs.h \
 	src/cli/record.c \
 	src/cli/report.c \
 	src/cli/say.c src/cli/say.h \
+	src/cli/survey.c src/cli/survey.h \
+	src/cli/trend.c src/cli/trend.h \
 	src/cli/view_options.c \
 	src/formats/call_table.c src/formats/call_table.h \
 	src/formats/callgrind.c \
@@ -41,6 +56,7 @@ libpidprof_a_SOURCES = \
 	src/formats/format.c src/formats/format.h \
 	src/formats/html.c \
 	src/formats/json.h \
+	src/formats/listing.c src/formats/listing.h \
 	src/formats/picture.c \
 	src/formats/pprof.h \
 	src/formats/pprof_decode.c \
@@ -107,6 +123,7 @@ libpidprof_a_SOURCES = \
 	src/target/maps.c src/target/maps.h \
 	src/target/memory.c src/target/memory.h \
 	src/target/module.c src/target/module.h \
+	src/target/pagemap.c src/target/pagemap.h \
 	src/target/process.c src/target/process.h \
 	src/target/registers.h \
 	src/target/sections.c src/target/sections.h \

@@ -99,6 +99,26 @@ bool duration_parse(const char *text, int64_t *ns, struct error *err)
 	return true;
 }
 
+bool size_parse(const char *text, int64_t least, int64_t most, int64_t *bytes, struct error *err)
+{
+	static const char multiples[] = "kmgt";
+	double number;
+	const char *at = text;
+	bool is_number = take_decimal(&at, &number);
+	const char *multiple = *at ? strchr(multiples, tolower((unsigned char)*at)) : NULL;
+	if (multiple) {
+		number *= pow(1024, (double)(multiple - multiples + 1));
+		at += 1 + (tolower((unsigned char)at[1]) == 'i');
+	}
+	if (!is_number || *skip_spaces(at + (tolower((unsigned char)*at) == 'b')))
+		return fail(err, "'%s' is not a size; write it like 4096, 512K or 1.5G", text);
+	if (number < (double)least || number > (double)most)
+		return fail(err, "the size '%s' is out of range; give one from %s to %s", text,
+			    quantity_text(least, UNIT_BYTES).text, quantity_text(most, UNIT_BYTES).text);
+	*bytes = llround(number);
+	return true;
+}
+
 bool number_parse(const char *text, const char *suffix, double least, double most, double *value)
 {
 	if (!take_decimal(&text, value))

@@ -10,7 +10,8 @@
 
 const char *argp_program_version = PACKAGE_STRING;
 
-static const struct command *const commands[] = { &record_command, &report_command, &dump_command };
+static const struct command *const commands[] = { &record_command, &report_command, &dump_command,
+						  &objects_command };
 
 static const struct command *chosen;
 

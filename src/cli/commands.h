@@ -11,7 +11,7 @@ struct command {
 	int (*run)(struct options *options);
 };
 
-extern const struct command record_command, report_command, dump_command;
+extern const struct command record_command, report_command, dump_command, objects_command;
 
 /* All of main. */
 int cli_run(int argc, char **argv);

@@ -31,11 +31,18 @@ struct output_options {
 	struct report_options report;
 };
 
+struct objects_options {
+	const char *retainers;
+	bool no_pause;
+	int64_t memory_limit;
+};
+
 struct options {
 	struct target_options target;
 	struct timing_options timing;
 	struct sampling_options sampling;
 	struct output_options output;
+	struct objects_options objects;
 	VEC(const char *) inputs; /* for report */
 };
 

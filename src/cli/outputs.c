@@ -182,7 +182,10 @@ static bool write_view(struct outputs *outputs, const struct view *view, const s
 		fd_release(&lock);
 	}
 	if (!outputs->named.count && !outputs->quiet) {
-		write_stats_summary(&report, stdout);
+		if (outputs->whole_to_pipe && !isatty(STDOUT_FILENO))
+			all &= write_stats(&report, stdout, &err);
+		else
+			write_stats_summary(&report, stdout);
 		all &= flush_standard_output(&err) || !say_failure(&err);
 	} else if (view->idle && !outputs->timestamped) {
 		say("the target used under 1%% of a core, so the results go by wall time");
@@ -212,4 +215,12 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 	if (view.kept && !view_row_count(&view))
 		say("the filter keeps no sample; check the patterns, in which case matters");
 	return write_view(outputs, &view, profile);
+}
+
+bool outputs_use_stream(const struct outputs *outputs)
+{
+	vec_each (output, &outputs->named)
+		if (!output->path)
+			return true;
+	return false;
 }

@@ -9,7 +9,8 @@ struct outputs {
 	output_vec named;
 	char *stem; /* of the default files' names; NULL if there are none */
 	bool timestamped, quiet;
-	size_t keep; /* 0 for all */
+	bool whole_to_pipe; /* with no output named, only a terminal gets just the top of the statistics */
+	size_t keep;        /* 0 for all */
 	file_sets written;
 	struct profile base;
 };
@@ -33,3 +34,5 @@ void outputs_follow_timing(struct outputs *outputs, const struct timing_options 
 must_check bool outputs_write(struct outputs *outputs, const struct profile *profile);
 
 must_check bool flush_standard_output(struct error *err);
+
+bool outputs_use_stream(const struct outputs *outputs);

@@ -98,7 +98,8 @@ const struct command record_command = {
 		"Commands (pidprof COMMAND --help):\n"
 		"  record   sample stacks; the default\n"
 		"  report   view, convert, merge or compare saved profiles\n"
-		"  dump     every thread's stack, now",
+		"  dump     every thread's stack, now\n"
+		"  objects  live Python objects by type",
 	.groups = (const struct argp_child[]){ { .argp = &target_argp },
 					       { .argp = &timing_argp },
 					       { .argp = &sampling_argp },

@@ -6,7 +6,6 @@
 #include "profile/merge.h"
 
 #include <errno.h>
-#include <unistd.h>
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
@@ -40,11 +39,9 @@ static bool read_inputs(const struct options *options, struct profile *merged, s
 static int run(struct options *options)
 {
 	struct error err;
-	/* A terminal gets the top of the statistics; a pipe or a file gets them all. */
-	if (!options->output.names.count && !options->output.format && !isatty(STDOUT_FILENO))
-		vec_push(&options->output.names, "-");
 	scoped_outputs outputs;
 	outputs_init(&outputs, &options->output);
+	outputs.whole_to_pipe = true;
 	scoped_profile profile;
 	profile_init(&profile);
 	if (!read_inputs(options, &profile, &err) || !outputs_check(&outputs, &profile, false, &err))

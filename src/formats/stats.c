@@ -1,6 +1,7 @@
 /* Cumulative call statistics, for people. */
 #include "base/text.h"
 #include "formats/format.h"
+#include "formats/listing.h"
 #include "formats/summary.h"
 #include "profile/columns.h"
 
@@ -217,9 +218,14 @@ static void write_states(const struct sheet *sheet)
 bool write_stats(const struct report *report, FILE *out, struct error *err)
 {
 	(void)err;
+	if (listing_subject(report->view)) {
+		write_listing(report->view, report->options->limit, out);
+		return true;
+	}
 	scoped(sheet_deinit) struct sheet sheet;
 	sheet_init(&sheet, report, out, report->options->limit);
 	summary_print(report->view, out);
+	write_components(report->view, out);
 	write_functions(&sheet, report->options->order, true);
 	write_threads(&sheet);
 	write_states(&sheet);
@@ -229,9 +235,15 @@ bool write_stats(const struct report *report, FILE *out, struct error *err)
 
 void write_stats_summary(const struct report *report, FILE *out)
 {
+	if (listing_subject(report->view)) {
+		write_listing(report->view, report->options->limit ? report->options->limit : SUMMARY_ROWS,
+			      out);
+		return;
+	}
 	scoped(sheet_deinit) struct sheet sheet;
 	sheet_init(&sheet, report, out, report->options->limit ? report->options->limit : SUMMARY_ROWS);
 	summary_print(report->view, out);
+	write_components(report->view, out);
 	write_functions(&sheet, report->options->order, false);
 	if (report->options->order == ORDER_SELF || report->options->limit)
 		return;

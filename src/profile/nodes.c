@@ -50,8 +50,10 @@ static enum node_kind kind_of(const struct profile *profile, const struct frame 
 		return profile_text(profile, profile_function(profile, frame->function)->name)[0] == '['
 			       ? NODE_MARKER
 			       : NODE_PROGRAM;
-	if (frame_is_python(profile, frame))
+	if (frame_is_python(profile, frame) || text_equal(path, MAPPING_TYPES))
 		return NODE_PYTHON;
+	if (text_equal(path, MAPPING_MEMORY))
+		return NODE_PROGRAM;
 	return strstr(path_base(path), ".so") || path[0] == '[' ? NODE_LIBRARY : NODE_PROGRAM;
 }
 
@@ -65,7 +67,10 @@ uint32_t node_index_frame(struct node_index *index, uint32_t id)
 	const char *path = profile_text(profile, profile_mapping(profile, frame->mapping)->path);
 	struct node node = {
 		.function = profile_text(profile, function->name),
-		.module = frame_is_python(profile, frame) ? "" : path_base(path),
+		.module = frame_is_python(profile, frame) || text_equal(path, MAPPING_TYPES) ||
+					  text_equal(path, MAPPING_MEMORY)
+				  ? ""
+				  : path_base(path),
 		.file = profile_text(profile, function->file),
 		.start_line = function->start_line,
 		.line = index->view->options->lines ? frame->line : 0,

@@ -21,10 +21,17 @@ enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0, NO_LABELS
 #define LABEL_STATE "state"
 #define LABEL_WAIT "wait"
 #define LABEL_GIL "gil"
+#define LABEL_COMPONENT "component"
+#define LABEL_ALLOCATOR "allocator"
+#define LABEL_MAPPED_PATH "mapped_path"
+#define LABEL_PERMISSIONS "permissions"
 #define LABEL_BASE "pprof::base"
 
 /* The path of the mapping that Python frames are in. */
 #define MAPPING_PYTHON "[python]"
+/* And those of frames that are a type, or a part of the address space. */
+#define MAPPING_TYPES "[types]"
+#define MAPPING_MEMORY "[memory]"
 
 #define GIL_TEXT_HELD "holds the GIL"
 #define GIL_TEXT_WANTED "waits for the GIL"

@@ -219,3 +219,14 @@ char *view_state_text(const struct view_state *state)
 	return text_format("%s%s%s%s%s", state->state, *state->wait ? " in " : "", state->wait,
 			   *state->gil ? ", " : "", state->gil);
 }
+
+void view_sum_by_label(const struct view *view, const char *key, struct table *sums)
+{
+	const struct profile *profile = view->profile;
+	for (uint32_t id = 0; id < profile_sample_count(profile); id++) {
+		const char *text = profile_label_text(profile, profile_sample(profile, id)->labels, key);
+		if (*text && (!view->kept || view->kept[id]))
+			values_add(table_put(sums, text, strlen(text), NULL), profile_values(profile, id),
+				   profile->column_count);
+	}
+}

@@ -71,6 +71,9 @@ int node_compare(const struct node *a, const struct node *b);
 /* How much of node->function is its name alone, without the file that a Python frame shows. */
 size_t node_bare_length(const struct node *node);
 
+/* Fills a table from each text of a label to the sums of the samples that the view keeps. */
+void view_sum_by_label(const struct view *view, const char *key, struct table *sums);
+
 /* Both to be freed. */
 char *view_state_text(const struct view_state *state);
 char *view_thread_title(const struct view_thread *thread);

@@ -154,3 +154,23 @@ time_t process_start_time(pid_t pid)
 	time_t booted = (clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME)) / SECOND;
 	return at ? booted + strtoll(at, NULL, 10) / sysconf(_SC_CLK_TCK) : 0;
 }
+
+static void list_all_children(const struct process *process, pid_vec *children)
+{
+	scoped_vec pid_vec tids = { 0 };
+	process_list_threads(process, &tids);
+	vec_each (tid, &tids)
+		process_list_children(process, *tid, children);
+}
+
+void process_list_descendants(const struct process *process, pid_vec *descendants)
+{
+	enum { DESCENDANT_LIMIT = 1 << 16 };
+	list_all_children(process, descendants);
+	for (size_t i = 0; i < MIN(descendants->count, DESCENDANT_LIMIT); i++) {
+		struct process child;
+		if (process_open(&child, descendants->items[i]))
+			list_all_children(&child, descendants);
+		process_close(&child);
+	}
+}

@@ -54,3 +54,5 @@ char *process_command_line(pid_t tid);
 
 /* 0 if unknown. */
 time_t process_start_time(pid_t pid);
+
+void process_list_descendants(const struct process *process, pid_vec *descendants);

@@ -1,14 +1,10 @@
 /* A thread's stack as it was at one instant: the memory that unwinding reads. */
 #pragma once
 
-#include "base/vec.h"
+#include "target/pagemap.h"
 #include "target/registers.h"
 
 #include <sys/types.h>
-
-struct span {
-	uint64_t start, end;
-};
 
 struct stack_part {
 	uint64_t start;

@@ -1,0 +1,142 @@
+#include "census/census.h"
+
+#include "base/host.h"
+#include "census/count.h"
+#include "census/pause.h"
+#include "profile/columns.h"
+
+static struct short_text size_text(uint64_t bytes)
+{
+	return quantity_text((int64_t)bytes, UNIT_BYTES);
+}
+
+static bool prepare_memory(struct census *census, const struct process *process, struct error *err)
+{
+	enum { GROWTH_ROOM_BYTES = 8 << 20 };
+	struct census_memory *memory = &census->memory;
+	uint64_t available = host_available_bytes();
+	if (available / 2 < census_memory_overhead)
+		return fail(err, "only %s of memory is available, and a census needs %s; free some first",
+			    size_text(available).text, size_text(2 * census_memory_overhead).text);
+	census->budget = MIN(census->options->memory_limit, (available - census_memory_overhead) / 4);
+	if (!census_memory_survey(memory))
+		return fail(err, "cannot read the memory map of process %d; it may have exited",
+			    process->pid);
+	uint64_t size = spans_size(&memory->committed);
+	size += size / 16 + GROWTH_ROOM_BYTES;
+	if (!census->options->no_pause && size <= census->budget && census_memory_reserve(memory, size) &&
+	    copy_in_pause(memory, process, &census->pause_ns))
+		return true;
+	return census_memory_reserve(memory, WINDOW_BYTES) ||
+	       fail(err, "there is no memory for a census; free some first");
+}
+
+enum census_result census_take(struct census *census, const struct process *process,
+			       const struct census_options *options, struct error *err)
+{
+	*census = (struct census){ .options = options, .code.modules = &census->modules };
+	modules_init(&census->modules);
+	pid_t tid = process_live_thread(process);
+	code_map_refresh(&census->code, tid);
+	struct reader interpreter;
+	if (!builds_find(&census->builds, &census->code, &interpreter)) {
+		if (*census->builds.unsupported.text)
+			error_set(err, "process %d: %s; a census needs CPython 2.7 or 3.6 to 3.15",
+				  process->pid, census->builds.unsupported.text);
+		else
+			error_set(
+				err,
+				"process %d runs no CPython; for its memory try pidprof heap or pidprof maps",
+				process->pid);
+		return *census->builds.unsupported.text ? CENSUS_FAILED : CENSUS_NO_PYTHON;
+	}
+	if (interpreter.layout->free_threaded) {
+		error_set(err,
+			  "process %d runs a free-threaded Python, whose allocator a census cannot read; try "
+			  "pidprof heap or pidprof maps",
+			  process->pid);
+		return CENSUS_FAILED;
+	}
+	census_memory_init(&census->memory, &interpreter, tid);
+	if (!prepare_memory(census, process, err))
+		return CENSUS_FAILED;
+	if (!first_interpreter(&census->memory.reader)) {
+		error_set(err,
+			  "the Python in process %d has not started, or has ended; try again when it runs",
+			  process->pid);
+		return CENSUS_NO_PYTHON;
+	}
+	types_init(&census->types, &census->memory.reader);
+	marks_init(&census->marks, &census->memory);
+	if (!count_objects(census, err))
+		return CENSUS_FAILED;
+	if (census->memory.copied.count || process_live_thread(process))
+		return CENSUS_DONE;
+	error_set(err, "process %d exited during the census", process->pid);
+	return CENSUS_NO_PYTHON;
+}
+
+void census_deinit(struct census *census)
+{
+	marks_deinit(&census->marks);
+	types_deinit(&census->types);
+	census_memory_deinit(&census->memory);
+	builds_deinit(&census->builds);
+	code_map_deinit(&census->code);
+	modules_deinit(&census->modules);
+}
+
+bool census_may_go_on(struct census *census, const char *stage, double done, size_t bookkeeping,
+		      struct error *err)
+{
+	if (bookkeeping + census->marks.bytes + census->types.known.arena.total > census->budget)
+		return fail(err, "%s needs more than %s of memory; %s", stage, size_text(census->budget).text,
+			    census->budget < census->options->memory_limit
+				    ? "the machine has no more to spare"
+				    : "raise --memory-limit");
+	const struct census_options *options = census->options;
+	return !options->progress || options->progress(options->context, stage, done) ||
+	       fail(err, "the census was interrupted");
+}
+
+void profile_add_census_columns(struct profile *profile)
+{
+	profile_add_column(profile, COLUMN_COUNT, "count");
+	profile->default_column = profile_add_column(profile, COLUMN_BYTES, "bytes");
+}
+
+uint32_t profile_add_type_frame(struct profile *profile, const char *name, uint32_t distinct)
+{
+	struct frame frame = { .function = profile_add_function(
+				       profile, (struct function){ profile_add_text(profile, name), NO_TEXT,
+								   distinct }) };
+	frame.mapping = profile_add_mapping(
+		profile, (struct profile_mapping){ .path = profile_add_text(profile, MAPPING_TYPES) });
+	return profile_add_frame(profile, frame);
+}
+
+void census_add_facts(const struct census *census, struct profile *profile)
+{
+	if (census->pause_ns)
+		capture_facts_add_pause(&profile->facts, census->pause_ns);
+	if (census->memory.copied.count)
+		return;
+	profile_add_note(
+		profile,
+		census->options->no_pause
+			? "read while the target ran, so objects made or freed meanwhile may or may not count"
+			: "too large to copy within --memory-limit, so read while the target ran; objects "
+			  "made or freed meanwhile may or may not count");
+}
+
+void census_add_to(const struct census *census, uint32_t labels, struct profile *profile)
+{
+	for (uint32_t id = 0; id < table_count(&census->types.known); id++) {
+		const struct python_type *type = table_value(&census->types.known, id);
+		if (type->count <= 0)
+			continue;
+		uint32_t frame = profile_add_type_frame(profile, type->name, 0);
+		profile_add_sample(profile, (struct sample){ profile_add_stack(profile, &frame, 1), labels },
+				   (int64_t[]){ type->count, type->bytes });
+	}
+}

@@ -1,0 +1,15 @@
+/*
+ * Finding every object. Small ones are enumerated in their pools, referenced or not. The rest are
+ * found by following each word that points outside the pools, the collector's links among them,
+ * and by recognising large strings in malloc's chunks.
+ */
+#pragma once
+
+#include "census/census.h"
+
+must_check bool count_objects(struct census *census, struct error *err);
+
+/* Calls `visit` for each span of static data, and of interpreter and thread state, that may refer to objects.
+ */
+void visit_native_roots(struct census *census,
+			void (*visit)(void *context, struct span span, const char *file), void *context);

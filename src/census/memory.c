@@ -1,0 +1,143 @@
+#include "census/memory.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "target/memory.h"
+
+#include <sys/mman.h>
+
+enum { CACHED_PAGES = 8192, COPY_STEP_BYTES = 1 << 20 };
+
+const size_t census_memory_overhead = WINDOW_BYTES + (size_t)CACHED_PAGES * PAGE_BYTES;
+
+static const uint8_t *cached_page(struct census_memory *memory, uint64_t page)
+{
+	size_t slot = page % CACHED_PAGES;
+	uint8_t *bytes = memory->cache + slot * PAGE_BYTES;
+	if (memory->cached_pages[slot] != page)
+		memory->cached_pages[slot] =
+			memory_read(memory->tid, page * PAGE_BYTES, bytes, PAGE_BYTES) ? page : 0;
+	return page && memory->cached_pages[slot] == page ? bytes : NULL;
+}
+
+static const uint8_t *find_in_page(struct census_memory *memory, uint64_t address)
+{
+	const struct copied_span *span =
+		address - memory->recent.start < memory->recent.end - memory->recent.start
+			? &memory->recent
+			: vec_find_range(&memory->copied, address);
+	if (span)
+		return span->bytes + (address - span->start);
+	const uint8_t *page = cached_page(memory, address / PAGE_BYTES);
+	return page ? page + address % PAGE_BYTES : NULL;
+}
+
+static bool read_memory(struct reader *reader, uint64_t address, void *to, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		const uint8_t *bytes = find_in_page((struct census_memory *)reader, address + done);
+		if (!bytes)
+			return false;
+		part = MIN(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+		if (part == sizeof(uint64_t))
+			memcpy((char *)to + done, bytes, sizeof(uint64_t));
+		else
+			memcpy((char *)to + done, bytes, part);
+	}
+	return true;
+}
+
+void census_memory_init(struct census_memory *memory, const struct reader *interpreter, pid_t tid)
+{
+	*memory = (struct census_memory){ .reader = *interpreter, .tid = tid };
+	memory->reader.read = read_memory;
+	memory->cached_pages = allocate(CACHED_PAGES, sizeof *memory->cached_pages);
+	memory->cache = allocate(CACHED_PAGES, PAGE_BYTES);
+}
+
+static void release_buffer(struct census_memory *memory)
+{
+	if (memory->buffer)
+		munmap(memory->buffer, memory->buffer_size);
+	memory->buffer = NULL;
+}
+
+void census_memory_deinit(struct census_memory *memory)
+{
+	release_buffer(memory);
+	maps_deinit(&memory->maps);
+	vec_deinit(&memory->writable);
+	vec_deinit(&memory->committed);
+	vec_deinit(&memory->copied);
+	free(memory->cached_pages);
+	free(memory->cache);
+}
+
+bool census_memory_survey(struct census_memory *memory)
+{
+	maps_deinit(&memory->maps);
+	scoped_fd pagemap = pagemap_open(memory->tid);
+	if (!maps_read(&memory->maps, memory->tid) || pagemap < 0)
+		return false;
+	memory->writable.count = memory->committed.count = 0;
+	vec_each (mapping, &memory->maps.mappings) {
+		if (!text_equal(mapping->permissions, "rw-p") || text_starts(mapping->path, "/dev/") ||
+		    text_equal(mapping->path, "[stack]"))
+			continue;
+		vec_push(&memory->writable, (struct writable){ mapping->start, mapping->end,
+							       mapping->inode ? mapping->path : "" });
+		pagemap_committed(pagemap, (struct span){ mapping->start, mapping->end }, &memory->committed);
+	}
+	return true;
+}
+
+bool census_memory_reserve(struct census_memory *memory, size_t size)
+{
+	release_buffer(memory);
+	size = MAX(size, WINDOW_BYTES);
+	uint8_t *buffer = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (buffer == MAP_FAILED)
+		return false;
+	madvise(buffer, size, MADV_HUGEPAGE);
+	for (size_t at = 0; at < size; at += PAGE_BYTES)
+		buffer[at] = 1;
+	memory->buffer = buffer;
+	memory->buffer_size = size;
+	return true;
+}
+
+bool census_memory_copy(struct census_memory *memory, void (*between)(void *), void *context)
+{
+	if (spans_size(&memory->committed) > memory->buffer_size)
+		return false;
+	uint8_t *to = memory->buffer;
+	size_t since_call = 0;
+	vec_each (span, &memory->committed) {
+		struct copied_span copied = { span->start, span->start, to };
+		for (size_t got = 1; got && copied.end < span->end; copied.end += got, to += got) {
+			if (since_call >= COPY_STEP_BYTES) {
+				between(context);
+				since_call = 0;
+			}
+			got = memory_read_some(memory->tid, copied.end, to,
+					       MIN(span->end - copied.end, COPY_STEP_BYTES));
+			since_call += got;
+		}
+		vec_push(&memory->copied, copied);
+	}
+	return true;
+}
+
+const uint8_t *census_memory_window(struct census_memory *memory, struct span *span)
+{
+	const struct copied_span *copied = vec_find_range(&memory->copied, span->start);
+	if (copied)
+		memory->recent = *copied;
+	else
+		memory->recent = (struct copied_span){ span->start, span->start, memory->buffer };
+	if (!memory->copied.count)
+		memory->recent.end +=
+			memory_read_some(memory->tid, span->start, memory->buffer, span->end - span->start);
+	span->end = MIN(span->end, memory->recent.end);
+	return memory->recent.bytes + (span->start - memory->recent.start);
+}

@@ -1,0 +1,55 @@
+/*
+ * A Python process's memory, for a census: a copy made in one pause if it is small enough, and
+ * otherwise a window that moves over the running process, with a cache of pages beside it.
+ */
+#pragma once
+
+#include "python/reader.h"
+#include "target/pagemap.h"
+
+/* A multiple of every pool size. */
+enum { WINDOW_BYTES = 4 << 20 };
+
+struct copied_span {
+	uint64_t start, end;
+	const uint8_t *bytes;
+};
+
+struct writable {
+	uint64_t start, end;
+	const char *file; /* "" if anonymous */
+};
+
+struct census_memory {
+	struct reader reader;
+	pid_t tid;
+	struct maps maps;
+	VEC(struct writable) writable;
+	span_vec committed; /* of the writable mappings */
+	uint8_t *buffer;
+	size_t buffer_size;
+	VEC(struct copied_span) copied; /* empty if there is no copy */
+	struct copied_span recent;
+	uint64_t *cached_pages;
+	uint8_t *cache;
+};
+
+/* The most that it allocates besides a copy. */
+extern const size_t census_memory_overhead;
+
+void census_memory_init(struct census_memory *memory, const struct reader *interpreter, pid_t tid);
+void census_memory_deinit(struct census_memory *memory);
+
+/* Finds out anew what is mapped and committed. */
+must_check bool census_memory_survey(struct census_memory *memory);
+
+/* Gets the pages for a copy now, so that the pause need not. */
+must_check bool census_memory_reserve(struct census_memory *memory, size_t size);
+
+/* Copies all that is committed, calling `between` before each megabyte. Fails if it has outgrown the reserve.
+ */
+must_check bool census_memory_copy(struct census_memory *memory, void (*between)(void *), void *context);
+
+/* The bytes of part of a committed span, up to WINDOW_BYTES, until the next call; `span` shrinks to what
+ * could be read. */
+const uint8_t *census_memory_window(struct census_memory *memory, struct span *span);

@@ -1,0 +1,112 @@
+#include "census/pause.h"
+
+#include "base/clock.h"
+#include "python/threads.h"
+#include "target/memory.h"
+#include "target/stopper.h"
+
+#include <pthread.h>
+#include <signal.h>
+
+enum { ATTEMPTS = 20 };
+
+#define STOP_WAIT_NS (250 * MILLISECOND)
+
+struct pause {
+	struct reader live;
+	struct census_memory *memory;
+	const struct process *process;
+	uint64_t interpreter;
+	struct stopper stopper;
+	struct stop stop;
+	int attempts;
+	int64_t held_since_ns, pause_ns;
+	bool copied;
+};
+
+static bool read_live(struct reader *reader, uint64_t address, void *to, size_t size)
+{
+	return memory_read(((struct pause *)reader)->memory->tid, address, to, size);
+}
+
+static pid_t thread_with_state(struct pause *pause, uint64_t state)
+{
+	pid_t inner = thread_id_of_handle(&pause->live,
+					  read_word(&pause->live, state, pause->live.layout->thread_id));
+	struct status status;
+	if (status_read(inner, &status) && status.process == pause->process->pid && status.inner_id == inner)
+		return inner;
+	scoped_vec pid_vec tids = { 0 };
+	process_list_threads(pause->process, &tids);
+	vec_each (tid, &tids)
+		if (status_read(*tid, &status) && status.inner_id == inner)
+			return *tid;
+	return 0;
+}
+
+static void await_stop(struct pause *pause)
+{
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	for (int64_t deadline_ns = clock_now() + STOP_WAIT_NS;
+	     !stopper_poll(&pause->stopper) && pause->stop.phase != STOP_NONE && clock_now() < deadline_ns;) {
+		struct timespec timeout = timespec_of(deadline_ns - clock_now());
+		sigtimedwait(&child, NULL, &timeout);
+	}
+}
+
+static void release(struct pause *pause)
+{
+	if (pause->stop.phase != STOP_HELD)
+		return;
+	stopper_release(&pause->stopper, &pause->stop);
+	pause->pause_ns += clock_now() - pause->held_since_ns;
+}
+
+/* An idle process needs no stop; this is called again in case one of its threads wakes. */
+static void hold_the_holder(void *argument)
+{
+	struct pause *pause = argument;
+	for (uint64_t state; pause->stop.phase != STOP_HELD &&
+			     (state = gil_holder(&pause->live, pause->interpreter)) &&
+			     pause->attempts++ < ATTEMPTS;) {
+		if (pause->stop.phase != STOP_NONE)
+			break;
+		pid_t tid = thread_with_state(pause, state);
+		if (!tid ||
+		    stopper_ask(&pause->stopper, &pause->stop, pause->process->pid, tid) != STOP_COMING)
+			continue;
+		await_stop(pause);
+		pause->held_since_ns = clock_now();
+		if (gil_holder(&pause->live, pause->interpreter) != state)
+			release(pause);
+	}
+	if (pause->stop.phase != STOP_HELD && stopper_poll(&pause->stopper))
+		pause->held_since_ns = clock_now();
+}
+
+static void *run(void *argument)
+{
+	struct pause *pause = argument;
+	stopper_init(&pause->stopper, 0);
+	hold_the_holder(pause);
+	pause->copied = census_memory_survey(pause->memory) &&
+			census_memory_copy(pause->memory, hold_the_holder, pause);
+	release(pause);
+	stopper_deinit(&pause->stopper);
+	return NULL;
+}
+
+bool copy_in_pause(struct census_memory *memory, const struct process *process, int64_t *pause_ns)
+{
+	struct pause pause = { .live = memory->reader, .memory = memory, .process = process };
+	pause.live.read = read_live;
+	pause.interpreter = main_interpreter(&pause.live);
+	/* In a thread of its own, whose end releases even a thread that never stopped. */
+	pthread_t thread;
+	if (pthread_create(&thread, NULL, run, &pause) == 0)
+		pthread_join(thread, NULL);
+	*pause_ns = pause.pause_ns;
+	return pause.copied;
+}

@@ -1,0 +1,145 @@
+#include "census/referents.h"
+
+#include "census/pool.h"
+#include "python/dict.h"
+
+enum {
+	WORD = sizeof(uint64_t),
+	HEADER_BYTES = 2 * WORD,
+	REFERENCE_TAGS = 3,
+	NAMED_KEYS_LIMIT = 32,
+	BASE_LIMIT = 64
+};
+
+static const struct link item = { LINK_ITEM, 0 };
+
+void visit_words(struct reader *reader, struct span span, struct referent_visitor *visitor)
+{
+	uint64_t words[256];
+	for (size_t size; span.start + WORD <= span.end; span.start += size) {
+		size = MIN((span.end - span.start) / WORD * WORD, sizeof words);
+		if (!reader->read(reader, span.start, words, size))
+			return;
+		for (size_t i = 0; i < size / WORD; i++)
+			if (words[i] >= PAGE_BYTES)
+				visitor->visit(visitor, words[i], item);
+	}
+}
+
+/* A large dict's keys are data, and paths that named them would never group. */
+static void visit_entries(struct dict_cursor dict, enum link_kind kind, struct referent_visitor *visitor)
+{
+	for (struct dict_item entry; dict_next(&dict, &entry);) {
+		visitor->visit(visitor, entry.value,
+			       (struct link){ kind, kind == LINK_ITEM ? 0 : entry.key });
+		visitor->visit(visitor, entry.key, item);
+	}
+}
+
+static void visit_deque(struct reader *reader, uint64_t deque, struct referent_visitor *visitor)
+{
+	enum { BLOCK_LIMIT = 1 << 22 };
+	bool old = reader->layout->version == 207;
+	int fields = old ? 16 : 24, items = old ? 62 : 64, data = old ? 0 : WORD;
+	uint64_t block = read_word(reader, deque, fields), last = read_word(reader, deque, fields + WORD);
+	uint64_t first_item = read_word(reader, deque, fields + 2 * WORD);
+	for (int i = 0; block && i < BLOCK_LIMIT; i++, first_item = 0) {
+		uint64_t end = block == last ? read_word(reader, deque, fields + 3 * WORD) + 1
+					     : (uint64_t)items,
+			 start = at_offset(block, data);
+		visit_words(reader,
+			    (struct span){ start + MIN(first_item, (uint64_t)items) * WORD,
+					   start + MIN(end, (uint64_t)items) * WORD },
+			    visitor);
+		block = block == last ? 0 : read_word(reader, block, data + items * WORD);
+	}
+}
+
+/* __slots__, and the fields that a type written in C declares. */
+static void visit_members(struct reader *reader, uint64_t type, uint64_t object,
+			  struct referent_visitor *visitor)
+{
+	enum { MEMBER_LIMIT = 1024, OBJECT = 6, OBJECT_OR_NULL = 16 };
+	struct {
+		uint64_t name;
+		int32_t type;
+		int64_t offset, flags;
+		uint64_t documentation;
+	} member;
+	for (int depth = 0; type && depth < BASE_LIMIT;
+	     depth++, type = read_word(reader, type, reader->layout->type_base)) {
+		uint64_t at = read_word(reader, type, reader->layout->type_members);
+		for (int i = 0; at && i < MEMBER_LIMIT && reader->read(reader, at, &member, sizeof member) &&
+				member.name;
+		     i++, at += sizeof member)
+			if ((member.type == OBJECT || member.type == OBJECT_OR_NULL) &&
+			    member.offset >= HEADER_BYTES)
+				visitor->visit(visitor,
+					       read_word(reader, object + (uint64_t)member.offset, 0),
+					       (struct link){ LINK_MEMBER, member.name });
+	}
+}
+
+/* The end of the block that a generator's frame fills: a pool's, or else malloc's. */
+static uint64_t end_of_block(struct reader *reader, uint64_t block)
+{
+	enum { CHUNK_FLAGS = 7, CHUNK_LIMIT_BYTES = 1 << 16 };
+	uint32_t pool_size = pool_size_in(reader->layout->version);
+	uint8_t header[POOL_HEADER_BYTES];
+	struct pool pool;
+	if (reader->read(reader, block - block % pool_size, header, sizeof header) &&
+	    pool_parse(&pool, header, block - block % pool_size, pool_size))
+		return block + pool.block_size;
+	uint64_t chunk = read_word(reader, block, -WORD) & ~(uint64_t)CHUNK_FLAGS;
+	return chunk < CHUNK_LIMIT_BYTES ? block + chunk - HEADER_BYTES : block;
+}
+
+/* Any word of the object itself may be a reference, but for the weak ones. */
+static void visit_fields(struct reader *reader, const struct python_type *type, uint64_t object,
+			 const struct extent *extent, struct referent_visitor *visitor)
+{
+	enum { WEAK_FIELDS_END = 64, CALLBACK_AT = 24 };
+	uint64_t start = object + HEADER_BYTES, end = object + extent->own;
+	uint64_t weak_list = object + read_word(reader, type->address, reader->layout->type_weak_list_offset);
+	if (type->shape == SHAPE_WEAK) {
+		visitor->visit(visitor, read_word(reader, object, CALLBACK_AT), item);
+		start = object + WEAK_FIELDS_END - (reader->layout->version < 311 ? WORD : 0);
+	}
+	if (type->shape == SHAPE_EMBEDS_FRAME)
+		for (uint64_t at = start, limit = end_of_block(reader, object - type->prefix_size);
+		     at < limit; at += WORD)
+			visitor->visit(visitor, read_word(reader, at, 0) & ~(uint64_t)REFERENCE_TAGS, item);
+	bool has_weak_list = weak_list >= start && weak_list < end;
+	visit_words(reader, (struct span){ start, has_weak_list ? weak_list : end }, visitor);
+	if (has_weak_list)
+		visit_words(reader, (struct span){ weak_list + WORD, end }, visitor);
+}
+
+void visit_referents(struct types *types, const struct python_type *type, uint64_t object,
+		     struct referent_visitor *visitor)
+{
+	struct reader *reader = types->reader;
+	struct extent extent;
+	if (!extent_of(types, type, object, 0, &extent))
+		return;
+	uint64_t own_dict;
+	struct dict_cursor attributes = attributes_open(reader, object, &own_dict);
+	visitor->visit(visitor, own_dict, (struct link){ LINK_OWN_DICT, 0 });
+	visit_entries(attributes, LINK_ATTRIBUTE, visitor);
+	visit_members(reader, type->address, object, visitor);
+	if (type->shape == SHAPE_DICT) {
+		uint64_t used = read_word(reader, object,
+					  reader->layout->object_length +
+						  (reader->layout->version == 207 ? WORD : 0));
+		visit_entries(dict_open(reader, object), used <= NAMED_KEYS_LIMIT ? LINK_KEY : LINK_ITEM,
+			      visitor);
+	} else if (type->shape == SHAPE_DEQUE) {
+		visit_deque(reader, object, visitor);
+	} else {
+		visit_words(reader, extent.buffer, visitor);
+	}
+	/* These have tables or free blocks inside them that still point to what they once held. */
+	if (type->shape != SHAPE_DICT && type->shape != SHAPE_DEQUE && type->shape != SHAPE_LIST &&
+	    !(type->shape == SHAPE_SET && extent.buffer.end > extent.buffer.start))
+		visit_fields(reader, type, object, &extent, visitor);
+}

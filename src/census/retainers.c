@@ -1,0 +1,286 @@
+#include "census/retainers.h"
+
+#include "base/text.h"
+#include "census/count.h"
+#include "census/paths.h"
+#include "python/dict.h"
+#include "python/frames.h"
+#include "python/str.h"
+#include "python/threads.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+enum { WORD = sizeof(uint64_t), CHECK_EVERY = 1 << 14, REFERENCE_TAGS = 3, LOCAL_LIMIT = 4096 };
+
+struct waiting {
+	uint64_t object;
+	uint32_t path;
+};
+
+typedef VEC(struct waiting) waiting_vec;
+
+struct finding {
+	uint32_t path;
+	uint32_t padding;
+	const struct python_type *type;
+};
+
+struct search {
+	struct referent_visitor visitor;
+	struct census *census;
+	struct reader *reader;
+	const char *sought;
+	struct paths paths;
+	struct table findings; /* struct finding -> count and bytes */
+	waiting_vec level, next_level;
+	uint32_t path;                    /* to the object whose referents are being visited */
+	const struct python_type *holder; /* its type; NULL for a root */
+	const struct python_type *last_type;
+	bool last_was_sought;
+	int64_t visited, total;
+};
+
+static bool is_sought(const char *sought, const struct python_type *type)
+{
+	size_t before = strlen(type->name) - strlen(sought);
+	return text_ends(type->name, sought) && (!before || type->name[before - 1] == '.');
+}
+
+static void visit(struct referent_visitor *visitor, uint64_t address, struct link link)
+{
+	struct search *search = (struct search *)visitor;
+	struct census *census = search->census;
+	struct zone *zone =
+		address % WORD || address >> ADDRESS_BITS ? NULL : marks_zone(&census->marks, address);
+	if (!zone || *zone_page(zone, address) == PAGE_FOREIGN || !marks_set(&census->marks, zone, address))
+		return;
+	struct python_type *type = types_of_object(&census->types, address);
+	if (!type)
+		return;
+	search->visited++;
+	const struct python_type *listed = types_listed(&census->types, type, address);
+	if (listed != search->last_type)
+		search->last_was_sought = is_sought(search->sought, listed);
+	search->last_type = listed;
+	/* An instance's dict is gone through as its attributes. */
+	bool expands = !type->is_leaf && link.kind != LINK_OWN_DICT;
+	if (!expands && !search->last_was_sought)
+		return;
+	uint32_t path = search->holder ? paths_step(&search->paths, search->path, search->holder, link)
+				       : search->path;
+	struct extent extent;
+	if (search->last_was_sought && extent_of(&census->types, type, address, 0, &extent))
+		values_add(table_put(&search->findings, &(struct finding){ path, 0, listed },
+				     sizeof(struct finding), NULL),
+			   (int64_t[]){ 1, (int64_t)extent.bytes }, 2);
+	if (expands)
+		vec_push(&search->next_level, (struct waiting){ address, path });
+}
+
+static void visit_root(struct search *search, uint64_t address, enum link_kind kind, const char *format, ...)
+	printf_like(4);
+
+static void visit_root(struct search *search, uint64_t address, enum link_kind kind, const char *format, ...)
+{
+	char name[1024];
+	va_list arguments;
+	va_start(arguments, format);
+	vsnprintf(name, sizeof name, format, arguments);
+	va_end(arguments);
+	search->holder = NULL;
+	search->path = paths_root(&search->paths, name);
+	visit(&search->visitor, address, (struct link){ kind, 0 });
+}
+
+static bool expand(struct search *search, struct error *err)
+{
+	struct types *types = &search->census->types;
+	while (search->next_level.count) {
+		waiting_vec level = search->next_level;
+		search->next_level = search->level;
+		search->next_level.count = 0;
+		search->level = level;
+		for (size_t i = 0; i < level.count; i++) {
+			size_t bookkeeping = (level.count + search->next_level.count) * sizeof *level.items +
+					     paths_bytes(&search->paths);
+			if (i % CHECK_EVERY == 0 &&
+			    !census_may_go_on(search->census, "finding retainers",
+					      (double)search->visited / (double)search->total, bookkeeping,
+					      err))
+				return false;
+			struct python_type *type = types_of_object(types, level.items[i].object);
+			if (!type)
+				continue;
+			search->path = level.items[i].path;
+			search->holder = types_listed(types, type, level.items[i].object);
+			visit_referents(types, type, level.items[i].object, &search->visitor);
+		}
+	}
+	return true;
+}
+
+/* A module or a class: each of its attributes is a root. */
+static void visit_namespace(struct search *search, const char *name, uint64_t dict, bool attributes)
+{
+	scoped_vec byte_vec key = { 0 };
+	struct dict_cursor cursor = dict_open(search->reader, dict);
+	if (!attributes)
+		visit_root(search, dict, LINK_OWN_DICT, "%s.__dict__", name);
+	for (struct dict_item item; attributes && dict_next(&cursor, &item); key.count = 0) {
+		if (string_append(search->reader, item.key, &key))
+			visit_root(search, item.value, LINK_ITEM, "%s.%s", name, key.items);
+		visit_root(search, item.key, LINK_ITEM, "%s.__dict__", name);
+	}
+}
+
+/* __main__ comes last: what it has imported belongs to the module that it came from. */
+static void visit_modules(struct search *search, uint64_t interpreter, bool attributes)
+{
+	struct reader *reader = search->reader;
+	scoped_vec byte_vec name = { 0 };
+	for (int main_turn = 0; main_turn < 2; main_turn++) {
+		struct dict_cursor modules = dict_open(
+			reader, read_word(reader, interpreter, reader->layout->interpreter_modules));
+		for (struct dict_item item; dict_next(&modules, &item); name.count = 0) {
+			uint64_t dict;
+			attributes_open(reader, item.value, &dict);
+			if (string_append(reader, item.key, &name) &&
+			    text_equal((char *)name.items, "__main__") == main_turn)
+				visit_namespace(search, (char *)name.items, dict, attributes);
+		}
+	}
+}
+
+/* Twice over, so that no path leads through a namespace, as a function's globals would. */
+static void visit_globals(struct search *search)
+{
+	enum { OLD_CLASS_DICT_AT = 24 };
+	struct reader *reader = search->reader;
+	const struct table *types = &search->census->types.known;
+	for (int attributes = 0; attributes < 2; attributes++) {
+		uint64_t interpreter = first_interpreter(reader);
+		for (int i = 0; interpreter && i < INTERPRETER_LIMIT;
+		     i++, interpreter = read_word(reader, interpreter, reader->layout->interpreter_next))
+			visit_modules(search, interpreter, attributes);
+		for (uint32_t id = 0; id < table_count(types); id++) {
+			const struct python_type *type = table_value(types, id);
+			const uint64_t *key = table_key(types, id);
+			if (type->on_heap || *key != type->address)
+				visit_namespace(search, type->name,
+						read_word(reader, *key,
+							  type->on_heap ? reader->layout->type_dict
+									: OLD_CLASS_DICT_AT),
+						attributes);
+		}
+	}
+}
+
+static void visit_locals(struct search *search, const struct python_frame *frame)
+{
+	struct reader *reader = search->reader;
+	const struct layout *layout = reader->layout;
+	scoped_vec byte_vec text = { 0 };
+	if (!string_append(reader, read_word(reader, frame->code_address, layout->code_name), &text))
+		return;
+	size_t function_size = text.count;
+	uint64_t names = read_word(reader, frame->code_address, layout->code_local_names),
+		 count = read_word(reader, names, layout->object_length);
+	for (int i = 0; (uint64_t)i < MIN(count, LOCAL_LIMIT); i++, text.count = function_size)
+		if (string_append(reader, read_word(reader, names, layout->tuple_items + i * WORD), &text))
+			visit_root(search,
+				   read_word(reader, frame->address, layout->frame_locals + i * WORD) &
+					   ~(uint64_t)REFERENCE_TAGS,
+				   LINK_ITEM, "local %s in %s()", text.items + function_size, text.items);
+	/* Up to 3.10 a frame is an object, which holds its cells and its stack of values too. */
+	if (layout->version <= 310)
+		visit_root(search, frame->address, LINK_ITEM, "running %s()", text.items);
+}
+
+static void visit_frames(struct search *search)
+{
+	scoped_vec python_frames frames = { 0 };
+	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(search->reader, &cursor);)
+		if (frames_walk(search->reader, cursor.state, &frames))
+			for (size_t i = frames.count; i--;)
+				visit_locals(search, &frames.items[i]);
+}
+
+static void visit_static(void *context, struct span span, const char *file)
+{
+	struct search *search = context;
+	visit_root(search, 0, LINK_ITEM, "[%s%s]", file ? "a variable in " : "the interpreter",
+		   file ? path_base(file) : "");
+	visit_words(search->reader, span, &search->visitor);
+}
+
+static void add_path(struct profile *profile, id_vec *frames, const struct python_type *type, uint32_t labels,
+		     const int64_t *values)
+{
+	vec_push(frames, profile_add_type_frame(profile, type->name, 0));
+	profile_add_sample(
+		profile, (struct sample){ profile_add_stack(profile, frames->items, frames->count), labels },
+		values);
+}
+
+/* Takes what was found from each type's totals; the rest is held by nothing that can be reached. */
+static void report(struct search *search, uint32_t labels, struct profile *profile)
+{
+	scoped_vec id_vec frames = { 0 };
+	for (uint32_t id = 0; id < table_count(&search->findings); id++) {
+		const struct finding *finding = table_key(&search->findings, id);
+		const int64_t *values = table_value(&search->findings, id);
+		paths_spell(&search->paths, finding->path, profile, &frames);
+		add_path(profile, &frames, finding->type, labels, values);
+		((struct python_type *)finding->type)->count -= values[0];
+		((struct python_type *)finding->type)->bytes -= values[1];
+	}
+	for (uint32_t id = 0; id < table_count(&search->census->types.known); id++) {
+		const struct python_type *type = table_value(&search->census->types.known, id);
+		if (type->count <= 0 || !is_sought(search->sought, type))
+			continue;
+		frames.count = 0;
+		vec_push(&frames, profile_add_type_frame(profile, FRAME_UNREACHABLE, 0));
+		add_path(profile, &frames, type, labels, (int64_t[]){ type->count, MAX(type->bytes, 0) });
+	}
+}
+
+static void search_deinit(struct search *search)
+{
+	paths_deinit(&search->paths);
+	table_deinit(&search->findings);
+	vec_deinit(&search->level);
+	vec_deinit(&search->next_level);
+}
+
+bool find_retainers(struct census *census, const char *sought, uint32_t labels, struct profile *profile,
+		    struct error *err)
+{
+	scoped(search_deinit) struct search search = { .visitor.visit = visit,
+						       .census = census,
+						       .reader = &census->memory.reader,
+						       .sought = sought,
+						       .findings = TABLE_OF(int64_t[2]) };
+	bool any = false;
+	for (uint32_t id = 0; id < table_count(&census->types.known); id++) {
+		const struct python_type *type = table_value(&census->types.known, id);
+		search.total += type->count;
+		any |= type->count > 0 && is_sought(sought, type);
+	}
+	if (!any)
+		return true;
+	paths_init(&search.paths, search.reader);
+	marks_clear(&census->marks);
+	/* The more lasting roots first: a loop variable is seldom the reason. */
+	visit_globals(&search);
+	if (!expand(&search, err))
+		return false;
+	visit_frames(&search);
+	if (!expand(&search, err))
+		return false;
+	visit_native_roots(census, visit_static, &search);
+	if (!expand(&search, err))
+		return false;
+	report(&search, labels, profile);
+	return true;
+}

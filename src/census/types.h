@@ -1,0 +1,57 @@
+/* Python's types, as far as they can be believed, and the objects that claim them. */
+#pragma once
+
+#include "base/table.h"
+#include "python/reader.h"
+
+/* How an object's size and referents are found. */
+enum shape {
+	SHAPE_PLAIN,
+	SHAPE_INT,
+	SHAPE_BYTES,
+	SHAPE_STRING,
+	SHAPE_BYTEARRAY,
+	SHAPE_LIST,
+	SHAPE_DICT,
+	SHAPE_SET,
+	SHAPE_DEQUE,
+	SHAPE_TYPE,
+	SHAPE_WEAK,
+	SHAPE_EMBEDS_FRAME, /* from 3.11, with a length that is not stored */
+	SHAPE_OLD_INSTANCE,
+};
+
+struct python_type {
+	uint64_t address;
+	char *name;
+	enum shape shape;
+	uint32_t basic_size, item_size, prefix_size; /* the prefix lies before the object */
+	bool collected;                              /* by the garbage collector */
+	bool is_leaf, on_heap;
+	int64_t count, bytes; /* of its instances */
+};
+
+struct types {
+	struct reader *reader;
+	uint32_t gc_header_size;
+	struct table known; /* an address -> struct python_type */
+	struct {
+		uint64_t address;
+		struct python_type *type;
+	} recent[2048];
+};
+
+void types_init(struct types *types, struct reader *reader);
+void types_deinit(struct types *types);
+
+/* NULL if there is no type at that address. */
+struct python_type *types_find(struct types *types, uint64_t address);
+
+/* What an object is listed under: its type, or for an old-style instance its class. */
+struct python_type *types_listed(struct types *types, struct python_type *type, uint64_t object);
+
+/* Could a live object begin with this word? */
+bool types_believe_count(struct types *types, uint64_t count);
+
+/* The type of the live object at `address`, or NULL. */
+struct python_type *types_of_object(struct types *types, uint64_t address);

@@ -1,0 +1,99 @@
+#include "cli/trend.h"
+
+#include "cli/outputs.h"
+#include "cli/say.h"
+#include "profile/merge.h"
+
+struct growth {
+	int64_t total;
+	int rises;
+};
+
+void trend_init(struct trend *trend, const struct output_options *options)
+{
+	*trend = (struct trend){ .options = options, .history = TABLE_OF(struct growth) };
+	profile_init(&trend->previous);
+}
+
+void trend_deinit(struct trend *trend)
+{
+	profile_deinit(&trend->previous);
+	table_deinit(&trend->history);
+}
+
+static void remember(struct trend *trend, const struct view *change)
+{
+	scoped_totals totals;
+	totals_init(&totals, change);
+	trend->unit = profile_unit(change->profile, change->by);
+	for (uint32_t node = 0; node < change->nodes.count; node++) {
+		const char *name = change->nodes.items[node].name;
+		int64_t self = totals_self(&totals, node)[change->by];
+		if (!self)
+			continue;
+		struct growth *growth = table_put(&trend->history, name, strlen(name), NULL);
+		growth->total += self;
+		growth->rises += self > 0;
+	}
+}
+
+static bool show(struct trend *trend, const struct profile *profile, struct error *err)
+{
+	scoped_view view;
+	if (!view_init(&view, profile, &trend->options->view, err))
+		return false;
+	if (trend->surveys) {
+		remember(trend, &view);
+		putchar('\n');
+	}
+	write_stats_summary(&(struct report){ .view = &view, .options = &trend->options->report }, stdout);
+	return flush_standard_output(err);
+}
+
+bool trend_add(struct trend *trend, struct profile *profile)
+{
+	struct error err;
+	scoped_profile change;
+	profile_init(&change);
+	bool shown = trend->surveys ? profile_merge(&change, profile, &err) &&
+					      profile_subtract(&change, &trend->previous, &err) &&
+					      show(trend, &change, &err)
+				    : show(trend, profile, &err);
+	struct profile older = trend->previous;
+	trend->previous = *profile;
+	*profile = older;
+	trend->surveys++;
+	return shown || !say_failure(&err);
+}
+
+static int compare_growth(const void *left, const void *right, void *history)
+{
+	const struct growth *a = table_value(history, *(const uint32_t *)left),
+			    *b = table_value(history, *(const uint32_t *)right);
+	return COMPARE(b->total, a->total);
+}
+
+void trend_conclude(const struct trend *trend)
+{
+	enum { LEAST_INTERVALS = 2, STEADY_PERCENT = 75 };
+	int intervals = trend->surveys - 1;
+	if (intervals < LEAST_INTERVALS)
+		return;
+	scoped_vec id_vec steady = { 0 };
+	for (uint32_t id = 0; id < table_count(&trend->history); id++) {
+		const struct growth *growth = table_value(&trend->history, id);
+		if (growth->total > 0 && 100 * growth->rises >= STEADY_PERCENT * intervals)
+			vec_push(&steady, id);
+	}
+	printf(steady.count ? "\nGrew steadily over %d intervals:\n"
+			    : "\nNothing grew steadily over %d intervals.\n",
+	       intervals);
+	if (steady.count)
+		qsort_r(steady.items, steady.count, sizeof *steady.items, compare_growth,
+			(void *)&trend->history);
+	vec_each (id, &steady) {
+		const struct growth *growth = table_value(&trend->history, *id);
+		printf("%12s  in %d of %d  %s\n", quantity_text(growth->total, trend->unit).text,
+		       growth->rises, intervals, (const char *)table_key(&trend->history, *id));
+	}
+}

@@ -1,0 +1,126 @@
+/* Tables for profiles whose frames are not functions: types, reference paths and mappings. */
+#include "formats/listing.h"
+
+#include "base/text.h"
+#include "formats/summary.h"
+#include "profile/columns.h"
+
+struct line {
+	const char *text;
+	const int64_t *values;
+};
+
+const char *listing_subject(const struct view *view)
+{
+	const struct profile *profile = view->profile;
+	for (uint32_t id = 0; id < table_count(&profile->mappings); id++) {
+		const char *path = profile_text(profile, profile_mapping(profile, id)->path);
+		if (text_equal(path, MAPPING_TYPES))
+			return "type";
+		if (text_equal(path, MAPPING_MEMORY))
+			return "mapping";
+	}
+	return NULL;
+}
+
+/* Growth first, and losses last. */
+static int compare_lines(const void *left, const void *right, void *by)
+{
+	const struct line *a = left, *b = right;
+	int order = COMPARE(b->values[*(int *)by], a->values[*(int *)by]);
+	return order ? order : strcmp(a->text, b->text);
+}
+
+static void put_values(const struct view *view, const int64_t *values, FILE *out)
+{
+	for (int column = 0; column < view->profile->column_count; column++) {
+		scoped_free char *text =
+			text_format("%s%s", view->difference && values[column] > 0 ? "+" : "",
+				    view_quantity(view, column, values[column]).text);
+		fprintf(out, "%12s ", values[column] ? text : ".");
+		if (column == view->by)
+			fprintf(out, "%7s ", view_share(view, column, values[column]).text);
+	}
+}
+
+void listing_print(const struct view *view, const struct table *values, const char *title, int limit,
+		   FILE *out)
+{
+	int by = view->by, columns = view->profile->column_count;
+	scoped_vec VEC(struct line) lines = { 0 };
+	for (uint32_t id = 0; id < table_count(values); id++) {
+		struct line line = { table_key(values, id), table_value(values, id) };
+		if (memcmp(line.values, (int64_t[COLUMN_LIMIT]){ 0 },
+			   (size_t)columns * sizeof *line.values) != 0)
+			vec_push(&lines, line);
+	}
+	if (!lines.count) {
+		fprintf(out, "\nNo %s%s.\n", title, view->difference ? " has changed" : "");
+		return;
+	}
+	qsort_r(lines.items, lines.count, sizeof *lines.items, compare_lines, &by);
+	fputc('\n', out);
+	for (int column = 0; column < columns; column++)
+		fprintf(out, "%12s %s", column_word(view->profile, column), column == by ? "  share " : "");
+	fprintf(out, " %s\n", title);
+	size_t shown = limit ? MIN((size_t)limit, lines.count) : lines.count;
+	int64_t rest[COLUMN_LIMIT] = { 0 };
+	for (size_t i = 0; i < lines.count; i++) {
+		if (i >= shown) {
+			values_add(rest, lines.items[i].values, columns);
+			continue;
+		}
+		put_values(view, lines.items[i].values, out);
+		fprintf(out, " %s\n", lines.items[i].text);
+	}
+	if (shown < lines.count) {
+		put_values(view, rest, out);
+		fprintf(out, " ... %zu more\n", lines.count - shown);
+	}
+}
+
+/* Sums the rows by the names of some of their frames, counted from the root or, if negative, from the leaf.
+ */
+static void sum_rows(const struct view *view, int first, size_t count, struct table *sums)
+{
+	for (uint32_t id = 0; id < view_row_count(view); id++) {
+		struct row row = view_row(view, id);
+		size_t start =
+			first < 0 ? row.nodes.count - MIN(row.nodes.count, (size_t)-first) : (size_t)first;
+		scoped_free char *text = NULL;
+		size_t size;
+		FILE *out = open_memstream(&text, &size);
+		for (size_t i = start; i < row.nodes.count && i - start < count; i++)
+			fprintf(out, "%s%s", i > start ? " → " : "",
+				view->nodes.items[row.nodes.items[i]].name);
+		fclose(out);
+		values_add(table_put(sums, text, size, NULL), row.values, view->profile->column_count);
+	}
+}
+
+void write_listing(const struct view *view, int limit, FILE *out)
+{
+	const char *subject = listing_subject(view);
+	scoped_table lines = TABLE_OF(int64_t[COLUMN_LIMIT]);
+	summary_print(view, out);
+	write_components(view, out);
+	bool has_paths = false;
+	for (uint32_t id = 0; id < profile_sample_count(view->profile); id++)
+		has_paths |= profile_stack(view->profile, profile_sample(view->profile, id)->stack).count > 1;
+	if (text_equal(subject, "mapping")) {
+		sum_rows(view, -2, 1, &lines);
+		listing_print(view, &lines, "kind", limit, out);
+		table_deinit(&lines);
+		has_paths = false;
+	}
+	sum_rows(view, text_equal(subject, "mapping") && !view->options->threads ? -1 : 0, SIZE_MAX, &lines);
+	listing_print(view, &lines, has_paths ? "reference path" : subject, limit, out);
+}
+
+void write_components(const struct view *view, FILE *out)
+{
+	scoped_table components = TABLE_OF(int64_t[COLUMN_LIMIT]);
+	view_sum_by_label(view, LABEL_COMPONENT, &components);
+	if (table_count(&components))
+		listing_print(view, &components, "component", 0, out);
+}

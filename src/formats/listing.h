@@ -1,0 +1,18 @@
+#pragma once
+
+#include "profile/view.h"
+
+#include <stdio.h>
+
+/* "type" or "mapping"; NULL for a profile of functions. */
+const char *listing_subject(const struct view *view);
+
+/* In the place of the statistics. `limit` is 0 for all rows. */
+void write_listing(const struct view *view, int limit, FILE *out);
+
+/* Nothing, unless a policy has given the samples components. */
+void write_components(const struct view *view, FILE *out);
+
+/* `values` maps a line's text to a value for each column. */
+void listing_print(const struct view *view, const struct table *values, const char *title, int limit,
+		   FILE *out);
