@@ -38,7 +38,9 @@ libpidprof_a_SOURCES = \
 	src/cli/dump.c \
 	src/cli/events.c src/cli/events.h \
 	src/cli/file_sets.c src/cli/file_sets.h \
+	src/cli/heap.c \
 	src/cli/intervals.h \
+	src/cli/maps.c \
 	src/cli/objects.c \
 	src/cli/options.c src/cli/options.h \
 	src/cli/outputs.c src/cli/outputs.h \
@@ -56,6 +58,7 @@ libpidprof_a_SOURCES = \
 	src/formats/format.c src/formats/format.h \
 	src/formats/html.c \
 	src/formats/json.h \
+	src/formats/legacy_heap.c \
 	src/formats/listing.c src/formats/listing.h \
 	src/formats/picture.c \
 	src/formats/pprof.h \
@@ -68,6 +71,16 @@ libpidprof_a_SOURCES = \
 	src/formats/summary.c src/formats/summary.h \
 	src/formats/thread_stacks.c \
 	src/formats/tree.c \
+	src/heap/allocator.c src/heap/allocator.h \
+	src/heap/callers.c src/heap/callers.h \
+	src/heap/growth.c src/heap/growth.h \
+	src/heap/install.c src/heap/install.h \
+	src/heap/ledger.c src/heap/ledger.h \
+	src/heap/live.c src/heap/live.h \
+	src/heap/mappings.c src/heap/mappings.h \
+	src/heap/slots.c src/heap/slots.h \
+	src/heap/throttle.c src/heap/throttle.h \
+	src/heap/tracer.c src/heap/tracer.h \
 	src/profile/columns.c src/profile/columns.h \
 	src/profile/filter.c src/profile/filter.h \
 	src/profile/graph.c src/profile/graph.h \
@@ -75,6 +88,9 @@ libpidprof_a_SOURCES = \
 	src/profile/mixed.c src/profile/mixed.h \
 	src/profile/nodes.c src/profile/nodes.h \
 	src/profile/pattern.c src/profile/pattern.h \
+	src/profile/policy.h \
+	src/profile/policy_apply.c \
+	src/profile/policy_read.c \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/totals.c src/profile/totals.h \
 	src/profile/view.c src/profile/view.h \
@@ -118,6 +134,7 @@ libpidprof_a_SOURCES = \
 	src/target/code_map.c src/target/code_map.h \
 	src/target/dynamic.c src/target/dynamic.h \
 	src/target/fde_index.c src/target/fde_index.h \
+	src/target/hold.c src/target/hold.h \
 	src/target/image.c src/target/image.h \
 	src/target/instruction.c src/target/instruction.h \
 	src/target/maps.c src/target/maps.h \
@@ -126,6 +143,7 @@ libpidprof_a_SOURCES = \
 	src/target/pagemap.c src/target/pagemap.h \
 	src/target/process.c src/target/process.h \
 	src/target/registers.h \
+	src/target/remote_call.c src/target/remote_call.h \
 	src/target/sections.c src/target/sections.h \
 	src/target/stopper.c src/target/stopper.h \
 	src/target/syscalls.c src/target/syscalls.h \
@@ -144,8 +162,8 @@ nodist_libpidprof_a_SOURCES = generated/profile.pb-c.c
 
 PAGE = src/formats/page/page.html src/formats/page/page.css src/formats/page/page.js
 PAGE_BYTES = generated/page.html.inc generated/page.css.inc generated/page.js.inc
-BUILT_SOURCES = generated/syscall_names.inc generated/profile.pb-c.c $(PAGE_BYTES)
-CLEANFILES = $(BUILT_SOURCES) generated/profile.pb-c.h
+BUILT_SOURCES = generated/syscall_names.inc generated/profile.pb-c.c generated/stub.inc $(PAGE_BYTES)
+CLEANFILES = $(BUILT_SOURCES) generated/profile.pb-c.h generated/stub.elf generated/stub.bin
 
 generated/profile.pb-c.c: src/formats/profile.proto
 	$(AM_V_GEN)$(MKDIR_P) generated && \
@@ -156,6 +174,19 @@ AS_BYTES = { od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' && echo 0; }
 
 $(PAGE_BYTES): $(PAGE)
 	$(AM_V_GEN)$(MKDIR_P) generated && $(AS_BYTES) < $(srcdir)/src/formats/page/`basename $@ .inc` > $@
+
+# The code that runs in the target. It depends on these flags, tail calls above all, so CFLAGS do not apply.
+STUB = src/heap/stub/stub.c src/heap/stub/area.h src/heap/stub/stub.ld
+STUB_FLAGS = -std=gnu11 -O2 -ffreestanding -fPIE -fno-builtin -fno-stack-protector -fno-omit-frame-pointer \
+	-momit-leaf-frame-pointer -foptimize-sibling-calls -fno-asynchronous-unwind-tables -fcf-protection=branch \
+	-mgeneral-regs-only -nostdlib -static -Wl,--build-id=none,--entry=0
+
+generated/stub.inc: $(STUB)
+	$(AM_V_GEN)$(MKDIR_P) generated && \
+		$(CC) $(STUB_FLAGS) $(WARNINGS) -T $(srcdir)/src/heap/stub/stub.ld -o generated/stub.elf \
+			$(srcdir)/src/heap/stub/stub.c && \
+		$(OBJCOPY) -O binary -j .text generated/stub.elf generated/stub.bin && \
+		$(AS_BYTES) < generated/stub.bin > $@
 
 generated/syscall_names.inc:
 	$(AM_V_GEN)$(MKDIR_P) generated && echo '#include <sys/syscall.h>' | $(CPP) $(CPPFLAGS) -dM - | \
@@ -176,7 +207,7 @@ unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_tests_LDADD = libpidprof.a $(CMOCKA_LIBS)
 endif
 
-EXTRA_DIST = src/python/layouts.inc tools bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE)
+EXTRA_DIST = src/python/layouts.inc tools bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE) $(STUB)
 
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps \) -prune -exec rm -rf {} +

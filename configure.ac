@@ -12,6 +12,7 @@ AC_PROG_CC
 AC_PROG_CPP
 AM_PROG_AR
 AC_PROG_RANLIB
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing; install pkg-config])])
 PKG_PROG_PKG_CONFIG
 
@@ -28,6 +29,7 @@ PIDPROF_REQUIRE([DW], [libdw libelf], [libdw-dev], [elfutils-devel])
 PIDPROF_REQUIRE([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
 PIDPROF_REQUIRE([LZMA], [liblzma], [liblzma-dev], [xz-devel])
 PIDPROF_REQUIRE([PROTOBUF], [libprotobuf-c], [libprotobuf-c-dev], [protobuf-c-devel])
+PIDPROF_REQUIRE([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
 AC_SUBST([LIBRARY_CFLAGS])
 
 AC_CHECK_PROGS([PROTOC], [protoc-c protoc])

@@ -51,3 +51,20 @@ char *text_hex(const void *bytes, size_t size)
 		sprintf(hex + 2 * i, "%02x", ((const unsigned char *)bytes)[i]);
 	return hex;
 }
+
+char *text_without_template_arguments(const char *name)
+{
+	char *brief = text_copy(name), *to = brief;
+	int depth = 0;
+	for (const char *c = name; *c; c++) {
+		bool opens = *c == '<' && (depth || (c > name && !strchr(" .:<", c[-1]) &&
+						     !(c - name >= 8 && text_starts(c - 8, "operator"))));
+		if (*c == '>' && depth && c[-1] != '-')
+			depth--;
+		if (!depth)
+			*to++ = *c;
+		depth += opens;
+	}
+	*to = 0;
+	return depth ? memcpy(brief, name, strlen(name) + 1) : brief;
+}

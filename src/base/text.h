@@ -38,3 +38,6 @@ static inline const char *path_base(const char *path)
 
 /* To be freed. */
 char *text_hex(const void *bytes, size_t size);
+
+/* To be freed: "vector<>::push" for "vector<int>::push". */
+char *text_without_template_arguments(const char *name);

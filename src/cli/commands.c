@@ -10,8 +10,8 @@
 
 const char *argp_program_version = PACKAGE_STRING;
 
-static const struct command *const commands[] = { &record_command, &report_command, &dump_command,
-						  &objects_command };
+static const struct command *const commands[] = { &record_command,  &report_command, &dump_command,
+						  &objects_command, &heap_command,   &maps_command };
 
 static const struct command *chosen;
 

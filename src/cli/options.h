@@ -26,7 +26,7 @@ struct sampling_options {
 
 struct output_options {
 	VEC(const char *) names;
-	const char *format, *directory, *base;
+	const char *format, *directory, *base, *policy;
 	struct view_options view;
 	struct report_options report;
 };
@@ -37,12 +37,18 @@ struct objects_options {
 	int64_t memory_limit;
 };
 
+struct heap_options {
+	int64_t interval;
+	bool despite_seccomp, no_hooks;
+};
+
 struct options {
 	struct target_options target;
 	struct timing_options timing;
 	struct sampling_options sampling;
 	struct output_options output;
 	struct objects_options objects;
+	struct heap_options heap;
 	VEC(const char *) inputs; /* for report */
 };
 

@@ -5,6 +5,7 @@
 #include "base/program.h"
 #include "base/text.h"
 #include "cli/say.h"
+#include "formats/listing.h"
 #include "formats/pprof.h"
 #include "profile/columns.h"
 #include "profile/merge.h"
@@ -58,6 +59,7 @@ void outputs_deinit(struct outputs *outputs)
 	output_vec_deinit(&outputs->named);
 	file_sets_deinit(&outputs->written);
 	profile_deinit(&outputs->base);
+	policy_deinit(&outputs->policy);
 	free(outputs->stem);
 }
 
@@ -89,6 +91,22 @@ static bool load_base(struct outputs *outputs, const struct profile *shape, stru
 	return false;
 }
 
+static bool load_policy(struct outputs *outputs, const struct profile *shape, struct error *err)
+{
+	const char *path = outputs->options->policy, *component = outputs->options->view.filter.component;
+	if (component && !path &&
+	    table_find(&shape->texts, LABEL_COMPONENT, strlen(LABEL_COMPONENT)) == NO_ID)
+		say_misuse("--component needs components; add --policy FILE");
+	if (!path)
+		return true;
+	if (!policy_read(&outputs->policy, path, err))
+		return false;
+	if (component && !text_equal(component, COMPONENT_OTHER) &&
+	    table_find(&outputs->policy.components, component, strlen(component)) == NO_ID)
+		say_misuse("%s has no component '%s'; name one of its \"components\"", path, component);
+	return true;
+}
+
 bool outputs_check(struct outputs *outputs, const struct profile *shape, bool has_default_files,
 		   struct error *err)
 {
@@ -100,7 +118,12 @@ bool outputs_check(struct outputs *outputs, const struct profile *shape, bool ha
 			say_misuse("the %s format cannot hold a difference; write stats, dot, html, folded, "
 				   "csv or pprof",
 				   output->format->name);
-	if (options->base && !load_base(outputs, shape, err))
+	vec_each (output, &outputs->named)
+		if (output->format->heap_only && (profile_find_column(shape, COLUMN_BYTES) == NO_COLUMN ||
+						  profile_find_column(shape, COLUMN_ALLOCATED) == NO_COLUMN))
+			say_misuse("the heap format holds only allocations, and this profile has none; write "
+				   "a .pb.gz file");
+	if (!load_policy(outputs, shape, err) || (options->base && !load_base(outputs, shape, err)))
 		return false;
 	if (options->directory && !directory_create(options->directory, err))
 		return false;
@@ -154,10 +177,13 @@ static output_vec name_set(const struct outputs *outputs, const struct view *vie
 		add_default(&defaults, outputs->stem, "stats");
 		add_default(&defaults, outputs->stem, "dot");
 		add_default(&defaults, outputs->stem, "pprof");
-		if (profile_has_python(view->profile) && !view->difference)
+		if (profile_has_python(view->profile) && !view->difference &&
+		    profile_find_column(view->profile, COLUMN_CPU) != NO_COLUMN)
 			add_default(&defaults, outputs->stem, "pstats");
 	}
-	return file_set_name(outputs->stem ? &defaults : &outputs->named, view->profile->facts.start_ns);
+	const struct capture_facts *facts = &view->profile->facts;
+	return file_set_name(outputs->stem ? &defaults : &outputs->named,
+			     facts->start_ns + (outputs->stamp_at_end ? facts->duration_ns : 0));
 }
 
 /* Files first: a pipe may block, or be gone. The default saved profile is the capture itself, unfiltered. */
@@ -187,6 +213,9 @@ static bool write_view(struct outputs *outputs, const struct view *view, const s
 		else
 			write_stats_summary(&report, stdout);
 		all &= flush_standard_output(&err) || !say_failure(&err);
+	} else if (outputs->options->policy && !outputs_use_stream(outputs) && !outputs->quiet) {
+		write_components(view, stdout);
+		all &= flush_standard_output(&err) || !say_failure(&err);
 	} else if (view->idle && !outputs->timestamped) {
 		say("the target used under 1%% of a core, so the results go by wall time");
 	}
@@ -201,16 +230,18 @@ static bool write_view(struct outputs *outputs, const struct view *view, const s
 bool outputs_write(struct outputs *outputs, const struct profile *profile)
 {
 	struct error err;
-	scoped_profile difference;
-	profile_init(&difference);
+	scoped_profile copy;
+	profile_init(&copy);
 	const char *base = outputs->options->base;
-	if (base && !(profile_merge(&difference, profile, &err) &&
-		      profile_subtract(&difference, &outputs->base, &err))) {
-		error_prefix(&err, base);
+	bool changes = base || outputs->options->policy;
+	if ((changes && !profile_merge(&copy, profile, &err)) ||
+	    (base && !profile_subtract(&copy, &outputs->base, &err))) {
+		error_prefix(&err, base ? base : "the profile");
 		return !say_failure(&err);
 	}
+	outputs_classify(outputs, &copy);
 	scoped_view view;
-	if (!view_init(&view, base ? &difference : profile, &outputs->options->view, &err))
+	if (!view_init(&view, changes ? &copy : profile, &outputs->options->view, &err))
 		return !say_failure(&err);
 	if (view.kept && !view_row_count(&view))
 		say("the filter keeps no sample; check the patterns, in which case matters");
@@ -223,4 +254,10 @@ bool outputs_use_stream(const struct outputs *outputs)
 		if (!output->path)
 			return true;
 	return false;
+}
+
+void outputs_classify(const struct outputs *outputs, struct profile *profile)
+{
+	if (outputs->options->policy)
+		policy_apply(&outputs->policy, profile);
 }

@@ -3,6 +3,7 @@
 
 #include "cli/file_sets.h"
 #include "cli/options.h"
+#include "profile/policy.h"
 
 struct outputs {
 	const struct output_options *options;
@@ -12,7 +13,9 @@ struct outputs {
 	bool whole_to_pipe; /* with no output named, only a terminal gets just the top of the statistics */
 	size_t keep;        /* 0 for all */
 	file_sets written;
+	bool stamp_at_end; /* of the profile, rather than its start */
 	struct profile base;
+	struct policy policy;
 };
 
 /* Exits on bad usage. */
@@ -34,5 +37,8 @@ void outputs_follow_timing(struct outputs *outputs, const struct timing_options 
 must_check bool outputs_write(struct outputs *outputs, const struct profile *profile);
 
 must_check bool flush_standard_output(struct error *err);
+
+/* Gives a profile the policy's components, if there is one. outputs_write does this to a copy. */
+void outputs_classify(const struct outputs *outputs, struct profile *profile);
 
 bool outputs_use_stream(const struct outputs *outputs);

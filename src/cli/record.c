@@ -99,7 +99,9 @@ const struct command record_command = {
 		"  record   sample stacks; the default\n"
 		"  report   view, convert, merge or compare saved profiles\n"
 		"  dump     every thread's stack, now\n"
-		"  objects  live Python objects by type",
+		"  objects  live Python objects by type\n"
+		"  heap     live allocations by call stack\n"
+		"  maps     resident and committed memory by mapping",
 	.groups = (const struct argp_child[]){ { .argp = &target_argp },
 					       { .argp = &timing_argp },
 					       { .argp = &sampling_argp },

@@ -106,6 +106,7 @@ static bool repeat(struct survey *survey, const struct process *target, struct o
 		 * format of its own. */
 		if (!options->timing.every_ns || options->output.names.count || options->output.format)
 			written &= outputs_write(outputs, &profile);
+		outputs_classify(outputs, &profile);
 		if (options->timing.every_ns && !outputs_use_stream(outputs))
 			written &= trend_add(&trend, &profile);
 	} while (await_next(survey, &intervals));
@@ -126,6 +127,7 @@ int survey_run(struct survey *survey, struct options *options)
 	outputs_init(&outputs, &options->output);
 	outputs_follow_timing(&outputs, &options->timing);
 	outputs.whole_to_pipe = true;
+	outputs.quiet = options->timing.every_ns;
 	struct process target;
 	if (!outputs_check(&outputs, &shape, false, &err) || !target_open(&options->target, &target, &err))
 		return say_failure(&err);

@@ -17,6 +17,8 @@ enum {
 	KEY_IGNORE,
 	KEY_BASE,
 	KEY_SORT,
+	KEY_POLICY,
+	KEY_COMPONENT,
 	KEY_FRAMES,
 	KEY_LIMIT,
 };
@@ -50,6 +52,12 @@ static error_t parse_output(int key, char *argument, struct argp_state *state)
 		if (output->base)
 			say_misuse("--base was given twice; merge the bases first, with pidprof report -o");
 		output->base = argument;
+		break;
+	case KEY_POLICY:
+		output->policy = argument;
+		break;
+	case KEY_COMPONENT:
+		output->view.filter.component = argument;
 		break;
 	case KEY_LIMIT:
 		if (!integer_parse(argument, "", 1, INT32_MAX, &output->report.limit))
@@ -85,7 +93,7 @@ const struct argp output_argp = {
 			  .key = 'f',
 			  .arg = "NAME",
 			  .doc = "stats, top-down, bottom-up, dot, svg, png, pdf, html, folded, pprof, "
-				 "pstats, callgrind, speedscope or csv" },
+				 "pstats, callgrind, speedscope, csv or heap" },
 			{ .name = "output-dir",
 			  .key = KEY_OUTPUT_DIR,
 			  .arg = "DIR",
@@ -94,6 +102,14 @@ const struct argp output_argp = {
 			  .key = KEY_BASE,
 			  .arg = "PROFILE",
 			  .doc = "Show the difference from an earlier profile" },
+			{ .name = "policy",
+			  .key = KEY_POLICY,
+			  .arg = "FILE",
+			  .doc = "Group memory into components, by a dmprof policy" },
+			{ .name = "component",
+			  .key = KEY_COMPONENT,
+			  .arg = "NAME",
+			  .doc = "Keep one component" },
 			{ .name = "limit",
 			  .key = KEY_LIMIT,
 			  .arg = "N",

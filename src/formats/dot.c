@@ -26,27 +26,10 @@ static void write_clipped(FILE *out, const char *text, size_t characters)
 		fputs("...", out);
 }
 
-/* Template arguments make boxes too wide to read; the tooltip has them. */
-static char *without_arguments(const char *name)
-{
-	char *brief = text_copy(name), *to = brief;
-	int depth = 0;
-	for (const char *c = name; *c; c++) {
-		bool opens = *c == '<' && (depth || (c > name && !strchr(" .:<", c[-1]) &&
-						     !(c - name >= 8 && text_starts(c - 8, "operator"))));
-		if (*c == '>' && depth && c[-1] != '-')
-			depth--;
-		if (!depth)
-			*to++ = *c;
-		depth += opens;
-	}
-	*to = 0;
-	return depth ? memcpy(brief, name, strlen(name) + 1) : brief;
-}
-
 static void write_label_name(FILE *out, const char *name)
 {
-	scoped_free char *brief = without_arguments(name);
+	/* Template arguments make boxes too wide to read; the tooltip has them. */
+	scoped_free char *brief = text_without_template_arguments(name);
 	size_t length = text_prefix_bytes(brief, LABEL_LIMIT), line = 0;
 	for (size_t i = 0; i < length; i++) {
 		bool breaks = text_starts(brief + i, "::") || text_starts(brief + i, " (");

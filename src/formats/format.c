@@ -22,6 +22,11 @@ static const struct format formats[] = {
 	  .unsigned_only = true },
 	{ .name = "csv", .endings = { ".csv" }, .write = write_csv },
 	{ .name = "html", .endings = { ".html", ".htm" }, .write = write_html },
+	{ .name = "heap",
+	  .endings = { ".heap" },
+	  .write = write_legacy_heap,
+	  .unsigned_only = true,
+	  .heap_only = true },
 	{ .name = "top-down", .endings = { ".top-down" }, .write = write_top_down },
 	{ .name = "bottom-up", .endings = { ".bottom-up" }, .write = write_bottom_up },
 };

@@ -25,7 +25,8 @@ struct format {
 	const char *endings[2];
 	format_writer *write;
 	bool binary;
-	bool unsigned_only;  /* cannot hold a difference */
+	bool unsigned_only; /* cannot hold a difference */
+	bool heap_only;
 	const char *program; /* that must be installed to write it */
 };
 
@@ -37,7 +38,7 @@ size_t format_ending_length(const struct format *format, const char *path);
 
 format_writer write_stats, write_folded, write_dot, write_svg, write_png, write_pdf, write_pprof,
 	write_pstats, write_callgrind, write_speedscope, write_csv, write_html, write_top_down,
-	write_bottom_up;
+	write_bottom_up, write_legacy_heap;
 
 /* The header and the top of the table: what a terminal has room for. */
 void write_stats_summary(const struct report *report, FILE *out);

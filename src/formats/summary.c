@@ -75,7 +75,8 @@ static char *filter_text(const struct view *view)
 	const struct filter *filter = &view->options->filter;
 	const char *given[][2] = { { "--focus", filter->focus.text },
 				   { "--ignore", filter->ignore.text },
-				   { "--thread", filter->thread.text } };
+				   { "--thread", filter->thread.text },
+				   { "--component", filter->component } };
 	scoped_free char *text = NULL;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);

@@ -16,6 +16,11 @@ static const struct column_names {
 	{ COLUMN_ALLOCATED, "allocated", "allocated bytes", COLUMN_ALLOCATIONS },
 	{ COLUMN_ALLOCATIONS, "allocations", "allocations", COLUMN_ALLOCATED },
 	{ COLUMN_COMMITTED, "committed", "committed bytes", COLUMN_BYTES },
+	{ COLUMN_SIZE, "size", "mapped", NULL },
+	{ COLUMN_RESIDENT, "resident", "resident", NULL },
+	{ COLUMN_PROPORTIONAL, "proportional", "proportional", NULL },
+	{ COLUMN_SWAPPED, "swapped", "swapped", NULL },
+	{ COLUMN_GROWTH, "growth", "resident growth", NULL },
 };
 
 static struct column_names names_of(const struct profile *profile, int column)

@@ -11,6 +11,11 @@
 #define COLUMN_COUNT "inuse_objects"
 #define COLUMN_ALLOCATED "alloc_space"
 #define COLUMN_ALLOCATIONS "alloc_objects"
+#define COLUMN_SIZE "mapped_space"
+#define COLUMN_RESIDENT "resident_space"
+#define COLUMN_PROPORTIONAL "proportional_space"
+#define COLUMN_SWAPPED "swapped_space"
+#define COLUMN_GROWTH "resident_growth"
 #define COLUMN_COMMITTED "committed_space"
 
 /* As --by spells it. */

@@ -19,7 +19,7 @@ static bool thread_matches(const struct pattern *pattern, const struct profile *
 
 bool *filter_apply(const struct filter *filter, const struct profile *profile)
 {
-	if (!filter->focus.text && !filter->ignore.text && !filter->thread.text)
+	if (!filter->focus.text && !filter->ignore.text && !filter->thread.text && !filter->component)
 		return NULL;
 	scoped_free uint8_t *functions = allocate(table_count(&profile->functions), 1);
 	for (uint32_t id = 0; id < table_count(&profile->functions); id++) {
@@ -27,9 +27,13 @@ bool *filter_apply(const struct filter *filter, const struct profile *profile)
 		functions[id] = (pattern_matches(&filter->focus, name) ? FOCUSED : 0) |
 				(pattern_matches(&filter->ignore, name) ? IGNORED : 0);
 	}
-	scoped_free bool *threads = allocate(table_count(&profile->label_sets), sizeof *threads);
+	scoped_free bool *label_sets_kept =
+		allocate(table_count(&profile->label_sets), sizeof *label_sets_kept);
 	for (uint32_t id = 0; id < table_count(&profile->label_sets); id++)
-		threads[id] = !filter->thread.text || thread_matches(&filter->thread, profile, id);
+		label_sets_kept[id] =
+			(!filter->thread.text || thread_matches(&filter->thread, profile, id)) &&
+			(!filter->component ||
+			 strcmp(filter->component, profile_label_text(profile, id, LABEL_COMPONENT)) == 0);
 
 	bool *kept = allocate(profile_sample_count(profile), sizeof *kept);
 	for (uint32_t id = 0; id < profile_sample_count(profile); id++) {
@@ -38,7 +42,7 @@ bool *filter_apply(const struct filter *filter, const struct profile *profile)
 		int found = filter->focus.text ? 0 : FOCUSED;
 		for (size_t i = 0; i < stack.count; i++)
 			found |= functions[profile_frame(profile, stack.items[i])->function];
-		kept[id] = threads[sample->labels] && found == FOCUSED;
+		kept[id] = label_sets_kept[sample->labels] && found == FOCUSED;
 	}
 	return kept;
 }

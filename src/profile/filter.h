@@ -6,6 +6,7 @@
 
 struct filter {
 	struct pattern focus, ignore, thread;
+	const char *component;
 };
 
 void filter_deinit(struct filter *filter);

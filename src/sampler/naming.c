@@ -123,17 +123,9 @@ void profile_add_time_columns(struct profile *profile)
 	profile_add_column(profile, COLUMN_GIL, "nanoseconds");
 }
 
-static uint32_t labels_of(struct profile *profile, const struct identity *identity,
-			  struct observation observation)
+size_t identity_labels(const struct identity *identity, struct profile *profile, struct label *labels)
 {
-	static const char *const states[] = {
-		[STATE_RUNNING] = STATE_TEXT_RUNNING,   [STATE_QUEUED] = STATE_TEXT_QUEUED,
-		[STATE_SLEEPING] = STATE_TEXT_SLEEPING, [STATE_UNINTERRUPTIBLE] = STATE_TEXT_UNINTERRUPTIBLE,
-		[STATE_STOPPED] = STATE_TEXT_STOPPED,
-	};
-	struct label labels[7];
 	size_t count = 0;
-	labels[count++] = profile_text_label(profile, LABEL_STATE, states[observation.state]);
 	if (*identity->process)
 		labels[count++] = profile_text_label(profile, LABEL_PROCESS, identity->process);
 	if (*identity->thread)
@@ -142,6 +134,20 @@ static uint32_t labels_of(struct profile *profile, const struct identity *identi
 		labels[count++] = profile_number_label(profile, LABEL_PID, identity->pid);
 	if (identity->tid)
 		labels[count++] = profile_number_label(profile, LABEL_TID, identity->tid);
+	return count;
+}
+
+static uint32_t labels_of(struct profile *profile, const struct identity *identity,
+			  struct observation observation)
+{
+	static const char *const states[] = {
+		[STATE_RUNNING] = STATE_TEXT_RUNNING,   [STATE_QUEUED] = STATE_TEXT_QUEUED,
+		[STATE_SLEEPING] = STATE_TEXT_SLEEPING, [STATE_UNINTERRUPTIBLE] = STATE_TEXT_UNINTERRUPTIBLE,
+		[STATE_STOPPED] = STATE_TEXT_STOPPED,
+	};
+	struct label labels[IDENTITY_LABEL_LIMIT + 3];
+	size_t count = identity_labels(identity, profile, labels);
+	labels[count++] = profile_text_label(profile, LABEL_STATE, states[observation.state]);
 	if (observation.gil != GIL_UNRELATED)
 		labels[count++] = profile_text_label(
 			profile, LABEL_GIL, observation.gil == GIL_HELD ? GIL_TEXT_HELD : GIL_TEXT_WANTED);

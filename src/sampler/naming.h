@@ -23,6 +23,11 @@ void naming_init(struct naming *naming, struct namer *namer, struct profile *pro
 void naming_deinit(struct naming *naming);
 uint32_t naming_stack(struct naming *naming, const struct table *raw_stacks, uint32_t id);
 
+enum { IDENTITY_LABEL_LIMIT = 4 };
+
+/* Returns how many labels it wrote. */
+size_t identity_labels(const struct identity *identity, struct profile *profile, struct label *labels);
+
 /* Gives an empty profile the columns of a capture. */
 void profile_add_time_columns(struct profile *profile);
 void name_batch(struct namer *namer, const struct batch *batch, struct profile *profile);

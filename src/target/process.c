@@ -38,6 +38,10 @@ bool status_read(pid_t id, struct status *status)
 		.seccomp_mode = last_number_on_line(status_field(text, "\nSeccomp:"), 0),
 		.permitted_capabilities = strtoull(status_field(text, "\nCapPrm:"), NULL, 16),
 		.effective_capabilities = strtoull(status_field(text, "\nCapEff:"), NULL, 16),
+		.anonymous_bytes = 1024 * (strtoll(status_field(text, "\nRssAnon:"), NULL, 10) +
+					   strtoll(status_field(text, "\nVmSwap:"), NULL, 10)),
+		.has_shadow_stack = strncmp(status_field(text, "\nx86_Thread_features:\t"), "shstk",
+					    strlen("shstk")) == 0,
 		.has_memory = *status_field(text, "\nVmSize:"),
 	};
 	char *name = status_field(text, "Name:\t"), *uids = status_field(text, "\nUid:");
@@ -173,4 +177,23 @@ void process_list_descendants(const struct process *process, pid_vec *descendant
 			list_all_children(&child, descendants);
 		process_close(&child);
 	}
+}
+
+int64_t process_anonymous_bytes(pid_t tid)
+{
+	struct status status;
+	return status_read(tid, &status) ? status.anonymous_bytes : 0;
+}
+
+pid_t process_thread_by_inner_id(const struct process *process, pid_t inner_id)
+{
+	struct status status;
+	if (status_read(inner_id, &status) && status.process == process->pid && status.inner_id == inner_id)
+		return inner_id;
+	scoped_vec pid_vec tids = { 0 };
+	process_list_threads(process, &tids);
+	vec_each (tid, &tids)
+		if (status_read(*tid, &status) && status.inner_id == inner_id)
+			return *tid;
+	return 0;
 }

@@ -25,7 +25,8 @@ struct status {
 	uid_t real_uid, effective_uid, saved_uid;
 	uint64_t permitted_capabilities, effective_capabilities;
 	int seccomp_mode;
-	bool has_memory;
+	int64_t anonymous_bytes; /* resident or swapped */
+	bool has_memory, has_shadow_stack;
 };
 
 must_check bool status_read(pid_t id, struct status *status);
@@ -56,3 +57,9 @@ char *process_command_line(pid_t tid);
 time_t process_start_time(pid_t pid);
 
 void process_list_descendants(const struct process *process, pid_vec *descendants);
+
+/* Resident or swapped. 0 if the thread is gone. */
+int64_t process_anonymous_bytes(pid_t tid);
+
+/* The thread that has this id in its own PID namespace, or 0. */
+pid_t process_thread_by_inner_id(const struct process *process, pid_t inner_id);

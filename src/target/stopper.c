@@ -133,6 +133,13 @@ static void undo_eintr(struct stop *stop)
 	ptrace(PTRACE_POKEUSER, stop->tid, offsetof(struct user, regs.rax), stop->user.rax);
 }
 
+void stop_note_cause(struct stop *stop, int status)
+{
+	bool by_signal = stop_event_of(CLD_TRAPPED, status) == EVENT_SIGNAL;
+	stop->signal = by_signal ? status : 0;
+	stop->by_job_control = !by_signal && (status & 0xff) != SIGTRAP;
+}
+
 /* True if the thread is now held. */
 static bool advance(struct stopper *stopper, struct stop *stop)
 {
@@ -149,7 +156,7 @@ static bool advance(struct stopper *stopper, struct stop *stop)
 	}
 	if (event == EVENT_NONE || ptrace(PTRACE_GETREGS, stop->tid, 0, &stop->user))
 		return false;
-	stop->signal = event == EVENT_SIGNAL ? info.si_status : 0;
+	stop_note_cause(stop, info.si_status);
 	undo_eintr(stop);
 	if (stop->phase == STOP_UNWANTED) {
 		stopper_release(stopper, stop);

@@ -24,6 +24,7 @@ struct stop {
 	enum stop_phase phase;
 	pid_t pid, tid;
 	int signal; /* one that was on its way to the thread, and is passed on at release */
+	bool by_job_control;
 	struct user_regs_struct user;
 };
 
@@ -54,6 +55,9 @@ struct stop *stopper_poll(struct stopper *stopper);
 void stopper_reap(const struct stopper *stopper);
 
 void stopper_release(struct stopper *stopper, struct stop *stop);
+
+/* Records why the thread is stopped, from waitid's si_status. */
+void stop_note_cause(struct stop *stop, int status);
 
 void stop_registers(const struct stop *stop, struct registers *registers);
 

@@ -1,0 +1,57 @@
+#include "heap/growth.h"
+
+#include "profile/columns.h"
+
+void growth_init(struct growth *growth, pid_t tid)
+{
+	*growth = (struct growth){ .ledger = EMPTY_LEDGER };
+	growth->older_bytes = growth->peak_bytes = process_anonymous_bytes(tid);
+}
+
+void growth_deinit(struct growth *growth)
+{
+	ledger_deinit(&growth->ledger);
+}
+
+void growth_add(struct growth *growth, pid_t tid, const struct batch *batch)
+{
+	if (batch->facts.start_ns)
+		capture_facts_add(&growth->facts, &batch->facts);
+	int64_t cpu_ns = 0, rise = process_anonymous_bytes(tid) - growth->peak_bytes;
+	for (uint32_t id = 0; id < table_count(&batch->rows); id++)
+		cpu_ns += ((const struct weights *)table_value(&batch->rows, id))->cpu_ns;
+	/* Only a new peak counts, or memory that is taken and given back would look like a leak. */
+	if (rise <= 0 || !cpu_ns)
+		return;
+	growth->peak_bytes += rise;
+	for (uint32_t id = 0; id < table_count(&batch->rows); id++) {
+		const struct batch_row *row = table_key(&batch->rows, id);
+		const struct weights *weights = table_value(&batch->rows, id);
+		if (!weights->cpu_ns)
+			continue;
+		uint32_t stack = row->observation.stack;
+		uint32_t account = ledger_account(
+			&growth->ledger, table_key(&batch->stacks, stack),
+			table_key_size(&batch->stacks, stack),
+			*(const struct identity *)table_key(&batch->identities, row->identity), NULL);
+		*ledger_values(&growth->ledger, account) +=
+			(double)rise * (double)weights->cpu_ns / (double)cpu_ns;
+	}
+}
+
+void growth_collect(const struct growth *growth, struct namer *namer, struct profile *profile)
+{
+	ledger_name(&growth->ledger, namer, profile);
+	profile->facts = growth->facts;
+	profile_add_note(profile, "growth of resident memory, given to the stacks that ran while it grew; "
+				  "not allocations, and not what is still in use");
+	scoped_free char *note =
+		text_format("the process had %s of anonymous memory before the attach, which is not shown",
+			    quantity_text(growth->older_bytes, UNIT_BYTES).text);
+	profile_add_note(profile, note);
+}
+
+void profile_add_growth_columns(struct profile *profile)
+{
+	profile_add_column(profile, COLUMN_GROWTH, "bytes");
+}

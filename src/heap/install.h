@@ -1,0 +1,25 @@
+/* Putting the stub in the target. It is never taken out, since a thread or a saved pointer may still lead to
+ * it. */
+#pragma once
+
+#include "heap/allocator.h"
+
+struct installation {
+	uint64_t base; /* of the struct stub_area in the target */
+	struct stub_code code;
+	struct stub_shared *shared; /* as pidprof maps it */
+	int64_t pause_ns;
+};
+
+/*
+ * Maps the stub, or finds one that an earlier pidprof left, and gives it fresh shared memory, which
+ * `prepare` fills in. No slot leads to it yet, unless that pidprof was killed.
+ */
+must_check bool stub_install(struct installation *installation, const struct process *process,
+			     const struct allocator *allocator,
+			     void (*prepare)(struct stub_shared *shared, void *context), void *context,
+			     struct error *err);
+void installation_deinit(struct installation *installation);
+
+/* False after an exec or exit. */
+bool stub_is_present(const struct installation *installation, pid_t tid);

@@ -1,0 +1,95 @@
+#include "heap/ledger.h"
+
+#include "base/text.h"
+#include "profile/columns.h"
+
+#include <math.h>
+
+enum { IDENTITY_LIMIT = 1000 };
+
+void ledger_deinit(struct ledger *ledger)
+{
+	table_deinit(&ledger->stacks);
+	table_deinit(&ledger->identities);
+	table_deinit(&ledger->mappings);
+	table_deinit(&ledger->accounts);
+}
+
+uint32_t ledger_account(struct ledger *ledger, const void *stack, size_t stack_bytes,
+			struct identity identity, const char *mapping)
+{
+	if (table_count(&ledger->identities) >= IDENTITY_LIMIT &&
+	    table_find(&ledger->identities, &identity, sizeof identity) == NO_ID)
+		identity = identity_of(identity.pid, identity.process, 0, "others");
+	struct account account = { .stack = table_intern(&ledger->stacks, stack, stack_bytes),
+				   .identity =
+					   table_intern(&ledger->identities, &identity, sizeof identity) };
+	account.mapping = mapping ? table_intern(&ledger->mappings, mapping, strlen(mapping)) : NO_ID;
+	return table_intern(&ledger->accounts, &account, sizeof account);
+}
+
+uint32_t ledger_copy_account(struct ledger *to, const struct ledger *from, uint32_t id, const char *mapping)
+{
+	const struct account *account = table_key(&from->accounts, id);
+	if (!mapping && account->mapping != NO_ID)
+		mapping = table_key(&from->mappings, account->mapping);
+	return ledger_account(
+		to, table_key(&from->stacks, account->stack), table_key_size(&from->stacks, account->stack),
+		*(const struct identity *)table_key(&from->identities, account->identity), mapping);
+}
+
+static uint32_t labels_of(const struct ledger *ledger, const struct account *account, struct profile *profile)
+{
+	enum { PERMISSIONS = 4 };
+	struct label labels[IDENTITY_LABEL_LIMIT + 3];
+	size_t count = identity_labels(table_key(&ledger->identities, account->identity), profile, labels);
+	const char *mapping =
+		account->mapping == NO_ID ? NULL : table_key(&ledger->mappings, account->mapping);
+	if (profile->column_count == HEAP_VALUES)
+		labels[count++] = profile_text_label(profile, LABEL_ALLOCATOR, mapping ? "mmap" : "malloc");
+	if (mapping && *mapping) {
+		scoped_free char *permissions = text_format("%.*s", PERMISSIONS, mapping);
+		labels[count++] = profile_text_label(profile, LABEL_PERMISSIONS, permissions);
+		if (mapping[PERMISSIONS + 1])
+			labels[count++] =
+				profile_text_label(profile, LABEL_MAPPED_PATH, mapping + PERMISSIONS + 1);
+	}
+	return profile_add_labels(profile, labels, count);
+}
+
+/* So that memory is the caller's own, as it is for malloc. */
+static uint32_t without_operator_new(struct profile *profile, uint32_t id)
+{
+	struct id_list stack = profile_stack(profile, id);
+	while (stack.count > 1 &&
+	       text_starts(profile_frame_name(profile, stack.items[stack.count - 1]), "operator new"))
+		stack.count--;
+	return profile_add_stack(profile, stack.items, stack.count);
+}
+
+void ledger_name(const struct ledger *ledger, struct namer *namer, struct profile *profile)
+{
+	scoped(naming_deinit) struct naming naming;
+	naming_init(&naming, namer, profile);
+	/* The target wrote the sizes, and their sum must stay far from overflow. */
+	double limit = 0x1p61 / MAX(table_count(&ledger->accounts), 1);
+	for (uint32_t id = 0; id < table_count(&ledger->accounts); id++) {
+		const struct account *account = table_key(&ledger->accounts, id);
+		int64_t values[HEAP_VALUES];
+		for (int i = 0; i < HEAP_VALUES; i++)
+			values[i] = llround(fmin(ledger_values(ledger, id)[i], limit));
+		uint32_t stack =
+			without_operator_new(profile, naming_stack(&naming, &ledger->stacks, account->stack));
+		profile_add_sample(profile, (struct sample){ stack, labels_of(ledger, account, profile) },
+				   values);
+	}
+}
+
+void profile_add_heap_columns(struct profile *profile)
+{
+	profile_add_column(profile, COLUMN_ALLOCATIONS, "count");
+	profile_add_column(profile, COLUMN_ALLOCATED, "bytes");
+	profile_add_column(profile, COLUMN_COUNT, "count");
+	profile->default_column = profile_add_column(profile, COLUMN_BYTES, "bytes");
+	profile_add_column(profile, COLUMN_COMMITTED, "bytes");
+}

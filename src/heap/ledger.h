@@ -1,0 +1,38 @@
+/* Amounts of memory by raw stack and thread, and their naming into a profile. */
+#pragma once
+
+#include "sampler/naming.h"
+
+enum heap_value { HEAP_ALLOCATIONS, HEAP_ALLOCATED, HEAP_COUNT, HEAP_BYTES, HEAP_COMMITTED, HEAP_VALUES };
+
+struct account {
+	uint32_t stack, identity;
+	uint32_t mapping; /* "PERMISSIONS PATH" for a mapping, "" if not known; NO_ID for a block */
+};
+
+struct ledger {
+	struct table stacks, identities, mappings;
+	struct table accounts; /* struct account -> a double for each column */
+};
+
+#define EMPTY_LEDGER ((struct ledger){ .accounts = TABLE_OF(double[HEAP_VALUES]) })
+
+void ledger_deinit(struct ledger *ledger);
+
+/* `mapping` as in struct account; NULL for a block. */
+uint32_t ledger_account(struct ledger *ledger, const void *stack, size_t stack_bytes,
+			struct identity identity, const char *mapping);
+
+/* The same stack and thread in another ledger. */
+uint32_t ledger_copy_account(struct ledger *to, const struct ledger *from, uint32_t account,
+			     const char *mapping);
+
+static inline double *ledger_values(const struct ledger *ledger, uint32_t account)
+{
+	return table_value(&ledger->accounts, account);
+}
+
+/* Fills as many columns as the profile has. */
+void ledger_name(const struct ledger *ledger, struct namer *namer, struct profile *profile);
+
+void profile_add_heap_columns(struct profile *profile);

@@ -1,0 +1,170 @@
+#include "heap/live.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "target/pagemap.h"
+
+enum { KEYS = BUCKETS * BUCKET_KEYS, MAPPING_LIMIT = 1 << 18 };
+
+#define WRITER_WAIT_NS (10 * MILLISECOND)
+
+void live_init(struct live *live, struct stub_shared *shared)
+{
+	*live = (struct live){ .shared = shared, .block_by_key = allocate(KEYS, sizeof(uint32_t)) };
+}
+
+void live_deinit(struct live *live)
+{
+	vec_deinit(&live->blocks);
+	vec_deinit(&live->mappings);
+	free(live->block_by_key);
+}
+
+static _Atomic uint64_t *key_at(const struct live *live, uint32_t key)
+{
+	return &live->shared->keys[key / BUCKET_KEYS][key % BUCKET_KEYS];
+}
+
+bool live_add_block(struct live *live, struct live_item block)
+{
+	uint32_t bucket = bucket_of(block.start);
+	block.key = NO_ID;
+	/* The same address again means that its free was missed: the old block is gone. */
+	for (uint32_t key = bucket * BUCKET_KEYS; key < (bucket + 1) * BUCKET_KEYS; key++)
+		if (*key_at(live, key) == block.start || (!*key_at(live, key) && block.key == NO_ID))
+			block.key = key;
+	if (block.key == NO_ID)
+		return false;
+	if (!live->block_by_key[block.key]) {
+		vec_push(&live->blocks, block);
+		live->block_by_key[block.key] = (uint32_t)live->blocks.count;
+	}
+	live->blocks.items[live->block_by_key[block.key] - 1] = block;
+	live->shared->occupied[bucket] = true;
+	*key_at(live, block.key) = block.start;
+	return true;
+}
+
+void live_retract_block(struct live *live, struct live_item block)
+{
+	for (uint32_t i = 0; i < BUCKET_KEYS; i++)
+		atomic_compare_exchange_strong(key_at(live, bucket_of(block.start) * BUCKET_KEYS + i),
+					       &(uint64_t){ block.start }, 0);
+}
+
+void live_sweep(struct live *live)
+{
+	size_t kept = 0;
+	vec_each (block, &live->blocks) {
+		bool alive = (*key_at(live, block->key) & ~(uint64_t)KEY_MOVING) == block->start,
+		     occupied = false;
+		live->block_by_key[block->key] = alive ? (uint32_t)kept + 1 : 0;
+		for (uint32_t i = 0, bucket = block->key / BUCKET_KEYS; !alive && i < BUCKET_KEYS; i++)
+			occupied |= live->shared->keys[bucket][i] != 0;
+		if (!alive && !occupied)
+			live->shared->occupied[block->key / BUCKET_KEYS] = false;
+		if (alive)
+			live->blocks.items[kept++] = *block;
+	}
+	live->blocks.count = kept;
+}
+
+static void insert_mapping(struct live *live, size_t at, struct live_item mapping)
+{
+	vec_reserve(&live->mappings, live->mappings.count + 1);
+	memmove(live->mappings.items + at + 1, live->mappings.items + at,
+		(live->mappings.count++ - at) * sizeof mapping);
+	live->mappings.items[at] = mapping;
+}
+
+static size_t mappings_up_to(const struct live *live, uint64_t address)
+{
+	return count_at_most(live->mappings.items, live->mappings.count, sizeof(struct live_item), address);
+}
+
+void live_remove_range(struct live *live, uint64_t start, uint64_t end)
+{
+	for (size_t at = end > start ? mappings_up_to(live, end - 1) : 0;
+	     at-- && live->mappings.items[at].end > start;) {
+		struct live_item *mapping = &live->mappings.items[at], tail = *mapping;
+		tail.start = end;
+		if (mapping->start < start)
+			mapping->end = start;
+		else
+			memmove(mapping, mapping + 1, (--live->mappings.count - at) * sizeof *mapping);
+		if (tail.end > tail.start)
+			insert_mapping(live, mappings_up_to(live, tail.start), tail);
+	}
+}
+
+void live_add_mapping(struct live *live, struct live_item mapping)
+{
+	live_remove_range(live, mapping.start, mapping.end);
+	if (live->mappings.count < MAPPING_LIMIT)
+		insert_mapping(live, mappings_up_to(live, mapping.start), mapping);
+}
+
+void live_follow_unmappings(struct live *live)
+{
+	uint64_t noted = live->shared->unmappings;
+	if (noted - live->unmappings_seen > UNMAP_RING)
+		live->unmappings_seen = noted - UNMAP_RING;
+	for (int64_t deadline_ns = clock_now() + WRITER_WAIT_NS; live->unmappings_seen != noted;
+	     live->unmappings_seen++) {
+		const struct unmapping *entry = &live->shared->unmap_ring[live->unmappings_seen % UNMAP_RING];
+		while (entry->serial <= live->unmappings_seen && clock_now() < deadline_ns)
+			usleep(20);
+		uint64_t start = entry->address, size = entry->size;
+		if (entry->serial == live->unmappings_seen + 1)
+			live_remove_range(live, start, round_up(start + size, PAGE_BYTES));
+	}
+}
+
+static double count_item(struct live_item item, double count, int pagemap, double *values)
+{
+	double size = (double)(item.end - item.start);
+	values[HEAP_COUNT] += count;
+	values[HEAP_BYTES] += item.weight * size;
+	if (pagemap >= 0)
+		values[HEAP_COMMITTED] +=
+			item.weight *
+			(double)pagemap_committed_bytes(pagemap, (struct span){ item.start, item.end });
+	return size * size * item.weight * (item.weight - 1);
+}
+
+/* Only what is still mapped counts: a program may unmap by a system call of its own. */
+static double count_mapping(struct live_item item, const struct maps *maps, int pagemap,
+			    const struct ledger *from, struct ledger *to)
+{
+	double variance = 0, count = item.weight;
+	size_t at = count_at_most(maps->mappings.items, maps->mappings.count, sizeof(struct mapping),
+				  item.end - 1);
+	for (; at-- && maps->mappings.items[at].end > item.start; count = 0) {
+		const struct mapping *mapping = &maps->mappings.items[at];
+		struct live_item part = { MAX(item.start, mapping->start), MIN(item.end, mapping->end),
+					  item.weight, 0, 0 };
+		scoped_free char *text = text_format("%s %s", mapping->permissions, mapping->path);
+		variance += count_item(part, count, pagemap,
+				       ledger_values(to, ledger_copy_account(to, from, item.account, text)));
+	}
+	return variance;
+}
+
+double live_count(struct live *live, pid_t tid, const struct ledger *from, struct ledger *to)
+{
+	scoped_fd pagemap = tid ? pagemap_open(tid) : -1;
+	scoped_maps maps;
+	bool has_maps = maps_read(&maps, tid);
+	double variance = 0;
+	vec_each (block, &live->blocks)
+		variance +=
+			count_item(*block, block->weight, pagemap,
+				   ledger_values(to, ledger_copy_account(to, from, block->account, NULL)));
+	vec_each (mapping, &live->mappings)
+		variance +=
+			has_maps ? count_mapping(*mapping, &maps, pagemap, from, to)
+				 : count_item(*mapping, mapping->weight, -1,
+					      ledger_values(to, ledger_copy_account(to, from,
+										    mapping->account, NULL)));
+	return variance;
+}

@@ -1,0 +1,42 @@
+/* The sampled blocks and mappings that have not been released. */
+#pragma once
+
+#include "heap/ledger.h"
+#include "heap/stub/area.h"
+
+struct live_item {
+	uint64_t start, end;
+	double weight; /* how many like it it stands for */
+	uint32_t account;
+	uint32_t key; /* of a block: its place in the shared table */
+};
+
+struct live {
+	struct stub_shared *shared;
+	VEC(struct live_item) blocks;
+	uint32_t *block_by_key;         /* its index + 1 */
+	VEC(struct live_item) mappings; /* in order, and disjoint */
+	uint64_t unmappings_seen;
+};
+
+void live_init(struct live *live, struct stub_shared *shared);
+void live_deinit(struct live *live);
+
+/* Enters a block where the stub will find it. Fails if its bucket is full. */
+must_check bool live_add_block(struct live *live, struct live_item block);
+
+/* Takes back the block that was added last, whose thread has gone on without waiting. */
+void live_retract_block(struct live *live, struct live_item block);
+
+void live_add_mapping(struct live *live, struct live_item mapping);
+void live_remove_range(struct live *live, uint64_t start, uint64_t end);
+
+/* Applies the munmap calls that the stub has noted. */
+void live_follow_unmappings(struct live *live);
+
+/* Forgets the blocks that have been freed. */
+void live_sweep(struct live *live);
+
+/* Adds the live values to `to`, and returns the variance of their bytes. `tid` is 0 if the process is gone.
+ */
+double live_count(struct live *live, pid_t tid, const struct ledger *from, struct ledger *to);

@@ -1,0 +1,135 @@
+/*
+ * The memory that `pidprof heap` adds to the target, as both the stub and pidprof see it.
+ * The stub is freestanding, so this includes nothing of pidprof's or libc's.
+ */
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+/* Each hook has one way of passing its arguments, and serves one function. */
+enum hook {
+	HOOK_FREE,
+	HOOK_FREE_SIZED,
+	HOOK_FREE_ALIGNED_SIZED,
+	HOOK_DALLOCX,
+	HOOK_SDALLOCX,
+	HOOK_DELETE,
+	HOOK_DELETE_ARRAY,
+	HOOK_DELETE_SIZED,
+	HOOK_DELETE_ARRAY_SIZED,
+	HOOK_DELETE_ALIGNED,
+	HOOK_DELETE_ARRAY_ALIGNED,
+	HOOK_DELETE_SIZED_ALIGNED,
+	HOOK_DELETE_ARRAY_SIZED_ALIGNED,
+	HOOK_DELETE_NOTHROW,
+	HOOK_DELETE_ARRAY_NOTHROW,
+	HOOK_MUNMAP,
+	HOOK_REALLOC, /* these three release and allocate */
+	HOOK_RALLOCX,
+	HOOK_MREMAP,
+	HOOK_MALLOC,
+	HOOK_CALLOC,
+	HOOK_MALLOCX,
+	HOOK_VALLOC,
+	HOOK_MEMALIGN,
+	HOOK_ALIGNED_ALLOC,
+	HOOK_POSIX_MEMALIGN,
+	HOOK_NEW,
+	HOOK_NEW_ARRAY,
+	HOOK_NEW_NOTHROW,
+	HOOK_NEW_ARRAY_NOTHROW,
+	HOOK_NEW_ALIGNED,
+	HOOK_NEW_ARRAY_ALIGNED,
+	HOOK_MMAP,
+	HOOK_COUNT,
+};
+
+enum {
+	STUB_PAGE_BYTES = 4096,
+	STUB_CODE_BYTES = 4 * STUB_PAGE_BYTES,
+	COUNTDOWNS = 256,
+	MAILBOXES = 128,
+	BUCKETS = 1 << 16,
+	BUCKET_KEYS = 8,
+	UNMAP_RING = 4096,
+	QUANTILES = 4096,
+	QUANTILE_SHIFT = 16,
+	STUB_PATIENCE_MS = 100,
+	OWNER_ID_MASK = 0x3fffffff,
+};
+
+/* A mailbox's state is a serial number times MAILBOX_PHASES, plus its phase. */
+enum { MAILBOX_FREE, MAILBOX_FILLING, MAILBOX_READY, MAILBOX_PHASES = 4 };
+
+/* A sampled call, whose thread waits while pidprof unwinds it. */
+struct mailbox_letter {
+	uint32_t hook, thread_id;
+	uint64_t address, size;
+	uint64_t interval; /* that it was sampled at; 0 if it was certain */
+	uint64_t thread_pointer;
+	uint64_t frame; /* where the caller's frame pointer is saved, below the return address */
+	uint64_t caller_frame;
+};
+
+struct mailbox {
+	_Alignas(64) _Atomic uint32_t state;
+	struct mailbox_letter letter;
+};
+
+struct unmapping {
+	_Atomic uint64_t serial; /* its position + 1, once the rest is written */
+	uint64_t address, size;
+};
+
+struct stub_code {
+	uint64_t entries[HOOK_COUNT]; /* offsets of the hooks */
+	uint8_t instructions[STUB_CODE_BYTES - 2 * HOOK_COUNT * sizeof(uint64_t)];
+	uint64_t real[HOOK_COUNT];
+};
+
+/* The kernel zeroes this in a forked child, which so passes every call straight on. */
+struct stub_private {
+	_Alignas(STUB_PAGE_BYTES) volatile uint64_t on;
+	/* Threads that share one race for it; that loses a little precision and nothing else. */
+	struct countdown {
+		_Alignas(64) uint64_t bytes;
+		uint64_t interval; /* 0 until it is armed */
+	} countdowns[COUNTDOWNS];
+};
+
+struct stub_shared {
+	/* pidprof's thread id, as a robust futex: the kernel clears it when that thread dies. */
+	_Alignas(STUB_PAGE_BYTES) _Atomic uint32_t owner;
+	_Atomic uint32_t stalled; /* pidprof did not answer, so nobody waits for it until it clears this */
+	_Atomic uint32_t every_mapping;
+	_Atomic uint64_t interval;
+	_Alignas(64) _Atomic uint32_t doorbell;
+	_Atomic uint64_t draws, lost_bytes, unmappings;
+	struct mailbox mailboxes[MAILBOXES];
+	struct unmapping unmap_ring[UNMAP_RING];
+	uint32_t quantiles[QUANTILES]; /* of the exponential distribution */
+	/* The sampled blocks that are live. Only pidprof adds one, and the stub clears it before the real
+	 * free. */
+	_Alignas(STUB_PAGE_BYTES) _Atomic uint8_t occupied[BUCKETS];
+	_Atomic uint64_t keys[BUCKETS][BUCKET_KEYS];
+};
+
+struct stub_area {
+	struct stub_code code;
+	struct stub_private private;
+	struct stub_shared shared;
+};
+
+/* Set in a key while its block is being reallocated. */
+enum { KEY_MOVING = 1 };
+
+static inline uint64_t scatter(uint64_t value)
+{
+	return value * 0x9e3779b97f4a7c15U;
+}
+
+static inline uint32_t bucket_of(uint64_t address)
+{
+	return (uint32_t)(scatter(address) >> 48);
+}

@@ -1,0 +1,349 @@
+/*
+ * The code that runs in the target, in the place of its allocator's functions. It uses no libc,
+ * thread-local variable, lock or signal, leaves errno alone, and never waits long for pidprof.
+ */
+#include "area.h"
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#define HIDDEN __attribute__((visibility("hidden")))
+#define SLOW __attribute__((noinline)) static
+#define FAST __attribute__((always_inline)) static inline
+
+/* The linker script puts this at the start of the code. */
+HIDDEN extern struct stub_area area;
+
+enum { CALL_GETTID = 186, CALL_FUTEX = 202, FUTEX_WAIT = 0, FUTEX_WAKE = 1, TIMED_OUT = 110, ERRORS = 4096 };
+
+/* Every hooked function takes and returns integers, so one type serves them all. */
+typedef uint64_t word;
+typedef word function(word, word, word, word, word, word);
+typedef word short_function(word, word, word);
+
+FAST word call_real(enum hook hook, word a, word b, word c)
+{
+	return ((short_function *)area.code.real[hook])(a, b, c);
+}
+
+FAST long system_call(long number, const volatile void *a, long b, long c, const void *d)
+{
+	register const void *fourth __asm__("r10") = d;
+	__asm__ volatile("syscall"
+			 : "+a"(number)
+			 : "D"(a), "S"(b), "d"(c), "r"(fourth)
+			 : "rcx", "r11", "memory");
+	return number;
+}
+
+FAST word thread_pointer(void)
+{
+	word pointer;
+	__asm__("mov %%fs:0, %0" : "=r"(pointer));
+	return pointer;
+}
+
+FAST bool is_watched(void)
+{
+	return area.private.on && area.shared.owner & OWNER_ID_MASK;
+}
+
+FAST struct countdown *own_countdown(void)
+{
+	return &area.private.countdowns[scatter(thread_pointer()) >> 56];
+}
+
+/* True if this allocation may be a sample. The count never wraps, so a race cannot leave it huge. */
+FAST bool counts_down(word size)
+{
+	struct countdown *countdown = own_countdown();
+	word left = countdown->bytes;
+	if (__builtin_expect(size > left, 0))
+		return true;
+	countdown->bytes = left - size;
+	return false;
+}
+
+static void arm(struct countdown *countdown)
+{
+	word draw = scatter(scatter(++area.shared.draws) >> 17);
+	countdown->interval = area.shared.interval;
+	countdown->bytes =
+		countdown->interval * area.shared.quantiles[(draw >> 40) % QUANTILES] >> QUANTILE_SHIFT;
+}
+
+/* The interval at which the allocation is sampled, or 0 if it is not. */
+static word decide(word size)
+{
+	struct countdown *countdown = own_countdown();
+	if (!is_watched()) {
+		*countdown = (struct countdown){ 0 };
+		return 0;
+	}
+	if (!countdown->interval) {
+		arm(countdown);
+		if (!counts_down(size))
+			return 0;
+	}
+	word interval = countdown->interval;
+	arm(countdown);
+	return interval;
+}
+
+static void ring_doorbell(void)
+{
+	area.shared.doorbell++;
+	system_call(CALL_FUTEX, &area.shared.doorbell, FUTEX_WAKE, 1, NULL);
+}
+
+/* A signal restarts the wait, but only so often. */
+static bool await_answer(struct mailbox *mailbox, uint32_t ready)
+{
+	enum { WAITS = 4 };
+	const int64_t timeout[] = { 0, STUB_PATIENCE_MS * 1000000 / WAITS };
+	for (int timeouts = 0, waits = 0;
+	     mailbox->state == ready && timeouts < WAITS && waits < 1000 && is_watched(); waits++)
+		timeouts +=
+			system_call(CALL_FUTEX, &mailbox->state, FUTEX_WAIT, ready, timeout) == -TIMED_OUT;
+	return !atomic_compare_exchange_strong(&mailbox->state, &ready,
+					       ready - MAILBOX_READY + MAILBOX_PHASES);
+}
+
+static void post(enum hook hook, word address, word size, word interval, const word *frame)
+{
+	for (int i = 0; i < MAILBOXES && !area.shared.stalled && is_watched(); i++) {
+		struct mailbox *mailbox = &area.shared.mailboxes[i];
+		uint32_t state = mailbox->state;
+		if (state % MAILBOX_PHASES != MAILBOX_FREE ||
+		    !atomic_compare_exchange_strong(&mailbox->state, &state, state + MAILBOX_FILLING))
+			continue;
+		struct mailbox_letter *letter = &mailbox->letter;
+		letter->hook = hook;
+		letter->thread_id = (uint32_t)system_call(CALL_GETTID, NULL, 0, 0, NULL);
+		letter->address = address;
+		letter->size = size;
+		letter->interval = interval;
+		letter->thread_pointer = thread_pointer();
+		letter->frame = (word)frame;
+		letter->caller_frame = *frame;
+		mailbox->state = state + MAILBOX_READY;
+		ring_doorbell();
+		if (await_answer(mailbox, state + MAILBOX_READY))
+			return;
+		area.shared.stalled = true;
+	}
+	area.shared.lost_bytes += size > interval ? size : interval;
+}
+
+static _Atomic word *find_key(word address)
+{
+	_Atomic word *keys = area.shared.keys[bucket_of(address)];
+	for (int i = 0; address && area.private.on && i < BUCKET_KEYS; i++)
+		if (keys[i] == address)
+			return &keys[i];
+	return NULL;
+}
+
+static void replace_key(_Atomic word *key, word old, word new)
+{
+	if (key)
+		atomic_compare_exchange_strong(key, &old, new);
+}
+
+FAST bool may_be_sampled(word address)
+{
+	return __builtin_expect(
+		atomic_load_explicit(&area.shared.occupied[bucket_of(address)], memory_order_relaxed), 0);
+}
+
+/* The slow paths are reached by a jump, so their frame is the one that the target's call made. */
+#define FRAME __builtin_frame_address(0)
+
+SLOW word release(word address, word b, word c, enum hook hook)
+{
+	replace_key(find_key(address), address, 0);
+	return call_real(hook, address, b, c);
+}
+
+SLOW word allocate(word a, word b, word c, enum hook hook, word size)
+{
+	word interval = decide(size), result = call_real(hook, a, b, c);
+	word address = hook != HOOK_POSIX_MEMALIGN ? result : (int)result ? 0 : *(word *)a;
+	if (interval && address)
+		post(hook, address, size, interval, FRAME);
+	return result;
+}
+
+/* An exception must not cross the stub, which has no unwind tables: only a jump may lead to the real
+ * operator. */
+SLOW word allocate_for_new(word size, word b, bool aligned, enum hook hook)
+{
+	word interval = decide(size);
+	word address = !interval ? 0
+		       : aligned ? call_real(HOOK_MEMALIGN, b, size, 0)
+				 : call_real(HOOK_MALLOC, size, 0, 0);
+	if (!address)
+		return call_real(hook, size, b, 0);
+	post(hook, address, size, interval, FRAME);
+	return address;
+}
+
+SLOW word reallocate(word address, word size, word c, enum hook hook, bool counted_down)
+{
+	_Atomic word *key = find_key(address);
+	word interval = counted_down ? decide(size) : 0;
+	replace_key(key, address, address | KEY_MOVING);
+	word moved = call_real(hook, address, size, c);
+	replace_key(key, address | KEY_MOVING, moved || !size ? 0 : address);
+	if (interval && moved)
+		post(hook, moved, size, interval, FRAME);
+	return moved;
+}
+
+#define RELEASER(name, hook)                                                                                 \
+	static word name(word address, word b, word c)                                                       \
+	{                                                                                                    \
+		return may_be_sampled(address) ? release(address, b, c, hook)                                \
+					       : call_real(hook, address, b, c);                             \
+	}
+
+#define ALLOCATOR(name, hook, size)                                                                          \
+	static word name(word a, word b, word c)                                                             \
+	{                                                                                                    \
+		return counts_down(size) ? allocate(a, b, c, hook, size) : call_real(hook, a, b, c);         \
+	}
+
+#define OPERATOR_NEW(name, hook, aligned)                                                                    \
+	static word name(word size, word b)                                                                  \
+	{                                                                                                    \
+		return counts_down(size) ? allocate_for_new(size, b, aligned, hook)                          \
+					 : call_real(hook, size, b, 0);                                      \
+	}
+
+#define REALLOCATOR(name, hook)                                                                              \
+	static word name(word address, word size, word c)                                                    \
+	{                                                                                                    \
+		bool counted_down = counts_down(size);                                                       \
+		return counted_down || may_be_sampled(address)                                               \
+			       ? reallocate(address, size, c, hook, counted_down)                            \
+			       : call_real(hook, address, size, c);                                          \
+	}
+
+// clang-format off
+RELEASER(on_free, HOOK_FREE)
+RELEASER(on_free_sized, HOOK_FREE_SIZED)
+RELEASER(on_free_aligned_sized, HOOK_FREE_ALIGNED_SIZED)
+RELEASER(on_dallocx, HOOK_DALLOCX)
+RELEASER(on_sdallocx, HOOK_SDALLOCX)
+RELEASER(on_delete, HOOK_DELETE)
+RELEASER(on_delete_array, HOOK_DELETE_ARRAY)
+RELEASER(on_delete_sized, HOOK_DELETE_SIZED)
+RELEASER(on_delete_array_sized, HOOK_DELETE_ARRAY_SIZED)
+RELEASER(on_delete_aligned, HOOK_DELETE_ALIGNED)
+RELEASER(on_delete_array_aligned, HOOK_DELETE_ARRAY_ALIGNED)
+RELEASER(on_delete_sized_aligned, HOOK_DELETE_SIZED_ALIGNED)
+RELEASER(on_delete_array_sized_aligned, HOOK_DELETE_ARRAY_SIZED_ALIGNED)
+RELEASER(on_delete_nothrow, HOOK_DELETE_NOTHROW)
+RELEASER(on_delete_array_nothrow, HOOK_DELETE_ARRAY_NOTHROW)
+REALLOCATOR(on_realloc, HOOK_REALLOC)
+REALLOCATOR(on_rallocx, HOOK_RALLOCX)
+ALLOCATOR(on_malloc, HOOK_MALLOC, a)
+ALLOCATOR(on_calloc, HOOK_CALLOC, a * b)
+ALLOCATOR(on_mallocx, HOOK_MALLOCX, a)
+ALLOCATOR(on_valloc, HOOK_VALLOC, a)
+ALLOCATOR(on_memalign, HOOK_MEMALIGN, b)
+ALLOCATOR(on_aligned_alloc, HOOK_ALIGNED_ALLOC, b)
+ALLOCATOR(on_posix_memalign, HOOK_POSIX_MEMALIGN, c)
+OPERATOR_NEW(on_new, HOOK_NEW, false)
+OPERATOR_NEW(on_new_array, HOOK_NEW_ARRAY, false)
+OPERATOR_NEW(on_new_nothrow, HOOK_NEW_NOTHROW, false)
+OPERATOR_NEW(on_new_array_nothrow, HOOK_NEW_ARRAY_NOTHROW, false)
+OPERATOR_NEW(on_new_aligned, HOOK_NEW_ALIGNED, true)
+OPERATOR_NEW(on_new_array_aligned, HOOK_NEW_ARRAY_ALIGNED, true)
+
+static void note_unmapping(word address, word size)
+// clang-format on
+{
+	if (!is_watched() || address % STUB_PAGE_BYTES)
+		return;
+	word position = area.shared.unmappings++;
+	struct unmapping *entry = &area.shared.unmap_ring[position % UNMAP_RING];
+	entry->address = address;
+	entry->size = size;
+	entry->serial = position + 1;
+	if (position % (UNMAP_RING / 8) == 0)
+		ring_doorbell();
+}
+
+FAST void note_mapping(enum hook hook, word address, word size, const word *frame)
+{
+	if (address > (word)-ERRORS || !is_watched())
+		return;
+	bool certain = area.shared.every_mapping;
+	word interval = !certain && counts_down(size) ? decide(size) : 0;
+	if (certain || interval)
+		post(hook, address, size, interval, frame);
+	else
+		note_unmapping(address, size); /* it may have replaced one that was sampled */
+}
+
+/* Before the call, so that the note comes ahead of any mapping that reuses the range. */
+static word on_munmap(word address, word size)
+{
+	note_unmapping(address, size);
+	return call_real(HOOK_MUNMAP, address, size, 0);
+}
+
+static word on_mmap(word hint, word size, word protection, word flags, word fd, word offset)
+{
+	word address = ((function *)area.code.real[HOOK_MMAP])(hint, size, protection, flags, fd, offset);
+	note_mapping(HOOK_MMAP, address, size, FRAME);
+	return address;
+}
+
+static word on_mremap(word old, word old_size, word size, word flags, word wanted)
+{
+	word address = ((word(*)(word, word, word, word, ...))area.code.real[HOOK_MREMAP])(
+		old, old_size, size, flags, wanted);
+	if (address <= (word)-ERRORS)
+		note_unmapping(old, old_size);
+	note_mapping(HOOK_MREMAP, address, size, FRAME);
+	return address;
+}
+
+/* The code is linked at address 0, so these are offsets. */
+__attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT] = {
+	on_free,
+	on_free_sized,
+	on_free_aligned_sized,
+	on_dallocx,
+	on_sdallocx,
+	on_delete,
+	on_delete_array,
+	on_delete_sized,
+	on_delete_array_sized,
+	on_delete_aligned,
+	on_delete_array_aligned,
+	on_delete_sized_aligned,
+	on_delete_array_sized_aligned,
+	on_delete_nothrow,
+	on_delete_array_nothrow,
+	on_munmap,
+	on_realloc,
+	on_rallocx,
+	on_mremap,
+	on_malloc,
+	on_calloc,
+	on_mallocx,
+	on_valloc,
+	on_memalign,
+	on_aligned_alloc,
+	on_posix_memalign,
+	on_new,
+	on_new_array,
+	on_new_nothrow,
+	on_new_array_nothrow,
+	on_new_aligned,
+	on_new_array_aligned,
+	on_mmap,
+};

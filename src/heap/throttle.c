@@ -1,0 +1,49 @@
+#include "heap/throttle.h"
+
+#include "base/clock.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+#define BURST_NS (300 * MILLISECOND)
+#define WINDOW_NS (50 * MILLISECOND)
+/* Two threads have to be woken for each sample, which pidprof cannot time. */
+#define WAKING_NS (60 * MICROSECOND)
+#define INTERVAL_LIMIT 0x1p32
+
+enum { TIME_SHARE = 100, ROOMY_SAMPLES = 1 << 15 };
+
+void throttle_init(struct throttle *throttle, uint64_t interval, int64_t now_ns)
+{
+	*throttle = (struct throttle){ interval, interval, .credit_ns = BURST_NS, .window_start_ns = now_ns };
+}
+
+void throttle_charge(struct throttle *throttle, double bytes, int64_t service_ns)
+{
+	/* A first sight of a stack is slow, and says nothing of what the next will cost. */
+	throttle->window_cost_ns += MIN(service_ns, 4 * WAKING_NS) + WAKING_NS;
+	throttle->window_bytes += bytes;
+	throttle->window_samples++;
+}
+
+void throttle_adjust(struct throttle *throttle, int64_t now_ns, uint64_t live_samples)
+{
+	int64_t elapsed = now_ns - throttle->window_start_ns, allowed = elapsed / TIME_SHARE;
+	if (elapsed < WINDOW_NS)
+		return;
+	throttle->credit_ns = MAX(MIN(throttle->credit_ns + allowed - throttle->window_cost_ns, BURST_NS), 0);
+	throttle->limiting =
+		!throttle->credit_ns || (throttle->limiting && throttle->credit_ns < BURST_NS / 10);
+	double affordable = throttle->window_samples ? (double)allowed * throttle->window_samples /
+							       (double)throttle->window_cost_ns
+						     : 1;
+	double wanted = throttle->limiting ? throttle->window_bytes / affordable : 0;
+	/* It narrows slowly, since a window holds few samples; and doubles for each share of the table in
+	 * use. */
+	double least = ldexp((double)throttle->least_interval, (int)(live_samples / ROOMY_SAMPLES));
+	throttle->interval =
+		(uint64_t)fmin(fmax(fmax(wanted, 0.8 * (double)throttle->interval), least), INTERVAL_LIMIT);
+	throttle->window_start_ns = now_ns;
+	throttle->window_cost_ns = 0;
+	throttle->window_bytes = throttle->window_samples = 0;
+}
