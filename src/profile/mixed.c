@@ -4,7 +4,7 @@
 
 #include <fnmatch.h>
 
-enum role { ROLE_WORK, ROLE_PYTHON, ROLE_MARKER, ROLE_PLUMBING, ROLE_START };
+enum role { ROLE_WORK, ROLE_DISPATCH, ROLE_PYTHON, ROLE_MARKER, ROLE_PLUMBING, ROLE_START };
 
 /* The interpreter's functions that only pass a call on, or start a program or a thread. */
 static const char *const plumbing[] = {
@@ -64,13 +64,17 @@ static const char *const plumbing[] = {
 	"Py_BytesMain",
 	"Py_RunMain",
 	"_Py_UnixMain",
-	"main",
-	"_start",
 	"t_bootstrap",
 	"thread_run",
 	"pythread_wrapper",
 	"context_run",
 	"*+0x*",
+};
+
+/* These do work of their own, except where they only lead to a property or a special method. */
+static const char *const dispatch[] = {
+	"*PyObject_*", "*PyNumber_*",    "PySequence_*",   "PyMapping_*",         "PyIter_*",
+	"binary_*op*", "do_richcompare", "call_attribute", "builtin_[ghs]??attr",
 };
 
 static const char *const starts[] = { "_start",       "_start_c", "main",    "*libc_start*",
@@ -127,6 +131,8 @@ static enum role native_role(const struct profile *profile, uint32_t id, const b
 	if (interpreters[frame->mapping] &&
 	    (frame->inlined || matches_any(plumbing, COUNT_OF(plumbing), name)))
 		return ROLE_PLUMBING;
+	if (interpreters[frame->mapping] && matches_any(dispatch, COUNT_OF(dispatch), name))
+		return ROLE_DISPATCH;
 	bool nameless_libc = fnmatch("libc[.-]*+0x*", name, 0) == 0 || fnmatch("ld-musl*+0x*", name, 0) == 0;
 	return nameless_libc || matches_any(starts, COUNT_OF(starts), name) ? ROLE_START : ROLE_WORK;
 }
@@ -168,6 +174,9 @@ struct id_list frames_shown(const struct frame_roles *roles, enum frame_mode mod
 	for (size_t i = mode != FRAMES_NATIVE && roles->roles[stack.items[lead]] == ROLE_PYTHON ? lead : 0;
 	     i < stack.count; i++) {
 		enum role role = roles->roles[stack.items[i]];
+		while (mode == FRAMES_MIXED && role == ROLE_PYTHON && shown->count &&
+		       roles->roles[vec_last(shown)] == ROLE_DISPATCH)
+			shown->count--;
 		if (mode == FRAMES_NATIVE   ? role != ROLE_PYTHON
 		    : mode == FRAMES_PYTHON ? role == ROLE_PYTHON || role == ROLE_MARKER
 					    : role != ROLE_PLUMBING)
