@@ -43,6 +43,18 @@ static void anchor_by_count(struct reader *reader, uint64_t thread_state, uint64
 		frames->items[frames->count - i].anchor = anchors.items[anchors.count - i];
 }
 
+/* To throw into a `yield from`, 3.9 and 3.10 make the suspended frame current without linking its caller. */
+static bool lacks_its_caller(struct reader *reader, uint64_t outermost)
+{
+	/* f_executing in 3.9 and f_state in 3.10 follow f_lasti and two more integers. */
+	enum { STATE_AFTER_POSITION = 12, IDLE_IN_309 = 0, SUSPENDED_IN_310 = 0xff };
+	const struct layout *layout = reader->layout;
+	if (layout->version != 309 && layout->version != 310)
+		return false;
+	return read_byte(reader, outermost, layout->frame_position + STATE_AFTER_POSITION) ==
+	       (layout->version == 309 ? IDLE_IN_309 : SUSPENDED_IN_310);
+}
+
 static size_t close_group(python_frames *frames, size_t first, uint64_t anchor)
 {
 	for (size_t i = first; i < frames->count; i++)
@@ -77,14 +89,21 @@ bool frames_walk(struct reader *reader, uint64_t thread_state, python_frames *fr
 			vec_push(frames, found);
 		}
 		if (layout->frame_is_entry && read_byte(reader, frame, layout->frame_is_entry)) {
-			group = close_group(frames, group, cframe);
-			cframe = read_word(reader, cframe, layout->cframe_previous);
-			if (read_word(reader, cframe, layout->cframe_frame) != previous)
+			uint64_t outer = read_word(reader, cframe, layout->cframe_previous);
+			/* A generator that passes throw() on is linked without being run, and keeps its old
+			 * mark. */
+			if (read_word(reader, outer, layout->cframe_frame) == previous) {
+				group = close_group(frames, group, cframe);
+				cframe = outer;
+			} else if (owner != layout->owner_generator) {
 				return false;
+			}
 		}
 		frame = previous;
 	}
 	if (layout->version == 310)
 		anchor_by_count(reader, thread_state, cframe, frames);
+	if (frames->count && lacks_its_caller(reader, vec_last(frames).address))
+		return false;
 	return layout->version <= 310 || group == frames->count;
 }
