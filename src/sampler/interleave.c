@@ -39,12 +39,13 @@ static void emit_python(struct weave *weave)
 	vec_push(weave->raw, place ? raw_python(place) : raw_marker(MARKER_OMITTED));
 }
 
-/* Emits the frames whose anchors lie at or above `sp`. One with no anchor yet goes with the one before. */
+/* Emits the frames whose anchors lie at or above `sp`. One with no anchor goes with the one before, unless it
+ * is the innermost, whose native frame is just returning. */
 static void emit_anchored(struct weave *weave, uint64_t sp)
 {
 	while (weave->frames_left) {
 		uint64_t anchor = weave->frames->items[weave->frames_left - 1].anchor;
-		if (anchor && anchor < sp)
+		if (anchor ? anchor < sp : weave->frames_left == 1)
 			return;
 		emit_python(weave);
 	}
