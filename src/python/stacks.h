@@ -28,7 +28,8 @@ struct python_thread {
 	uint64_t handle; /* its pthread_t, or 0 if that is not known yet */
 	uint64_t state;
 	pid_t inner_id;
-	bool search; /* for its state, at the next sample */
+	bool search;     /* for its state, at the next sample */
+	bool was_broken; /* its last stack */
 	page_plan frame_pages, code_pages;
 	char name[NAME_BYTES];
 };

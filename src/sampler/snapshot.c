@@ -92,7 +92,10 @@ static bool join_python(struct snapshot *snapshot, struct resolver *resolver)
 	python_thread_refresh_name(subject);
 	subject.thread->search =
 		!python->frames.count && !python->searched && count_eval_frames(&resolver->native, build);
-	return !newly_found && !python->broken && !subject.thread->search;
+	/* A thread that is stopped again and again may never get the CPU to finish linking its frame. */
+	bool newly_broken = python->broken && !subject.thread->was_broken;
+	subject.thread->was_broken = python->broken;
+	return !newly_found && !newly_broken && !subject.thread->search;
 }
 
 /* The registers from an earlier stop in the same place spare the thread another. */
