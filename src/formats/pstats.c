@@ -1,6 +1,7 @@
 /* Python's pstats: one marshalled dict, in the oldest encodings, which 2.7 and 3 both load. */
 #include "base/clock.h"
 #include "base/table.h"
+#include "base/text.h"
 #include "formats/call_table.h"
 #include "formats/format.h"
 
@@ -72,7 +73,9 @@ static struct key key_of(const struct node *node, struct table *taken)
 		key = (struct key){ ascii_of(node->file, strlen(node->file)), text_copy(name),
 				    node->line ? node->line : node->start_line };
 	} else {
-		key.name = text_format("<%s%s%s>", name, *module ? " " : "", module);
+		bool is_offset = text_starts(name, module) && name[strlen(module)] == '+';
+		key.name = *module && !is_offset ? text_format("<%s %s>", name, module)
+						 : text_format("<%s>", name);
 	}
 	scoped_free char *identity = text_format("%s:%u:%s", key.file, key.line, key.name);
 	int namesakes = (*(int *)table_put(taken, identity, strlen(identity), NULL))++;
