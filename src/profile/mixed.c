@@ -163,7 +163,7 @@ struct id_list frames_shown(const struct frame_roles *roles, enum frame_mode mod
 	if (!roles->roles)
 		return mode == FRAMES_PYTHON ? (struct id_list){ 0 } : stack;
 	/* Start-up frames are hidden only where nothing else comes before the Python code. */
-	size_t lead = 0, python = 0;
+	size_t first = stack.count && roles->roles[stack.items[0]] == ROLE_MARKER, lead = first, python = 0;
 	while (lead < stack.count && roles->roles[stack.items[lead]] >= ROLE_PLUMBING)
 		lead++;
 	for (size_t i = lead; i < stack.count; i++)
@@ -171,8 +171,10 @@ struct id_list frames_shown(const struct frame_roles *roles, enum frame_mode mod
 	if (!python && mode != FRAMES_NATIVE)
 		return mode == FRAMES_PYTHON ? (struct id_list){ 0 } : stack;
 	shown->count = 0;
-	for (size_t i = mode != FRAMES_NATIVE && roles->roles[stack.items[lead]] == ROLE_PYTHON ? lead : 0;
-	     i < stack.count; i++) {
+	if (first)
+		vec_push(shown, stack.items[0]);
+	bool hide_lead = mode != FRAMES_NATIVE && roles->roles[stack.items[lead]] == ROLE_PYTHON;
+	for (size_t i = hide_lead ? lead : first; i < stack.count; i++) {
 		enum role role = roles->roles[stack.items[i]];
 		while (mode == FRAMES_MIXED && role == ROLE_PYTHON && shown->count &&
 		       roles->roles[vec_last(shown)] == ROLE_DISPATCH)
