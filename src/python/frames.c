@@ -29,6 +29,18 @@ static int64_t position_of(struct reader *reader, uint64_t frame, uint64_t code)
 	return (int64_t)(read_word(reader, frame, layout->frame_position) - start) / CODE_UNIT_BYTES;
 }
 
+/* To pass throw() on, 3.9 and 3.10 link a generator's frame without running it; 3.9 leaves out its caller. */
+static bool is_suspended(struct reader *reader, uint64_t frame)
+{
+	/* From f_lasti: f_executing in 3.9; f_gen, and f_stackdepth, which is -1 while running, in 3.10. */
+	enum { EXECUTING = 12, GENERATOR = -8, STACK_DEPTH = -16 };
+	uint64_t position = at_offset(frame, reader->layout->frame_position);
+	if (reader->layout->version == 309)
+		return !read_byte(reader, position, EXECUTING);
+	return reader->layout->version == 310 && read_word(reader, position, GENERATOR) &&
+	       read_int(reader, position, STACK_DEPTH) >= 0;
+}
+
 /* 3.10 has a C frame for each Python frame, but makes one a moment before the other. */
 static void anchor_by_count(struct reader *reader, uint64_t thread_state, uint64_t cframe,
 			    python_frames *frames)
@@ -39,20 +51,9 @@ static void anchor_by_count(struct reader *reader, uint64_t thread_state, uint64
 	for (; cframe && cframe - thread_state >= THREAD_STATE_BYTES && anchors.count <= frames->count;
 	     cframe = read_word(reader, cframe, reader->layout->cframe_previous))
 		vec_push(&anchors, cframe);
-	for (size_t i = 1; i <= MIN(anchors.count, frames->count); i++)
-		frames->items[frames->count - i].anchor = anchors.items[anchors.count - i];
-}
-
-/* To throw into a `yield from`, 3.9 and 3.10 make the suspended frame current without linking its caller. */
-static bool lacks_its_caller(struct reader *reader, uint64_t outermost)
-{
-	/* f_executing in 3.9 and f_state in 3.10 follow f_lasti and two more integers. */
-	enum { STATE_AFTER_POSITION = 12, IDLE_IN_309 = 0, SUSPENDED_IN_310 = 0xff };
-	const struct layout *layout = reader->layout;
-	if (layout->version != 309 && layout->version != 310)
-		return false;
-	return read_byte(reader, outermost, layout->frame_position + STATE_AFTER_POSITION) ==
-	       (layout->version == 309 ? IDLE_IN_309 : SUSPENDED_IN_310);
+	for (size_t i = frames->count; i-- && anchors.count;)
+		if (anchors.count > i || !is_suspended(reader, frames->items[i].address))
+			frames->items[i].anchor = anchors.items[--anchors.count];
 }
 
 static size_t close_group(python_frames *frames, size_t first, uint64_t anchor)
@@ -103,7 +104,7 @@ bool frames_walk(struct reader *reader, uint64_t thread_state, python_frames *fr
 	}
 	if (layout->version == 310)
 		anchor_by_count(reader, thread_state, cframe, frames);
-	if (frames->count && lacks_its_caller(reader, vec_last(frames).address))
+	if (frames->count && is_suspended(reader, vec_last(frames).address))
 		return false;
 	return layout->version <= 310 || group == frames->count;
 }
