@@ -151,6 +151,7 @@ unit_tests_SOURCES = \
 	tests/unit/base.c \
 	tests/unit/main.c \
 	tests/unit/model.c \
+	tests/unit/python.c \
 	tests/unit/random_profile.c tests/unit/random_profile.h \
 	tests/unit/saved.c \
 	tests/unit/target.c \
