@@ -4,9 +4,9 @@ import contextlib
 import sys
 import tempfile
 
-from . import native, report
+from . import native, python, report
 
-GROUPS = {"native": native.rows, "report": report.rows}
+GROUPS = {"native": native.rows, "python": python.rows, "report": report.rows}
 
 
 def main(names: list[str]) -> None:
