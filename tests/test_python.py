@@ -168,7 +168,8 @@ def test_no_call_that_never_happened(python):
             finish(profiler)
     pure, mixed = view("--frames", "python", "--by", "wall"), view("--by", "wall")
     assert not [";".join(stack) for stack in pure + mixed if any(false_calls(stack, version_of(python)))]
-    cpu = view()
+    # 3.9 itself cuts the chain of frames during throw().
+    cpu = view("--ignore", "gen_throw") if version_of(python) == (3, 9) else view()
     assert cpu.share("run (churn.py)") > 90 and cpu.share("[truncated]") < 5
     assert any("fleeting" in stack[-1] for stack in pure)
     # Native code leads to Python only where the target asks it to.
