@@ -29,6 +29,18 @@ static int64_t position_of(struct reader *reader, uint64_t frame, uint64_t code)
 	return (int64_t)(read_word(reader, frame, layout->frame_position) - start) / CODE_UNIT_BYTES;
 }
 
+/* To pass throw() on, 3.9 and 3.10 link a generator's frame without running it; 3.9 leaves out its caller. */
+static bool is_suspended(struct reader *reader, uint64_t frame)
+{
+	/* From f_lasti: f_executing in 3.9; f_gen, and f_stackdepth, which is -1 while running, in 3.10. */
+	enum { EXECUTING = 12, GENERATOR = -8, STACK_DEPTH = -16 };
+	uint64_t position = at_offset(frame, reader->layout->frame_position);
+	if (reader->layout->version == 309)
+		return !read_byte(reader, position, EXECUTING);
+	return reader->layout->version == 310 && read_word(reader, position, GENERATOR) &&
+	       read_int(reader, position, STACK_DEPTH) >= 0;
+}
+
 /* 3.10 has a C frame for each Python frame, but makes one a moment before the other. */
 static void anchor_by_count(struct reader *reader, uint64_t thread_state, uint64_t cframe,
 			    python_frames *frames)
@@ -39,8 +51,9 @@ static void anchor_by_count(struct reader *reader, uint64_t thread_state, uint64
 	for (; cframe && cframe - thread_state >= THREAD_STATE_BYTES && anchors.count <= frames->count;
 	     cframe = read_word(reader, cframe, reader->layout->cframe_previous))
 		vec_push(&anchors, cframe);
-	for (size_t i = 1; i <= MIN(anchors.count, frames->count); i++)
-		frames->items[frames->count - i].anchor = anchors.items[anchors.count - i];
+	for (size_t i = frames->count; i-- && anchors.count;)
+		if (anchors.count > i || !is_suspended(reader, frames->items[i].address))
+			frames->items[i].anchor = anchors.items[--anchors.count];
 }
 
 static size_t close_group(python_frames *frames, size_t first, uint64_t anchor)
@@ -77,14 +90,21 @@ bool frames_walk(struct reader *reader, uint64_t thread_state, python_frames *fr
 			vec_push(frames, found);
 		}
 		if (layout->frame_is_entry && read_byte(reader, frame, layout->frame_is_entry)) {
-			group = close_group(frames, group, cframe);
-			cframe = read_word(reader, cframe, layout->cframe_previous);
-			if (read_word(reader, cframe, layout->cframe_frame) != previous)
+			uint64_t outer = read_word(reader, cframe, layout->cframe_previous);
+			/* A generator that passes throw() on is linked without being run, and keeps its old
+			 * mark. */
+			if (read_word(reader, outer, layout->cframe_frame) == previous) {
+				group = close_group(frames, group, cframe);
+				cframe = outer;
+			} else if (owner != layout->owner_generator) {
 				return false;
+			}
 		}
 		frame = previous;
 	}
 	if (layout->version == 310)
 		anchor_by_count(reader, thread_state, cframe, frames);
+	if (frames->count && is_suspended(reader, vec_last(frames).address))
+		return false;
 	return layout->version <= 310 || group == frames->count;
 }
