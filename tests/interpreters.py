@@ -1,0 +1,59 @@
+"""The CPython interpreters that the tests can run. One that is not installed is a skip that says so."""
+
+import functools
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import ROOT
+
+DEBIAN = Path("/usr/bin/python3")
+VERSIONS = ["2.7", *(f"3.{minor}" for minor in range(6, 16)), "3.14t"]
+DESCRIBE = "import sys; print('%d %d %d' % (sys.version_info[:2] + ('t' in getattr(sys, 'abiflags', ''),)))"
+
+
+@functools.cache
+def describe(path):
+    """(major, minor, is free-threaded), or None if it does not run."""
+    try:
+        return tuple(map(int, subprocess.check_output([path, "-S", "-c", DESCRIBE]).split()))
+    except (OSError, subprocess.CalledProcessError):
+        return None
+
+
+def version_of(path):
+    """(major, minor)"""
+    return describe(path)[:2]
+
+
+def is_free_threaded(path):
+    return bool(describe(path)[2])
+
+
+def candidates():
+    yield from (Path(path) for path in os.environ.get("PYTHONS", "").split(":") if path)
+    yield from sorted(Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")).glob("versions/[23].*/bin/python"))
+    yield from sorted(ROOT.glob("build/tools/python*/bin/python"))
+
+
+def find():
+    """Paths by version. The first candidate of each version wins."""
+    found = {"debian": DEBIAN} if describe(DEBIAN) else {}
+    for path in filter(describe, candidates()):
+        found.setdefault("%d.%d" % version_of(path) + "t" * is_free_threaded(path), path)
+    return found
+
+
+FOUND = find()
+
+
+def pythons(*versions):
+    """Parameters for pytest.mark.parametrize, each the path of an interpreter."""
+    return [pytest.param(FOUND.get(version), id=version, marks=pytest.mark.skipif(
+        version not in FOUND, reason=f"Python {version} was not found; add its path to PYTHONS"))
+        for version in versions]
+
+
+PYTHONS = pythons("debian", *VERSIONS)
