@@ -121,12 +121,13 @@ void census_add_facts(const struct census *census, struct profile *profile)
 		capture_facts_add_pause(&profile->facts, census->pause_ns);
 	if (census->memory.copied.count)
 		return;
-	profile_add_note(
-		profile,
-		census->options->no_pause
-			? "read while the target ran, so objects made or freed meanwhile may or may not count"
-			: "too large to copy within --memory-limit, so read while the target ran; objects "
-			  "made or freed meanwhile may or may not count");
+	const char *reason = census->options->no_pause ? ""
+			     : census->budget < census->options->memory_limit
+				     ? "too large to copy into the memory that the machine can spare, so "
+				     : "too large to copy within --memory-limit, so ";
+	scoped_free char *note = text_format(
+		"%sread while the target ran; objects made or freed meanwhile may or may not count", reason);
+	profile_add_note(profile, note);
 }
 
 void census_add_to(const struct census *census, uint32_t labels, struct profile *profile)
