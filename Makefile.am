@@ -31,6 +31,7 @@ libpidprof_a_SOURCES = \
 	src/census/referents.c src/census/referents.h \
 	src/census/retainers.c src/census/retainers.h \
 	src/census/sizes.c src/census/sizes.h \
+	src/census/slots.c src/census/slots.h \
 	src/census/types.c src/census/types.h \
 	src/cli/capture.c src/cli/capture.h \
 	src/cli/capture_options.c \

@@ -134,6 +134,30 @@ static void print_frames(void)
 #endif
 }
 
+static void print_frame_slots(void)
+{
+	FIELD(code_stack_size, PyCodeObject, co_stacksize);
+#if V <= 309
+	FIELD(frame_stack_end, frame_type, f_stacktop);
+#elif V == 310
+	FIELD(frame_stack_depth, frame_type, f_stackdepth);
+#elif V <= 313
+	FIELD(frame_stack_depth, frame_type, stacktop);
+#else
+	FIELD(frame_stack_end, frame_type, stackpointer);
+#endif
+#if V <= 310
+	FIELD(frame_stack, frame_type, f_valuestack);
+#else
+	FIELD(code_local_count, PyCodeObject, co_nlocalsplus);
+	FIELD(frame_object_frame, PyFrameObject, f_frame);
+	FIELD(frame_object_data, PyFrameObject, _f_frame_data);
+	FIELD(generator_frame, PyGenObject, gi_iframe);
+	FIELD(generator_state, PyGenObject, gi_frame_state);
+	VALUE(state_cleared, FRAME_CLEARED);
+#endif
+}
+
 static void print_strings(void)
 {
 #if V >= 306
@@ -249,6 +273,7 @@ int main(void)
 #endif
 	print_threads();
 	print_frames();
+	print_frame_slots();
 	print_strings();
 	print_objects();
 	print_debug_offsets();

@@ -61,6 +61,9 @@ static bool count_object(struct counter *counter, struct python_type *type, uint
 	if (!extent_of(counter->types, type, object, room, extent))
 		return false;
 	tally(counter, type, object, extent, 1);
+	/* A class may hold objects though it has no instance. */
+	if (type->shape == SHAPE_TYPE)
+		types_find(counter->types, object);
 	/* A buffer in a pool is followed with the rest of that pool. */
 	if (extent->buffer.end > extent->buffer.start && zone_outside_pools(counter, extent->buffer.start))
 		vec_push(&counter->pending, extent->buffer);
@@ -148,20 +151,34 @@ static void count_pool(struct counter *counter, const struct pool *pool, const u
 			count_block(counter, bytes + at, address + at, pool->block_size);
 }
 
-/* Nothing refers to a leaked string, but glibc's size word before it vouches for it. */
+/*
+ * Nothing refers to a leaked string or untracked tuple, but glibc's size word before it vouches for it.
+ * 2.7 keeps ints and floats in blocks of their own, where a dead one loses its type.
+ */
 static void search_chunks(struct counter *counter, const uint8_t *bytes, uint64_t address, size_t size)
 {
-	const uint64_t *symbols = counter->reader->symbols;
-	for (size_t at = 0; at + ALIGNMENT <= size; at += ALIGNMENT) {
-		uint64_t claimed = word_at(bytes + at + WORD), object = address + at;
-		if (claimed != symbols[SYMBOL_BYTES_TYPE] && claimed != symbols[SYMBOL_UNICODE_TYPE] &&
-		    claimed != symbols[SYMBOL_LONG_TYPE])
+	/* A higher count is likelier to be the link of a freed chunk. */
+	enum { COUNT_LIMIT = 1 << 20, BUILT_IN_REACH_BYTES = 4 << 20 };
+	struct reader *reader = counter->reader;
+	bool old = reader->layout->version == 207;
+	uint64_t built_ins = reader->symbols[SYMBOL_TYPE_TYPE] - BUILT_IN_REACH_BYTES;
+	size_t step = counter->types->gc_header_size % ALIGNMENT || old ? WORD : ALIGNMENT;
+	for (size_t at = 0; at < size; at += step) {
+		uint64_t object = address + at;
+		if ((uint32_t)word_at(bytes + at) - 1 >= COUNT_LIMIT)
 			continue;
-		const struct python_type *type = types_of_object(counter->types, object);
-		uint64_t chunk = read_word(counter->reader, object, -WORD) & ~(uint64_t)CHUNK_FLAGS;
+		uint64_t claimed = at + WORD < size ? word_at(bytes + at + WORD) : type_of(reader, object);
+		const struct python_type *type = claimed - built_ins < 2 * (uint64_t)BUILT_IN_REACH_BYTES
+							 ? types_find(counter->types, claimed)
+							 : NULL;
 		struct extent extent;
-		if (type && extent_of(counter->types, type, object, 0, &extent) &&
-		    chunk - extent.own <= PAGE_BYTES + 2 * ALIGNMENT)
+		if (!type || !(type->is_leaf || type->shape == SHAPE_TUPLE) ||
+		    !extent_of(counter->types, type, object, 0, &extent))
+			continue;
+		uint64_t chunk =
+			read_word(reader, object - type->prefix_size, -WORD) & ~(uint64_t)CHUNK_FLAGS;
+		if (chunk - type->prefix_size - extent.own <= PAGE_BYTES + 2 * ALIGNMENT ||
+		    (old && type->shape == SHAPE_PLAIN))
 			follow(counter, object);
 	}
 }

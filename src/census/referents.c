@@ -1,6 +1,6 @@
 #include "census/referents.h"
 
-#include "census/pool.h"
+#include "census/slots.h"
 #include "python/dict.h"
 
 enum {
@@ -80,18 +80,40 @@ static void visit_members(struct reader *reader, uint64_t type, uint64_t object,
 	}
 }
 
-/* The end of the block that a generator's frame fills: a pool's, or else malloc's. */
-static uint64_t end_of_block(struct reader *reader, uint64_t block)
+/* From 3.14 a frame's references have tags. */
+static void visit_slots(struct reader *reader, struct span span, struct referent_visitor *visitor)
 {
-	enum { CHUNK_FLAGS = 7, CHUNK_LIMIT_BYTES = 1 << 16 };
-	uint32_t pool_size = pool_size_in(reader->layout->version);
-	uint8_t header[POOL_HEADER_BYTES];
-	struct pool pool;
-	if (reader->read(reader, block - block % pool_size, header, sizeof header) &&
-	    pool_parse(&pool, header, block - block % pool_size, pool_size))
-		return block + pool.block_size;
-	uint64_t chunk = read_word(reader, block, -WORD) & ~(uint64_t)CHUNK_FLAGS;
-	return chunk < CHUNK_LIMIT_BYTES ? block + chunk - HEADER_BYTES : block;
+	for (uint64_t at = span.start; at < span.end; at += WORD)
+		visitor->visit(visitor, read_word(reader, at, 0) & ~(uint64_t)REFERENCE_TAGS, item);
+}
+
+/* Much of a frame is never initialised: its block stack, its unused slots and a generator's link to a caller.
+ */
+static void visit_frame(struct reader *reader, const struct python_type *type, uint64_t object,
+			struct referent_visitor *visitor)
+{
+	const struct layout *layout = reader->layout;
+	uint64_t frame = at_offset(object, embedded_frame_offset(layout, type)),
+		 previous = at_offset(frame, layout->frame_previous);
+	/* A generator's last two words are flags, and a field that only a coroutine sets. */
+	visit_words(reader,
+		    (struct span){ object + HEADER_BYTES,
+				   frame - (type->shape == SHAPE_GENERATOR ? 2 * WORD : 0) },
+		    visitor);
+	bool in_use =
+		type->shape == SHAPE_GENERATOR
+			? (int8_t)read_byte(reader, object, layout->generator_state) < layout->state_cleared
+			: frame == object || read_word(reader, object, layout->frame_object_frame) == frame;
+	if (!in_use)
+		return;
+	if (frame != object)
+		visit_slots(reader, (struct span){ frame, previous }, visitor);
+	visit_slots(reader,
+		    (struct span){ previous + (frame == object ? 0 : WORD),
+				   at_offset(frame, layout->frame_position) / WORD * WORD },
+		    visitor);
+	struct frame_slots slots = frame_slots_of(reader, frame);
+	visit_slots(reader, (struct span){ slots.start, slots.live_end }, visitor);
 }
 
 /* Any word of the object itself may be a reference, but for the weak ones. */
@@ -105,10 +127,6 @@ static void visit_fields(struct reader *reader, const struct python_type *type, 
 		visitor->visit(visitor, read_word(reader, object, CALLBACK_AT), item);
 		start = object + WEAK_FIELDS_END - (reader->layout->version < 311 ? WORD : 0);
 	}
-	if (type->shape == SHAPE_EMBEDS_FRAME)
-		for (uint64_t at = start, limit = end_of_block(reader, object - type->prefix_size);
-		     at < limit; at += WORD)
-			visitor->visit(visitor, read_word(reader, at, 0) & ~(uint64_t)REFERENCE_TAGS, item);
 	bool has_weak_list = weak_list >= start && weak_list < end;
 	visit_words(reader, (struct span){ start, has_weak_list ? weak_list : end }, visitor);
 	if (has_weak_list)
@@ -138,8 +156,10 @@ void visit_referents(struct types *types, const struct python_type *type, uint64
 	} else {
 		visit_words(reader, extent.buffer, visitor);
 	}
+	if (type->shape == SHAPE_FRAME || type->shape == SHAPE_GENERATOR)
+		visit_frame(reader, type, object, visitor);
 	/* These have tables or free blocks inside them that still point to what they once held. */
-	if (type->shape != SHAPE_DICT && type->shape != SHAPE_DEQUE && type->shape != SHAPE_LIST &&
-	    !(type->shape == SHAPE_SET && extent.buffer.end > extent.buffer.start))
+	else if (type->shape != SHAPE_DICT && type->shape != SHAPE_DEQUE && type->shape != SHAPE_LIST &&
+		 !(type->shape == SHAPE_SET && extent.buffer.end > extent.buffer.start))
 		visit_fields(reader, type, object, &extent, visitor);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "census/count.h"
 #include "census/paths.h"
+#include "census/slots.h"
 #include "python/dict.h"
 #include "python/frames.h"
 #include "python/str.h"
@@ -192,18 +193,56 @@ static void visit_locals(struct search *search, const struct python_frame *frame
 				   read_word(reader, frame->address, layout->frame_locals + i * WORD) &
 					   ~(uint64_t)REFERENCE_TAGS,
 				   LINK_ITEM, "local %s in %s()", text.items + function_size, text.items);
-	/* Up to 3.10 a frame is an object, which holds its cells and its stack of values too. */
+	/* Up to 3.10 a frame is an object, which holds its cells too. */
 	if (layout->version <= 310)
 		visit_root(search, frame->address, LINK_ITEM, "running %s()", text.items);
 }
 
-static void visit_frames(struct search *search)
+/* The depth of a running frame's stack is unknown, so a slot may be stale. Only containers are worth that
+ * risk. */
+static void visit_temporaries(struct search *search, const struct python_frame *frame)
+{
+	struct reader *reader = search->reader;
+	scoped_vec byte_vec name = { 0 };
+	if (!string_append(reader, read_word(reader, frame->code_address, reader->layout->code_name), &name))
+		return;
+	struct frame_slots slots = frame_slots_of(reader, frame->address);
+	for (uint64_t at = slots.start; at < slots.end; at += WORD) {
+		uint64_t object = read_word(reader, at, 0) & ~(uint64_t)REFERENCE_TAGS;
+		struct python_type *type = types_of_object(&search->census->types, object);
+		if (type && (at < slots.live_end ||
+			     !is_sought(search->sought, types_listed(&search->census->types, type, object))))
+			visit_root(search, object, LINK_ITEM, "running %s()", name.items);
+	}
+}
+
+static void visit_frames(struct search *search,
+			 void (*visit_frame)(struct search *, const struct python_frame *))
 {
 	scoped_vec python_frames frames = { 0 };
 	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(search->reader, &cursor);)
 		if (frames_walk(search->reader, cursor.state, &frames))
 			for (size_t i = frames.count; i--;)
-				visit_locals(search, &frames.items[i]);
+				visit_frame(search, &frames.items[i]);
+}
+
+/*
+ * The end of the run of pointers at `span`'s start. Up to 3.13 the interpreter keeps dead lists and dicts in
+ * arrays, whose entries stay when they are used again; `stale` tells whether the run is one of those.
+ */
+static uint64_t end_of_run(struct search *search, struct span span, bool *stale)
+{
+	enum { FREE_LIST_LEAST = 8 };
+	struct reader *reader = search->reader;
+	size_t lists = 0, dicts = 0;
+	for (uint64_t word; span.start < span.end && (word = read_word(reader, span.start, 0)) &&
+			    !(word >> ADDRESS_BITS) && marks_zone(&search->census->marks, word);
+	     span.start += WORD) {
+		lists += type_of(reader, word) == reader->symbols[SYMBOL_LIST_TYPE];
+		dicts += type_of(reader, word) == reader->symbols[SYMBOL_DICT_TYPE];
+	}
+	*stale = reader->layout->version <= 313 && MAX(lists, dicts) >= FREE_LIST_LEAST;
+	return span.start;
 }
 
 static void visit_static(void *context, struct span span, const char *file)
@@ -211,7 +250,12 @@ static void visit_static(void *context, struct span span, const char *file)
 	struct search *search = context;
 	visit_root(search, 0, LINK_ITEM, "[%s%s]", file ? "a variable in " : "the interpreter",
 		   file ? path_base(file) : "");
-	visit_words(search->reader, span, &search->visitor);
+	for (uint64_t end; span.start < span.end; span.start = end + WORD) {
+		bool stale;
+		end = end_of_run(search, span, &stale);
+		if (file || !stale)
+			visit_words(search->reader, (struct span){ span.start, end }, &search->visitor);
+	}
 }
 
 static void add_path(struct profile *profile, id_vec *frames, const struct python_type *type, uint32_t labels,
@@ -275,10 +319,13 @@ bool find_retainers(struct census *census, const char *sought, uint32_t labels, 
 	visit_globals(&search);
 	if (!expand(&search, err))
 		return false;
-	visit_frames(&search);
+	visit_frames(&search, visit_locals);
 	if (!expand(&search, err))
 		return false;
 	visit_native_roots(census, visit_static, &search);
+	if (!expand(&search, err))
+		return false;
+	visit_frames(&search, visit_temporaries);
 	if (!expand(&search, err))
 		return false;
 	report(&search, labels, profile);

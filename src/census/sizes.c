@@ -1,5 +1,6 @@
 #include "census/sizes.h"
 
+#include "census/slots.h"
 #include "python/dict.h"
 #include "python/str.h"
 
@@ -67,6 +68,8 @@ static void measure_buffers(struct reader *reader, const struct python_type *typ
 		break;
 	case SHAPE_BYTEARRAY:
 		extent->bytes = sane(read_word(reader, object, layout->bytearray_capacity));
+		if (extent->bytes && layout->bytearray_buffer)
+			extent->bytes += (uint64_t)layout->bytes_data + 1;
 		break;
 	case SHAPE_LIST: {
 		/* The capacity is -1 while the list is being sorted. */
@@ -111,8 +114,12 @@ bool extent_of(struct types *types, const struct python_type *type, uint64_t obj
 					  ? sane(read_word(reader, object, layout->object_length) >> TAG_BITS)
 					  : stored_length(reader, object);
 		extent->own += type->item_size * MAX(digits, layout->version >= 311);
-	} else if (type->shape == SHAPE_EMBEDS_FRAME) {
-		extent->own = MAX(room, extent->own);
+	} else if (embedded_frame_offset(layout, type)) {
+		uint64_t frame = type->shape == SHAPE_FRAME
+					 ? read_word(reader, object, layout->frame_object_frame)
+					 : at_offset(object, layout->generator_frame);
+		extent->own = (uint64_t)embedded_frame_offset(layout, type) +
+			      frame_slots_of(reader, frame).end - frame;
 	} else if (type->shape == SHAPE_TYPE) {
 		bool on_heap = read_word(reader, object, layout->type_flags) >> ON_HEAP_BIT & 1;
 		extent->own = on_heap ? extent->own : STATIC_TYPE_BYTES;
@@ -122,6 +129,9 @@ bool extent_of(struct types *types, const struct python_type *type, uint64_t obj
 	}
 	measure_buffers(reader, type, object, extent);
 	extent->bytes += prefix + extent->own;
+	/* Their __sizeof__ overlooks the pointer to a subclass's dict. */
+	if (type->shape == SHAPE_INT || (type->shape == SHAPE_BYTES && layout->version == 207))
+		extent->bytes -= type->added_size;
 	/* A negative dict offset, or a code object's tail, counts a little that is not there. */
 	return extent->bytes >> LENGTH_BITS == 0 && (!room || extent->own <= room + WORD);
 }

@@ -74,11 +74,14 @@ static enum shape own_shape(struct reader *reader, uint64_t address)
 		return SHAPE_PLAIN;
 	if (text_equal(name, "frozendict"))
 		return SHAPE_DICT;
-	bool embeds =
-		text_ends(name, "generator") || text_equal(name, "coroutine") || text_equal(name, "frame");
-	return text_starts(name, "weak")                  ? SHAPE_WEAK
-	       : embeds && reader->layout->version >= 311 ? SHAPE_EMBEDS_FRAME
-							  : SHAPE_PLAIN;
+	if (text_equal(name, "tuple"))
+		return SHAPE_TUPLE;
+	if (text_equal(name, "frame"))
+		return SHAPE_FRAME;
+	if (reader->layout->generator_frame &&
+	    (text_ends(name, "generator") || text_equal(name, "coroutine")))
+		return SHAPE_GENERATOR;
+	return text_starts(name, "weak") ? SHAPE_WEAK : SHAPE_PLAIN;
 }
 
 static bool is_metatype(struct reader *reader, uint64_t meta)
@@ -117,8 +120,11 @@ static struct python_type *learn(struct types *types, uint64_t address)
 	type->prefix_size = (type->collected ? types->gc_header_size : 0) + (flags & managed ? 2 * WORD : 0);
 	uint64_t base = address;
 	for (int i = 0; base && i < BASE_LIMIT && !type->shape;
-	     i++, base = read_word(reader, base, layout->type_base))
+	     i++, base = read_word(reader, base, layout->type_base)) {
 		type->shape = own_shape(reader, base);
+		type->added_size =
+			(uint32_t)(basic - MIN(basic, read_word(reader, base, layout->type_basic_size)));
+	}
 	type->is_leaf = !type->on_heap &&
 			(type->shape == SHAPE_INT || type->shape == SHAPE_BYTES ||
 			 type->shape == SHAPE_STRING || text_equal(name, "float") || text_equal(name, "int"));

@@ -17,7 +17,9 @@ enum shape {
 	SHAPE_DEQUE,
 	SHAPE_TYPE,
 	SHAPE_WEAK,
-	SHAPE_EMBEDS_FRAME, /* from 3.11, with a length that is not stored */
+	SHAPE_FRAME,
+	SHAPE_GENERATOR, /* from 3.11, when it came to embed its frame; also a coroutine */
+	SHAPE_TUPLE,
 	SHAPE_OLD_INSTANCE,
 };
 
@@ -26,7 +28,8 @@ struct python_type {
 	char *name;
 	enum shape shape;
 	uint32_t basic_size, item_size, prefix_size; /* the prefix lies before the object */
-	bool collected;                              /* by the garbage collector */
+	uint32_t added_size; /* to the basic size of the base that gave it its shape */
+	bool collected;      /* by the garbage collector */
 	bool is_leaf, on_heap;
 	int64_t count, bytes; /* of its instances */
 };

@@ -23,6 +23,9 @@ struct layout {
 	int owner_generator, owner_entry; /* values of frame_owner */
 	int code_name, code_file, code_first_line, code_lines, code_local_names;
 	int code_version, code_instructions, code_first_traceable, code_bytecode_copies;
+	int code_local_count, code_stack_size, frame_stack, frame_stack_end, frame_stack_depth;
+	int frame_object_frame, frame_object_data, generator_frame, generator_state;
+	int state_cleared; /* a value of generator_state */
 
 	int object_type, object_length, managed_dict;
 	int bytes_data, string_state, string_ascii_size, string_compact_size, string_utf8_length;
