@@ -167,6 +167,7 @@ check_PROGRAMS = unit-tests
 TESTS = unit-tests
 unit_tests_SOURCES = \
 	tests/unit/base.c \
+	tests/unit/census.c \
 	tests/unit/main.c \
 	tests/unit/model.c \
 	tests/unit/random_profile.c tests/unit/random_profile.h \

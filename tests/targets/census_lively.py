@@ -1,0 +1,118 @@
+"""census_lively.py SCENE: keeps 50,000 Kept objects while doing what the function of that name does."""
+
+import ctypes
+import gc
+import os
+import select
+import subprocess
+import sys
+import threading
+import time
+import weakref
+
+from census_stage import rest, say
+
+
+class Kept(object):
+    __slots__ = ("payload",)
+
+
+class Passing(object):
+    pass
+
+
+class Leak(object):
+    pass
+
+
+class Drip(object):
+    pass
+
+
+def idle():
+    rest()
+
+
+def churn():
+    while True:
+        [Passing() for _ in range(1000)]
+        KEPT.append(KEPT.pop())
+
+
+def busy():
+    for _ in range(3):
+        threading.Thread(target=churn).start()
+    rest()
+
+
+def collecting():
+    say("ready")
+    while True:
+        gc.collect()
+
+
+def finalizing():
+    """Sleeps inside a collection, while the garbage is on one of the collector's temporary lists."""
+    gc.disable()
+    garbage = [Passing() for _ in range(1000)]
+    garbage.append(garbage)
+    watcher = weakref.ref(garbage[0], lambda _: rest())
+    del garbage
+    gc.collect()
+    return watcher
+
+
+def large():
+    for kept in KEPT:
+        kept.payload = b"x" * (6000 + id(kept) % 2)
+    rest()
+
+
+def growing():
+    """Each nudge adds many of one type, a few of another, and makes a third come and go."""
+    leaks, passing = [], []
+    while True:
+        rest()
+        leaks.extend([Leak() for _ in range(5000)] + [Drip() for _ in range(10)])
+        passing = [] if passing else [Passing() for _ in range(20000)]
+
+
+def forking():
+    for _ in range(2):
+        readable, writable = os.pipe()
+        if not os.fork():
+            KEPT.extend([Leak() for _ in range(1000)])
+            os.write(writable, b".")
+            time.sleep(1000)
+        os.read(readable, 1)
+    other = subprocess.Popen(["sleep", "1000"])
+    rest()
+    return other
+
+
+def waiting():
+    """Says how many calls of epoll_wait, which any stop would interrupt, ended before their time."""
+    libc, poller, early = ctypes.CDLL(None), select.epoll(), []
+
+    def wait():
+        while True:
+            if libc.epoll_wait(poller.fileno(), ctypes.create_string_buffer(16), 1, 1):
+                early.append(None)
+
+    for work in wait, wait, churn:
+        threading.Thread(target=work).start()
+    rest()
+    rest(str(len(early)))
+
+
+def scribbled(seed):
+    """Overwrites words all over the heap, from C code that then sleeps: Python could not go on."""
+    mappings = [line.split() for line in open("/proc/self/maps")]
+    bounds = [int(bound, 16) for fields in mappings if fields[1] == "rw-p" and fields[5:] in ([], ["[heap]"])
+              for bound in fields[0].split("-")]
+    words = ctypes.c_uint64 * len(bounds)
+    ctypes.PyDLL("./scribble.so").scribble(words(*bounds), len(bounds), int(seed))
+
+
+KEPT = [Kept() for _ in range(50000)]
+globals()[sys.argv[1]](*sys.argv[2:])

@@ -1,0 +1,109 @@
+"""census_planted.py kept|frozen|leaked: when nudged, makes objects and says their counts and sizes by type."""
+
+import collections
+import gc
+import itertools
+import json
+import sys
+
+from census_stage import leak, rest, say
+
+EACH = 500
+
+
+class Plain(object):
+    def __init__(self):
+        self.first = self.second = None
+
+
+class Slotted(object):
+    __slots__ = ("first", "second", "third")
+
+
+class Classic:
+    pass
+
+
+def subclass(base, **members):
+    return type("Sub" + base.__name__, (base,), members)
+
+
+def maker(kind, argument):
+    return lambda i: kind(argument)
+
+
+def grown(container, add, count):
+    for number in range(count):
+        add(container, number)
+    return container
+
+
+def text(letter, length):
+    return lambda i: letter * length
+
+
+def generate():
+    yield
+
+
+MAKERS = [
+    lambda i: Plain(), lambda i: Slotted(), lambda i: Classic(), lambda i: object(),
+    lambda i: 10 ** 6 + i, lambda i: -(1 << 70) - i, lambda i: (1 << 5000) + i,
+    lambda i: i + 0.5, lambda i: complex(i, 1),
+    text(b"b", 9), text(b"b", 3000), text(u"a", 9), text(u"a", 900),
+    text(u"\xe9", 9), text(u"\u20ac", 9), text(u"\U0001f600", 200),
+    maker(bytearray, 0), maker(bytearray, 20), maker(bytearray, 2000),
+    maker(tuple, [None] * 3), maker(tuple, [None] * 100),
+    lambda i: [], lambda i: grown([], list.append, 5), lambda i: [None] * 100,
+    lambda i: {}, lambda i: {"key": None}, lambda i: grown({}, dict.setdefault, 100),
+    lambda i: set(), lambda i: grown(set(), set.add, 40), maker(frozenset, [1, 2]),
+    maker(collections.deque, []), maker(collections.deque, [None] * 100),
+    lambda i: lambda: None, lambda i: slice(None), lambda i: generate(),
+    maker(subclass(int), 7), maker(subclass(float), 7), maker(subclass(str), "seven"),
+    maker(subclass(tuple), [1, 2]), maker(subclass(list, __slots__=("extra",)), [1, 2]),
+    maker(subclass(dict), {1: 2}), maker(subclass(set), range(20)), maker(subclass(bytearray), 20),
+    maker(collections.namedtuple("Point", "x y")._make, [1, 2]),
+]
+
+
+def name_of(thing):
+    kind = thing.__class__
+    return kind.__name__ if "builtin" in kind.__module__ else kind.__module__ + "." + kind.__name__
+
+
+def plant(count, keep):
+    truth = collections.defaultdict(lambda: [0, 0])
+
+    def note(thing):
+        totals = truth[name_of(thing)]
+        totals[0] += 1
+        totals[1] += sys.getsizeof(thing)
+        return thing
+
+    for i in range(count):
+        for make in MAKERS:
+            thing = note(make(i))
+            keep(thing)
+            if type(thing) is Plain and sys.version_info < (3, 11) or type(thing) is not Classic is thing.__class__:
+                note(thing.__dict__)
+        # The collector stops tracking these, since nothing in them can be part of a cycle.
+        keep(note((note((note(bytearray(600)), note(i + 0.25))), note(b"u" * (700 + i % 2)))))
+    gc.collect()
+    return json.dumps(truth)
+
+
+def main(how):
+    kept = [None] * (EACH + 1) * (len(MAKERS) + 1)
+    places = itertools.count()
+    keep = leak if how == "leaked" else lambda thing: kept.__setitem__(next(places), thing)
+    plant(1, keep)
+    rest()
+    truth = plant(EACH, keep)
+    if how == "frozen":
+        gc.freeze()
+    say(truth)
+    del truth
+    rest()
+
+
+main(sys.argv[1])
