@@ -60,6 +60,8 @@ enum census_result census_take(struct census *census, const struct process *proc
 	census_memory_init(&census->memory, &interpreter, tid);
 	if (!prepare_memory(census, process, err))
 		return CENSUS_FAILED;
+	/* An exit during the copy cuts it short; a later one does no harm. */
+	bool has_whole_copy = census->memory.copied.count && process_live_thread(process);
 	if (!first_interpreter(&census->memory.reader)) {
 		error_set(err,
 			  "the Python in process %d has not started, or has ended; try again when it runs",
@@ -70,7 +72,7 @@ enum census_result census_take(struct census *census, const struct process *proc
 	marks_init(&census->marks, &census->memory);
 	if (!count_objects(census, err))
 		return CENSUS_FAILED;
-	if (census->memory.copied.count || process_live_thread(process))
+	if (has_whole_copy || process_live_thread(process))
 		return CENSUS_DONE;
 	error_set(err, "process %d exited during the census", process->pid);
 	return CENSUS_NO_PYTHON;
