@@ -31,6 +31,7 @@ libpidprof_a_SOURCES = \
 	src/census/referents.c src/census/referents.h \
 	src/census/retainers.c src/census/retainers.h \
 	src/census/sizes.c src/census/sizes.h \
+	src/census/slots.c src/census/slots.h \
 	src/census/types.c src/census/types.h \
 	src/cli/capture.c src/cli/capture.h \
 	src/cli/capture_options.c \
@@ -197,6 +198,7 @@ check_PROGRAMS = unit-tests
 TESTS = unit-tests
 unit_tests_SOURCES = \
 	tests/unit/base.c \
+	tests/unit/census.c \
 	tests/unit/main.c \
 	tests/unit/model.c \
 	tests/unit/python.c \

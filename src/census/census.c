@@ -60,6 +60,8 @@ enum census_result census_take(struct census *census, const struct process *proc
 	census_memory_init(&census->memory, &interpreter, tid);
 	if (!prepare_memory(census, process, err))
 		return CENSUS_FAILED;
+	/* An exit during the copy cuts it short; a later one does no harm. */
+	bool has_whole_copy = census->memory.copied.count && process_live_thread(process);
 	if (!first_interpreter(&census->memory.reader)) {
 		error_set(err,
 			  "the Python in process %d has not started, or has ended; try again when it runs",
@@ -70,7 +72,7 @@ enum census_result census_take(struct census *census, const struct process *proc
 	marks_init(&census->marks, &census->memory);
 	if (!count_objects(census, err))
 		return CENSUS_FAILED;
-	if (census->memory.copied.count || process_live_thread(process))
+	if (has_whole_copy || process_live_thread(process))
 		return CENSUS_DONE;
 	error_set(err, "process %d exited during the census", process->pid);
 	return CENSUS_NO_PYTHON;
@@ -121,12 +123,13 @@ void census_add_facts(const struct census *census, struct profile *profile)
 		capture_facts_add_pause(&profile->facts, census->pause_ns);
 	if (census->memory.copied.count)
 		return;
-	profile_add_note(
-		profile,
-		census->options->no_pause
-			? "read while the target ran, so objects made or freed meanwhile may or may not count"
-			: "too large to copy within --memory-limit, so read while the target ran; objects "
-			  "made or freed meanwhile may or may not count");
+	const char *reason = census->options->no_pause ? ""
+			     : census->budget < census->options->memory_limit
+				     ? "too large to copy into the memory that the machine can spare, so "
+				     : "too large to copy within --memory-limit, so ";
+	scoped_free char *note = text_format(
+		"%sread while the target ran; objects made or freed meanwhile may or may not count", reason);
+	profile_add_note(profile, note);
 }
 
 void census_add_to(const struct census *census, uint32_t labels, struct profile *profile)
