@@ -41,9 +41,10 @@ static void add_capture(summary *lines, const struct view *view)
 				view->truncated_samples));
 	if (facts->pauses)
 		add(lines, "Pause",
-		    text_format("mean %s, worst %s, in %" PRId64 " stops",
+		    text_format("mean %s, worst %s, in %" PRId64 " stop%s",
 				time_text(facts->pause_total_ns / facts->pauses).text,
-				time_text(facts->pause_worst_ns).text, facts->pauses));
+				time_text(facts->pause_worst_ns).text, facts->pauses,
+				facts->pauses == 1 ? "" : "s"));
 	else if (facts->ticks)
 		add(lines, "Pause", text_copy("none: no thread had to be stopped"));
 }

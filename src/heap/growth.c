@@ -18,16 +18,19 @@ void growth_add(struct growth *growth, pid_t tid, const struct batch *batch)
 	if (batch->facts.start_ns)
 		capture_facts_add(&growth->facts, &batch->facts);
 	int64_t cpu_ns = 0, rise = process_anonymous_bytes(tid) - growth->peak_bytes;
-	for (uint32_t id = 0; id < table_count(&batch->rows); id++)
-		cpu_ns += ((const struct weights *)table_value(&batch->rows, id))->cpu_ns;
-	/* Only a new peak counts, or memory that is taken and given back would look like a leak. */
+	for (uint32_t id = 0; id < table_count(&batch->rows); id++) {
+		const struct weights *weights = table_value(&batch->rows, id);
+		cpu_ns += weights->samples ? weights->cpu_ns : 0;
+	}
+	/* Only a new peak counts, or memory that is taken and given back would look like a leak.
+	 * If no thread was seen running, the rise waits for the next that is. */
 	if (rise <= 0 || !cpu_ns)
 		return;
 	growth->peak_bytes += rise;
 	for (uint32_t id = 0; id < table_count(&batch->rows); id++) {
 		const struct batch_row *row = table_key(&batch->rows, id);
 		const struct weights *weights = table_value(&batch->rows, id);
-		if (!weights->cpu_ns)
+		if (!weights->cpu_ns || !weights->samples)
 			continue;
 		uint32_t stack = row->observation.stack;
 		uint32_t account = ledger_account(
