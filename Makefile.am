@@ -1,9 +1,23 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/generated $(LIBRARY_CFLAGS)
+ARFLAGS = cr
 AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
 
 bin_PROGRAMS = pidprof
 pidprof_SOURCES = src/main.c
 pidprof_LDADD = libpidprof.a
+
+dist_man_MANS = share/pidprof.1
+dist_doc_DATA = README examples/policy.json
+completiondir = $(datadir)/bash-completion/completions
+
+install-data-local:
+	$(MKDIR_P) "$(DESTDIR)$(completiondir)" "$(DESTDIR)$(docdir)/docs"
+	$(INSTALL_DATA) $(srcdir)/share/pidprof.bash "$(DESTDIR)$(completiondir)/pidprof"
+	$(INSTALL_DATA) $(srcdir)/docs/* "$(DESTDIR)$(docdir)/docs"
+
+uninstall-local:
+	rm -f "$(DESTDIR)$(completiondir)/pidprof"
+	for page in $(srcdir)/docs/*; do rm -f "$(DESTDIR)$(docdir)/docs/$${page##*/}"; done
 
 # Everything but main, so that tests can link it.
 noinst_LIBRARIES = libpidprof.a
@@ -48,7 +62,10 @@ libpidprof_a_SOURCES = \
 	src/cli/record.c \
 	src/cli/report.c \
 	src/cli/say.c src/cli/say.h \
+	src/cli/screen.c src/cli/screen.h \
 	src/cli/survey.c src/cli/survey.h \
+	src/cli/top.c \
+	src/cli/top_page.c src/cli/top_page.h \
 	src/cli/trend.c src/cli/trend.h \
 	src/cli/view_options.c \
 	src/formats/call_table.c src/formats/call_table.h \
@@ -210,7 +227,7 @@ unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_tests_LDADD = libpidprof.a $(CMOCKA_LIBS)
 endif
 
-EXTRA_DIST = src/python/layouts.inc tools bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE) $(STUB)
+EXTRA_DIST = share/pidprof.bash src/python/layouts.inc tools bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE) $(STUB)
 
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps \) -prune -exec rm -rf {} +

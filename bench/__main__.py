@@ -4,9 +4,10 @@ import contextlib
 import sys
 import tempfile
 
-from . import native, python, report
+from . import native, objects, python, report, scale
 
-GROUPS = {"native": native.rows, "python": python.rows, "report": report.rows}
+GROUPS = {"native": native.rows, "python": python.rows, "report": report.rows, "objects": objects.rows,
+          "scale": scale.rows}
 
 
 def main(names: list[str]) -> None:

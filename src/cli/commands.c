@@ -10,8 +10,9 @@
 
 const char *argp_program_version = PACKAGE_STRING;
 
-static const struct command *const commands[] = { &record_command,  &report_command, &dump_command,
-						  &objects_command, &heap_command,   &maps_command };
+static const struct command *const commands[] = { &record_command, &report_command,  &dump_command,
+						  &top_command,    &objects_command, &heap_command,
+						  &maps_command };
 
 static const struct command *chosen;
 

@@ -11,8 +11,8 @@ struct command {
 	int (*run)(struct options *options);
 };
 
-extern const struct command record_command, report_command, dump_command, objects_command, heap_command,
-	maps_command;
+extern const struct command record_command, report_command, dump_command, top_command, objects_command,
+	heap_command, maps_command;
 
 /* All of main. */
 int cli_run(int argc, char **argv);

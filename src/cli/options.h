@@ -27,6 +27,7 @@ struct sampling_options {
 struct output_options {
 	VEC(const char *) names;
 	const char *format, *directory, *base, *policy;
+	bool order_given;
 	struct view_options view;
 	struct report_options report;
 };

@@ -99,6 +99,7 @@ const struct command record_command = {
 		"  record   sample stacks; the default\n"
 		"  report   view, convert, merge or compare saved profiles\n"
 		"  dump     every thread's stack, now\n"
+		"  top      live view\n"
 		"  objects  live Python objects by type\n"
 		"  heap     live allocations by call stack\n"
 		"  maps     resident and committed memory by mapping",

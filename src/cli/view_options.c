@@ -179,6 +179,7 @@ static error_t parse_view(int key, char *argument, struct argp_state *state)
 		if (strcasecmp(argument, "self") != 0 && strcasecmp(argument, "cumulative") != 0 &&
 		    strcasecmp(argument, "cum") != 0)
 			say_misuse("cannot sort by '%s'; give self or cumulative", argument);
+		output->order_given = true;
 		output->report.order = strcasecmp(argument, "self") ? ORDER_CUMULATIVE : ORDER_SELF;
 		break;
 	case ARGP_KEY_INIT:

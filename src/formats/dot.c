@@ -73,17 +73,17 @@ static void write_legend(FILE *out, const struct graph *graph, const struct grap
 	int64_t shown = 0;
 	vec_each (node, &graph->nodes)
 		shown += totals_self(&graph->totals, *node)[view->by];
-	fprintf(out, "Showing %zu functions, with %s of the ", graph->nodes.count,
+	fprintf(out, "Showing %zu nodes, with %s of the ", graph->nodes.count,
 		view_share(view, view->by, shown).text);
 	write_clipped(out, column_title(view->profile, view->by), LEGEND_LIMIT);
 	fputs(" as their own\\l", out);
 	if (graph->small_nodes || graph->surplus_nodes || graph->small_edges)
 		fprintf(out,
-			"Left out: %zu functions under %g%%, %zu past the limit of %d, %zu calls under "
+			"Left out: %zu nodes under %g%%, %zu past the limit of %d, %zu edges under "
 			"%g%%\\l",
 			graph->small_nodes, options->node_percent, graph->surplus_nodes, options->node_limit,
 			graph->small_edges, options->edge_percent);
-	fprintf(out, "Large text: much self. %s. Dotted: through functions left out.\\l \\l\";\n",
+	fprintf(out, "Large text: much self. %s. Dotted: through nodes left out.\\l \\l\";\n",
 		view->difference ? "Red: grew. Green: shrank" : "Red: much cumulative");
 }
 

@@ -61,7 +61,8 @@ static char *totals_text(const struct view *view, const int64_t *totals)
 		if ((column == samples && profile->column_count > 1) ||
 		    (column == profile_find_column(profile, COLUMN_GIL) && !totals[column]))
 			continue;
-		fprintf(out, "%s%s %s", shown++ ? ", " : "", column_title(profile, column),
+		fprintf(out, "%s%s %s%s", shown++ ? ", " : "", column_title(profile, column),
+			view->difference && totals == view->totals && totals[column] > 0 ? "+" : "",
 			view_quantity(view, column, totals[column]).text);
 		if (column == cpu && profile->facts.duration_ns && !view->difference)
 			fprintf(out, " (%s of a core)",

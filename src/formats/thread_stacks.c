@@ -15,7 +15,7 @@ static void write_heading(const struct view *view, const struct group *group, FI
 {
 	enum { LINE_WIDTH = 90 };
 	const struct view_thread *first = &view->threads.items[group->threads.items[0]];
-	const struct view_state *state = &view->states.items[first->last_state];
+	const struct view_state *state = &view->states.items[first->main_state];
 	int column = group->threads.count == 1 ? fprintf(out, "\nThread")
 					       : fprintf(out, "\n%zu threads:", group->threads.count);
 	vec_each (id, &group->threads) {
@@ -73,7 +73,7 @@ static void write_process(const struct view *view, const uint32_t *rows, size_t 
 		struct row row = view_row(view, rows[i]);
 		thread = &view->threads.items[row.thread];
 		key.count = 0;
-		vec_push(&key, thread->last_state);
+		vec_push(&key, thread->main_state);
 		for (size_t at = 0; at < row.nodes.count; at++)
 			vec_push(&key, row.nodes.items[at]);
 		struct group *group = table_put(&groups, key.items, key.count * sizeof *key.items, NULL);

@@ -19,7 +19,8 @@ static bool thread_matches(const struct pattern *pattern, const struct profile *
 
 bool *filter_apply(const struct filter *filter, const struct profile *profile)
 {
-	if (!filter->focus.text && !filter->ignore.text && !filter->thread.text && !filter->component)
+	if (!filter->focus.text && !filter->ignore.text && !filter->thread.text && !filter->component &&
+	    !filter->tid)
 		return NULL;
 	scoped_free uint8_t *functions = allocate(table_count(&profile->functions), 1);
 	for (uint32_t id = 0; id < table_count(&profile->functions); id++) {
@@ -31,6 +32,7 @@ bool *filter_apply(const struct filter *filter, const struct profile *profile)
 		allocate(table_count(&profile->label_sets), sizeof *label_sets_kept);
 	for (uint32_t id = 0; id < table_count(&profile->label_sets); id++)
 		label_sets_kept[id] =
+			(!filter->tid || filter->tid == profile_label_number(profile, id, LABEL_TID)) &&
 			(!filter->thread.text || thread_matches(&filter->thread, profile, id)) &&
 			(!filter->component ||
 			 strcmp(filter->component, profile_label_text(profile, id, LABEL_COMPONENT)) == 0);

@@ -7,6 +7,7 @@
 struct filter {
 	struct pattern focus, ignore, thread;
 	const char *component;
+	int64_t tid; /* or 0 */
 };
 
 void filter_deinit(struct filter *filter);

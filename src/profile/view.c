@@ -12,6 +12,7 @@ struct labelling {
 	bool known, running, queued, base;
 	uint32_t thread, state;
 	uint32_t roots[2], root_count;
+	int64_t samples;
 	uint32_t leaf; /* or NO_ID */
 };
 
@@ -59,7 +60,7 @@ static uint32_t wait_node(struct builder *builder, const struct view_state *stat
 	return node_index_marker(&builder->index, text);
 }
 
-static const struct labelling *labelling_of(struct builder *builder, uint32_t labels)
+static struct labelling *labelling_of(struct builder *builder, uint32_t labels)
 {
 	struct view *view = builder->view;
 	struct labelling *labelling = &builder->labellings[labels];
@@ -91,8 +92,8 @@ static const struct labelling *labelling_of(struct builder *builder, uint32_t la
 	return labelling;
 }
 
-static void count_in_summaries(struct builder *builder, const struct labelling *labelling,
-			       struct id_list stack, const int64_t *values)
+static void count_in_summaries(struct builder *builder, struct labelling *labelling, struct id_list stack,
+			       const int64_t *values)
 {
 	struct view *view = builder->view;
 	struct view_thread *thread = &view->threads.items[labelling->thread];
@@ -105,7 +106,11 @@ static void count_in_summaries(struct builder *builder, const struct labelling *
 	}
 	if (builder->samples == NO_COLUMN || !values[builder->samples])
 		return;
-	thread->last_state = labelling->state;
+	labelling->samples += values[builder->samples];
+	if (labelling->samples > thread->main_state_samples) {
+		thread->main_state = labelling->state;
+		thread->main_state_samples = labelling->samples;
+	}
 	if (stack.count && text_equal(profile_frame_name(view->profile, stack.items[0]), FRAME_TRUNCATED))
 		view->truncated_samples += values[builder->samples];
 }
@@ -119,7 +124,7 @@ static void add_sample(struct builder *builder, uint32_t id)
 	if (view->kept && !view->kept[id])
 		return;
 	struct id_list stack = profile_stack(view->profile, sample->stack);
-	const struct labelling *labelling = labelling_of(builder, sample->labels);
+	struct labelling *labelling = labelling_of(builder, sample->labels);
 
 	id_vec *key = &builder->key;
 	key->count = 0;

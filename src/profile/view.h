@@ -27,7 +27,8 @@ struct view_thread {
 	const char *process, *name;
 	int64_t values[COLUMN_LIMIT];
 	int64_t running, queued; /* wall time */
-	uint32_t last_state;
+	uint32_t main_state;     /* the one that it was sampled in most */
+	int64_t main_state_samples;
 };
 
 struct view_state {

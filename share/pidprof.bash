@@ -1,0 +1,31 @@
+# Bash completion for pidprof. Options are taken from --help, so that they never fall behind.
+
+_pidprof() {
+	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
+	local commands='record report dump top objects heap maps' command=record words=
+	[[ $COMP_CWORD -gt 1 && " $commands " == *" ${COMP_WORDS[1]} "* ]] && command=${COMP_WORDS[1]}
+	[[ $current == = ]] && current=
+	[[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
+	COMPREPLY=()
+
+	# With no words, bash falls back to file names.
+	[[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]] && return
+	case $previous in
+	-o | --output | --output-dir | --base | --policy) return ;;
+	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv heap' ;;
+	--frames) words='mixed python native' ;;
+	--sort) words='cumulative self' ;;
+	--by) words='cpu wall gil bytes count allocated committed size resident proportional swapped' ;;
+	*)
+		if [[ $current == -* ]]; then
+			words=$("$1" "$command" --help | sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p')
+		elif [[ $command != report ]]; then
+			words=$(cd /proc && echo [0-9]*)
+			[[ $COMP_CWORD -eq 1 && $current != [0-9]* ]] && words=$commands
+		fi
+		;;
+	esac
+	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
+}
+
+complete -o default -F _pidprof pidprof

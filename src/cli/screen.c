@@ -1,0 +1,109 @@
+#include "cli/screen.h"
+
+#include <curses.h>
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+#include <wchar.h>
+
+static SCREEN *screen;
+
+bool screen_open(void)
+{
+	enum { ESCAPE_WAIT_MS = 50 };
+	screen = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? newterm(NULL, stdout, stdin) : NULL;
+	if (screen && !tigetstr("cup"))
+		screen_close();
+	if (!screen)
+		return false;
+	cbreak();
+	noecho();
+	curs_set(0);
+	keypad(stdscr, TRUE);
+	nodelay(stdscr, TRUE);
+	set_escdelay(ESCAPE_WAIT_MS);
+	return true;
+}
+
+void screen_leave(void)
+{
+	if (screen && !isendwin())
+		endwin();
+}
+
+void screen_close(void)
+{
+	screen_leave();
+	if (screen)
+		delscreen(screen);
+	screen = NULL;
+}
+
+/* SIGWINCH is blocked, so ncurses has to be told. */
+void screen_size(int *height, int *width)
+{
+	struct winsize size;
+	if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_row && size.ws_col &&
+	    is_term_resized(size.ws_row, size.ws_col))
+		resizeterm(size.ws_row, size.ws_col);
+	getmaxyx(stdscr, *height, *width);
+}
+
+static void draw_line(int row, const char *text, attr_t style)
+{
+	size_t bytes = 0, size = strlen(text);
+	for (int columns = 0; bytes < size;) {
+		wchar_t c;
+		size_t length = mbrtowc(&c, text + bytes, size - bytes, &(mbstate_t){ 0 });
+		if (length > size - bytes || (columns += MAX(wcwidth(c), 0)) > COLS)
+			break;
+		bytes += length;
+	}
+	mvaddnstr(row, 0, text, (int)bytes);
+	mvchgat(row, 0, -1, style, 0, NULL);
+}
+
+void screen_draw(const page_lines *lines, const char *footer)
+{
+	static const attr_t styles[] = {
+		[LINE_PLAIN] = A_NORMAL, [LINE_HEADING] = A_BOLD | A_UNDERLINE, [LINE_SELECTED] = A_REVERSE
+	};
+	erase();
+	for (int row = 0; row < MIN((int)lines->count, LINES - 1); row++)
+		draw_line(row, lines->items[row].text, styles[lines->items[row].style]);
+	draw_line(LINES - 1, footer, A_REVERSE);
+	refresh();
+}
+
+int screen_read_key(void)
+{
+	enum { ESCAPE = 27 };
+	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
+	if (poll(&input, 1, 0) > 0 && input.revents & (POLLHUP | POLLERR))
+		return 'q';
+	int key = getch();
+	switch (key) {
+	case ERR:
+		return SCREEN_NO_KEY;
+	case KEY_UP:
+	case 'k':
+		return SCREEN_UP;
+	case KEY_DOWN:
+	case 'j':
+		return SCREEN_DOWN;
+	case KEY_PPAGE:
+		return SCREEN_PAGE_UP;
+	case KEY_NPAGE:
+		return SCREEN_PAGE_DOWN;
+	case '\n':
+	case KEY_ENTER:
+	case KEY_RIGHT:
+		return SCREEN_OPEN;
+	case ESCAPE:
+	case KEY_LEFT:
+	case KEY_BACKSPACE:
+		return SCREEN_BACK;
+	default:
+		return key;
+	}
+}

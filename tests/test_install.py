@@ -1,0 +1,77 @@
+"""Installing: from a clone and from the tarball, the manual page, completion, and the static binary."""
+
+import os
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support import PIDPROF, ROOT, Stacks, build, need, pidprof, run, running
+
+COMMANDS = ["record", "report", "dump", "top", "objects", "heap", "maps"]
+BUILD_SECONDS = 900
+JOBS = f"-j{len(os.sched_getaffinity(0))}"
+
+builds = pytest.mark.skipif("sanitized" in PIDPROF, reason="it builds its own pidprof, so the plain run covers it")
+
+
+def install(source, prefix, *settings):
+    run("./configure", f"--prefix={prefix}", "--enable-werror", "CFLAGS=-O0", *settings, cwd=source)
+    run("make", JOBS, "install", cwd=source, timeout=BUILD_SECONDS)
+
+
+def assert_does_its_job(prefix):
+    with running(build("split.c")) as target:
+        assert "three_tenths" in run(prefix / "bin/pidprof", "-d", "0.3", "-r", "500", target.pid).stdout
+    for path in "man/man1/pidprof.1", "bash-completion/completions/pidprof", "doc/pidprof/docs/safety.md":
+        assert (prefix / "share" / path).is_file()
+
+
+@builds
+def test_from_a_clone_with_gcc_and_from_its_tarball_with_clang(tmp_path):
+    if not (ROOT / ".git").exists():
+        pytest.skip("this is not a git checkout")
+    run("git", "clone", "--quiet", ROOT.as_uri(), "clone")
+    run("autoreconf", "--install", cwd="clone")
+    install("clone", tmp_path / "from-clone")
+    run("make", "dist", cwd="clone")
+    run("tar", "xf", *Path("clone").glob("pidprof-*.tar.gz"))
+    shutil.rmtree("clone")
+    assert_does_its_job(tmp_path / "from-clone")
+
+    [unpacked] = Path().glob("pidprof-*")
+    install(unpacked, tmp_path / "from-tarball", f"CC={need('clang')}")
+    shutil.rmtree(unpacked)
+    assert_does_its_job(tmp_path / "from-tarball")
+
+
+@builds
+def test_the_static_binary_works_in_an_empty_root():
+    if os.geteuid():
+        pytest.skip("chroot needs root")
+    run(ROOT / "scripts/build-static", timeout=BUILD_SECONDS)
+    os.makedirs("root/proc")
+    shutil.copy(ROOT / "build-static/pidprof", "root")
+    with running(build("split.c"), "größe") as target:
+        folded = run(need("unshare"), "--mount", "sh", "-c", "mount --bind /proc root/proc && "
+                     f"chroot root /pidprof -d 0.3 -r 500 --threads -f folded {target.pid}").stdout
+    assert Stacks.parse(folded).share("main", "burn") > 90 and "größe" in folded
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_examples_and_the_manual_has_every_option(command):
+    text = pidprof(command, "--help").stdout
+    manual = (ROOT / "share/pidprof.1").read_text().replace("\\-", "-")
+    options = set(re.findall(r"^  (?:-\S, |    )(--[a-z-]+)", text, re.M)) - {"--usage", "--version"}
+    assert re.search(r"Examples:\n  pidprof ", text) and options
+    assert [option for option in options if option not in manual] == []
+
+
+@pytest.mark.parametrize("line, expected", [
+    ("ob", ["objects"]), ("objects --ret", ["--retainers"]), ("--stop", ["--stop-all"]),
+    ("report -f fo", ["folded"]), ("report -o x", [])])
+def test_completion(line, expected):
+    script = f"""source {ROOT}/share/pidprof.bash; COMP_WORDS=(pidprof {line}); COMP_CWORD={len(line.split())}
+                 _pidprof {PIDPROF}; echo "${{COMPREPLY[@]}}" """
+    assert run(need("bash"), "-c", script).stdout.split() == expected

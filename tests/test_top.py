@@ -1,0 +1,132 @@
+"""pidprof top, driven through tmux as a person would drive it."""
+
+import contextlib
+import os
+import re
+import shlex
+import signal
+from pathlib import Path
+
+import pytest
+
+from support import PIDPROF, build, need, pidprof, run, running, state, wait_until
+
+
+class Terminal:
+    def __init__(self):
+        self.socket = Path("tmux.socket").absolute()
+
+    def tmux(self, *arguments, **options):
+        return run(need("tmux"), "-f", os.devnull, "-S", self.socket, *arguments, **options).stdout
+
+    def keys(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def shows(self, pattern):
+        return wait_until(lambda: re.search(pattern, self.tmux("capture-pane", "-p", "-J"), re.M), pattern)
+
+    def start_top(self, pid):
+        self.keys(f"stty -g >before; {shlex.quote(PIDPROF)} top --every 200ms {pid}", "Enter")
+        self.shows(r"% .*burn")
+
+    def assert_restored(self):
+        wait_until(lambda: self.tmux("display", "-p", "#{alternate_on}#{cursor_flag}") == "01\n", "the terminal")
+        self.keys("echo status=$?; stty -g | cmp - before && echo same-$((1+1))", "Enter")
+        self.shows("same-2")
+
+    def profiler(self):
+        shell = self.tmux("display", "-p", "#{pane_pid}").strip()
+        return int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
+
+
+@pytest.fixture
+def target():
+    with running(build("split.c")) as process:
+        yield process
+
+
+@pytest.fixture
+def terminal(target):
+    terminal = Terminal()
+    # dash leaves the terminal's modes as it finds them, so it hides nothing.
+    terminal.tmux("new-session", "-d", "-x", 110, "-y", 30, "sh -i")
+    try:
+        terminal.start_top(target.pid)
+        yield terminal
+    finally:
+        terminal.tmux("kill-server", status=None)
+
+
+def test_sort_clock_and_thread(terminal):
+    terminal.shows(r"dozer +sleeping in pause")
+    terminal.keys("s")
+    terminal.shows(r"\*cumul\.")
+    terminal.keys("c", "t", "t")
+    terminal.shows(r">dozer(.|\n)*100\.0% .*sleeper")
+    terminal.keys("T", "T")
+    terminal.shows("wall time of all threads")
+
+
+def test_callers_and_callees(terminal):
+    terminal.keys("Enter")
+    terminal.shows(r"callers *\n(.*\n)*.*% +three_tenths")
+    terminal.keys("Escape")
+    terminal.shows(r"^q quit")
+
+
+def test_pause_reset_and_save(terminal):
+    terminal.keys("p")
+    terminal.shows(r"\[paused\]")
+    terminal.keys("w")
+    terminal.shows("Saved as split")
+    assert "three_tenths" in pidprof("report", *Path().glob("split.*.pb.gz")).stdout
+    terminal.keys("r")
+    terminal.shows(", 0 samples")
+    terminal.keys("p")
+    terminal.shows(r"% .*burn")
+
+
+def test_any_size(terminal):
+    for columns, rows in (1, 1), (12, 3), (300, 80), (40, 12):
+        terminal.tmux("resize-window", "-x", columns, "-y", rows)
+    terminal.shows(r"% +burn *$")
+
+
+def test_figures_outlast_the_target(terminal, target):
+    target.kill()
+    terminal.shows(r"burn(.|\n)*\[ended\]")
+    terminal.keys("q")
+    terminal.assert_restored()
+    terminal.shows("status=0")
+
+
+@pytest.mark.parametrize("how", ["q", "C-c", signal.SIGTERM])
+def test_the_terminal_is_restored(terminal, how):
+    terminal.keys(how) if isinstance(how, str) else os.kill(terminal.profiler(), how)
+    terminal.assert_restored()
+
+
+def test_suspending_frees_the_terminal_and_the_target(terminal, target):
+    profiler = terminal.profiler()
+    terminal.keys("C-z")
+    wait_until(lambda: state(profiler) == "T", "pidprof to stop")
+    terminal.assert_restored()
+    assert state(target.pid) == "R"
+    terminal.keys("fg", "Enter")
+    terminal.shows(r"^q quit")
+
+
+def test_a_closed_terminal_ends_it(terminal):
+    profiler = terminal.profiler()
+    terminal.tmux("kill-server")
+
+    def gone():
+        with contextlib.suppress(OSError):
+            return state(profiler) == "Z"
+        return True
+    assert wait_until(gone, "pidprof to end")
+
+
+def test_without_a_terminal_it_prints_snapshots(target):
+    text = pidprof("top", "--every", "200ms", "-d", "0.7", target.pid).stdout
+    assert text.count("*self") >= 2 and "burn" in text and "\x1b" not in text
