@@ -4,10 +4,10 @@ import contextlib
 import sys
 import tempfile
 
-from . import native, objects, python, report, scale
+from . import heap, native, objects, python, report, scale
 
 GROUPS = {"native": native.rows, "python": python.rows, "report": report.rows, "objects": objects.rows,
-          "scale": scale.rows}
+          "heap": heap.rows, "scale": scale.rows}
 
 
 def main(names: list[str]) -> None:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 ROOT = Path(__file__).resolve().parent.parent
 TARGETS = ROOT / "bench" / "targets"
 PIDPROF = ROOT / "build" / "pidprof"
+PEERS = ROOT / "build" / "tools" / "peers" / "bin"
 
 Command = Sequence[object]
 Profiler = Callable[[int], Command]

@@ -8,9 +8,9 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .measure import PIDPROF, ROOT, TARGETS, Row, peak_mib, read_line, started
+from .measure import PEERS, PIDPROF, TARGETS, Row, peak_mib, read_line, started
 
-PYTHON = ROOT / "build" / "tools" / "peers" / "bin" / "python"
+PYTHON = PEERS / "python"
 ROUNDS = 5
 
 

@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from .measure import ROOT, TARGETS, Command, Profiler, Row, cost, floor, in_turn, recorder
+from .measure import PEERS, TARGETS, Command, Profiler, Row, cost, floor, in_turn, recorder
 
 DEBIAN = Path("/usr/bin/python3")
-PY_SPY = ROOT / "build" / "tools" / "peers" / "bin" / "py-spy"
+PY_SPY = PEERS / "py-spy"
 
 
 def interpreters() -> Iterator[tuple[str, Path]]:

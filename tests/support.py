@@ -118,6 +118,12 @@ def nudge(target):
     target.stdin.flush()
 
 
+def order(target, line):
+    """Gives a target a line, and waits until it is ready again."""
+    print(line, file=target.stdin, flush=True)
+    assert target.stdout.readline() == "ready\n"
+
+
 def state(pid):
     return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()[0]
 

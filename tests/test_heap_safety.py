@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, Stacks, build, finish, nudge, pidprof, refusal, running, sampling, state,
-                     wait_until)
+from support import (PATIENCE, PIDPROF, TARGETS, Stacks, build, finish, need, nudge, order, pidprof, refusal, run,
+                     running, sampling, started, state, wait_until)
 
 BRIEFLY = ("heap", "-d", "20ms", "-o", "p.folded")
 
@@ -22,16 +22,56 @@ def stubs(pid):
     return [line for line in Path(f"/proc/{pid}/maps").read_text().splitlines() if "pidprof (" in line and "xp" in line]
 
 
-def test_killed_at_every_step():
-    program, shim = build("heap_churn.c"), build("kill_at_step.c", "-shared", "-fPIC")
+def interrupting(shim, step, how):
+    return dict(os.environ, LD_PRELOAD=str(shim), KILL_AT=str(step), KILL_WITH=str(int(how)),
+                ASAN_OPTIONS="verify_asan_link_order=0")
+
+
+@pytest.mark.parametrize("source", ["heap_churn.c", "signals.c"])
+def test_killed_at_every_step(source):
+    program, shim = build(source), build("kill_at_step.c", "-shared", "-fPIC")
     for step in itertools.count(1):
-        environment = dict(os.environ, LD_PRELOAD=str(shim), KILL_AT=str(step), ASAN_OPTIONS="verify_asan_link_order=0")
         with running(program) as target:
-            status = pidprof(*BRIEFLY, target.pid, env=environment, status=None).returncode
+            done = pidprof(*BRIEFLY, target.pid, env=interrupting(shim, step, signal.SIGKILL), status=None)
             assert_healthy(target)
-        if status != -signal.SIGKILL:
+        if done.returncode != -signal.SIGKILL:
             break
-    assert status == 0 and step > 40
+    assert done.returncode == 0 and step > 40 and "unchanged" not in done.stderr
+
+
+def test_a_new_attach_takes_over_from_a_kill_at_any_step():
+    program, shim = build("heap_orders.c"), build("kill_at_step.c", "-shared", "-fPIC")
+    for step in itertools.count(1):
+        with running(program) as target:
+            descriptors = os.listdir(f"/proc/{target.pid}/fd")
+            done = pidprof(*BRIEFLY, target.pid, env=interrupting(shim, step, signal.SIGKILL), status=None)
+            with sampling("heap", "-o", "p.folded", target.pid) as profiler:
+                order(target, "l")
+                finish(profiler)
+            assert Stacks.read("p.folded").weight("leak") == pytest.approx(8 << 20)
+            assert len(stubs(target.pid)) == 1 and os.listdir(f"/proc/{target.pid}/fd") == descriptors
+        if done.returncode != -signal.SIGKILL:
+            break
+    assert step > 40
+
+
+def test_ctrl_z_at_every_step_leaves_the_target_running():
+    program, shim = build("heap_churn.c"), build("kill_at_step.c", "-shared", "-fPIC")
+    for step in range(1, 120, 3):
+        environment = interrupting(shim, step, signal.SIGTSTP)
+        with running(program) as target, started(PIDPROF, *BRIEFLY, target.pid, env=environment) as profiler:
+            wait_until(lambda: state(profiler.pid) in "TZ", "pidprof to stop or end")
+            assert_healthy(target)
+            profiler.send_signal(signal.SIGCONT)
+            assert profiler.wait(PATIENCE) == 0
+
+
+def test_no_wait_is_broken():
+    with running(build("waits.c")) as target:
+        for _ in range(20):
+            pidprof(*BRIEFLY, target.pid)
+        assert stubs(target.pid)
+        assert_healthy(target)
 
 
 @pytest.mark.parametrize("compiler, flag", [("gcc", "-Wl,-z,lazy"), ("gcc", "-Wl,-z,now,-z,relro"),
@@ -47,7 +87,7 @@ def test_repeated_attaches_reuse_the_stub_and_leave_no_descriptor(compiler, flag
         assert_healthy(target)
 
 
-@pytest.mark.parametrize("how", [signal.SIGTSTP, signal.SIGKILL])
+@pytest.mark.parametrize("how", [signal.SIGTSTP, signal.SIGSTOP, signal.SIGKILL])
 def test_target_runs_on_without_pidprof(how):
     with running(build("heap_churn.c")) as target, sampling("heap", "-o", "p.folded", target.pid) as profiler:
         profiler.send_signal(how)
@@ -61,8 +101,37 @@ def test_second_pidprof_is_refused():
         assert_healthy(target)
 
 
-def test_static_program_is_left_unchanged():
-    with running(build("heap_churn.c", "-static")) as target:
-        done = pidprof("heap", "-d", "50ms", "-f", "stats", "-o", "-", target.pid)
-        assert "statically linked" in done.stderr and "growth" in done.stdout and not stubs(target.pid)
+def assert_left_unchanged(pid, cause):
+    done = pidprof("heap", "-d", "50ms", "-f", "stats", "-o", "-", pid)
+    assert cause in done.stderr and "growth" in done.stdout
+    assert "pidprof (" not in Path(f"/proc/{pid}/maps").read_text()
+
+
+@pytest.mark.parametrize("flag, cause", [("-static", "statically linked"), (TARGETS / "own_malloc.c", "linked into")],
+                         ids=["static", "own_malloc"])
+def test_a_program_that_cannot_be_hooked_is_left_unchanged(flag, cause):
+    with running(build("heap_churn.c", flag)) as target:
+        assert_left_unchanged(target.pid, cause)
+        assert_healthy(target)
+
+
+def test_go_is_left_unchanged():
+    run(need("go"), "build", "-o", "goroutine", TARGETS / "goroutine.go", timeout=300)
+    with running("./goroutine") as target:
+        assert_left_unchanged(target.pid, "Go program")
+
+
+def test_a_stopped_target_is_left_unchanged():
+    with running(build("heap_orders.c")) as target:
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state(target.pid) == "T", "the target to stop")
+        assert_left_unchanged(target.pid, "stopped")
+        wait_until(lambda: state(target.pid) == "T", "the target to be still stopped")
+
+
+def test_a_seccomp_filter_needs_consent():
+    with running(build("no_ptrace.c"), build("heap_churn.c")) as target:
+        assert_left_unchanged(target.pid, "--despite-seccomp")
+        pidprof(*BRIEFLY, "--despite-seccomp", target.pid)
+        assert stubs(target.pid)
         assert_healthy(target)

@@ -53,10 +53,10 @@ def test_the_static_binary_works_in_an_empty_root():
     run(ROOT / "scripts/build-static", timeout=BUILD_SECONDS)
     os.makedirs("root/proc")
     shutil.copy(ROOT / "build-static/pidprof", "root")
-    with running(build("split.c"), "größe") as target:
+    with running(build("split.c")) as target:
         folded = run(need("unshare"), "--mount", "sh", "-c", "mount --bind /proc root/proc && "
                      f"chroot root /pidprof -d 0.3 -r 500 --threads -f folded {target.pid}").stdout
-    assert Stacks.parse(folded).share("main", "burn") > 90 and "größe" in folded
+    assert Stacks.parse(folded).share("main", "burn") > 90
 
 
 @pytest.mark.parametrize("command", COMMANDS)

@@ -1,6 +1,5 @@
 #include "base/alloc.h"
 
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,12 +28,17 @@ char *text_copy(const char *text)
 	return present(strdup(text));
 }
 
-char *text_format(const char *format, ...)
+char *text_format_list(const char *format, va_list arguments)
 {
 	char *text = NULL;
+	return present(vasprintf(&text, format, arguments) < 0 ? NULL : text);
+}
+
+char *text_format(const char *format, ...)
+{
 	va_list arguments;
 	va_start(arguments, format);
-	int length = vasprintf(&text, format, arguments);
+	char *text = text_format_list(format, arguments);
 	va_end(arguments);
-	return present(length < 0 ? NULL : text);
+	return text;
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdlib.h>
@@ -14,6 +15,8 @@ void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc
 void *reallocate(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
 char *text_copy(const char *text) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) printf_like(1) __attribute__((returns_nonnull));
+char *text_format_list(const char *format, va_list arguments)
+	__attribute__((format(printf, 1, 0), returns_nonnull));
 
 static inline void pointer_release(void *pointer)
 {

@@ -127,9 +127,9 @@ void census_add_facts(const struct census *census, struct profile *profile)
 			     : census->budget < census->options->memory_limit
 				     ? "too large to copy into the memory that the machine can spare, so "
 				     : "too large to copy within --memory-limit, so ";
-	scoped_free char *note = text_format(
-		"%sread while the target ran; objects made or freed meanwhile may or may not count", reason);
-	profile_add_note(profile, note);
+	profile_add_note(profile,
+			 "%sread while the target ran; objects made or freed meanwhile may or may not count",
+			 reason);
 }
 
 void census_add_to(const struct census *census, uint32_t labels, struct profile *profile)

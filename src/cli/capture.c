@@ -98,7 +98,7 @@ void capture_stop(struct capture *capture, struct profile *profile)
 		scoped_free char *note =
 			text_format("sampling ended early: %s", sampler_notice(capture->sampler));
 		say("%s", note);
-		profile_add_note(profile, note);
+		profile_add_note(profile, "%s", note);
 	} else if (sampler_target_exited(capture->sampler) && !capture->child) {
 		say("process %d exited", capture->pid);
 	}
@@ -111,7 +111,7 @@ void capture_collect(struct capture *capture, struct profile *profile)
 	if (*batch.unsupported_python.text) {
 		scoped_free char *note =
 			text_format("%s, so only native frames are shown", batch.unsupported_python.text);
-		profile_add_note(profile, note);
+		profile_add_note(profile, "%s", note);
 		if (!capture->warned)
 			say("%s", note);
 		capture->warned = true;

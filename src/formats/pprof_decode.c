@@ -208,7 +208,7 @@ static void decode_comment(struct decoder *decoder, const char *comment)
 	struct profile *profile = decoder->profile;
 	const char *value = strchr(comment, '=');
 	if (!text_starts(comment, COMMENT_PREFIX) || !value) {
-		profile_add_note(profile, comment);
+		profile_add_note(profile, "%s", comment);
 		return;
 	}
 	value++;
@@ -221,7 +221,7 @@ static void decode_comment(struct decoder *decoder, const char *comment)
 	else if (text_starts(key, "command="))
 		profile->command = profile_add_text(profile, value);
 	else if (text_starts(key, "note="))
-		profile_add_note(profile, value);
+		profile_add_note(profile, "%s", value);
 	for (size_t i = 0; i < COUNT_OF(saved_facts); i++)
 		if (text_starts(key, saved_facts[i].key) && key + strlen(saved_facts[i].key) + 1 == value)
 			*(int64_t *)((char *)&profile->facts + saved_facts[i].offset) =

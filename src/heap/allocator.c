@@ -79,7 +79,7 @@ const struct module_imports *allocator_imports(struct allocator *allocator, cons
 		if (hook < HOOK_COUNT && relocation->r_offset % sizeof(uint64_t) == 0)
 			vec_push(&found->imports,
 				 (struct import){ relocation->r_offset, hook,
-						  ELF64_R_TYPE(relocation->r_info) == R_X86_64_JUMP_SLOT });
+						  (uint32_t)ELF64_R_TYPE(relocation->r_info) });
 	}
 	return found;
 }

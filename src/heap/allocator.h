@@ -6,11 +6,11 @@
 #include "target/code_map.h"
 #include "target/process.h"
 
-/* A slot of a module's global offset table that names a hooked function. */
+/* A slot of a module's global offset table, or a variable, that is initialised to a hooked function. */
 struct import {
 	uint64_t address; /* link-time */
 	enum hook hook;
-	bool may_be_lazy;
+	uint32_t relocation; /* its type */
 };
 
 struct module_imports {

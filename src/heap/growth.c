@@ -48,10 +48,7 @@ void growth_collect(const struct growth *growth, struct namer *namer, struct pro
 	profile->facts = growth->facts;
 	profile_add_note(profile, "growth of resident memory, given to the stacks that ran while it grew; "
 				  "not allocations, and not what is still in use");
-	scoped_free char *note =
-		text_format("the process had %s of anonymous memory before the attach, which is not shown",
-			    quantity_text(growth->older_bytes, UNIT_BYTES).text);
-	profile_add_note(profile, note);
+	profile_note_older_memory(profile, growth->older_bytes);
 }
 
 void profile_add_growth_columns(struct profile *profile)

@@ -93,3 +93,10 @@ void profile_add_heap_columns(struct profile *profile)
 	profile->default_column = profile_add_column(profile, COLUMN_BYTES, "bytes");
 	profile_add_column(profile, COLUMN_COMMITTED, "bytes");
 }
+
+void profile_note_older_memory(struct profile *profile, int64_t anonymous_bytes)
+{
+	profile_add_note(profile,
+			 "the process had %s of anonymous memory before the attach, which is not shown",
+			 quantity_text(anonymous_bytes, UNIT_BYTES).text);
+}

@@ -36,3 +36,4 @@ static inline double *ledger_values(const struct ledger *ledger, uint32_t accoun
 void ledger_name(const struct ledger *ledger, struct namer *namer, struct profile *profile);
 
 void profile_add_heap_columns(struct profile *profile);
+void profile_note_older_memory(struct profile *profile, int64_t anonymous_bytes);

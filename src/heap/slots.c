@@ -55,7 +55,15 @@ static bool is_wanted(const struct slots *slots, const struct region *region, en
 	       (!at_home || (!hook_is_mapping(hook) && hook <= HOOK_CALLOC));
 }
 
-enum binding { BOUND_TO_REAL, BOUND_TO_STUB, UNBOUND, THROUGH_PROGRAM, UNRELOCATED, BOUND_ELSEWHERE };
+enum binding {
+	BOUND_TO_REAL,
+	BOUND_TO_STUB,
+	UNBOUND,
+	THROUGH_PROGRAM,
+	UNRELOCATED,
+	BOUND_ELSEWHERE,
+	REASSIGNED
+};
 
 static enum binding binding_of(const struct slots *slots, const struct region *region,
 			       const struct import *import, uint64_t value)
@@ -65,15 +73,19 @@ static enum binding binding_of(const struct slots *slots, const struct region *r
 		return BOUND_TO_REAL;
 	if (value == entry_of(slots, import->hook))
 		return BOUND_TO_STUB;
+	/* Libraries such as libcurl and libxml2 call through variables that their user may set. */
+	if (import->relocation == R_X86_64_64)
+		return REASSIGNED;
 	if (!target)
 		return UNRELOCATED;
 	struct function_place own =
 		allocator_imports(slots->allocator, region->module)->defines[import->hook];
-	if (import->may_be_lazy && target->module == region->module && value != own.address + region->bias)
+	bool may_be_lazy = import->relocation == R_X86_64_JUMP_SLOT;
+	if (may_be_lazy && target->module == region->module && value != own.address + region->bias)
 		return UNBOUND;
 	/* The address that a program which is not PIE gives the function leads on through that program's
 	 * slot. */
-	return target->module->is_program && !import->may_be_lazy ? THROUGH_PROGRAM : BOUND_ELSEWHERE;
+	return target->module->is_program && !may_be_lazy ? THROUGH_PROGRAM : BOUND_ELSEWHERE;
 }
 
 /* All of a module's slots or none: half of a pair could hand a block to the wrong allocator. */

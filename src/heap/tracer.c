@@ -276,35 +276,41 @@ static struct short_text size_text(double bytes)
 	return quantity_text((int64_t)fmin(bytes, 0x1p62), UNIT_BYTES);
 }
 
-static void add_note(struct profile *profile, char *note)
+/* A free that bypasses the hooks cannot be seen, but blocks that outweigh the whole process give it away. */
+static void note_missed_frees(const struct tracer *tracer, const struct ledger *live, double error,
+			      struct profile *profile)
 {
-	profile_add_note(profile, note);
-	free(note);
+	double committed = 0, held = (double)process_anonymous_bytes(tracer->tid);
+	for (uint32_t id = 0; id < table_count(&live->accounts); id++)
+		if (((const struct account *)table_key(&live->accounts, id))->mapping == NO_ID)
+			committed += ledger_values(live, id)[HEAP_COMMITTED];
+	if (tracer->tid && committed - 4 * error > held)
+		profile_add_note(profile,
+				 "live blocks exceed the %s that the process holds: it may free some "
+				 "through a pointer saved before the attach",
+				 size_text(held).text);
 }
 
-static void add_notes(const struct tracer *tracer, double variance, struct profile *profile)
+static void add_notes(const struct tracer *tracer, double error, struct profile *profile)
 {
-	add_note(profile,
-		 text_format("the process had %s of anonymous memory before the attach, which is not shown",
-			     size_text((double)tracer->older_bytes).text));
+	profile_note_older_memory(profile, tracer->older_bytes);
 	scoped_free char *widened = tracer->widest_interval > tracer->throttle.least_interval
 					    ? text_format(" (up to %s under load)",
 							  size_text((double)tracer->widest_interval).text)
 					    : text_copy("");
-	add_note(profile, text_format("estimated from %" PRId64
-				      " samples, one in %s%s; the expected error of the live bytes is %s",
-				      (int64_t)tracer->samples,
-				      size_text((double)tracer->throttle.least_interval).text, widened,
-				      size_text(sqrt(variance)).text));
+	profile_add_note(profile,
+			 "estimated from %" PRId64
+			 " samples, one in %s%s; the expected error of the live bytes is %s",
+			 (int64_t)tracer->samples, size_text((double)tracer->throttle.least_interval).text,
+			 widened, size_text(error).text);
 	double lost = tracer->lost_bytes + (double)tracer->installation.shared->lost_bytes;
 	if (lost > 0)
-		add_note(profile,
-			 text_format(
+		profile_add_note(profile,
 				 "about %s were allocated while pidprof could not keep up, and are not shown",
-				 size_text(lost).text));
+				 size_text(lost).text);
 	for (uint32_t id = 0; id < table_count(&tracer->slots.foreign); id++)
-		add_note(profile, text_format("%s calls some other allocator, and is not followed",
-					      (const char *)table_key(&tracer->slots.foreign, id)));
+		profile_add_note(profile, "%s calls some other allocator, and is not followed",
+				 (const char *)table_key(&tracer->slots.foreign, id));
 	if (!tracer->tid)
 		profile_add_note(profile, "the target exited or called exec: live is what it had not freed, "
 					  "and committed is unknown");
@@ -319,7 +325,9 @@ void tracer_collect(struct tracer *tracer, struct namer *namer, struct profile *
 	for (uint32_t id = 0; id < table_count(&tracer->ledger.accounts); id++)
 		memcpy(ledger_values(&copy, ledger_copy_account(&copy, &tracer->ledger, id, NULL)),
 		       ledger_values(&tracer->ledger, id), HEAP_VALUES * sizeof(double));
-	add_notes(tracer, live_count(&tracer->live, tracer->tid, &tracer->ledger, &copy), profile);
+	double error = sqrt(live_count(&tracer->live, tracer->tid, &tracer->ledger, &copy));
+	add_notes(tracer, error, profile);
+	note_missed_frees(tracer, &copy, error, profile);
 	profile->facts = tracer->facts;
 	profile->facts.duration_ns = clock_now() - tracer->began_ns;
 	pthread_mutex_unlock(&tracer->lock);

@@ -145,7 +145,7 @@ bool profile_merge(struct profile *to, const struct profile *from, struct error 
 	if (!text_equal(profile_text(to, to->command), command))
 		to->command = profile_add_text(to, "(several)");
 	vec_each (note, &from->notes)
-		profile_add_note(to, profile_text(from, *note));
+		profile_add_note(to, "%s", profile_text(from, *note));
 	capture_facts_add(&to->facts, &from->facts);
 	return true;
 }
@@ -158,13 +158,10 @@ bool profile_subtract(struct profile *to, const struct profile *base, struct err
 	if (!add_samples(to, base, true, err))
 		return false;
 	int64_t ours = to->facts.duration_ns, theirs = base->facts.duration_ns;
-	if (profile_find_column(to, COLUMN_CPU) != NO_COLUMN && llabs(ours - theirs) > ours / 20) {
-		scoped_free char *note =
-			text_format("the base lasted %s and this profile %s; figures are not scaled",
-				    quantity_text(theirs, UNIT_NANOSECONDS).text,
-				    quantity_text(ours, UNIT_NANOSECONDS).text);
-		profile_add_note(to, note);
-	}
+	if (profile_find_column(to, COLUMN_CPU) != NO_COLUMN && llabs(ours - theirs) > ours / 20)
+		profile_add_note(to, "the base lasted %s and this profile %s; figures are not scaled",
+				 quantity_text(theirs, UNIT_NANOSECONDS).text,
+				 quantity_text(ours, UNIT_NANOSECONDS).text);
 	return true;
 }
 

@@ -58,9 +58,13 @@ uint32_t profile_add_text(struct profile *profile, const char *text)
 	return text ? profile_add_bytes(profile, text, strlen(text)) : NO_TEXT;
 }
 
-void profile_add_note(struct profile *profile, const char *note)
+void profile_add_note(struct profile *profile, const char *format, ...)
 {
 	enum { NOTE_LIMIT = 64 };
+	va_list arguments;
+	va_start(arguments, format);
+	scoped_free char *note = text_format_list(format, arguments);
+	va_end(arguments);
 	uint32_t id = profile_add_text(profile, note);
 	vec_each (known, &profile->notes)
 		if (*known == id)

@@ -107,7 +107,7 @@ enum unit profile_unit(const struct profile *profile, int column);
 
 uint32_t profile_add_bytes(struct profile *profile, const char *bytes, size_t size);
 uint32_t profile_add_text(struct profile *profile, const char *text);
-void profile_add_note(struct profile *profile, const char *note);
+void profile_add_note(struct profile *profile, const char *format, ...) printf_like(2);
 uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping mapping);
 uint32_t profile_add_function(struct profile *profile, struct function function);
 uint32_t profile_add_frame(struct profile *profile, struct frame frame);

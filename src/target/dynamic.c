@@ -103,7 +103,8 @@ static void read_relocation_table(struct dynamic *dynamic, int64_t address_tag, 
 		for (size_t i = 0; i < got / sizeof *chunk && dynamic->relocations.count < SYMBOL_LIMIT;
 		     i++) {
 			uint64_t type = ELF64_R_TYPE(chunk[i].r_info);
-			if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT)
+			if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
+			    (type == R_X86_64_64 && !chunk[i].r_addend))
 				vec_push(&dynamic->relocations, chunk[i]);
 		}
 	}

@@ -1,4 +1,4 @@
-/* Preloaded into pidprof, kills it ahead of the ptrace or pwrite call whose number is in KILL_AT. */
+/* Preloaded into pidprof, sends it the signal KILL_WITH ahead of ptrace or pwrite call number KILL_AT. */
 #include "target.h"
 
 #include <signal.h>
@@ -7,9 +7,9 @@
 static void step(void)
 {
 	static _Atomic long steps;
-	const char *last = getenv("KILL_AT");
-	if (last && ++steps == strtol(last, NULL, 10))
-		raise(SIGKILL);
+	const char *last = getenv("KILL_AT"), *how = getenv("KILL_WITH");
+	if (last && how && ++steps == strtol(last, NULL, 10))
+		kill(getpid(), (int)strtol(how, NULL, 10));
 }
 
 long ptrace(long request, long tid, long address, long data)

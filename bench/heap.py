@@ -1,0 +1,83 @@
+"""What the hooks of pidprof heap cost their target."""
+
+import contextlib
+import signal
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+from .measure import PEERS, PIDPROF, TARGETS, Command, Row, build, read_line, started
+
+
+@contextlib.contextmanager
+def hooked(pid: int, *options: str) -> Iterator[None]:
+    with started([PIDPROF, "heap", *options, "-o", "p.folded", pid]) as profiler:
+        while not any("sampler" in name.read_text() for name in Path(f"/proc/{profiler.pid}/task").glob("*/comm")):
+            assert profiler.poll() is None, "pidprof ended by itself"
+            time.sleep(0.01)
+        yield
+        profiler.send_signal(signal.SIGINT)
+        assert profiler.wait() == 0
+
+
+def with_and_without(measure: Callable[[], float], pid: int, *options: str, rounds: int) -> tuple[float, float]:
+    """Medians of runs that alternate."""
+    ours, plain = [], []
+    for _ in range(rounds):
+        plain.append(measure())
+        with hooked(pid, *options):
+            ours.append(measure())
+    return statistics.median(ours), statistics.median(plain)
+
+
+@contextlib.contextmanager
+def looping(command: Command) -> Iterator[tuple[int, Callable[[], float]]]:
+    """A pairs target's PID, and a function that times one pair."""
+    def pair_ns(rounds: int = 5) -> float:
+        print("\n" * (rounds - 1), file=target.stdin, flush=True)
+        return statistics.median(float(read_line(target)) for _ in range(rounds))
+
+    with started(command) as target:
+        while read_line(target) not in ("ready\n", ""):
+            pass
+        yield target.pid, pair_ns
+
+
+def loop_rows(what: str, loop: Command, peers: dict[str, Command]) -> Iterator[Row]:
+    with looping(loop) as (pid, pair_ns):
+        ours, plain = with_and_without(pair_ns, pid, rounds=9)
+    for name, command in peers.items():
+        with looping(command) as (_, pair_ns):
+            yield Row(f"added to each pair of {what}", ours - plain, pair_ns() - plain, "ns", name)
+
+
+def redis_row() -> Row:
+    def throughput() -> float:
+        report = subprocess.check_output(["redis-benchmark", "-s", "redis.sock", "-t", "set", "-n", "200000", "-P", "8",
+                                          "-r", "100000", "-d", "100", "--csv"], text=True)
+        return float(report.splitlines()[-1].split(",")[1].strip('"')) / 1000
+
+    with started(["redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", ""]) as server:
+        while "ready to accept" not in (read_line(server) or sys.exit("redis-server did not start")).lower():
+            pass
+        throughput()
+        return Row("Redis's throughput", *with_and_without(throughput, server.pid, rounds=61), "k/s", "no profiler")
+
+
+def rows() -> Iterator[Row]:
+    program = build(TARGETS / "pairs.c")
+    with looping([program]) as (pid, pair_ns):
+        ours, plain = with_and_without(pair_ns, pid, "--sample-interval", "1G", rounds=15)
+    yield Row("added to an unsampled malloc and free", ours - plain, 10, "ns", "the goal")
+    yield from loop_rows("a C loop", [program], {"heaptrack": ["heaptrack", "-o", "trace", program]})
+    yield redis_row()
+    if not (PEERS / "memray").exists():
+        print(f"memray is not in {PEERS}, so there is no comparison with it", file=sys.stderr)
+        return
+    python, script = PEERS / "python", TARGETS / "pairs.py"
+    memray: Command = [python, "-m", "memray", "run", "--quiet", "--force", "-o", "trace.bin"]
+    yield from loop_rows("a Python loop", [python, script],
+                         {"memray": [*memray, script], "memray --native": [*memray, "--native", script]})

@@ -1,0 +1,115 @@
+"""What pidprof heap counts, and who can read it."""
+
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from interpreters import DEBIAN
+from support import (TARGETS, Stacks, await_ticks, build, finish, need, order, pidprof, refusal, run, running,
+                     sampling)
+
+MIB = 1 << 20
+WAYS = ("malloc calloc realloc memalign aligned_alloc posix_memalign new mmap mremap partial_munmap "
+        "variable thread").split()
+OUTPUTS = ("-o", "p.folded", "-o", "p.pb.gz", "-o", "p.stats")
+
+
+def capture(*command, orders=("",), interval="128K", **options):
+    with running(*command, **options) as target:
+        with sampling("heap", "--sample-interval", interval, *OUTPUTS, target.pid) as profiler:
+            for line in orders:
+                order(target, line)
+                await_ticks(profiler, 20)
+            finish(profiler)
+    return Stacks.read("p.folded")
+
+
+def report(*options):
+    return Stacks.parse(pidprof("report", "-f", "folded", *options, "p.pb.gz").stdout)
+
+
+def family(*flags):
+    return build("heap_family.cc", *flags, compiler="g++")
+
+
+def weight(stacks, name):
+    return sum(size for stack, size in stacks.items() if any(frame.startswith(name) for frame in stack))
+
+
+@pytest.mark.parametrize("flags", [[], ["-Wl,-z,now,-z,relro"], ["-fno-plt"], ["-fno-pie", "-no-pie"],
+                                   ["-Wl,--no-as-needed", "-l:libjemalloc.so.2"]], ids=str)
+def test_each_way_of_allocating_is_counted_once(flags):
+    stacks = capture(family(*flags))
+    assert {way: weight(stacks, f"by_{way}") for way in WAYS} == dict.fromkeys(WAYS, 8 * MIB)
+    assert weight(stacks, "freed") == 0
+    assert weight(stacks, "small_blocks") == pytest.approx(64 * MIB, rel=0.25)
+
+
+def test_the_other_values_and_the_notes():
+    capture(family())
+    assert weight(report("--by", "allocated"), "freed") == 16 * MIB
+    assert weight(report("--by", "count"), "small_blocks") == pytest.approx(65536, rel=0.25)
+    committed = report("--by", "committed")
+    assert weight(committed, "half_written") == pytest.approx(32 * MIB, rel=0.01)
+    assert weight(committed, "by_mmap") == 0
+    text = Path("p.stats").read_text()
+    assert "before the attach" in text and "expected error" in text and "exceed" not in text
+
+
+def test_musl():
+    assert capture(build("heap_orders.c", compiler="musl-gcc"), orders="ll").weight("main", "leak") == 16 * MIB
+
+
+def test_a_library_loaded_later():
+    build("heap_orders.c", "-shared", "-fPIC", name="library.so")
+    assert capture(build("heap_orders.c"), orders="dpp").weight("main", "leak") == 16 * MIB
+
+
+def test_missed_frees_are_pointed_out():
+    capture(build("heap_orders.c", "-O0"), orders="f", interval="8K")
+    assert "pointer saved before the attach" in Path("p.stats").read_text()
+
+
+def test_exec_ends_the_capture_with_what_was_live():
+    with running(build("heap_orders.c")) as target, sampling("heap", *OUTPUTS, target.pid) as profiler:
+        order(target, "l")
+        order(target, "x")
+        finish(profiler, None)
+        order(target, "l")
+    assert Stacks.read("p.folded").weight("leak") == pytest.approx(8 * MIB)
+    assert "called exec" in Path("p.stats").read_text()
+
+
+def test_python_frames_appear():
+    source = ("from target import stay\ndef leak(): return [bytes(100000) for _ in range(640)]\n"
+              "stay(); kept = leak(); stay()")
+    stacks = capture(DEBIAN, "-B", "-c", source, env=dict(os.environ, PYTHONPATH=str(TARGETS)))
+    assert stacks.weight("leak (<string>)") == pytest.approx(64e6, rel=0.2)
+
+
+@pytest.mark.parametrize("reader", [["google-pprof", "--text", "--show_bytes"],
+                                    ["go", "tool", "pprof", "-top", "-unit=B"]], ids=str)
+def test_legacy_text_from_a_saved_profile(reader):
+    program = family()
+    total = capture(program).total()
+    pidprof("report", "-o", "p.heap", "p.pb.gz")
+    printed = run(need(reader[0]), *reader[1:], program, "p.heap").stdout
+    assert "small_blocks" in printed and re.search(rf"\b{total} ?B", printed)
+
+
+@pytest.mark.parametrize("ending", ["dot", "html", "csv", "callgrind", "speedscope.json", "pstats", "top-down"])
+def test_other_formats(ending):
+    capture(family())
+    pidprof("report", "-o", f"p.{ending}", "p.pb.gz")
+    assert b"small_blocks" in Path(f"p.{ending}").read_bytes()
+
+
+def test_without_hooks_growth_is_shown_as_growth():
+    with running(build("heap_orders.c")) as target, sampling("heap", "--no-hooks", *OUTPUTS, target.pid) as profiler:
+        order(target, "t")
+        finish(profiler)
+    assert Stacks.read("p.folded").weight("touch") == pytest.approx(64 * MIB, rel=0.3)
+    assert "not what is still in use" in Path("p.stats").read_text()
+    assert "only allocations" in refusal("report", "-o", "p.heap", "p.pb.gz", status=64)

@@ -1,0 +1,45 @@
+"""pidprof maps."""
+
+import re
+from pathlib import Path
+
+import pytest
+
+from support import Stacks, build, order, pidprof, running
+
+
+def maps(pid, *options):
+    return Stacks.parse(pidprof("maps", "-f", "folded", *options, pid).stdout)
+
+
+def kernel_bytes(pid, field):
+    return 1024 * sum(map(int, re.findall(rf"^{field}:\s*(\d+)", Path(f"/proc/{pid}/smaps").read_text(), re.M)))
+
+
+@pytest.mark.parametrize("value, field", [("size", "Size"), ("resident", "Rss"), ("swapped", "Swap")])
+def test_totals_are_the_kernels(value, field):
+    with running(build("heap_orders.c")) as target:
+        order(target, "t")
+        assert maps(target.pid, "--by", value).total() == pytest.approx(kernel_bytes(target.pid, field), rel=0.01)
+
+
+def test_kinds():
+    program = build("deadlock.c")
+    with running(program) as target:
+        sizes = maps(target.pid, "--by", "size")
+    assert sizes.weight(str(program)) and sizes.weight("heap")
+    assert len([stack for stack in sizes if stack[0] == "stacks" and " rw" in stack[1]]) == 6
+
+
+def test_base_shows_what_was_written_since():
+    with running(build("heap_orders.c")) as target:
+        pidprof("maps", "-o", "before.pb.gz", target.pid)
+        order(target, "t")
+        assert maps(target.pid, "--base", "before.pb.gz").weight("heap") == pytest.approx(64 << 20, rel=0.05)
+
+
+def test_every_writes_a_file_each_time():
+    with running(build("heap_orders.c")) as target:
+        pidprof("maps", "--every", "1", "-d", "2", "-o", "m.folded", target.pid)
+    files = list(Path().glob("m.*.folded"))
+    assert len(files) >= 2 and all(Stacks.read(path).weight("heap") for path in files)
