@@ -76,6 +76,7 @@ static void print_threads(void)
 #if V == 310
 	FIELD(thread_cframe, PyThreadState, cframe);
 	FIELD(cframe_previous, CFrame, previous);
+	VALUE(thread_size, sizeof(PyThreadState));
 #elif V == 311 || V == 312
 	FIELD(thread_cframe, PyThreadState, cframe);
 	FIELD(cframe_previous, _PyCFrame, previous);
@@ -108,7 +109,11 @@ static void print_frames(void)
 	FIELD(code_instructions, PyCodeObject, co_code_adaptive);
 	FIELD(code_first_traceable, PyCodeObject, _co_firsttraceable);
 #endif
-#if V == 311
+#if V == 309
+	FIELD(frame_executing, frame_type, f_executing);
+#elif V == 310
+	FIELD(frame_generator, frame_type, f_gen);
+#elif V == 311
 	FIELD(frame_is_entry, frame_type, is_entry);
 #endif
 #if V == 311 || V == 312

@@ -6,7 +6,6 @@
 #include "target/stopper.h"
 
 #include <pthread.h>
-#include <signal.h>
 
 enum { ATTEMPTS = 20 };
 
@@ -31,29 +30,15 @@ static bool read_live(struct reader *reader, uint64_t address, void *to, size_t 
 
 static pid_t thread_with_state(struct pause *pause, uint64_t state)
 {
-	pid_t inner = thread_id_of_handle(&pause->live,
-					  read_word(&pause->live, state, pause->live.layout->thread_id));
-	struct status status;
-	if (status_read(inner, &status) && status.process == pause->process->pid && status.inner_id == inner)
-		return inner;
-	scoped_vec pid_vec tids = { 0 };
-	process_list_threads(pause->process, &tids);
-	vec_each (tid, &tids)
-		if (status_read(*tid, &status) && status.inner_id == inner)
-			return *tid;
-	return 0;
+	uint64_t handle = read_word(&pause->live, state, pause->live.layout->thread_id);
+	return process_thread_by_inner_id(pause->process, thread_id_of_handle(&pause->live, handle));
 }
 
 static void await_stop(struct pause *pause)
 {
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
 	for (int64_t deadline_ns = clock_now() + STOP_WAIT_NS;
-	     !stopper_poll(&pause->stopper) && pause->stop.phase != STOP_NONE && clock_now() < deadline_ns;) {
-		struct timespec timeout = timespec_of(deadline_ns - clock_now());
-		sigtimedwait(&child, NULL, &timeout);
-	}
+	     !stopper_poll(&pause->stopper) && pause->stop.phase != STOP_NONE && clock_now() < deadline_ns;)
+		stopper_sleep(&pause->stopper, deadline_ns - clock_now());
 }
 
 static void release(struct pause *pause)

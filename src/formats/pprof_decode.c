@@ -13,10 +13,6 @@ enum { FRAME_LIMIT = 256 << 20, EXPANSION_LIMIT = 256, TEXT_LIMIT_BYTES = 16 << 
 
 #define DAMAGED "; the file is damaged, so save or copy it again"
 
-struct frame_run {
-	uint32_t first, count;
-};
-
 struct decoder {
 	struct profile *profile;
 	const Pprof__Profile *message;

@@ -57,6 +57,11 @@ struct frame {
 	uint32_t inlined; /* into the frame before it */
 };
 
+/* The frames of one address, which are several if calls were inlined, as part of a list of frame ids. */
+struct frame_run {
+	uint32_t first, count;
+};
+
 /* Its value is the text, or if there is none, the number. */
 struct label {
 	uint32_t key, text;

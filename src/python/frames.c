@@ -32,13 +32,12 @@ static int64_t position_of(struct reader *reader, uint64_t frame, uint64_t code)
 /* To pass throw() on, 3.9 and 3.10 link a generator's frame without running it; 3.9 leaves out its caller. */
 static bool is_suspended(struct reader *reader, uint64_t frame)
 {
-	/* From f_lasti: f_executing in 3.9; f_gen, and f_stackdepth, which is -1 while running, in 3.10. */
-	enum { EXECUTING = 12, GENERATOR = -8, STACK_DEPTH = -16 };
-	uint64_t position = at_offset(frame, reader->layout->frame_position);
-	if (reader->layout->version == 309)
-		return !read_byte(reader, position, EXECUTING);
-	return reader->layout->version == 310 && read_word(reader, position, GENERATOR) &&
-	       read_int(reader, position, STACK_DEPTH) >= 0;
+	const struct layout *layout = reader->layout;
+	if (layout->frame_executing)
+		return !read_byte(reader, frame, layout->frame_executing);
+	/* The depth is -1 while the frame runs. */
+	return layout->frame_generator && read_word(reader, frame, layout->frame_generator) &&
+	       read_int(reader, frame, layout->frame_stack_depth) >= 0;
 }
 
 /* 3.10 has a C frame for each Python frame, but makes one a moment before the other. */
@@ -46,9 +45,9 @@ static void anchor_by_count(struct reader *reader, uint64_t thread_state, uint64
 			    python_frames *frames)
 {
 	/* The root lies in the thread state, and its own link is never initialised. */
-	enum { THREAD_STATE_BYTES = 280 };
+	uint64_t state_bytes = (uint64_t)reader->layout->thread_size;
 	scoped_vec word_vec anchors = { 0 };
-	for (; cframe && cframe - thread_state >= THREAD_STATE_BYTES && anchors.count <= frames->count;
+	for (; cframe && cframe - thread_state >= state_bytes && anchors.count <= frames->count;
 	     cframe = read_word(reader, cframe, reader->layout->cframe_previous))
 		vec_push(&anchors, cframe);
 	for (size_t i = frames->count; i-- && anchors.count;)

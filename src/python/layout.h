@@ -15,11 +15,11 @@ struct layout {
 	int runtime_interpreters, runtime_gil, runtime_current_thread;
 	int interpreter_size, interpreter_next, interpreter_threads, interpreter_modules, interpreter_gil;
 	int gil_size, gil_holder, gil_locked;
-	int thread_next, thread_interpreter, thread_id, thread_frame, thread_cframe;
+	int thread_size, thread_next, thread_interpreter, thread_id, thread_frame, thread_cframe;
 	int cframe_previous, cframe_frame;
 
 	int frame_previous, frame_code, frame_position, frame_locals;
-	int frame_owner, frame_is_entry, frame_bytecode_index;
+	int frame_owner, frame_is_entry, frame_executing, frame_generator, frame_bytecode_index;
 	int owner_generator, owner_entry; /* values of frame_owner */
 	int code_name, code_file, code_first_line, code_lines, code_local_names;
 	int code_version, code_instructions, code_first_traceable, code_bytecode_copies;

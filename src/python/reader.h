@@ -60,8 +60,7 @@ static inline uint64_t main_interpreter(struct reader *reader)
 	return interpreter;
 }
 
-/* A pthread_t points to a block that holds the thread's id in its own PID namespace. glibc's also points to
- * itself. */
+/* A pthread_t points to the thread's id in its own PID namespace; glibc's also points to itself. */
 static inline pid_t thread_id_of_handle(struct reader *reader, uint64_t handle)
 {
 	enum { GLIBC_SELF_AT = 16, GLIBC_ID_AT = 0x2d0, MUSL_ID_AT = 0x30 };

@@ -25,12 +25,10 @@ bool thread_state_next(struct reader *reader, struct thread_state_cursor *cursor
 /* A blocked thread does not show fs_base, which is its pthread_t; but what that points to holds its id. */
 void threads_list_handles(struct reader *reader, struct table *handles)
 {
-	static const int id_offsets[] = { 0x2d0 /* glibc */, 0x30 /* musl */ };
 	table_deinit(handles);
 	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(reader, &cursor);) {
 		uint64_t handle = read_word(reader, cursor.state, reader->layout->thread_id);
-		bool is_glibc = read_word(reader, handle, 16) == handle;
-		pid_t id = read_int(reader, handle, id_offsets[!is_glibc]);
+		pid_t id = thread_id_of_handle(reader, handle);
 		*(uint64_t *)table_put(handles, &id, sizeof id, NULL) = handle;
 	}
 }

@@ -4,10 +4,6 @@
 #include "profile/columns.h"
 #include "python/threads.h"
 
-struct frame_run {
-	uint32_t first, count;
-};
-
 void namer_deinit(struct namer *namer)
 {
 	symbolizer_deinit(&namer->symbolizer);

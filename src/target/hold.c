@@ -7,7 +7,6 @@
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 
@@ -18,9 +17,6 @@
 
 static void await_stops(struct hold *hold, int64_t patience_ns, bool release)
 {
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
 	for (int64_t deadline_ns = clock_now() + patience_ns;;) {
 		for (struct stop *stop; (stop = stopper_poll(&hold->stopper));)
 			if (release)
@@ -30,9 +26,7 @@ static void await_stops(struct hold *hold, int64_t patience_ns, bool release)
 			awaited |= (*stop)->phase == STOP_ASKED;
 		if (!awaited || clock_now() >= deadline_ns)
 			return;
-		struct timespec timeout = timespec_of(MIN(deadline_ns - clock_now(), MILLISECOND));
-		sigtimedwait(&child, NULL, &timeout);
-		stopper_reap(&hold->stopper);
+		stopper_sleep(&hold->stopper, MIN(deadline_ns - clock_now(), MILLISECOND));
 	}
 }
 

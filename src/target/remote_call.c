@@ -41,9 +41,6 @@ static bool push_way_back(const struct stop *stop, uint64_t *sp)
 /* The status of the thread's next stop, or 0 if it has died or does not come. A signal stays with it. */
 static int resume_and_await(struct hold *hold, const struct stop *stop, enum __ptrace_request how)
 {
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
 	if (ptrace(how, stop->tid, 0, 0))
 		return 0;
 	for (int64_t deadline_ns = clock_now() + STEP_WAIT_NS; clock_now() < deadline_ns;) {
@@ -52,9 +49,7 @@ static int resume_and_await(struct hold *hold, const struct stop *stop, enum __p
 			   WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) ||
 		    info.si_pid)
 			return info.si_code == CLD_TRAPPED ? info.si_status : 0;
-		struct timespec timeout = timespec_of(MILLISECOND);
-		sigtimedwait(&child, NULL, &timeout);
-		stopper_reap(&hold->stopper);
+		stopper_sleep(&hold->stopper, MILLISECOND);
 	}
 	return 0;
 }

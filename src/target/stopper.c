@@ -1,5 +1,7 @@
 #include "target/stopper.h"
 
+#include "base/clock.h"
+
 #include <errno.h>
 #include <signal.h>
 #include <sys/ptrace.h>
@@ -42,6 +44,22 @@ void stopper_reap(const struct stopper *stopper)
 			reap(stopper, (*stop)->tid);
 }
 
+static sigset_t child_signal(void)
+{
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	return child;
+}
+
+void stopper_sleep(const struct stopper *stopper, int64_t limit_ns)
+{
+	sigset_t child = child_signal();
+	struct timespec timeout = timespec_of(limit_ns);
+	sigtimedwait(&child, NULL, &timeout);
+	stopper_reap(stopper);
+}
+
 /*
  * An exec waits for its dead sibling threads to be reaped while holding the lock that PTRACE_SEIZE
  * needs. Reaping from the signal handler breaks that deadlock.
@@ -73,9 +91,7 @@ static bool seize(struct stopper *stopper, pid_t tid)
 {
 	if (!stopper->traced.count)
 		return ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
+	sigset_t child = child_signal();
 	seizing = stopper;
 	pthread_sigmask(SIG_UNBLOCK, &child, NULL);
 	bool seized = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;

@@ -54,6 +54,9 @@ struct stop *stopper_poll(struct stopper *stopper);
  */
 void stopper_reap(const struct stopper *stopper);
 
+/* Sleeps until a stop may have come, or for `limit_ns`, and then reaps. SIGCHLD must be blocked. */
+void stopper_sleep(const struct stopper *stopper, int64_t limit_ns);
+
 void stopper_release(struct stopper *stopper, struct stop *stop);
 
 /* Records why the thread is stopped, from waitid's si_status. */
