@@ -1,8 +1,21 @@
-"""Gives each test an empty folder, and ends the run with one line of totals."""
+"""Gives each test an empty folder and a deadline, and ends the run with one line of totals."""
+
+import signal
 
 import pytest
 
 pytest.register_assert_rewrite("support")
+
+DEADLINE_SECONDS = 600
+
+
+@pytest.fixture(autouse=True)
+def deadline():
+    """A target that never answers would otherwise hold up the whole run."""
+    signal.signal(signal.SIGALRM, lambda *_: pytest.fail(f"still running after {DEADLINE_SECONDS} s"))
+    signal.alarm(DEADLINE_SECONDS)
+    yield
+    signal.alarm(0)
 
 
 @pytest.fixture(autouse=True)

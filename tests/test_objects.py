@@ -247,6 +247,11 @@ def test_corrupt_memory_is_survived(python):
                 assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr
 
 
+def test_a_walk_without_end_is_given_up():
+    with target(DEBIAN, "lively", "knotted") as process:
+        assert "may be corrupt" in refusal("objects", "--retainers", "Kept", process.pid)
+
+
 def test_a_process_without_python_is_refused():
     with started("cat") as process:
         assert answer(process) == "\n"

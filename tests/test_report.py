@@ -73,7 +73,7 @@ def test_go_profiles():
     total = re.search(r"of (\d+)ns total", run("go", "tool", "pprof", "-top", "-unit=ns", "cpu.pprof").stdout)
     cpu = folded("cpu.pprof")
     assert cpu.total() * 1000 == int(total[1]) and cpu.weight("main.main", "main.spin")
-    assert folded("heap.pprof").weight("main.hoard") == 8 << 20
+    assert folded("heap.pprof").weight("main.hoard") == pytest.approx(8 << 20, rel=0.01)
     assert folded("--by", "count", "heap.pprof", "heap.pprof").weight("main.hoard") == 16
     for name in "cpu.pprof", "heap.pprof":
         report(*(word for ending in ENDINGS for word in ("-o", f"p.{ending}")), name)

@@ -91,6 +91,11 @@ void census_deinit(struct census *census)
 bool census_may_go_on(struct census *census, const char *stage, double done, size_t bookkeeping,
 		      struct error *err)
 {
+	if (census_memory_is_exhausted(&census->memory))
+		return fail(err,
+			    "%s does not end, so the target's heap may be corrupt; try again, or try pidprof "
+			    "maps",
+			    stage);
 	if (bookkeeping + census->marks.bytes + census->types.known.arena.total > census->budget)
 		return fail(err, "%s needs more than %s of memory; %s", stage, size_text(census->budget).text,
 			    census->budget < census->options->memory_limit

@@ -230,7 +230,7 @@ static bool drain(struct counter *counter, double done, struct error *err)
 		counter->pending.count -= !readable || span->start >= span->end;
 		follow_words(counter, bytes, readable ? size : 0);
 	}
-	return true;
+	return may_go_on(counter, done, err);
 }
 
 void visit_native_roots(struct census *census,

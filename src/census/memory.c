@@ -8,6 +8,9 @@
 
 enum { CACHED_PAGES = 8192, COPY_STEP_BYTES = 1 << 20 };
 
+/* A failed read costs a system call, which takes as long as reading this many words from a copy. */
+enum { READS_PER_WORD = 64, FAILED_READ_WORDS = 32 };
+
 const size_t census_memory_overhead = WINDOW_BYTES + (size_t)CACHED_PAGES * PAGE_BYTES;
 
 static const uint8_t *cached_page(struct census_memory *memory, uint64_t page)
@@ -34,10 +37,16 @@ static const uint8_t *find_in_page(struct census_memory *memory, uint64_t addres
 
 static bool read_memory(struct reader *reader, uint64_t address, void *to, size_t size)
 {
+	struct census_memory *memory = (struct census_memory *)reader;
+	memory->effort_left -= (int64_t)(round_up(size, sizeof(uint64_t)) / sizeof(uint64_t));
+	if (census_memory_is_exhausted(memory))
+		return false;
 	for (size_t done = 0, part; done < size; done += part) {
-		const uint8_t *bytes = find_in_page((struct census_memory *)reader, address + done);
-		if (!bytes)
+		const uint8_t *bytes = find_in_page(memory, address + done);
+		if (!bytes) {
+			memory->effort_left -= FAILED_READ_WORDS;
 			return false;
+		}
 		part = MIN(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
 		if (part == sizeof(uint64_t))
 			memcpy((char *)to + done, bytes, sizeof(uint64_t));
@@ -88,6 +97,7 @@ bool census_memory_survey(struct census_memory *memory)
 							       mapping->inode ? mapping->path : "" });
 		pagemap_committed(pagemap, (struct span){ mapping->start, mapping->end }, &memory->committed);
 	}
+	memory->effort_left = (int64_t)(spans_size(&memory->committed) / sizeof(uint64_t)) * READS_PER_WORD;
 	return true;
 }
 

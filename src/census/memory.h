@@ -32,6 +32,7 @@ struct census_memory {
 	struct copied_span recent;
 	uint64_t *cached_pages;
 	uint8_t *cache;
+	int64_t effort_left; /* in words read; see census_memory_is_exhausted */
 };
 
 /* The most that it allocates besides a copy. */
@@ -42,6 +43,15 @@ void census_memory_deinit(struct census_memory *memory);
 
 /* Finds out anew what is mapped and committed. */
 must_check bool census_memory_survey(struct census_memory *memory);
+
+/*
+ * Corrupt lengths and links can make each of many objects seem to hold the whole heap. Reading is
+ * rationed in proportion to the heap, and fails from then on.
+ */
+static inline bool census_memory_is_exhausted(const struct census_memory *memory)
+{
+	return memory->effort_left < 0;
+}
 
 /* Gets the pages for a copy now, so that the pause need not. */
 must_check bool census_memory_reserve(struct census_memory *memory, size_t size);

@@ -94,6 +94,14 @@ static void visit_root(struct search *search, uint64_t address, enum link_kind k
 	visit(&search->visitor, address, (struct link){ kind, 0 });
 }
 
+static bool may_go_on(struct search *search, struct error *err)
+{
+	size_t waiting = search->level.count + search->next_level.count;
+	return census_may_go_on(search->census, "finding retainers",
+				(double)search->visited / (double)search->total,
+				waiting * sizeof(struct waiting) + paths_bytes(&search->paths), err);
+}
+
 static bool expand(struct search *search, struct error *err)
 {
 	struct types *types = &search->census->types;
@@ -103,12 +111,7 @@ static bool expand(struct search *search, struct error *err)
 		search->next_level.count = 0;
 		search->level = level;
 		for (size_t i = 0; i < level.count; i++) {
-			size_t bookkeeping = (level.count + search->next_level.count) * sizeof *level.items +
-					     paths_bytes(&search->paths);
-			if (i % CHECK_EVERY == 0 &&
-			    !census_may_go_on(search->census, "finding retainers",
-					      (double)search->visited / (double)search->total, bookkeeping,
-					      err))
+			if (i % CHECK_EVERY == 0 && !may_go_on(search, err))
 				return false;
 			struct python_type *type = types_of_object(types, level.items[i].object);
 			if (!type)
@@ -118,7 +121,7 @@ static bool expand(struct search *search, struct error *err)
 			visit_referents(types, type, level.items[i].object, &search->visitor);
 		}
 	}
-	return true;
+	return may_go_on(search, err);
 }
 
 /* A module or a class: each of its attributes is a root. */

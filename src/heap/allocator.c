@@ -179,7 +179,7 @@ static void find_real(struct allocator *allocator, const struct code_map *code, 
 	allocator->home = homes[HOOK_MALLOC];
 	/* Another module's operator new calls malloc, and would be counted twice; and such a module may be
 	 * unloaded. */
-	for (int hook = 0; hook < HOOK_COUNT; hook++) {
+	for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
 		bool is_aligned_new = hook == HOOK_NEW_ALIGNED || hook == HOOK_NEW_ARRAY_ALIGNED;
 		if ((!hook_is_mapping(hook) && homes[hook] != allocator->home) ||
 		    (is_aligned_new && homes[HOOK_MEMALIGN] != allocator->home))

@@ -1,5 +1,6 @@
 """census_lively.py SCENE: keeps 50,000 Kept objects while doing what the function of that name does."""
 
+import collections
 import ctypes
 import gc
 import os
@@ -103,6 +104,18 @@ def waiting():
         threading.Thread(target=work).start()
     rest()
     rest(str(len(early)))
+
+
+def knotted():
+    """Makes deques whose one block follows itself and is never the last."""
+    first_block_at, last_block_at, next_block_at = 24, 32, 520
+    gc.disable()
+    for _ in range(100):
+        KEPT.append(collections.deque(KEPT[:30]))
+        block = ctypes.c_void_p.from_address(id(KEPT[-1]) + first_block_at).value
+        ctypes.c_void_p.from_address(block + next_block_at).value = block
+        ctypes.c_void_p.from_address(id(KEPT[-1]) + last_block_at).value = 0
+    rest()
 
 
 def scribbled(seed):
