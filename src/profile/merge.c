@@ -98,7 +98,7 @@ static int64_t magnitude(const struct profile *profile, int column)
 
 static bool add_samples(struct profile *to, const struct profile *from, bool subtract, struct error *err)
 {
-	int columns[COLUMN_LIMIT];
+	int columns[COLUMN_LIMIT] = { 0 };
 	if (!profile_check_compatible(to, from, err))
 		return false;
 	for (int column = 0; column < from->column_count; column++) {

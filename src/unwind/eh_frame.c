@@ -179,7 +179,7 @@ static bool assign(struct attempt *attempt, enum reg reg, uint64_t value)
 	struct rule *rule = attempt->rule;
 	int64_t offset = 0;
 	int slot = slot_near(attempt, value, &offset);
-	if (!offset && slot == (int)reg && reg != RSP)
+	if (!offset && reg != NO_REGISTER && slot == (int)reg && reg != RSP)
 		rule->kept |= 1U << reg;
 	else if (!offset && slot >= REGISTER_COUNT && rule->steps[slot - REGISTER_COUNT].to == NO_REGISTER)
 		rule->steps[slot - REGISTER_COUNT].to = reg;
