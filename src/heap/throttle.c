@@ -34,9 +34,9 @@ void throttle_adjust(struct throttle *throttle, int64_t now_ns, uint64_t live_sa
 	throttle->credit_ns = MAX(MIN(throttle->credit_ns + allowed - throttle->window_cost_ns, BURST_NS), 0);
 	throttle->limiting =
 		!throttle->credit_ns || (throttle->limiting && throttle->credit_ns < BURST_NS / 10);
-	double affordable = throttle->window_samples ? (double)allowed * throttle->window_samples /
-							       (double)throttle->window_cost_ns
-						     : 1;
+	double affordable = throttle->window_samples > 0 ? (double)allowed * throttle->window_samples /
+								   (double)throttle->window_cost_ns
+							 : 1;
 	double wanted = throttle->limiting ? throttle->window_bytes / affordable : 0;
 	/* It narrows slowly, since a window holds few samples; and doubles for each share of the table in
 	 * use. */

@@ -149,7 +149,7 @@ void frame_roles_init(struct frame_roles *roles, const struct profile *profile)
 	scoped_free bool *interpreters = find_interpreters(profile, roles->roles);
 	for (uint32_t id = 0; id < count; id++)
 		if (roles->roles[id] != ROLE_PYTHON)
-			roles->roles[id] = native_role(profile, id, interpreters);
+			roles->roles[id] = (uint8_t)native_role(profile, id, interpreters);
 }
 
 void frame_roles_deinit(struct frame_roles *roles)

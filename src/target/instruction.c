@@ -160,8 +160,8 @@ static struct instruction arithmetic_with_immediate(const struct decoder *d)
 
 static struct instruction classify(const struct decoder *d)
 {
-	static const enum reg by_machine_number[] = { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI,
-						      R8,  R9,  R10, R11, R12, R13, R14, R15 };
+	static const int by_machine_number[] = { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI,
+						 R8,  R9,  R10, R11, R12, R13, R14, R15 };
 	static const enum operation group_ff[8] = {
 		[2] = OP_CALL_INDIRECT, [4] = OP_JUMP_INDIRECT, [6] = OP_PUSH
 	};
@@ -265,7 +265,7 @@ bool code_clears_frame_pointer(const uint8_t *code, size_t size)
 	return memmem(code, size, "\x31\xed", 2);
 }
 
-int32_t signal_frame_offset(enum reg reg)
+int32_t signal_frame_offset(int reg)
 {
 	static const int places[REGISTER_COUNT] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
 						    REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,

@@ -27,7 +27,7 @@ enum operation {
 
 struct instruction {
 	enum operation operation;
-	enum reg reg;
+	int reg;
 	int32_t operand;
 	uint32_t length;
 };
@@ -47,7 +47,7 @@ bool code_is_goroutine_exit(uint8_t before, const uint8_t code[SIGRETURN_LIMIT_B
 bool code_clears_frame_pointer(const uint8_t *code, size_t size);
 
 /* Where a signal frame keeps a register, from the stack pointer at the sigreturn call. */
-int32_t signal_frame_offset(enum reg reg);
+int32_t signal_frame_offset(int reg);
 
 /* The slot that the PLT stub at `address` jumps through, or 0. */
 uint64_t stub_slot(const uint8_t *code, size_t size, uint64_t address);

@@ -4,26 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum reg {
-	RAX,
-	RDX,
-	RCX,
-	RBX,
-	RSI,
-	RDI,
-	RBP,
-	RSP,
-	R8,
-	R9,
-	R10,
-	R11,
-	R12,
-	R13,
-	R14,
-	R15,
-	RIP,
-	REGISTER_COUNT
-};
+enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP, REGISTER_COUNT };
 
 enum {
 	CALLEE_SAVED = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
@@ -37,12 +18,12 @@ struct registers {
 	uint32_t known;
 };
 
-static inline bool register_known(const struct registers *registers, enum reg reg)
+static inline bool register_known(const struct registers *registers, int reg)
 {
 	return registers->known >> reg & 1;
 }
 
-static inline void register_set(struct registers *registers, enum reg reg, uint64_t value)
+static inline void register_set(struct registers *registers, int reg, uint64_t value)
 {
 	registers->value[reg] = value;
 	registers->known |= 1U << reg;

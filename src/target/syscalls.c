@@ -15,9 +15,9 @@ const char *syscall_name(int number)
 	return number >= 0 && (size_t)number < COUNT_OF(names) ? names[number] : NULL;
 }
 
-enum reg syscall_argument_register(int index)
+int syscall_argument_register(int index)
 {
-	static const enum reg registers[SYSCALL_ARGUMENTS] = { RDI, RSI, RDX, R10, R8, R9 };
+	static const int registers[SYSCALL_ARGUMENTS] = { RDI, RSI, RDX, R10, R8, R9 };
 	return registers[index];
 }
 

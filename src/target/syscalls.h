@@ -16,7 +16,7 @@ struct system_call {
 /* NULL if unknown. */
 const char *syscall_name(int number);
 
-enum reg syscall_argument_register(int index);
+int syscall_argument_register(int index);
 
 /* When the call fails with EINTR it has done nothing, so it can be made again. */
 bool syscall_is_repeatable(int number);

@@ -58,7 +58,7 @@ static struct place moved(struct place place, int64_t by)
 						 : (struct place){ place.base, (int32_t)offset };
 }
 
-static void pop(struct path *path, enum reg reg)
+static void pop(struct path *path, int reg)
 {
 	/* Popping what this path pushed only gives the register its own value back. */
 	if (!(path->pushed >> reg & 1)) {

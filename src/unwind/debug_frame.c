@@ -23,7 +23,7 @@ static Dwarf_CFI *open_frames(struct debug_frame *frames, const struct module *m
 	return frames->dwarf && module_intact(module) ? dwarf_getcfi(frames->dwarf) : NULL;
 }
 
-static bool saved_at(Dwarf_Frame *frame, enum reg reg, int64_t *offset)
+static bool saved_at(Dwarf_Frame *frame, int reg, int64_t *offset)
 {
 	Dwarf_Op storage[3], *ops;
 	size_t count;

@@ -174,15 +174,15 @@ static int step(struct attempt *attempt, uint64_t address, struct registers *cal
 	return attempt->described ? result : -UNW_ENOINFO;
 }
 
-static bool assign(struct attempt *attempt, enum reg reg, uint64_t value)
+static bool assign(struct attempt *attempt, int reg, uint64_t value)
 {
 	struct rule *rule = attempt->rule;
 	int64_t offset = 0;
 	int slot = slot_near(attempt, value, &offset);
-	if (!offset && reg != NO_REGISTER && slot == (int)reg && reg != RSP)
+	if (!offset && slot >= 0 && slot == reg && reg != RSP)
 		rule->kept |= 1U << reg;
 	else if (!offset && slot >= REGISTER_COUNT && rule->steps[slot - REGISTER_COUNT].to == NO_REGISTER)
-		rule->steps[slot - REGISTER_COUNT].to = reg;
+		rule->steps[slot - REGISTER_COUNT].to = (uint8_t)reg;
 	else
 		return rule_add(rule, reg, slot, offset, false) >= 0;
 	return true;

@@ -39,7 +39,7 @@ bool rule_apply(const struct rule *rule, struct registers *registers, struct sta
 	return true;
 }
 
-bool rule_reads(const struct rule *rule, enum reg reg)
+bool rule_reads(const struct rule *rule, int reg)
 {
 	for (uint32_t i = 0; i < rule->count; i++)
 		if (rule->steps[i].from == reg)

@@ -38,7 +38,7 @@ int rule_add(struct rule *rule, int to, int from, int64_t offset, bool load);
 /* Fails, leaving the registers alone, unless it finds the caller's SP and PC. */
 must_check bool rule_apply(const struct rule *rule, struct registers *registers, struct stack_copy *stack);
 
-bool rule_reads(const struct rule *rule, enum reg reg);
+bool rule_reads(const struct rule *rule, int reg);
 
 struct rule rule_of_signal_frame(void);
 struct rule rule_of_frame_pointer(void);
