@@ -19,6 +19,9 @@ PEERS = ROOT / "build" / "tools" / "peers" / "bin"
 Command = Sequence[object]
 Profiler = Callable[[int], Command]
 
+# Without -o, perf writes to its standard output if that is a pipe.
+PERF_RECORD: Command = ["perf", "record", "-N", "-o", "perf.data", "-F", 1000, "--call-graph", "dwarf"]
+
 
 class Row(NamedTuple):
     what: str

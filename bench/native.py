@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from .measure import TARGETS, Row, build, cost, floor, in_turn, recorder
+from .measure import PERF_RECORD, TARGETS, Row, build, cost, floor, in_turn, recorder
 
 
 def rows() -> Iterator[Row]:
@@ -11,7 +11,7 @@ def rows() -> Iterator[Row]:
     ours, least, perf, eu_stack = in_turn(
         lambda: cost(busy, recorder(1000)),
         lambda: cost(busy, bare),
-        lambda: cost(busy, lambda pid: ["perf", "record", "-F", 1000, "--call-graph", "dwarf", "-p", pid], 1000),
+        lambda: cost(busy, lambda pid: [*PERF_RECORD, "-p", pid], 1000),
         lambda: cost(busy, lambda pid: ["sh", "-c", f"while eu-stack -p {pid} >/dev/null; do :; done"]))
     for name, other in ("floor", least), ("perf", perf):
         yield Row("pause per sample, 1,000 Hz", ours.pause_us, other.pause_us, "us", name)

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from .measure import PIDPROF, TARGETS, Command, Row, build, read_line, started
+from .measure import PERF_RECORD, PIDPROF, TARGETS, Command, Row, build, read_line, started
 
 UNITS = 100
 
@@ -73,6 +73,6 @@ def rows() -> Iterator[Row]:
             profiler.send_signal(signal.SIGINT)
             profiler.communicate()
             ours = time.monotonic() - ended
-        run(["perf", "record", "-N", "-F", 1000, "--call-graph", "dwarf", "-p", target.pid, "--", "sleep", 3])
-    yield Row(what, ours, run(["perf", "report", "--stdio", "--no-inline"]), "s", "perf report --no-inline")
+        run([*PERF_RECORD, "-p", target.pid, "--", "sleep", 3])
+    yield Row(what, ours, run(["perf", "report", "-i", "perf.data", "--stdio", "--no-inline"]), "s", "perf report --no-inline")
     yield from growth_rows()
