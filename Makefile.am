@@ -216,6 +216,7 @@ TESTS = unit-tests
 unit_tests_SOURCES = \
 	tests/unit/base.c \
 	tests/unit/census.c \
+	tests/unit/heap.c \
 	tests/unit/main.c \
 	tests/unit/model.c \
 	tests/unit/python.c \

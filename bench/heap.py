@@ -11,13 +11,19 @@ from pathlib import Path
 
 from .measure import PEERS, PIDPROF, TARGETS, Command, Row, build, read_line, started
 
+SETTLING_SECONDS = 3
+
 
 @contextlib.contextmanager
-def hooked(pid: int, *options: str) -> Iterator[None]:
+def hooked(pid: int, work: Callable[[], float], *options: str) -> Iterator[None]:
+    """Hooks the target, and gives it work until the sampling interval has settled."""
     with started([PIDPROF, "heap", *options, "-o", "p.folded", pid]) as profiler:
         while not any("sampler" in name.read_text() for name in Path(f"/proc/{profiler.pid}/task").glob("*/comm")):
             assert profiler.poll() is None, "pidprof ended by itself"
             time.sleep(0.01)
+        settled = time.monotonic() + SETTLING_SECONDS
+        while time.monotonic() < settled:
+            work()
         yield
         profiler.send_signal(signal.SIGINT)
         assert profiler.wait() == 0
@@ -28,7 +34,7 @@ def with_and_without(measure: Callable[[], float], pid: int, *options: str, roun
     ours, plain = [], []
     for _ in range(rounds):
         plain.append(measure())
-        with hooked(pid, *options):
+        with hooked(pid, measure, *options):
             ours.append(measure())
     return statistics.median(ours), statistics.median(plain)
 
@@ -48,29 +54,42 @@ def looping(command: Command) -> Iterator[tuple[int, Callable[[], float]]]:
 
 def loop_rows(what: str, loop: Command, peers: dict[str, Command]) -> Iterator[Row]:
     with looping(loop) as (pid, pair_ns):
-        ours, plain = with_and_without(pair_ns, pid, rounds=9)
+        ours, plain = with_and_without(pair_ns, pid, rounds=5)
     for name, command in peers.items():
         with looping(command) as (_, pair_ns):
             yield Row(f"added to each pair of {what}", ours - plain, pair_ns() - plain, "ns", name)
 
 
-def redis_row() -> Row:
-    def throughput() -> float:
-        report = subprocess.check_output(["redis-benchmark", "-s", "redis.sock", "-t", "set", "-n", "200000", "-P", "8",
+@contextlib.contextmanager
+def redis(socket: str) -> Iterator[tuple[int, Callable[[], float]]]:
+    """A server's PID, and a function that gives its thousands of commands a second over one short burst."""
+    def throughput(commands: int = 25_000) -> float:
+        report = subprocess.check_output(["redis-benchmark", "-s", socket, "-t", "set", "-n", str(commands), "-P", "8",
                                           "-r", "100000", "-d", "100", "--csv"], text=True)
         return float(report.splitlines()[-1].split(",")[1].strip('"')) / 1000
 
-    with started(["redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", ""]) as server:
+    with started(["redis-server", "--port", 0, "--unixsocket", socket, "--save", ""]) as server:
         while "ready to accept" not in (read_line(server) or sys.exit("redis-server did not start")).lower():
             pass
-        throughput()
-        return Row("Redis's throughput", *with_and_without(throughput, server.pid, rounds=61), "k/s", "no profiler")
+        throughput(1_000_000)
+        yield server.pid, throughput
+
+
+def redis_row() -> Row:
+    """Throughput drifts by more than the cost that is sought, so two servers take turns, and swap roles."""
+    with redis("one.sock") as one, redis("two.sock") as two:
+        runs = []
+        for (pid, ours), (_, plain) in [(one, two), (two, one)] * 2:
+            with hooked(pid, ours):
+                runs += [(ours(), plain()) for _ in range(150)]
+    with_hooks, without = map(statistics.harmonic_mean, zip(*runs))
+    return Row("Redis's throughput", with_hooks, without, "k/s", "no profiler")
 
 
 def rows() -> Iterator[Row]:
     program = build(TARGETS / "pairs.c")
     with looping([program]) as (pid, pair_ns):
-        ours, plain = with_and_without(pair_ns, pid, "--sample-interval", "1G", rounds=15)
+        ours, plain = with_and_without(pair_ns, pid, "--sample-interval", "1G", rounds=9)
     yield Row("added to an unsampled malloc and free", ours - plain, 10, "ns", "the goal")
     yield from loop_rows("a C loop", [program], {"heaptrack": ["heaptrack", "-o", "trace", program]})
     yield redis_row()

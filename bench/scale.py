@@ -11,12 +11,12 @@ from pathlib import Path
 
 from .measure import PERF_RECORD, PIDPROF, TARGETS, Command, Row, build, read_line, started
 
-UNITS = 100
+UNITS, PERF_PATIENCE = 100, 30
 
 
-def run(command: Command) -> float:
+def run(command: Command, check: bool = True) -> float:
     began = time.monotonic()
-    subprocess.run([str(word) for word in command], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    subprocess.run([str(word) for word in command], check=check, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     return time.monotonic() - began
 
 
@@ -74,5 +74,8 @@ def rows() -> Iterator[Row]:
             profiler.communicate()
             ours = time.monotonic() - ended
         run([*PERF_RECORD, "-p", target.pid, "--", "sleep", 3])
-    yield Row(what, ours, run(["perf", "report", "-i", "perf.data", "--stdio", "--no-inline"]), "s", "perf report --no-inline")
+    report = ["perf", "report", "-i", "perf.data", "--stdio"]
+    yield Row(what, ours, run([*report, "--no-inline"]), "s", "perf report --no-inline")
+    yield Row(what, ours, run(["timeout", PERF_PATIENCE, *report], check=False), "s",
+              f"perf report, given {PERF_PATIENCE} s at most")
     yield from growth_rows()

@@ -40,7 +40,7 @@ bool live_add_block(struct live *live, struct live_item block)
 		live->block_by_key[block.key] = (uint32_t)live->blocks.count;
 	}
 	live->blocks.items[live->block_by_key[block.key] - 1] = block;
-	live->shared->occupied[bucket] = true;
+	live->shared->occupied[bucket / 64] |= occupied_bit(bucket);
 	*key_at(live, block.key) = block.start;
 	return true;
 }
@@ -59,10 +59,11 @@ void live_sweep(struct live *live)
 		bool alive = (*key_at(live, block->key) & ~(uint64_t)KEY_MOVING) == block->start,
 		     occupied = false;
 		live->block_by_key[block->key] = alive ? (uint32_t)kept + 1 : 0;
-		for (uint32_t i = 0, bucket = block->key / BUCKET_KEYS; !alive && i < BUCKET_KEYS; i++)
+		uint32_t bucket = block->key / BUCKET_KEYS;
+		for (uint32_t i = 0; !alive && i < BUCKET_KEYS; i++)
 			occupied |= live->shared->keys[bucket][i] != 0;
 		if (!alive && !occupied)
-			live->shared->occupied[block->key / BUCKET_KEYS] = false;
+			live->shared->occupied[bucket / 64] &= ~occupied_bit(bucket);
 		if (alive)
 			live->blocks.items[kept++] = *block;
 	}

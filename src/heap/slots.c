@@ -1,9 +1,12 @@
 #include "heap/slots.h"
 
+#include "base/clock.h"
 #include "target/hold.h"
 #include "target/memory.h"
 
 #include <link.h>
+
+#define SETTLING_NS (500 * MILLISECOND)
 
 struct rewrite {
 	uint64_t hook; /* first, to sort by: the releasing functions come before the allocating ones */
@@ -36,8 +39,19 @@ static uint64_t hash_watched(const struct slots *slots, pid_t tid)
 	return hash_bytes(bytes, memory_gather(tid, slots->watched.items, slots->watched.count, bytes));
 }
 
+static uint64_t hash_last_link(const struct slots *slots, pid_t tid)
+{
+	struct link_map link;
+	return hash_bytes(&link, memory_read_some(tid, slots->last_link, &link, sizeof link));
+}
+
+/* Reading every slot each time costs 2% of a core. They seldom change but soon after a library is loaded. */
 bool slots_changed(struct slots *slots, pid_t tid)
 {
+	int64_t now_ns = clock_now();
+	if (now_ns - slots->planned_ns > SETTLING_NS && now_ns - slots->checked_ns < SETTLING_NS)
+		return hash_last_link(slots, tid) != slots->last_link_hash;
+	slots->checked_ns = now_ns;
 	return hash_watched(slots, tid) != slots->watched_hash;
 }
 
@@ -144,6 +158,9 @@ static void make_plan(struct slots *slots, pid_t tid, struct plan *plan)
 {
 	scoped_vec word_vec links = { 0 };
 	allocator_list_links(slots->allocator, tid, &links);
+	slots->last_link = links.count ? vec_last(&links) : 0;
+	slots->last_link_hash = hash_last_link(slots, tid);
+	slots->planned_ns = clock_now();
 	slots->watched.count = plan->rewrites.count = 0;
 	vec_each (link, &links)
 		vec_push(&slots->watched, remote_range(*link, sizeof(struct link_map)));

@@ -12,6 +12,8 @@ struct slots {
 	struct code_map *code;
 	VEC(struct iovec) watched; /* the slots, and the dynamic linker's list */
 	uint64_t watched_hash;
+	uint64_t last_link, last_link_hash; /* the end of that list, where a new library goes */
+	int64_t planned_ns, checked_ns;
 	struct table originals; /* a slot's address -> what it held */
 	struct table foreign;   /* the paths of modules whose calls go to some other allocator */
 };

@@ -5,13 +5,15 @@
 #include <math.h>
 #include <sys/param.h>
 
-#define BURST_NS (300 * MILLISECOND)
+/* A burst is sampled in full until it has cost the first, or lasted the second. */
+#define BURST_NS (500 * MILLISECOND)
+#define BURST_LENGTH_NS (2 * SECOND)
 #define WINDOW_NS (50 * MILLISECOND)
 /* Two threads have to be woken for each sample, which pidprof cannot time. */
-#define WAKING_NS (60 * MICROSECOND)
+#define WAKING_NS (120 * MICROSECOND)
 #define INTERVAL_LIMIT 0x1p32
 
-enum { TIME_SHARE = 100, ROOMY_SAMPLES = 1 << 15 };
+enum { TIME_SHARE = 200, ROOMY_SAMPLES = 1 << 15 };
 
 void throttle_init(struct throttle *throttle, uint64_t interval, int64_t now_ns)
 {
@@ -21,7 +23,7 @@ void throttle_init(struct throttle *throttle, uint64_t interval, int64_t now_ns)
 void throttle_charge(struct throttle *throttle, double bytes, int64_t service_ns)
 {
 	/* A first sight of a stack is slow, and says nothing of what the next will cost. */
-	throttle->window_cost_ns += MIN(service_ns, 4 * WAKING_NS) + WAKING_NS;
+	throttle->window_cost_ns += MIN(service_ns, 2 * WAKING_NS) + WAKING_NS;
 	throttle->window_bytes += bytes;
 	throttle->window_samples++;
 }
@@ -31,7 +33,10 @@ void throttle_adjust(struct throttle *throttle, int64_t now_ns, uint64_t live_sa
 	int64_t elapsed = now_ns - throttle->window_start_ns, allowed = elapsed / TIME_SHARE;
 	if (elapsed < WINDOW_NS)
 		return;
-	throttle->credit_ns = MAX(MIN(throttle->credit_ns + allowed - throttle->window_cost_ns, BURST_NS), 0);
+	int64_t excess = throttle->window_cost_ns - allowed;
+	if (excess > allowed && !throttle->limiting)
+		excess = MAX(excess, elapsed / (BURST_LENGTH_NS / BURST_NS));
+	throttle->credit_ns = MAX(MIN(throttle->credit_ns - excess, BURST_NS), 0);
 	throttle->limiting =
 		!throttle->credit_ns || (throttle->limiting && throttle->credit_ns < BURST_NS / 10);
 	double affordable = throttle->window_samples > 0 ? (double)allowed * throttle->window_samples /

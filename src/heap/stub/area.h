@@ -111,7 +111,7 @@ struct stub_shared {
 	uint32_t quantiles[QUANTILES]; /* of the exponential distribution */
 	/* The sampled blocks that are live. Only pidprof adds one, and the stub clears it before the real
 	 * free. */
-	_Alignas(STUB_PAGE_BYTES) _Atomic uint8_t occupied[BUCKETS];
+	_Alignas(STUB_PAGE_BYTES) _Atomic uint64_t occupied[BUCKETS / 64]; /* bits, to stay in the cache */
 	_Atomic uint64_t keys[BUCKETS][BUCKET_KEYS];
 };
 
@@ -132,4 +132,9 @@ static inline uint64_t scatter(uint64_t value)
 static inline uint32_t bucket_of(uint64_t address)
 {
 	return (uint32_t)(scatter(address) >> 48);
+}
+
+static inline uint64_t occupied_bit(uint32_t bucket)
+{
+	return UINT64_C(1) << bucket % 64;
 }

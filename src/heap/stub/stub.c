@@ -152,8 +152,9 @@ static void replace_key(_Atomic word *key, word old, word new)
 
 FAST bool may_be_sampled(word address)
 {
-	return __builtin_expect(
-		atomic_load_explicit(&area.shared.occupied[bucket_of(address)], memory_order_relaxed), 0);
+	uint32_t bucket = bucket_of(address);
+	word bits = atomic_load_explicit(&area.shared.occupied[bucket / 64], memory_order_relaxed);
+	return __builtin_expect((bits & occupied_bit(bucket)) != 0, 0);
 }
 
 /* The slow paths are reached by a jump, so their frame is the one that the target's call made. */
