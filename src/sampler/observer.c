@@ -10,6 +10,7 @@ enum { RETRY_LIMIT = 4, SKID_MEMORY_TICKS = 200 };
 #define SPIN_NS (50 * MICROSECOND)
 #define HOT_NS SECOND
 #define FRESH_WAIT_NS (20 * MILLISECOND)
+#define LEAVING_NS (50 * MICROSECOND)
 #define TAKEN_OVER_NS (200 * MILLISECOND)
 
 void observer_init(struct observer *observer, pid_t own_child)
@@ -166,6 +167,7 @@ static bool look_at_blocked(struct observer *observer, struct thread *thread, co
 			     (state == STATE_SLEEPING &&
 			      (syscall_ignores_stop(call) || (fresh && syscall_only_waits(call->number))));
 	vec_push(&observer->taken, snapshot);
+	thread->transfer_since_ns = syscall_transfers(call->number) ? MAX(thread->looked_ns, 1) : 0;
 	rest(thread);
 	thread->refused_since_ns = 0;
 	/* A stop that is still awaited has been answered for, up to now. */
@@ -194,6 +196,29 @@ static bool look_at_resting(struct observer *observer, struct thread *thread)
 		      (struct observation){ thread->tally.current.stack, NO_SYSCALL, STATE_QUEUED,
 					    thread->tally.current.gil == GIL_HELD },
 		      observer->now);
+	return true;
+}
+
+/*
+ * A Unix socket whose timeout has just fired still answers a stop with EINTR, and restarting that would
+ * double the wait (test_a_wait_that_is_ending_is_not_restarted). So a thread gets time to leave a long one.
+ */
+static bool is_leaving_wait(const struct observer *observer, const struct thread *thread)
+{
+	return thread->transfer_since_ns && observer->tick_ns - thread->transfer_since_ns >= FRESH_WAIT_NS &&
+	       thread->schedstat.cpu_ns - thread->rested.cpu_ns < LEAVING_NS;
+}
+
+/* False if the thread has no CPU to leave with. Run time shows only once a turn has ended. */
+static bool let_leave(struct thread *thread)
+{
+	if (thread->schedstat.turns == thread->rested.turns ||
+	    thread->schedstat.cpu_ns != thread->rested.cpu_ns)
+		return false;
+	for (int64_t until_ns = clock_now() + LEAVING_NS; clock_now() < until_ns;)
+		continue;
+	if (roster_read_schedstat(thread, clock_now()) && thread->schedstat.cpu_ns == thread->rested.cpu_ns)
+		thread->transfer_since_ns = 0;
 	return true;
 }
 
@@ -227,6 +252,8 @@ static bool look_once(struct observer *observer, struct thread *thread)
 	}
 	if (whereabouts == THREAD_BLOCKED)
 		return look_at_blocked(observer, thread, &call, &registers);
+	if (whereabouts == THREAD_RUNNABLE && is_leaving_wait(observer, thread))
+		return !let_leave(thread);
 	if (whereabouts == THREAD_RUNNABLE)
 		look_at_runnable(observer, thread);
 	else

@@ -29,8 +29,9 @@ struct thread {
 	bool resting;    /* its current observation holds for as long as schedstat equals `rested` */
 	struct schedstat schedstat, rested;
 	int64_t cpu_counted_ns, first_tick, active_ns, looked_ns, refused_since_ns;
-	int64_t turns_at_search;  /* for child processes */
-	int64_t skids_until_tick; /* it was lately found in a system call; see seat.h */
+	int64_t transfer_since_ns; /* the earliest that the read or write in which it rested began */
+	int64_t turns_at_search;   /* for child processes */
+	int64_t skids_until_tick;  /* it was lately found in a system call; see seat.h */
 	int cpu, retries, broken_call;
 	struct registers remembered; /* from its last stop while blocked */
 	bool remembered_failed;

@@ -38,8 +38,7 @@ bool syscall_only_waits(int number)
 	}
 }
 
-/* signal(7) lists the calls that a stop makes fail; transfers do so on sockets with a timeout. */
-bool syscall_is_repeatable(int number)
+bool syscall_transfers(int number)
 {
 	switch (number) {
 	case SYS_read:
@@ -57,12 +56,17 @@ bool syscall_is_repeatable(int number)
 	case SYS_sendfile:
 	case SYS_splice:
 	case SYS_connect:
-	case SYS_io_getevents:
-	case CALL_IO_URING_ENTER:
 		return true;
 	default:
-		return syscall_only_waits(number);
+		return false;
 	}
+}
+
+/* signal(7) lists the calls that a stop makes fail; transfers do so on sockets with a timeout. */
+bool syscall_is_repeatable(int number)
+{
+	return syscall_transfers(number) || syscall_only_waits(number) || number == SYS_io_getevents ||
+	       number == CALL_IO_URING_ENTER;
 }
 
 bool syscall_ignores_stop(const struct system_call *call)
