@@ -37,8 +37,10 @@ int main(void)
 	pthread_t threads[THREADS];
 	ready();
 	await_nudge();
-	for (int i = 0; i < THREADS; i++)
+	for (int i = 0; i < THREADS; i++) {
 		threads[i] = start_thread(waiter, NULL);
+		usleep(TIMEOUT_US / THREADS); /* so that each ends at a moment of its own */
+	}
 	for (int i = 0; i < THREADS; i++)
 		pthread_join(threads[i], NULL);
 	printf("%d\n", doubled);
