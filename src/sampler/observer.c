@@ -203,21 +203,26 @@ static bool look_at_resting(struct observer *observer, struct thread *thread)
  * A Unix socket whose timeout has just fired still answers a stop with EINTR, and restarting that would
  * double the wait (test_a_wait_that_is_ending_is_not_restarted). So a thread gets time to leave a long one.
  */
-static bool is_leaving_wait(const struct observer *observer, const struct thread *thread)
+static bool may_be_leaving_wait(const struct observer *observer, const struct thread *thread)
 {
-	return thread->transfer_since_ns && observer->tick_ns - thread->transfer_since_ns >= FRESH_WAIT_NS &&
-	       thread->schedstat.cpu_ns - thread->rested.cpu_ns < LEAVING_NS;
+	return thread->transfer_since_ns && observer->tick_ns - thread->transfer_since_ns >= FRESH_WAIT_NS;
 }
 
-/* False if the thread has no CPU to leave with. Run time shows only once a turn has ended. */
+/* Run time shows only once a turn has ended, so a thread with a little of it has lost its CPU. */
+static bool lost_cpu_at_once(const struct thread *thread)
+{
+	int64_t ran_ns = thread->schedstat.cpu_ns - thread->rested.cpu_ns;
+	return thread->schedstat.turns == thread->rested.turns || (ran_ns && ran_ns < LEAVING_NS);
+}
+
+/* Long run time proves nothing, since it includes the stalls of a virtual CPU. False if it needs longer. */
 static bool let_leave(struct thread *thread)
 {
-	if (thread->schedstat.turns == thread->rested.turns ||
-	    thread->schedstat.cpu_ns != thread->rested.cpu_ns)
+	if (lost_cpu_at_once(thread))
 		return false;
-	for (int64_t until_ns = clock_now() + LEAVING_NS; clock_now() < until_ns;)
-		continue;
-	if (roster_read_schedstat(thread, clock_now()) && thread->schedstat.cpu_ns == thread->rested.cpu_ns)
+	struct timespec nap = timespec_of(LEAVING_NS);
+	nanosleep(&nap, NULL);
+	if (roster_read_schedstat(thread, clock_now()) && !lost_cpu_at_once(thread))
 		thread->transfer_since_ns = 0;
 	return true;
 }
@@ -252,7 +257,7 @@ static bool look_once(struct observer *observer, struct thread *thread)
 	}
 	if (whereabouts == THREAD_BLOCKED)
 		return look_at_blocked(observer, thread, &call, &registers);
-	if (whereabouts == THREAD_RUNNABLE && is_leaving_wait(observer, thread))
+	if (whereabouts == THREAD_RUNNABLE && may_be_leaving_wait(observer, thread))
 		return !let_leave(thread);
 	if (whereabouts == THREAD_RUNNABLE)
 		look_at_runnable(observer, thread);
