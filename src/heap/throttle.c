@@ -9,11 +9,12 @@
 #define BURST_NS (500 * MILLISECOND)
 #define BURST_LENGTH_NS (2 * SECOND)
 #define WINDOW_NS (50 * MILLISECOND)
+#define LONG_WINDOW_NS (500 * MILLISECOND)
 /* Two threads have to be woken for each sample, which pidprof cannot time. */
 #define WAKING_NS (120 * MICROSECOND)
 #define INTERVAL_LIMIT 0x1p32
 
-enum { TIME_SHARE = 200, ROOMY_SAMPLES = 1 << 15 };
+enum { TIME_SHARE = 200, WINDOW_SAMPLES = 16, ROOMY_SAMPLES = 1 << 15 };
 
 void throttle_init(struct throttle *throttle, uint64_t interval, int64_t now_ns)
 {
@@ -31,7 +32,9 @@ void throttle_charge(struct throttle *throttle, double bytes, int64_t service_ns
 void throttle_adjust(struct throttle *throttle, int64_t now_ns, uint64_t live_samples)
 {
 	int64_t elapsed = now_ns - throttle->window_start_ns, allowed = elapsed / TIME_SHARE;
-	if (elapsed < WINDOW_NS)
+	/* A wide interval needs a longer window, or chance would widen it further. */
+	if (elapsed <
+	    (throttle->limiting && throttle->window_samples < WINDOW_SAMPLES ? LONG_WINDOW_NS : WINDOW_NS))
 		return;
 	int64_t excess = throttle->window_cost_ns - allowed;
 	if (excess > allowed && !throttle->limiting)
@@ -43,11 +46,10 @@ void throttle_adjust(struct throttle *throttle, int64_t now_ns, uint64_t live_sa
 								   (double)throttle->window_cost_ns
 							 : 1;
 	double wanted = throttle->limiting ? throttle->window_bytes / affordable : 0;
-	/* It narrows slowly, since a window holds few samples; and doubles for each share of the table in
-	 * use. */
+	/* It narrows by half at most, and doubles for each share of the table in use. */
 	double least = ldexp((double)throttle->least_interval, (int)(live_samples / ROOMY_SAMPLES));
 	throttle->interval =
-		(uint64_t)fmin(fmax(fmax(wanted, 0.8 * (double)throttle->interval), least), INTERVAL_LIMIT);
+		(uint64_t)fmin(fmax(fmax(wanted, (double)throttle->interval / 2), least), INTERVAL_LIMIT);
 	throttle->window_start_ns = now_ns;
 	throttle->window_cost_ns = 0;
 	throttle->window_bytes = throttle->window_samples = 0;
