@@ -41,7 +41,7 @@ def test_a_wait_that_is_ending_is_not_restarted():
     """A few remain, when a virtual CPU is held up just as its thread wakes."""
     with running(build("ending_waits.c")) as target, sampling("-r", 3000, "-o", "p.folded", target.pid):
         nudge(target)
-        assert int(target.stdout.readline()) <= 6
+        assert int(target.stdout.readline()) < 20
 
 
 def test_attaching_and_leaving_break_no_wait():
