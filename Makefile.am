@@ -182,6 +182,7 @@ PAGE = src/formats/page/page.html src/formats/page/page.css src/formats/page/pag
 PAGE_BYTES = generated/page.html.inc generated/page.css.inc generated/page.js.inc
 BUILT_SOURCES = generated/syscall_names.inc generated/profile.pb-c.c generated/stub.inc $(PAGE_BYTES)
 CLEANFILES = $(BUILT_SOURCES) generated/profile.pb-c.h generated/stub.elf generated/stub.bin
+DISTCLEANFILES = argp/argp.h
 
 generated/profile.pb-c.c: src/formats/profile.proto
 	$(AM_V_GEN)$(MKDIR_P) generated && \

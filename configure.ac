@@ -44,12 +44,14 @@ AC_ARG_WITH([argp-standalone],
 	[AS_HELP_STRING([--with-argp-standalone@<:@=PREFIX@:>@], [use argp-standalone even if libc has argp])],
 	[], [with_argp_standalone=no])
 AS_IF([test "$with_argp_standalone" = no], [AC_CHECK_FUNC([argp_parse], [], [with_argp_standalone=yes])])
-AS_CASE([$with_argp_standalone], [yes|no], [], [
-	CPPFLAGS="-isystem $with_argp_standalone/include $CPPFLAGS"
-	LDFLAGS="-L$with_argp_standalone/lib $LDFLAGS"])
-AS_IF([test "$with_argp_standalone" != no], [
-	AC_CHECK_LIB([argp], [argp_parse], [],
-		[AC_MSG_ERROR([argp is missing; install argp-standalone, or give its prefix with --with-argp-standalone=PREFIX])])])
+dnl Not -L or -isystem: a prefix such as conda's has its own ncurses and zlib, which would be found first.
+AS_CASE([$with_argp_standalone], [no], [], [yes], [LIBS="-largp $LIBS"], [
+	AS_MKDIR_P([argp])
+	cp "$with_argp_standalone/include/argp.h" argp || AC_MSG_ERROR([argp-standalone is not in $with_argp_standalone])
+	CPPFLAGS="-isystem argp $CPPFLAGS"
+	LIBS="$with_argp_standalone/lib/libargp.a $LIBS"])
+AC_LINK_IFELSE([AC_LANG_CALL([], [argp_parse])], [],
+	[AC_MSG_ERROR([argp is missing; install argp-standalone, or give its prefix with --with-argp-standalone=PREFIX])])
 
 PKG_CHECK_MODULES([CMOCKA], [cmocka], [have_cmocka=yes], [have_cmocka=no])
 AM_CONDITIONAL([HAVE_CMOCKA], [test "$have_cmocka" = yes])
