@@ -82,7 +82,7 @@ def redis_row() -> Row:
         for (pid, ours), (_, plain) in [(one, two), (two, one)] * 2:
             with hooked(pid, ours):
                 runs += [(ours(), plain()) for _ in range(150)]
-    with_hooks, without = map(statistics.harmonic_mean, zip(*runs))
+    with_hooks, without = (statistics.harmonic_mean(column) for column in zip(*runs))
     return Row("Redis's throughput", with_hooks, without, "k/s", "no profiler")
 
 

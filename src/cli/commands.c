@@ -63,7 +63,9 @@ int cli_run(int argc, char **argv)
 	argv[0] = name;
 	scoped(options_deinit) struct options options;
 	options_init(&options);
-	struct argp argp = { .parser = parse_command,
+	/* argp-standalone crashes on a parser with no list of options. */
+	struct argp argp = { .options = (const struct argp_option[]){ { 0 } },
+			     .parser = parse_command,
 			     .args_doc = chosen->arguments,
 			     .doc = chosen->help,
 			     .children = chosen->groups };
