@@ -167,3 +167,8 @@ def test_a_started_command_inherits_nothing_of_pidprofs():
 
 def test_a_command_that_cannot_be_started():
     assert "cannot run ./absent" in refusal(*FAST, "--", "./absent")
+
+
+def test_short_lived_processes_are_pointed_out():
+    done = pidprof("-s", "-o", "-", "--", "sh", "-c", "for i in $(seq 40); do sleep 0.025; done")
+    assert "only a few ticks" in done.stdout

@@ -43,3 +43,23 @@ def test_every_writes_a_file_each_time():
         pidprof("maps", "--every", "1", "-d", "2", "-o", "m.folded", target.pid)
     files = list(Path().glob("m.*.folded"))
     assert len(files) >= 2 and all(Stacks.read(path).weight("heap") for path in files)
+
+
+def test_a_leak_is_seen_though_its_mappings_move():
+    source = ("import time\nprint('ready', flush=True)\nkept = []\n"
+              "while True: kept.append(b'.' * 200000); time.sleep(0.01)")
+    with running("/usr/bin/python3", "-c", source) as target:
+        printed = pidprof("maps", "--every", "1", "-d", "2", target.pid).stdout
+    assert re.search(r"in 2 of 2  anonymous$", printed, re.M)
+
+
+def test_threads_gives_a_total_for_each_process():
+    with running(build("heap_orders.c")) as target:
+        printed = pidprof("maps", "--threads", target.pid).stdout
+    assert re.search(rf" process\n.* 100.0% .*{target.pid}", printed)
+
+
+def test_a_merge_says_that_it_sums():
+    with running(build("heap_orders.c")) as target:
+        pidprof("maps", "-o", "m.pb.gz", target.pid)
+    assert "use --base" in pidprof("report", "m.pb.gz", "m.pb.gz").stdout

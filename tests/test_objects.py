@@ -230,6 +230,12 @@ def test_retainers_as_text_and_as_a_graph():
     assert "ORDERS" in picture and "basket" in picture
 
 
+def test_paths_are_not_compared_with_a_census():
+    with target(DEBIAN, "holders") as process:
+        pidprof("objects", "-o", "before.pb.gz", process.pid)
+        assert "same --retainers" in refusal("objects", "--base", "before.pb.gz", "--retainers", "Order", process.pid)
+
+
 def test_no_value_is_in_the_output():
     with target(DEBIAN, "holders") as process:
         for options in [], *(["--retainers", kind] for kind in ("Order", "str", "list")):

@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from profiles import FORMAT_1, MS, encode, field, folded, message, report, save, server, table, timed
-from support import PIDPROF, TARGETS, build, need, pidprof, refusal, run, running
+from support import PIDPROF, ROOT, TARGETS, build, need, pidprof, refusal, run, running
 
 ENDINGS = "stats dot folded pstats callgrind speedscope.json csv html top-down bottom-up pb.gz".split()
 
@@ -271,3 +271,13 @@ def test_a_full_disk():
 def test_a_full_standard_output():
     with open("/dev/full", "w") as full:
         assert "cannot write to standard output" in refusal("report", FORMAT_1, stdout=full)
+
+
+@pytest.mark.parametrize("options, cause", [
+    (["--focus", "nothing", "-o", "./p.pb.gz"], "is an input"),
+    (["--policy", ROOT / "examples/policy.json"], "groups memory")])
+def test_senseless_requests_are_refused_and_lose_nothing(options, cause):
+    saved = (ROOT / "tests/data/format-1.pb.gz").read_bytes()
+    Path("p.pb.gz").write_bytes(saved)
+    assert cause in refusal("report", *options, "p.pb.gz", status=64)
+    assert Path("p.pb.gz").read_bytes() == saved

@@ -1,6 +1,7 @@
 /* Options that say what to capture, and for how long. */
 #include "base/clock.h"
 #include "base/program.h"
+#include "base/text.h"
 #include "cli/options.h"
 #include "cli/say.h"
 
@@ -11,9 +12,11 @@ enum { KEY_DEBUGINFOD = LONG_ONLY, KEY_STOP_ALL, KEY_EVERY, KEY_KEEP };
 static void set_pid(struct target_options *target, const char *text)
 {
 	int pid;
+	if (text_ends(text, ".pb.gz"))
+		say_misuse("'%s' is not a PID; read a saved profile with pidprof report", text);
 	if (!integer_parse(text, "", 1, INT32_MAX, &pid))
-		say_misuse("'%s' is neither a PID nor a command; give one PID (see pgrep), or put a program "
-			   "to start after --",
+		say_misuse("'%s' is neither a PID nor a command; give one PID (see pgrep), or start a "
+			   "program with pidprof record -- PROGRAM",
 			   text);
 	if (target->pid && target->pid != pid)
 		say_misuse("two PIDs were given, %d and %d; give one, with --subprocesses for its children",

@@ -14,6 +14,8 @@ static const struct command *const commands[] = { &record_command, &report_comma
 						  &top_command,    &objects_command, &heap_command,
 						  &maps_command };
 
+const struct argp_option no_options[] = { { .doc = "", .flags = OPTION_HIDDEN }, { 0 } };
+
 static const struct command *chosen;
 
 static error_t parse_command(int key, char *argument, struct argp_state *state)
@@ -63,8 +65,7 @@ int cli_run(int argc, char **argv)
 	argv[0] = name;
 	scoped(options_deinit) struct options options;
 	options_init(&options);
-	/* argp-standalone crashes on a parser with no list of options. */
-	struct argp argp = { .options = (const struct argp_option[]){ { 0 } },
+	struct argp argp = { .options = no_options,
 			     .parser = parse_command,
 			     .args_doc = chosen->arguments,
 			     .doc = chosen->help,

@@ -101,6 +101,8 @@ static bool load_policy(struct outputs *outputs, const struct profile *shape, st
 		return true;
 	if (!policy_read(&outputs->policy, path, err))
 		return false;
+	if (profile_find_column(shape, COLUMN_CPU) != NO_COLUMN)
+		say_misuse("--policy groups memory, and this profile is of time; use --focus");
 	if (component && !text_equal(component, COMPONENT_OTHER) &&
 	    table_find(&outputs->policy.components, component, strlen(component)) == NO_ID)
 		say_misuse("%s has no component '%s'; name one of its \"components\"", path, component);
@@ -245,6 +247,8 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 		return !say_failure(&err);
 	if (view.kept && !view_row_count(&view))
 		say("the filter keeps no sample; check the patterns, in which case matters");
+	else if (view.by == profile_find_column(view.profile, COLUMN_GIL) && !profile_has_python(profile))
+		say("no Python was seen, so there is no GIL time; leave out --by");
 	return write_view(outputs, &view, profile);
 }
 

@@ -94,7 +94,7 @@ const struct command record_command = {
 		"  pidprof -d 10 1234                 ten seconds of process 1234\n"
 		"  pidprof --by wall -o hang.svg 1234 draw what it waits for, until Ctrl-C\n"
 		"  pidprof -s --threads -d 1m 1234    a pre-fork server and its workers\n"
-		"  pidprof -o run.folded -- make -j2  start a program and profile it\n\n"
+		"  pidprof -s -- make -j2             start a program and profile it\n\n"
 		"Commands (pidprof COMMAND --help):\n"
 		"  record   sample stacks; the default\n"
 		"  report   view, convert, merge or compare saved profiles\n"

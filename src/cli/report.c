@@ -3,9 +3,11 @@
 #include "cli/outputs.h"
 #include "cli/say.h"
 #include "formats/pprof.h"
+#include "profile/columns.h"
 #include "profile/merge.h"
 
 #include <errno.h>
+#include <sys/stat.h>
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
@@ -33,7 +35,26 @@ static bool read_inputs(const struct options *options, struct profile *merged, s
 			return false;
 		}
 	}
+	if (options->inputs.count > 1 && (profile_find_column(merged, COLUMN_BYTES) != NO_COLUMN ||
+					  profile_find_column(merged, COLUMN_RESIDENT) != NO_COLUMN))
+		profile_add_note(merged, "the profiles are summed, so memory that is in several counts in "
+					 "each; for one process over time, use --base");
 	return true;
+}
+
+/* Merging into an input loses nothing, but a filter or a difference would. */
+static void refuse_to_overwrite(const struct options *options, const struct outputs *outputs)
+{
+	struct stat in, out;
+	if (!options->output.base && filter_is_empty(&options->output.view.filter))
+		return;
+	vec_each (input, &options->inputs)
+		vec_each (output, &outputs->named)
+			if (output->path && stat(*input, &in) == 0 && stat(output->path, &out) == 0 &&
+			    in.st_dev == out.st_dev && in.st_ino == out.st_ino)
+				say_misuse("%s is an input, and would lose what is left out; give -o another "
+					   "name",
+					   output->path);
 }
 
 static int run(struct options *options)
@@ -42,6 +63,7 @@ static int run(struct options *options)
 	scoped_outputs outputs;
 	outputs_init(&outputs, &options->output);
 	outputs.whole_to_pipe = true;
+	refuse_to_overwrite(options, &outputs);
 	scoped_profile profile;
 	profile_init(&profile);
 	if (!read_inputs(options, &profile, &err) || !outputs_check(&outputs, &profile, false, &err))
@@ -60,7 +82,8 @@ const struct command report_command = {
 		"  pidprof report -f bottom-up p.pb.gz           who calls the hot functions\n"
 		"  pidprof report -o all.pb.gz hosts/*.pb.gz     merge\n"
 		"  pidprof report --base old.pb.gz new.pb.gz     what changed",
-	.groups = (const struct argp_child[]){ { .argp = &(const struct argp){ .parser = parse } },
+	.groups = (const struct argp_child[]){ { .argp = &(const struct argp){ .options = no_options,
+									       .parser = parse } },
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },
 					       { 0 } },

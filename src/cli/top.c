@@ -233,6 +233,9 @@ static void top_deinit(struct top *top)
 static int run(struct options *options)
 {
 	struct error err;
+	if (options->output.base)
+		say_misuse("top shows no differences; save a profile, and compare it with pidprof report "
+			   "--base");
 	scoped_outputs outputs;
 	outputs_init(&outputs, &options->output);
 	outputs.quiet = true;

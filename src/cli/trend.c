@@ -2,6 +2,7 @@
 
 #include "cli/outputs.h"
 #include "cli/say.h"
+#include "formats/listing.h"
 #include "profile/merge.h"
 
 struct growth {
@@ -23,17 +24,15 @@ void trend_deinit(struct trend *trend)
 
 static void remember(struct trend *trend, const struct view *change)
 {
-	scoped_totals totals;
-	totals_init(&totals, change);
+	scoped_table kinds = TABLE_OF(int64_t[COLUMN_LIMIT]);
+	listing_sum_kinds(change, &kinds);
 	trend->unit = profile_unit(change->profile, change->by);
-	for (uint32_t node = 0; node < change->nodes.count; node++) {
-		const char *name = change->nodes.items[node].name;
-		int64_t self = totals_self(&totals, node)[change->by];
-		if (!self)
-			continue;
-		struct growth *growth = table_put(&trend->history, name, strlen(name), NULL);
-		growth->total += self;
-		growth->rises += self > 0;
+	for (uint32_t id = 0; id < table_count(&kinds); id++) {
+		int64_t more = ((const int64_t *)table_value(&kinds, id))[change->by];
+		struct growth *growth =
+			table_put(&trend->history, table_key(&kinds, id), table_key_size(&kinds, id), NULL);
+		growth->total += more;
+		growth->rises += more > 0;
 	}
 }
 

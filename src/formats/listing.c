@@ -98,6 +98,16 @@ static void sum_rows(const struct view *view, int first, size_t count, struct ta
 	}
 }
 
+void listing_sum_kinds(const struct view *view, struct table *sums)
+{
+	if (!text_equal(listing_subject(view), "mapping"))
+		sum_rows(view, -1, 1, sums);
+	else if (view->options->threads)
+		sum_rows(view, 0, 2, sums);
+	else
+		sum_rows(view, -2, 1, sums);
+}
+
 void write_listing(const struct view *view, int limit, FILE *out)
 {
 	const char *subject = listing_subject(view);
@@ -107,8 +117,13 @@ void write_listing(const struct view *view, int limit, FILE *out)
 	bool has_paths = false;
 	for (uint32_t id = 0; id < profile_sample_count(view->profile); id++)
 		has_paths |= profile_stack(view->profile, profile_sample(view->profile, id)->stack).count > 1;
+	if (view->options->threads) {
+		sum_rows(view, 0, 1, &lines);
+		listing_print(view, &lines, "process", limit, out);
+		table_deinit(&lines);
+	}
 	if (text_equal(subject, "mapping")) {
-		sum_rows(view, -2, 1, &lines);
+		listing_sum_kinds(view, &lines);
 		listing_print(view, &lines, "kind", limit, out);
 		table_deinit(&lines);
 		has_paths = false;

@@ -16,3 +16,6 @@ void write_components(const struct view *view, FILE *out);
 /* `values` maps a line's text to a value for each column. */
 void listing_print(const struct view *view, const struct table *values, const char *title, int limit,
 		   FILE *out);
+
+/* Sums by what lasts from one look to the next: the type, or the kind of mapping, since mappings move. */
+void listing_sum_kinds(const struct view *view, struct table *sums);

@@ -10,9 +10,6 @@ void callers_init(struct callers *callers, struct process process, struct module
 	pythons_init(&callers->pythons);
 	resolver_init(&callers->resolver);
 	struct roster *roster = callers->roster = roster_create(process, modules, &callers->pythons);
-	struct status status = { 0 };
-	if (status_read(process.pid, &status))
-		memcpy(roster->name, status.name, sizeof roster->name);
 	code_map_refresh(&roster->code, process_live_thread(&roster->process));
 	python_process_update(&callers->pythons, &roster->python, &roster->code);
 }

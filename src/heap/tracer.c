@@ -293,6 +293,7 @@ static void note_missed_frees(const struct tracer *tracer, const struct ledger *
 
 static void add_notes(const struct tracer *tracer, double error, struct profile *profile)
 {
+	enum { FEW_SAMPLES = 25 };
 	profile_note_older_memory(profile, tracer->older_bytes);
 	scoped_free char *widened = tracer->widest_interval > tracer->throttle.least_interval
 					    ? text_format(" (up to %s under load)",
@@ -303,6 +304,11 @@ static void add_notes(const struct tracer *tracer, double error, struct profile 
 			 " samples, one in %s%s; the expected error of the live bytes is %s",
 			 (int64_t)tracer->samples, size_text((double)tracer->throttle.least_interval).text,
 			 widened, size_text(error).text);
+	if (tracer->live.blocks.count < FEW_SAMPLES)
+		profile_add_note(profile,
+				 "only %zu sampled blocks are live, so small blocks may be off by more than "
+				 "that; capture for longer, or lower --sample-interval",
+				 tracer->live.blocks.count);
 	double lost = tracer->lost_bytes + (double)tracer->installation.shared->lost_bytes;
 	if (lost > 0)
 		profile_add_note(profile,

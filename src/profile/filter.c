@@ -17,10 +17,15 @@ static bool thread_matches(const struct pattern *pattern, const struct profile *
 	       pattern_matches(pattern, profile_label_text(profile, labels, LABEL_THREAD));
 }
 
+bool filter_is_empty(const struct filter *filter)
+{
+	return !filter->focus.text && !filter->ignore.text && !filter->thread.text && !filter->component &&
+	       !filter->tid;
+}
+
 bool *filter_apply(const struct filter *filter, const struct profile *profile)
 {
-	if (!filter->focus.text && !filter->ignore.text && !filter->thread.text && !filter->component &&
-	    !filter->tid)
+	if (filter_is_empty(filter))
 		return NULL;
 	scoped_free uint8_t *functions = allocate(table_count(&profile->functions), 1);
 	for (uint32_t id = 0; id < table_count(&profile->functions); id++) {

@@ -11,6 +11,7 @@ struct filter {
 };
 
 void filter_deinit(struct filter *filter);
+bool filter_is_empty(const struct filter *filter);
 
 /* A flag for each sample, to be freed; NULL if the filter is empty. */
 bool *filter_apply(const struct filter *filter, const struct profile *profile);

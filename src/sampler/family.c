@@ -38,6 +38,7 @@ static void adopt(struct family *family, pid_t pid, bool newborn, struct moment 
 		return;
 	}
 	struct roster *roster = roster_create(process, family->modules, &family->pythons);
+	roster->first_tick = newborn ? now.tick : 0;
 	roster_begin(roster, newborn, now);
 	vec_push(&family->rosters, roster);
 }
@@ -98,6 +99,8 @@ void family_sweep(struct family *family, struct batch *batch, struct moment now)
 			continue;
 		if (roster->abandoned)
 			table_intern(&family->refused, &roster->process.pid, sizeof(pid_t));
+		batch->brief_processes +=
+			roster->first_tick && now.tick - roster->first_tick < SHORT_LIFE_TICKS;
 		roster_flush(roster, batch, now, true);
 		roster_destroy(roster);
 		family->rosters.items[i] = family->rosters.items[--family->rosters.count];

@@ -4,7 +4,6 @@
 
 enum {
 	ALWAYS_WARM_THREADS = 32, /* so few are cheaper to read than to reason about */
-	SHORT_LIFE_TICKS = 10,
 	POOL_LIMIT = 64,
 };
 
@@ -63,6 +62,8 @@ static struct thread *thread_create(struct roster *roster, pid_t tid, struct mom
 		.roster = roster, .first_tick = now.tick, .broken_call = NO_SYSCALL, .tally = EMPTY_TALLY
 	};
 	thread_files_init(&thread->files, &roster->process, tid);
+	/* It may be gone before its own name is read. */
+	memcpy(thread->name, roster->name, sizeof thread->name);
 	roster_read_schedstat(thread, now.ns);
 	return thread;
 }
@@ -232,6 +233,9 @@ struct roster *roster_create(struct process process, struct modules *modules, st
 				   .code.modules = modules,
 				   .pythons = pythons,
 				   .pools = TABLE_OF(struct tally) };
+	struct status status;
+	if (status_read(process.pid, &status))
+		memcpy(roster->name, status.name, sizeof roster->name);
 	python_process_init(&roster->python);
 	return roster;
 }

@@ -7,6 +7,8 @@
 #include "target/stopper.h"
 #include "target/thread.h"
 
+enum { SHORT_LIFE_TICKS = 10 };
+
 /* What a thread's stop was asked for, kept until it arrives. */
 struct request {
 	struct moment at, overdue_at; /* the second is the first tick that found it still awaited */
@@ -57,6 +59,7 @@ struct roster {
 	int64_t pooled_cpu_ns; /* the part of that which belongs to the pools */
 	struct table pools;    /* a name -> the struct tally of its short-lived threads */
 	int64_t check_due_ns, cooling_due_ns;
+	int64_t first_tick; /* 0 if it is older than the capture */
 	bool abandoned;
 };
 
