@@ -14,7 +14,7 @@ static const struct command *const commands[] = { &record_command, &report_comma
 						  &top_command,    &objects_command, &heap_command,
 						  &maps_command };
 
-const struct argp_option no_options[] = { { .doc = "", .flags = OPTION_HIDDEN }, { 0 } };
+const struct argp_option no_options[] = { { .name = "none", .flags = OPTION_DOC | OPTION_HIDDEN }, { 0 } };
 
 static const struct command *chosen;
 
