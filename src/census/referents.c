@@ -16,7 +16,7 @@ static const struct link item = { LINK_ITEM, 0 };
 void visit_words(struct reader *reader, struct span span, struct referent_visitor *visitor)
 {
 	uint64_t words[256];
-	for (size_t size; span.start + WORD <= span.end; span.start += size) {
+	for (size_t size; span.start < span.end && span.end - span.start >= WORD; span.start += size) {
 		size = MIN((span.end - span.start) / WORD * WORD, sizeof words);
 		if (!reader->read(reader, span.start, words, size))
 			return;

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "base/vec.h"
 #include "census/pool.h"
+#include "census/referents.h"
 
 #include <string.h>
 
@@ -116,4 +117,19 @@ TEST(sizes_as_people_type_them)
 			cases[i].bytes != 0);
 		assert_int_equal(bytes, cases[i].bytes);
 	}
+}
+
+static bool refuse_empty_reads(struct reader *reader, uint64_t address, void *to, size_t size)
+{
+	(void)reader, (void)address;
+	assert_true(size > 0);
+	memset(to, 0, size);
+	return true;
+}
+
+TEST(a_span_at_the_end_of_memory_ends)
+{
+	for (uint64_t length = 0; length < 3 * WORD; length++)
+		visit_words(&(struct reader){ .read = refuse_empty_reads },
+			    (struct span){ UINT64_MAX - length, UINT64_MAX }, NULL);
 }
