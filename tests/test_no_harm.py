@@ -37,11 +37,20 @@ def test_waits_time_out_as_usual(mode, frames):
     assert Stacks.read("out.folded").weight("waiter", "time_out")
 
 
+def stolen_seconds():
+    with open("/proc/stat") as stat:
+        return int(stat.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
+
+
 def test_a_wait_that_is_ending_is_not_restarted():
-    """A few remain, when a virtual CPU is held up just as its thread wakes."""
+    """Some remain, when a virtual CPU is held up just as its thread wakes."""
+    before = stolen_seconds()
     with running(build("ending_waits.c")) as target, sampling("-r", 3000, "-o", "p.folded", target.pid):
         nudge(target)
-        assert int(target.stdout.readline()) < 20
+        doubled = int(target.stdout.readline())
+    if (stolen := stolen_seconds() - before) > 0.5:
+        pytest.skip(f"the host held up the CPUs for {stolen:.1f} s, so {doubled} doubled waits show nothing")
+    assert doubled < 20
 
 
 def test_attaching_and_leaving_break_no_wait():
