@@ -114,9 +114,7 @@ void write_listing(const struct view *view, int limit, FILE *out)
 	scoped_table lines = TABLE_OF(int64_t[COLUMN_LIMIT]);
 	summary_print(view, out);
 	write_components(view, out);
-	bool has_paths = false;
-	for (uint32_t id = 0; id < profile_sample_count(view->profile); id++)
-		has_paths |= profile_stack(view->profile, profile_sample(view->profile, id)->stack).count > 1;
+	bool has_paths = profile_has_callers(view->profile);
 	if (view->options->threads) {
 		sum_rows(view, 0, 1, &lines);
 		listing_print(view, &lines, "process", limit, out);

@@ -150,22 +150,14 @@ bool profile_merge(struct profile *to, const struct profile *from, struct error 
 	return true;
 }
 
-/* A census and its reference paths have the same values, but only the paths have callers. */
-static bool is_plain_census(const struct profile *profile)
-{
-	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
-		if (profile_stack(profile, profile_sample(profile, id)->stack).count > 1)
-			return false;
-	return true;
-}
-
 bool profile_subtract(struct profile *to, const struct profile *base, struct error *err)
 {
 	if (profile_is_difference(base) || profile_is_difference(to))
 		return fail(err,
 			    "a difference cannot be compared again; give the profiles that it was made from");
+	/* A census and its reference paths have the same values, but only the paths have callers. */
 	if (table_find(&to->texts, MAPPING_TYPES, strlen(MAPPING_TYPES)) != NO_ID &&
-	    is_plain_census(to) != is_plain_census(base))
+	    profile_has_callers(to) != profile_has_callers(base))
 		return fail(err, "a census cannot be compared with reference paths; take both with the same "
 				 "--retainers");
 	if (!add_samples(to, base, true, err))

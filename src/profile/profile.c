@@ -166,3 +166,11 @@ void capture_facts_add(struct capture_facts *to, const struct capture_facts *mor
 	add_saturating(&to->pause_total_ns, more->pause_total_ns);
 	to->pause_worst_ns = MAX(to->pause_worst_ns, more->pause_worst_ns);
 }
+
+bool profile_has_callers(const struct profile *profile)
+{
+	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
+		if (profile_stack(profile, profile_sample(profile, id)->stack).count > 1)
+			return true;
+	return false;
+}

@@ -122,6 +122,9 @@ uint32_t profile_add_marker(struct profile *profile, const char *name);
 
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t count);
 
+/* Some sample has more than one frame. */
+bool profile_has_callers(const struct profile *profile);
+
 /* Sorts the labels. */
 uint32_t profile_add_labels(struct profile *profile, struct label *labels, size_t count);
 struct label profile_text_label(struct profile *profile, const char *key, const char *text);
