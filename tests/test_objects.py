@@ -248,7 +248,7 @@ def test_corrupt_memory_is_survived(python):
     for seed in 10, 100, 1000:
         with target(python, "lively", "scribbled", seed) as process:
             for options in [], ["--retainers", "Kept"]:
-                done = pidprof("objects", *options, process.pid, status=None)
+                done = pidprof("objects", *options, process.pid, status=None, timeout=20)
                 assert done.returncode == 0 or done.returncode == 1 and done.stderr.startswith("pidprof: ")
                 assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr
 
