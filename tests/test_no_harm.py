@@ -37,20 +37,19 @@ def test_waits_time_out_as_usual(mode, frames):
     assert Stacks.read("out.folded").weight("waiter", "time_out")
 
 
-def stolen_seconds():
-    with open("/proc/stat") as stat:
-        return int(stat.readline().split()[8]) / os.sysconf("SC_CLK_TCK")
-
-
-def test_a_wait_that_is_ending_is_not_restarted():
-    """Some remain, when a virtual CPU is held up just as its thread wakes."""
-    before = stolen_seconds()
-    with running(build("ending_waits.c")) as target, sampling("-r", 3000, "-o", "p.folded", target.pid):
+@both_modes
+def test_a_wait_that_is_ending_is_not_restarted(mode):
+    with running(build("ending_waits.c")) as target, sampling(*mode, "-r", 3000, "-o", "p.folded", target.pid):
         nudge(target)
-        doubled = int(target.stdout.readline())
-    if (stolen := stolen_seconds() - before) > 0.5:
-        pytest.skip(f"the host held up the CPUs for {stolen:.1f} s, so {doubled} doubled waits show nothing")
-    assert doubled < 20
+        assert int(target.stdout.readline()) == 0
+
+
+def test_an_old_timed_wait_is_not_stopped_for_its_registers():
+    with running(build("deep_wait.c")) as target:
+        wait_until(lambda: state(target.pid) == "S", "the wait")
+        before = thread_files(target.pid, "schedstat")
+        assert record(target.pid, "--by", "wall", seconds=0.1).share("epoll_wait") == 100
+        assert thread_files(target.pid, "schedstat") == before
 
 
 def test_attaching_and_leaving_break_no_wait():

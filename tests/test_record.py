@@ -56,6 +56,12 @@ def test_rhythm_does_not_bias_shares(rhythm, busy):
     assert stacks.share("usleep") < 20
 
 
+def test_a_long_wait_is_not_blamed_for_the_work_after_it():
+    with running(build("rhythms.c"), "call_free") as target:
+        stacks = record(target.pid, seconds=2)
+    assert stacks.share("call_free") > 90 and stacks.share("epoll_wait") < 30
+
+
 def test_a_quick_system_call_is_not_blamed_for_the_work_before_it():
     with running(build("rhythms.c"), "calls") as target:
         assert record(target.pid, seconds=1).share("quick_call") < 25

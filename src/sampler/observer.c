@@ -9,8 +9,6 @@ enum { RETRY_LIMIT = 4, SKID_MEMORY_TICKS = 200 };
 
 #define SPIN_NS (50 * MICROSECOND)
 #define HOT_NS SECOND
-#define FRESH_WAIT_NS (20 * MILLISECOND)
-#define LEAVING_NS (50 * MICROSECOND)
 #define TAKEN_OVER_NS (200 * MILLISECOND)
 
 void observer_init(struct observer *observer, pid_t own_child)
@@ -110,6 +108,16 @@ static bool ask_to_stop(struct observer *observer, struct thread *thread, struct
 	return true;
 }
 
+/* For a thread that is runnable, but has run none of its own code since it was seen blocked. */
+static void observe_waking(struct observer *observer, struct thread *thread, enum state state)
+{
+	const struct observation *asleep = &thread->tally.current;
+	tally_observe(&thread->tally,
+		      (struct observation){ asleep->stack, NO_SYSCALL, (uint8_t)state,
+					    asleep->gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED },
+		      observer->now);
+}
+
 static void look_at_runnable(struct observer *observer, struct thread *thread)
 {
 	if (thread->stop.phase == STOP_ASKED && thread->request.at.tick < observer->now.tick &&
@@ -117,8 +125,12 @@ static void look_at_runnable(struct observer *observer, struct thread *thread)
 		thread->request.overdue_at = observer->now;
 	if (thread->stop.phase != STOP_NONE || observer->blocked_only)
 		return;
+	enum wait_stage stage = long_wait_stage(&thread->wait, &thread->files, thread->schedstat,
+						&observer->seat, thread->cpu);
 	if (thread->kernel_worker)
 		observe_marker(observer, thread, MARKER_KERNEL_WORKER, STATE_RUNNING);
+	else if (stage != WAIT_LEFT)
+		observe_waking(observer, thread, stage == WAIT_ENDING_QUEUED ? STATE_QUEUED : STATE_RUNNING);
 	else if (!ask_to_stop(observer, thread, (struct request){ .at = observer->now }))
 		note_refusal(observer, thread);
 }
@@ -131,6 +143,15 @@ static enum state blocked_state(char letter)
 	return letter == 'D'                    ? STATE_UNINTERRUPTIBLE
 	       : letter == 'T' || letter == 't' ? STATE_STOPPED
 						: STATE_SLEEPING;
+}
+
+/* Whether a thread can be stopped in a call that it entered at most `age_ns` ago. */
+static bool takes_no_harm(const struct system_call *call, enum state state, int64_t age_ns)
+{
+	if (state != STATE_SLEEPING && state != STATE_QUEUED)
+		return false;
+	return syscall_ignores_stop(call) || (age_ns < FRESH_WAIT_NS && syscall_only_waits(call->number)) ||
+	       (state == STATE_QUEUED && !syscall_is_repeatable(call->number));
 }
 
 /* False if the thread ran meanwhile, so that the copy is worthless. */
@@ -158,16 +179,13 @@ static bool look_at_blocked(struct observer *observer, struct thread *thread, co
 	enum state state = blocked_state(stat.state);
 	if (state == STATE_QUEUED)
 		number = NO_SYSCALL;
-	/* A wait that began a moment ago loses only that moment if its timeout starts afresh. */
-	bool fresh = observer->tick_ns - thread->looked_ns < FRESH_WAIT_NS;
 	snapshot->observation = (struct observation){ 0, (int16_t)MIN(MAX(number, NO_SYSCALL), INT16_MAX),
 						      (uint8_t)state, GIL_UNRELATED };
 	snapshot->in_place = true;
-	snapshot->may_stop = stat.state == 'T' || state == STATE_QUEUED ||
-			     (state == STATE_SLEEPING &&
-			      (syscall_ignores_stop(call) || (fresh && syscall_only_waits(call->number))));
+	snapshot->may_stop =
+		stat.state == 'T' || takes_no_harm(call, state, clock_now() - thread->looked_before_ns);
 	vec_push(&observer->taken, snapshot);
-	thread->transfer_since_ns = syscall_transfers(call->number) ? MAX(thread->looked_ns, 1) : 0;
+	long_wait_begin(&thread->wait, call->number, thread->looked_before_ns, &thread->schedstat);
 	rest(thread);
 	thread->refused_since_ns = 0;
 	/* A stop that is still awaited has been answered for, up to now. */
@@ -192,38 +210,7 @@ static bool look_at_resting(struct observer *observer, struct thread *thread)
 	if (!roster_read_schedstat(thread, observer->tick_ns) ||
 	    !schedstat_equal(&thread->schedstat, &thread->rested))
 		return false;
-	tally_observe(&thread->tally,
-		      (struct observation){ thread->tally.current.stack, NO_SYSCALL, STATE_QUEUED,
-					    thread->tally.current.gil == GIL_HELD },
-		      observer->now);
-	return true;
-}
-
-/*
- * A Unix socket whose timeout has just fired still answers a stop with EINTR, and restarting that would
- * double the wait (test_a_wait_that_is_ending_is_not_restarted). So a thread gets time to leave a long one.
- */
-static bool may_be_leaving_wait(const struct observer *observer, const struct thread *thread)
-{
-	return thread->transfer_since_ns && observer->tick_ns - thread->transfer_since_ns >= FRESH_WAIT_NS;
-}
-
-/* Run time shows only once a turn has ended, so a thread with a little of it has lost its CPU. */
-static bool lost_cpu_at_once(const struct thread *thread)
-{
-	int64_t ran_ns = thread->schedstat.cpu_ns - thread->rested.cpu_ns;
-	return thread->schedstat.turns == thread->rested.turns || (ran_ns && ran_ns < LEAVING_NS);
-}
-
-/* Long run time proves nothing, since it includes the stalls of a virtual CPU. False if it needs longer. */
-static bool let_leave(struct thread *thread)
-{
-	if (lost_cpu_at_once(thread))
-		return false;
-	struct timespec nap = timespec_of(LEAVING_NS);
-	nanosleep(&nap, NULL);
-	if (roster_read_schedstat(thread, clock_now()) && !lost_cpu_at_once(thread))
-		thread->transfer_since_ns = 0;
+	observe_waking(observer, thread, STATE_QUEUED);
 	return true;
 }
 
@@ -257,8 +244,6 @@ static bool look_once(struct observer *observer, struct thread *thread)
 	}
 	if (whereabouts == THREAD_BLOCKED)
 		return look_at_blocked(observer, thread, &call, &registers);
-	if (whereabouts == THREAD_RUNNABLE && may_be_leaving_wait(observer, thread))
-		return !let_leave(thread);
 	if (whereabouts == THREAD_RUNNABLE)
 		look_at_runnable(observer, thread);
 	else
@@ -270,11 +255,13 @@ void observer_look(struct observer *observer, struct thread *thread)
 {
 	if (thread->stop.phase == STOP_HELD)
 		return;
-	if (thread->looked_ns != observer->tick_ns)
+	if (thread->looked_ns != observer->tick_ns) {
 		thread->retries = 0;
+		thread->looked_before_ns = thread->looked_ns;
+		thread->looked_ns = observer->tick_ns;
+	}
 	for (int attempt = 0; attempt < RETRY_LIMIT && !look_once(observer, thread); attempt++)
 		continue;
-	thread->looked_ns = observer->tick_ns;
 }
 
 /*
@@ -388,6 +375,8 @@ bool observer_resolve_one(struct observer *observer)
 	struct snapshot *snapshot = observer->taken.items[observer->resolved++];
 	struct thread *thread = snapshot->thread;
 	enum resolution resolution = snapshot_resolve(snapshot, &observer->resolver);
+	if (snapshot->in_place)
+		long_wait_note_returns(&thread->wait, &observer->resolver.native, &snapshot->stack);
 	/* A better observation of the same moment will replace this one before it has any weight. */
 	count(observer, snapshot);
 	struct request again = { .at = snapshot->at,

@@ -38,7 +38,7 @@ bool syscall_only_waits(int number)
 	}
 }
 
-bool syscall_transfers(int number)
+static bool transfers(int number)
 {
 	switch (number) {
 	case SYS_read:
@@ -65,7 +65,7 @@ bool syscall_transfers(int number)
 /* signal(7) lists the calls that a stop makes fail; transfers do so on sockets with a timeout. */
 bool syscall_is_repeatable(int number)
 {
-	return syscall_transfers(number) || syscall_only_waits(number) || number == SYS_io_getevents ||
+	return transfers(number) || syscall_only_waits(number) || number == SYS_io_getevents ||
 	       number == CALL_IO_URING_ENTER;
 }
 

@@ -18,9 +18,6 @@ const char *syscall_name(int number);
 
 int syscall_argument_register(int index);
 
-/* Reads, writes and connects, which may be on a socket with a timeout. */
-bool syscall_transfers(int number);
-
 /* When the call fails with EINTR it has done nothing, so it can be made again. */
 bool syscall_is_repeatable(int number);
 

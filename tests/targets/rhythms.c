@@ -2,6 +2,7 @@
 #include "target.h"
 
 #include <string.h>
+#include <sys/epoll.h>
 #include <sys/syscall.h>
 
 enum { MS = 1000000 };
@@ -65,12 +66,24 @@ static void *calls(void *unused)
 	return unused;
 }
 
+/* Work that leaves the stack as it was during the wait. */
+NAMED static void *call_free(void *unused)
+{
+	for (int epoll = epoll_create1(0); epoll >= 0;) {
+		epoll_wait(epoll, &(struct epoll_event){ 0 }, 1, 25);
+		for (int round = 0; round < 8000000; round++)
+			sink = sink + 1;
+	}
+	return unused;
+}
+
 int main(int argc, char **argv)
 {
 	const char *name = argc > 1 ? argv[1] : "";
-	pthread_setname_np(start_thread(!strcmp(name, "periodic") ? periodic
-					: !strcmp(name, "bursts") ? bursts
-								  : calls,
+	pthread_setname_np(start_thread(!strcmp(name, "periodic")    ? periodic
+					: !strcmp(name, "bursts")    ? bursts
+					: !strcmp(name, "call_free") ? call_free
+								     : calls,
 					NULL),
 			   "worker");
 	ready();
