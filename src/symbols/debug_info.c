@@ -1,7 +1,6 @@
 #include "symbols/debug_info.h"
 
 #include "base/text.h"
-#include "symbols/die_name.h"
 
 #include <dwarf.h>
 
@@ -9,19 +8,16 @@ enum { NESTING_LIMIT = 64, INLINE_LIMIT = 256 };
 
 void debug_info_init(struct debug_info *info, Dwarf *dwarf)
 {
-	*info = (struct debug_info){ .dwarf = dwarf,
-				     .functions = TABLE_OF(die_ranges),
-				     .names = TABLE_OF(char *) };
+	*info = (struct debug_info){ .dwarf = dwarf, .functions = TABLE_OF(die_ranges) };
+	die_names_init(&info->names);
 }
 
 void debug_info_deinit(struct debug_info *info)
 {
 	for (uint32_t id = 0; id < table_count(&info->functions); id++)
 		free(((die_ranges *)table_value(&info->functions, id))->items);
-	for (uint32_t id = 0; id < table_count(&info->names); id++)
-		free(*(char **)table_value(&info->names, id));
 	table_deinit(&info->functions);
-	table_deinit(&info->names);
+	die_names_deinit(&info->names);
 	vec_deinit(&info->units);
 	dwarf_end(info->dwarf);
 }
@@ -125,13 +121,9 @@ static void set_line(struct source_frame *frame, const char *file, int line)
 
 static void add_frame(struct debug_info *info, Dwarf_Die *die, source_frames *frames)
 {
-	Dwarf_Die declaration = die_declaration(die);
-	bool added;
-	char **name = table_put(&info->names, &declaration.addr, sizeof declaration.addr, &added);
-	if (added)
-		*name = die_name(die);
+	const char *name = die_name(&info->names, die);
 	vec_push(frames,
-		 (struct source_frame){ *name ? text_copy(*name) : NULL, file_attribute(die, DW_AT_decl_file),
+		 (struct source_frame){ name ? text_copy(name) : NULL, file_attribute(die, DW_AT_decl_file),
 					line_attribute(die, DW_AT_decl_line), 0 });
 }
 

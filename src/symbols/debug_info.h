@@ -1,7 +1,7 @@
 /* Inlined functions, files and lines, from DWARF. Only the units that samples fall in are read. */
 #pragma once
 
-#include "base/table.h"
+#include "symbols/die_name.h"
 #include "symbols/source_frame.h"
 
 #include <elfutils/libdw.h>
@@ -18,7 +18,7 @@ struct debug_info {
 	bool indexed;
 	die_ranges units;
 	struct table functions; /* a unit's offset -> die_ranges */
-	struct table names;     /* a declaration -> its qualified name */
+	struct die_names names;
 };
 
 /* Takes over `dwarf`, which may be NULL. */

@@ -28,16 +28,34 @@ Dwarf_Die die_declaration(Dwarf_Die *die)
 	return found;
 }
 
-/* Entries have no link to their parents, but lie in order: the last child not after `inner` holds it. */
-static bool child_around(Dwarf_Die *parent, const Dwarf_Die *inner)
+void die_names_init(struct die_names *names)
 {
-	Dwarf_Die child, next;
-	if (dwarf_child(parent, &child))
-		return false;
-	while (dwarf_siblingof(&child, &next) == 0 && (char *)next.addr <= (char *)inner->addr)
-		child = next;
-	*parent = child;
-	return (char *)child.addr < (char *)inner->addr;
+	*names = (struct die_names){ .known = TABLE_OF(char *), .children = TABLE_OF(word_vec) };
+}
+
+void die_names_deinit(struct die_names *names)
+{
+	for (uint32_t id = 0; id < table_count(&names->known); id++)
+		free(*(char **)table_value(&names->known, id));
+	for (uint32_t id = 0; id < table_count(&names->children); id++)
+		free(((word_vec *)table_value(&names->children, id))->items);
+	table_deinit(&names->known);
+	table_deinit(&names->children);
+}
+
+/* Entries have no link to their parents, but lie in order: the last child not after `inner` holds it. */
+static bool child_around(struct die_names *names, Dwarf_Die *parent, const Dwarf_Die *inner)
+{
+	bool added;
+	word_vec *children = table_put(&names->children, &parent->addr, sizeof parent->addr, &added);
+	Dwarf_Die child;
+	for (bool more = added && !dwarf_child(parent, &child); more; more = !dwarf_siblingof(&child, &child))
+		vec_push(children, (uintptr_t)child.addr);
+	size_t before =
+		count_at_most(children->items, children->count, sizeof(uint64_t), (uintptr_t)inner->addr);
+	return before && children->items[before - 1] != (uintptr_t)inner->addr &&
+	       dwarf_die_addr_die(dwarf_cu_getdwarf(parent->cu),
+				  (void *)(uintptr_t)children->items[before - 1], parent);
 }
 
 static const char *scope_name(Dwarf_Die *scope)
@@ -46,12 +64,13 @@ static const char *scope_name(Dwarf_Die *scope)
 	return name ? name : dwarf_tag(scope) == DW_TAG_namespace ? "(anonymous namespace)" : "{lambda}";
 }
 
-static char *qualified_name(Dwarf_Die *declaration, const char *name)
+static char *qualified_name(struct die_names *names, Dwarf_Die *declaration, const char *name)
 {
 	Dwarf_Die scope;
 	char *prefix = text_copy("");
 	bool has_unit = dwarf_diecu(declaration, &scope, NULL, NULL);
-	for (int depth = 0; has_unit && depth < SCOPE_LIMIT && child_around(&scope, declaration); depth++) {
+	for (int depth = 0; has_unit && depth < SCOPE_LIMIT && child_around(names, &scope, declaration);
+	     depth++) {
 		if (!die_is_scope(dwarf_tag(&scope)))
 			continue;
 		scoped_free char *outer = prefix;
@@ -61,7 +80,7 @@ static char *qualified_name(Dwarf_Die *declaration, const char *name)
 	return text_format("%s%.*s", whole_prefix, NAME_PART_LIMIT_BYTES, name);
 }
 
-char *die_name(Dwarf_Die *die)
+static char *make_name(struct die_names *names, Dwarf_Die *die, Dwarf_Die *declaration)
 {
 	Dwarf_Attribute attribute;
 	const char *symbol = dwarf_formstring(dwarf_attr_integrate(die, DW_AT_linkage_name, &attribute));
@@ -71,6 +90,15 @@ char *die_name(Dwarf_Die *die)
 		return demangle(symbol);
 	/* gcc gives no linkage name to a C++ function that is local to its file. */
 	const char *name = dwarf_diename(die);
+	return name ? qualified_name(names, declaration, name) : NULL;
+}
+
+const char *die_name(struct die_names *names, Dwarf_Die *die)
+{
 	Dwarf_Die declaration = die_declaration(die);
-	return name ? qualified_name(&declaration, name) : NULL;
+	bool added;
+	char **name = table_put(&names->known, &declaration.addr, sizeof declaration.addr, &added);
+	if (added)
+		*name = make_name(names, die, &declaration);
+	return *name;
 }

@@ -60,21 +60,27 @@ static bool search_linker_index(const struct module *module, uint64_t index, uin
 	if (!module_read(module, index, &header, sizeof header) || header.count_encoding != DW_EH_PE_udata4 ||
 	    header.entry_encoding != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
 		return false;
-	uint64_t low = 0;
-	for (uint64_t high = header.count; low < high;) {
+	/* Each read is a system call, so the last steps of the search share one. */
+	struct index_entry entries[512];
+	uint64_t table = index + sizeof header, low = 0, high = header.count;
+	while (high - low > COUNT_OF(entries)) {
 		uint64_t middle = (low + high) / 2;
-		struct index_entry entry;
-		if (!module_read(module, index + sizeof header + middle * sizeof entry, &entry, sizeof entry))
+		if (!module_read(module, table + middle * sizeof *entries, entries, sizeof *entries))
 			return false;
-		if (relative_to(index, entry.function) > address) {
+		if (relative_to(index, entries->function) > address)
 			high = middle;
-		} else {
-			*place = (struct fde_place){ relative_to(index, entry.function),
-						     relative_to(index, entry.fde) };
-			low = middle + 1;
-		}
+		else
+			low = middle;
 	}
-	return low > 0;
+	size_t before = high - low;
+	if (!module_read(module, table + low * sizeof *entries, entries, before * sizeof *entries))
+		return false;
+	while (before && relative_to(index, entries[before - 1].function) > address)
+		before--;
+	if (before)
+		*place = (struct fde_place){ relative_to(index, entries[before - 1].function),
+					     relative_to(index, entries[before - 1].fde) };
+	return before > 0;
 }
 
 static bool search_own_index(const struct module *module, uint64_t address, struct fde_place *place)
