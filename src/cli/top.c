@@ -23,6 +23,7 @@ struct top {
 	struct profile all, recent;
 	struct top_choices choices;
 	struct top_page page;
+	int64_t refresh_due_ns;
 	bool paused, ended, quit;
 	char *message; /* until the next key */
 };
@@ -149,6 +150,7 @@ static void obey(struct top *top, int key)
 	case ' ':
 		top->paused = !top->paused;
 		set_sampling(top, !top->paused);
+		top->refresh_due_ns = clock_now() + FIRST_REFRESH_NS;
 		return;
 	case 's':
 		choices->order = choices->order == ORDER_SELF ? ORDER_CUMULATIVE : ORDER_SELF;
@@ -164,6 +166,7 @@ static void obey(struct top *top, int key)
 	case 'r':
 		batch_deinit((struct batch[]){ sampler_take(top->capture->sampler) });
 		empty(&top->all);
+		top->refresh_due_ns = clock_now() + FIRST_REFRESH_NS;
 		break;
 	default:
 		return;
@@ -193,14 +196,15 @@ static void refresh_figures(struct top *top)
 static void watch(struct top *top, int64_t period_ns)
 {
 	bool interactive = top->choices.interactive;
-	for (int64_t due_ns = clock_now() + (interactive ? FIRST_REFRESH_NS : period_ns); !top->quit;) {
+	top->refresh_due_ns = clock_now() + (interactive ? FIRST_REFRESH_NS : period_ns);
+	while (!top->quit) {
 		if (interactive)
 			draw(top);
 		bool sampling = !top->paused && !top->ended;
 		enum wake wake =
 			events_wait(top->capture->events,
 				    interactive ? STDIN_FILENO : sampler_done_fd(top->capture->sampler),
-				    sampling ? due_ns : NEVER);
+				    sampling ? top->refresh_due_ns : NEVER);
 		top->quit = wake == WAKE_END;
 		if (wake == WAKE_WRITE_NOW)
 			save(top);
@@ -210,9 +214,9 @@ static void watch(struct top *top, int64_t period_ns)
 			events_suspend();
 			set_sampling(top, !top->paused);
 		}
-		if (sampling && (clock_now() >= due_ns || is_done(top))) {
+		if (sampling && (clock_now() >= top->refresh_due_ns || is_done(top))) {
 			refresh_figures(top);
-			due_ns = clock_now() + period_ns;
+			top->refresh_due_ns = clock_now() + period_ns;
 		}
 		for (int key; interactive && !top->quit && wake == WAKE_READABLE &&
 			      (key = screen_read_key()) != SCREEN_NO_KEY;
