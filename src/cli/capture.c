@@ -116,7 +116,7 @@ void capture_collect(struct capture *capture, struct profile *profile)
 			say("%s", note);
 		capture->warned = true;
 	}
-	if (batch.brief_processes)
+	if (batch.met_brief_process)
 		profile_add_note(profile, "some processes lived for only a few ticks, and each lost its CPU "
 					  "time after the last; raise --rate");
 	profile->command = profile_add_text(profile, capture->command_line);

@@ -22,7 +22,7 @@ struct batch {
 	struct table identities;
 	struct table rows; /* struct batch_row -> struct weights */
 	struct capture_facts facts;
-	int64_t brief_processes;
+	bool met_brief_process;
 	struct error unsupported_python; /* or "" */
 };
 

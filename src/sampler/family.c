@@ -99,7 +99,7 @@ void family_sweep(struct family *family, struct batch *batch, struct moment now)
 			continue;
 		if (roster->abandoned)
 			table_intern(&family->refused, &roster->process.pid, sizeof(pid_t));
-		batch->brief_processes +=
+		batch->met_brief_process |=
 			roster->first_tick && now.tick - roster->first_tick < SHORT_LIFE_TICKS;
 		roster_flush(roster, batch, now, true);
 		roster_destroy(roster);
