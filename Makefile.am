@@ -32,6 +32,7 @@ libpidprof_a_SOURCES = \
 	src/base/program.c src/base/program.h \
 	src/base/quantity.c src/base/quantity.h \
 	src/base/random.h \
+	src/base/span.h \
 	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h \
 	src/base/vec.h \
@@ -44,6 +45,7 @@ libpidprof_a_SOURCES = \
 	src/census/pool.c src/census/pool.h \
 	src/census/referents.c src/census/referents.h \
 	src/census/retainers.c src/census/retainers.h \
+	src/census/roots.c src/census/roots.h \
 	src/census/sizes.c src/census/sizes.h \
 	src/census/slots.c src/census/slots.h \
 	src/census/types.c src/census/types.h \
@@ -54,6 +56,7 @@ libpidprof_a_SOURCES = \
 	src/cli/events.c src/cli/events.h \
 	src/cli/file_sets.c src/cli/file_sets.h \
 	src/cli/heap.c \
+	src/cli/help.c src/cli/help.h \
 	src/cli/intervals.h \
 	src/cli/maps.c \
 	src/cli/objects.c \

@@ -15,10 +15,13 @@ _pidprof() {
 	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv heap' ;;
 	--frames) words='mixed python native' ;;
 	--sort) words='cumulative self' ;;
-	--by) words='cpu wall gil bytes count allocated committed size resident proportional swapped' ;;
+	--by) words='cpu wall gil samples bytes count allocated allocations committed growth size resident proportional swapped' ;;
 	*)
 		if [[ $current == -* ]]; then
 			words=$("$1" "$command" --help | sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p')
+		elif [[ $previous == -* && $previous != -p && $previous != --pid ]] &&
+			"$1" "$command" --help | grep -Eq -- "^ +($previous, --[a-z-]+|(-., )?$previous)="; then
+			compopt +o default 2>/dev/null # a value that cannot be guessed
 		elif [[ $command != report ]]; then
 			words=$(cd /proc && echo [0-9]*)
 			[[ $COMP_CWORD -eq 1 && $current != [0-9]* ]] && words=$commands

@@ -68,9 +68,15 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
     assert [option for option in options if option not in manual] == []
 
 
+def test_help_fits_the_command():
+    assert "--subprocesses" not in pidprof("heap", "--help").stdout
+    assert "self (the default)" in pidprof("top", "--help").stdout
+    assert "cumulative (the default)" in pidprof("record", "--help").stdout
+
+
 @pytest.mark.parametrize("line, expected", [
     ("ob", ["objects"]), ("objects --ret", ["--retainers"]), ("--stop", ["--stop-all"]),
-    ("report -f fo", ["folded"]), ("report -o x", [])])
+    ("report -f fo", ["folded"]), ("report -o x", []), ("-d 1", []), ("--rate 1", []), ("top --focus 1", [])])
 def test_completion(line, expected):
     script = f"""source {ROOT}/share/pidprof.bash; COMP_WORDS=(pidprof {line}); COMP_CWORD={len(line.split())}
                  _pidprof {PIDPROF}; echo "${{COMPREPLY[@]}}" """

@@ -63,3 +63,16 @@ def test_a_merge_says_that_it_sums():
     with running(build("heap_orders.c")) as target:
         pidprof("maps", "-o", "m.pb.gz", target.pid)
     assert "use --base" in pidprof("report", "m.pb.gz", "m.pb.gz").stdout
+
+
+def test_an_output_folder_gets_the_default_files():
+    with running(build("heap_orders.c")) as target:
+        pidprof("maps", "--every", "200ms", "-d", "1", "--keep", 2, "--output-dir", "sets", target.pid)
+    assert sorted(path.suffix for path in Path("sets").iterdir()) == [".dot", ".dot", ".gz", ".gz", ".stats", ".stats"]
+
+
+def test_a_series_starts_from_its_base():
+    with running(build("heap_orders.c")) as target:
+        pidprof("maps", "-o", "base.pb.gz", target.pid)
+        printed = pidprof("maps", "--base", "base.pb.gz", "--every", "100ms", "-d", "0.1", target.pid).stdout
+    assert "Change:" in printed and "Total:" not in printed

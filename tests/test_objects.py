@@ -278,3 +278,10 @@ def test_an_unknown_type_is_refused():
 @pytest.mark.parametrize("options", [["--memory-limit", "lots"], ["--memory-limit", "1K"], ["-d", "1"]])
 def test_misuse(options):
     pidprof("objects", *options, os.getpid(), status=64)
+
+
+def test_a_thread_that_cannot_be_stopped_is_admitted():
+    with running("/usr/bin/python3", "-c", "print('ready', flush=True)\nwhile True: pass") as process:
+        assert "could not be stopped" not in pidprof("objects", process.pid).stdout
+        with running(build("debugger.c"), process.pid):
+            assert "could not be stopped" in pidprof("objects", process.pid).stdout

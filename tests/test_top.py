@@ -130,3 +130,23 @@ def test_a_closed_terminal_ends_it(terminal):
 def test_without_a_terminal_it_prints_snapshots(target):
     text = pidprof("top", "--every", "200ms", "-d", "0.7", target.pid).stdout
     assert text.count("*self") >= 2 and "burn" in text and "\x1b" not in text
+
+
+def test_snapshots_that_cannot_be_written_are_a_failure(target):
+    with open("/dev/full", "w") as full:
+        assert "cannot write" in pidprof("top", "--every", "100ms", target.pid, stdout=full, status=1).stderr
+
+
+def test_functions_of_one_name_open_apart(terminal):
+    halves = [build("twins.c", "-c", f"-DCALLER={name}", name=f"{name}.o") for name in ("often", "seldom")]
+    with running(build("twins.c", *halves)) as twins:
+        terminal.keys("q")
+        terminal.assert_restored()
+        terminal.keys(f"clear; {shlex.quote(PIDPROF)} top -r 1000 --every 200ms {twins.pid}", "Enter")
+        terminal.shows(r"% .*helper.*\n.*% .*helper")
+        terminal.keys("p", "Down", "Enter")
+        second = terminal.shows(r"callers *\n.*% +(often|seldom)")[1]
+        terminal.keys("Escape")
+        terminal.shows(r"\] q quit")
+        terminal.keys("Up", "Enter")
+        assert terminal.shows(r"callers *\n.*% +(often|seldom)")[1] != second

@@ -2,7 +2,6 @@
 
 #include "base/host.h"
 #include "census/count.h"
-#include "census/pause.h"
 #include "profile/columns.h"
 
 static struct short_text size_text(uint64_t bytes)
@@ -25,7 +24,7 @@ static bool prepare_memory(struct census *census, const struct process *process,
 	uint64_t size = spans_size(&memory->committed);
 	size += size / 16 + GROWTH_ROOM_BYTES;
 	if (!census->options->no_pause && size <= census->budget && census_memory_reserve(memory, size) &&
-	    copy_in_pause(memory, process, &census->pause_ns))
+	    copy_in_pause(memory, process, &census->pause))
 		return true;
 	return census_memory_reserve(memory, WINDOW_BYTES) ||
 	       fail(err, "there is no memory for a census; free some first");
@@ -112,26 +111,19 @@ void profile_add_census_columns(struct profile *profile)
 	profile->default_column = profile_add_column(profile, COLUMN_BYTES, "bytes");
 }
 
-uint32_t profile_add_type_frame(struct profile *profile, const char *name, uint32_t distinct)
-{
-	struct frame frame = { .function = profile_add_function(
-				       profile, (struct function){ profile_add_text(profile, name), NO_TEXT,
-								   distinct }) };
-	frame.mapping = profile_add_mapping(
-		profile, (struct profile_mapping){ .path = profile_add_text(profile, MAPPING_TYPES) });
-	return profile_add_frame(profile, frame);
-}
-
 void census_add_facts(const struct census *census, struct profile *profile)
 {
-	if (census->pause_ns)
-		capture_facts_add_pause(&profile->facts, census->pause_ns);
-	if (census->memory.copied.count)
+	if (census->pause.held_ns)
+		capture_facts_add_pause(&profile->facts, census->pause.held_ns);
+	if (census->memory.copied.count && !census->pause.escaped)
 		return;
-	const char *reason = census->options->no_pause ? ""
-			     : census->budget < census->options->memory_limit
-				     ? "too large to copy into the memory that the machine can spare, so "
-				     : "too large to copy within --memory-limit, so ";
+	const char *reason =
+		census->options->no_pause ? ""
+		: census->memory.copied.count
+			? "its running thread could not be stopped, perhaps because a debugger has it, so "
+		: census->budget < census->options->memory_limit
+			? "too large to copy into the memory that the machine can spare, so "
+			: "too large to copy within --memory-limit, so ";
 	profile_add_note(profile,
 			 "%sread while the target ran; objects made or freed meanwhile may or may not count",
 			 reason);
@@ -143,7 +135,7 @@ void census_add_to(const struct census *census, uint32_t labels, struct profile 
 		const struct python_type *type = table_value(&census->types.known, id);
 		if (type->count <= 0)
 			continue;
-		uint32_t frame = profile_add_type_frame(profile, type->name, 0);
+		uint32_t frame = profile_add_item(profile, MAPPING_TYPES, type->name, 0);
 		profile_add_sample(profile, (struct sample){ profile_add_stack(profile, &frame, 1), labels },
 				   (int64_t[]){ type->count, type->bytes });
 	}

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "census/marks.h"
+#include "census/pause.h"
 #include "census/sizes.h"
 #include "profile/profile.h"
 #include "python/builds.h"
@@ -24,7 +25,7 @@ struct census {
 	struct types types;
 	struct marks marks;
 	uint64_t budget; /* the limit, or less if the machine is short */
-	int64_t pause_ns;
+	struct pause_facts pause;
 };
 
 enum census_result { CENSUS_DONE, CENSUS_NO_PYTHON, CENSUS_FAILED };
@@ -40,9 +41,8 @@ must_check bool census_may_go_on(struct census *census, const char *stage, doubl
 
 void profile_add_census_columns(struct profile *profile);
 
-/* A frame for a type, or for a step on a path to one. `distinct` keeps equal names apart. */
-uint32_t profile_add_type_frame(struct profile *profile, const char *name, uint32_t distinct);
-
-/* Adds a sample for each type, and notes on how the census was taken. */
+/* Adds a sample for each type. */
 void census_add_to(const struct census *census, uint32_t labels, struct profile *profile);
+
+/* Adds the pause, and notes on how the census was taken. */
 void census_add_facts(const struct census *census, struct profile *profile);

@@ -8,8 +8,3 @@
 #include "census/census.h"
 
 must_check bool count_objects(struct census *census, struct error *err);
-
-/* Calls `visit` for each span of static data, and of interpreter and thread state, that may refer to objects.
- */
-void visit_native_roots(struct census *census,
-			void (*visit)(void *context, struct span span, const char *file), void *context);

@@ -106,7 +106,7 @@ void paths_spell(const struct paths *paths, uint32_t id, struct profile *profile
 	/* In a graph, two lists on different paths must not become one box. */
 	for (const struct path *path; id != NO_ID; id = path->parent) {
 		path = paths_at(paths, id);
-		frames->items[path->depth] = profile_add_type_frame(
-			profile, table_key(&paths->texts, path->text), path->depth ? id : 0);
+		frames->items[path->depth] = profile_add_item(
+			profile, MAPPING_TYPES, table_key(&paths->texts, path->text), path->depth ? id : 0);
 	}
 }

@@ -20,7 +20,7 @@ struct pause {
 	struct stop stop;
 	int attempts;
 	int64_t held_since_ns, pause_ns;
-	bool copied;
+	bool copied, escaped;
 };
 
 static bool read_live(struct reader *reader, uint64_t address, void *to, size_t size)
@@ -53,11 +53,12 @@ static void release(struct pause *pause)
 static void hold_the_holder(void *argument)
 {
 	struct pause *pause = argument;
-	for (uint64_t state; pause->stop.phase != STOP_HELD &&
-			     (state = gil_holder(&pause->live, pause->interpreter)) &&
-			     pause->attempts++ < ATTEMPTS;) {
-		if (pause->stop.phase != STOP_NONE)
+	for (uint64_t state;
+	     pause->stop.phase == STOP_NONE && (state = gil_holder(&pause->live, pause->interpreter));) {
+		if (pause->attempts++ >= ATTEMPTS) {
+			pause->escaped = true;
 			break;
+		}
 		pid_t tid = thread_with_state(pause, state);
 		if (!tid ||
 		    stopper_ask(&pause->stopper, &pause->stop, pause->process->pid, tid) != STOP_COMING)
@@ -83,7 +84,7 @@ static void *run(void *argument)
 	return NULL;
 }
 
-bool copy_in_pause(struct census_memory *memory, const struct process *process, int64_t *pause_ns)
+bool copy_in_pause(struct census_memory *memory, const struct process *process, struct pause_facts *facts)
 {
 	struct pause pause = { .live = memory->reader, .memory = memory, .process = process };
 	pause.live.read = read_live;
@@ -92,6 +93,6 @@ bool copy_in_pause(struct census_memory *memory, const struct process *process, 
 	pthread_t thread;
 	if (pthread_create(&thread, NULL, run, &pause) == 0)
 		pthread_join(thread, NULL);
-	*pause_ns = pause.pause_ns;
+	*facts = (struct pause_facts){ pause.pause_ns, pause.escaped };
 	return pause.copied;
 }

@@ -5,6 +5,11 @@
 #include "census/memory.h"
 #include "target/process.h"
 
-/* `pause_ns` gets how long a thread was held, which is 0 if none ran Python meanwhile. SIGCHLD must be
- * blocked. */
-must_check bool copy_in_pause(struct census_memory *memory, const struct process *process, int64_t *pause_ns);
+struct pause_facts {
+	int64_t held_ns; /* 0 if no thread ran Python meanwhile */
+	bool escaped;    /* one did, and could not be stopped */
+};
+
+/* SIGCHLD must be blocked. */
+must_check bool copy_in_pause(struct census_memory *memory, const struct process *process,
+			      struct pause_facts *facts);

@@ -3,13 +3,7 @@
 #include "census/slots.h"
 #include "python/dict.h"
 
-enum {
-	WORD = sizeof(uint64_t),
-	HEADER_BYTES = 2 * WORD,
-	REFERENCE_TAGS = 3,
-	NAMED_KEYS_LIMIT = 32,
-	BASE_LIMIT = 64
-};
+enum { WORD = sizeof(uint64_t), HEADER_BYTES = 2 * WORD, NAMED_KEYS_LIMIT = 32, BASE_LIMIT = 64 };
 
 static const struct link item = { LINK_ITEM, 0 };
 
@@ -40,7 +34,7 @@ static void visit_deque(struct reader *reader, uint64_t deque, struct referent_v
 {
 	enum { BLOCK_LIMIT = 1 << 22 };
 	bool old = reader->layout->version == 207;
-	int fields = old ? 16 : 24, items = old ? 62 : 64, data = old ? 0 : WORD;
+	int fields = old ? 16 : 24, items = deque_block_items(reader), data = old ? 0 : WORD;
 	uint64_t block = read_word(reader, deque, fields), last = read_word(reader, deque, fields + WORD);
 	uint64_t first_item = read_word(reader, deque, fields + 2 * WORD);
 	for (int i = 0; block && i < BLOCK_LIMIT; i++, first_item = 0) {
@@ -84,7 +78,7 @@ static void visit_members(struct reader *reader, uint64_t type, uint64_t object,
 static void visit_slots(struct reader *reader, struct span span, struct referent_visitor *visitor)
 {
 	for (uint64_t at = span.start; at < span.end; at += WORD)
-		visitor->visit(visitor, read_word(reader, at, 0) & ~(uint64_t)REFERENCE_TAGS, item);
+		visitor->visit(visitor, read_reference(reader, at, 0), item);
 }
 
 /* Much of a frame is never initialised: its block stack, its unused slots and a generator's link to a caller.

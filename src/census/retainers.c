@@ -1,8 +1,8 @@
 #include "census/retainers.h"
 
 #include "base/text.h"
-#include "census/count.h"
 #include "census/paths.h"
+#include "census/roots.h"
 #include "census/slots.h"
 #include "python/dict.h"
 #include "python/frames.h"
@@ -12,7 +12,7 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { WORD = sizeof(uint64_t), CHECK_EVERY = 1 << 14, REFERENCE_TAGS = 3, LOCAL_LIMIT = 4096 };
+enum { WORD = sizeof(uint64_t), CHECK_EVERY = 1 << 14, LOCAL_LIMIT = 4096 };
 
 struct waiting {
 	uint64_t object;
@@ -159,7 +159,6 @@ static void visit_modules(struct search *search, uint64_t interpreter, bool attr
 /* Twice over, so that no path leads through a namespace, as a function's globals would. */
 static void visit_globals(struct search *search)
 {
-	enum { OLD_CLASS_DICT_AT = 24 };
 	struct reader *reader = search->reader;
 	const struct table *types = &search->census->types.known;
 	for (int attributes = 0; attributes < 2; attributes++) {
@@ -174,7 +173,7 @@ static void visit_globals(struct search *search)
 				visit_namespace(search, type->name,
 						read_word(reader, *key,
 							  type->on_heap ? reader->layout->type_dict
-									: OLD_CLASS_DICT_AT),
+									: OLD_STYLE_DICT_AT),
 						attributes);
 		}
 	}
@@ -193,8 +192,7 @@ static void visit_locals(struct search *search, const struct python_frame *frame
 	for (int i = 0; (uint64_t)i < MIN(count, LOCAL_LIMIT); i++, text.count = function_size)
 		if (string_append(reader, read_word(reader, names, layout->tuple_items + i * WORD), &text))
 			visit_root(search,
-				   read_word(reader, frame->address, layout->frame_locals + i * WORD) &
-					   ~(uint64_t)REFERENCE_TAGS,
+				   read_reference(reader, frame->address, layout->frame_locals + i * WORD),
 				   LINK_ITEM, "local %s in %s()", text.items + function_size, text.items);
 	/* Up to 3.10 a frame is an object, which holds its cells too. */
 	if (layout->version <= 310)
@@ -211,7 +209,7 @@ static void visit_temporaries(struct search *search, const struct python_frame *
 		return;
 	struct frame_slots slots = frame_slots_of(reader, frame->address);
 	for (uint64_t at = slots.start; at < slots.end; at += WORD) {
-		uint64_t object = read_word(reader, at, 0) & ~(uint64_t)REFERENCE_TAGS;
+		uint64_t object = read_reference(reader, at, 0);
 		struct python_type *type = types_of_object(&search->census->types, object);
 		if (type && (at < slots.live_end ||
 			     !is_sought(search->sought, types_listed(&search->census->types, type, object))))
@@ -264,7 +262,7 @@ static void visit_static(void *context, struct span span, const char *file)
 static void add_path(struct profile *profile, id_vec *frames, const struct python_type *type, uint32_t labels,
 		     const int64_t *values)
 {
-	vec_push(frames, profile_add_type_frame(profile, type->name, 0));
+	vec_push(frames, profile_add_item(profile, MAPPING_TYPES, type->name, 0));
 	profile_add_sample(
 		profile, (struct sample){ profile_add_stack(profile, frames->items, frames->count), labels },
 		values);
@@ -287,7 +285,7 @@ static void report(struct search *search, uint32_t labels, struct profile *profi
 		if (type->count <= 0 || !is_sought(search->sought, type))
 			continue;
 		frames.count = 0;
-		vec_push(&frames, profile_add_type_frame(profile, FRAME_UNREACHABLE, 0));
+		vec_push(&frames, profile_add_item(profile, MAPPING_TYPES, FRAME_UNREACHABLE, 0));
 		add_path(profile, &frames, type, labels, (int64_t[]){ type->count, MAX(type->bytes, 0) });
 	}
 }

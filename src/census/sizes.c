@@ -4,7 +4,7 @@
 #include "python/dict.h"
 #include "python/str.h"
 
-enum { WORD = sizeof(uint64_t), LENGTH_BITS = 40, STATIC_TYPE_BYTES = 400, DEQUE_BLOCK_ITEMS = 64 };
+enum { WORD = sizeof(uint64_t), LENGTH_BITS = 40, STATIC_TYPE_BYTES = 400 };
 
 static uint64_t sane(uint64_t length)
 {
@@ -90,7 +90,7 @@ static void measure_buffers(struct reader *reader, const struct python_type *typ
 	case SHAPE_DEQUE: {
 		enum { OLD_LENGTH_AT = 48, LEFT_INDEX_AT = 40, OLD_LEFT_INDEX_AT = 32 };
 		bool old = layout->version == 207;
-		uint64_t items = DEQUE_BLOCK_ITEMS - (old ? 2 : 0);
+		uint64_t items = (uint64_t)deque_block_items(reader);
 		uint64_t used = sane(read_word(reader, object, old ? OLD_LENGTH_AT : layout->object_length)) +
 				read_word(reader, object, old ? OLD_LEFT_INDEX_AT : LEFT_INDEX_AT) % items;
 		extent->bytes = (used + items - 1) / items * (items + 2) * WORD;

@@ -1,6 +1,6 @@
 #include "census/slots.h"
 
-enum { WORD = sizeof(uint64_t), REFERENCE_TAGS = 3, SLOT_LIMIT = 1 << 16 };
+enum { WORD = sizeof(uint64_t), SLOT_LIMIT = 1 << 16 };
 
 static uint64_t slot_bytes(int64_t count)
 {
@@ -10,7 +10,7 @@ static uint64_t slot_bytes(int64_t count)
 struct frame_slots frame_slots_of(struct reader *reader, uint64_t frame)
 {
 	const struct layout *layout = reader->layout;
-	uint64_t code = read_word(reader, frame, layout->frame_code) & ~(uint64_t)REFERENCE_TAGS;
+	uint64_t code = read_reference(reader, frame, layout->frame_code);
 	uint64_t start = at_offset(frame, layout->frame_locals);
 	uint64_t stack =
 		start +

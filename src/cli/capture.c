@@ -35,9 +35,12 @@ static bool launch(struct capture *capture, char **command, struct process *proc
 		capture->command_line = text_format("%s %s", before, *command);
 	}
 	/* One that has ended already gives an empty profile and its status, like any other. */
-	return access_open(process, capture->child, err) ||
-	       (process_open(process, capture->child) &&
-		(!process_live_thread(process) || (process_close(process), false)));
+	if (access_open(process, capture->child, err))
+		return true;
+	if (process_open(process, capture->child) && !process_live_thread(process))
+		return true;
+	process_close(process);
+	return false;
 }
 
 bool capture_open(struct capture *capture, const struct options *options, struct error *err)
@@ -55,9 +58,7 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 	capture->pid = process.pid;
 	if (!capture->command_line)
 		capture->command_line = process_command_line(process_live_thread(&process));
-	struct status status;
-	if (status_read(process.pid, &status))
-		memcpy(capture->name, status.name, sizeof capture->name);
+	memcpy(capture->name, process.name, sizeof capture->name);
 	struct sampler_options sampling = {
 		.rate_hz = options->sampling.rate_hz,
 		.duration_ns = options->timing.duration_ns,
@@ -87,7 +88,7 @@ enum wake capture_wait(struct capture *capture, int64_t deadline_ns)
 	say_progress_done();
 	events_suspend();
 	struct error err;
-	return sampler_start(capture->sampler, &err) || !say_failure(&err) ? WAKE_TIMEOUT : WAKE_END;
+	return sampler_start(capture->sampler, &err) || say_error(&err) ? WAKE_TIMEOUT : WAKE_END;
 }
 
 void capture_stop(struct capture *capture, struct profile *profile)
@@ -100,7 +101,7 @@ void capture_stop(struct capture *capture, struct profile *profile)
 		say("%s", note);
 		profile_add_note(profile, "%s", note);
 	} else if (sampler_target_exited(capture->sampler) && !capture->child) {
-		say("process %d exited", capture->pid);
+		say("process %d has exited", capture->pid);
 	}
 }
 

@@ -15,8 +15,8 @@ static void set_pid(struct target_options *target, const char *text)
 	if (text_ends(text, ".pb.gz"))
 		say_misuse("'%s' is not a PID; read a saved profile with pidprof report", text);
 	if (!integer_parse(text, "", 1, INT32_MAX, &pid))
-		say_misuse("'%s' is neither a PID nor a command; give one PID (see pgrep), or start a "
-			   "program with pidprof record -- PROGRAM",
+		say_misuse("'%s' is neither a PID nor a command; give one PID (see pgrep), start a program "
+			   "with pidprof -- PROGRAM, or see pidprof --help",
 			   text);
 	if (target->pid && target->pid != pid)
 		say_misuse("two PIDs were given, %d and %d; give one, with --subprocesses for its children",

@@ -1,7 +1,6 @@
 #include "cli/commands.h"
 
 #include "base/text.h"
-#include "cli/say.h"
 #include "config.h"
 
 #include <errno.h>
@@ -65,11 +64,12 @@ int cli_run(int argc, char **argv)
 	argv[0] = name;
 	scoped(options_deinit) struct options options;
 	options_init(&options);
+	scoped_arena arena = { 0 };
 	struct argp argp = { .options = no_options,
 			     .parser = parse_command,
 			     .args_doc = chosen->arguments,
 			     .doc = chosen->help,
-			     .children = chosen->groups };
+			     .children = help_fit(chosen->groups, chosen->own_help, &arena) };
 	if (argp_parse(&argp, split_off_program(argc, argv, &options), argv, 0, NULL, &options))
 		return EXIT_FAILURE;
 	return chosen->run(&options);

@@ -1,12 +1,14 @@
 /* The commands. Each has a file of its own. */
 #pragma once
 
+#include "cli/help.h"
 #include "cli/options.h"
 
 struct command {
 	const char *name;
 	const char *arguments, *help; /* as argp takes them */
 	const struct argp_child *groups;
+	const struct own_help *own_help;
 	bool starts_programs; /* takes -- COMMAND */
 	int (*run)(struct options *options);
 };

@@ -10,7 +10,6 @@
 #include <errno.h>
 #include <inttypes.h>
 
-#define PROGRESS_NS (200 * MILLISECOND)
 #define GROWTH_STEP_NS (20 * MILLISECOND)
 
 enum { KEY_SAMPLE_INTERVAL = LONG_ONLY, KEY_DESPITE_SECCOMP, KEY_NO_HOOKS, GROWTH_RATE_HZ = 250 };
@@ -205,5 +204,11 @@ const struct command heap_command = {
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },
 					       { 0 } },
+	.own_help =
+		(const struct own_help[]){
+			{ "by", "What ranks, draws and weighs: bytes (the default), count, allocated, "
+				"allocations or committed; without hooks, growth" },
+			{ "subprocesses", NULL },
+			{ 0 } },
 	.run = run,
 };

@@ -21,8 +21,7 @@ const struct command maps_command = {
 	.name = "maps",
 	.arguments = "PID",
 	.help = "Show a process's memory by kind and by mapping. Only reads."
-		"\v--by takes size, resident (the default), proportional, swapped or committed.\n\n"
-		"Examples:\n"
+		"\vExamples:\n"
 		"  pidprof maps 1234                        where its memory is\n"
 		"  pidprof maps --every 60s 1234            what is growing\n"
 		"  pidprof maps -s --by proportional 1234   a pre-fork server's true total",
@@ -30,6 +29,10 @@ const struct command maps_command = {
 					       { .argp = &timing_argp },
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },
+					       { 0 } },
+	.own_help = (const struct own_help[]){ SURVEY_HELP,
+					       { "by", "What ranks, draws and weighs: resident (the "
+						       "default), size, proportional, swapped or committed" },
 					       { 0 } },
 	.run = run,
 };

@@ -98,5 +98,10 @@ const struct command objects_command = {
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },
 					       { 0 } },
+	.own_help =
+		(const struct own_help[]){
+			SURVEY_HELP,
+			{ "by", "What ranks, draws and weighs: bytes (the default) or count" },
+			{ 0 } },
 	.run = run,
 };

@@ -203,7 +203,7 @@ static bool write_view(struct outputs *outputs, const struct view *view, const s
 			if (to_stream != !output->path)
 				continue;
 			if (!write_one(output, &report, &err))
-				all = !say_failure(&err);
+				all = say_error(&err);
 			else if (output->path)
 				vec_push(&written, output->path);
 		}
@@ -214,10 +214,10 @@ static bool write_view(struct outputs *outputs, const struct view *view, const s
 			all &= write_stats(&report, stdout, &err);
 		else
 			write_stats_summary(&report, stdout);
-		all &= flush_standard_output(&err) || !say_failure(&err);
+		all &= flush_standard_output(&err) || say_error(&err);
 	} else if (outputs->options->policy && !outputs_use_stream(outputs) && !outputs->quiet) {
 		write_components(view, stdout);
-		all &= flush_standard_output(&err) || !say_failure(&err);
+		all &= flush_standard_output(&err) || say_error(&err);
 	} else if (view->idle && !outputs->timestamped) {
 		say("the target used under 1%% of a core, so the results go by wall time");
 	}
@@ -239,12 +239,12 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 	if ((changes && !profile_merge(&copy, profile, &err)) ||
 	    (base && !profile_subtract(&copy, &outputs->base, &err))) {
 		error_prefix(&err, base ? base : "the profile");
-		return !say_failure(&err);
+		return say_error(&err);
 	}
 	outputs_classify(outputs, &copy);
 	scoped_view view;
 	if (!view_init(&view, changes ? &copy : profile, &outputs->options->view, &err))
-		return !say_failure(&err);
+		return say_error(&err);
 	if (view.kept && !view_row_count(&view))
 		say("the filter keeps no sample; check the patterns, in which case matters");
 	else if (view.by == profile_find_column(view.profile, COLUMN_GIL) && !profile_has_python(profile))

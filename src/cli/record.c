@@ -10,8 +10,6 @@
 #include <inttypes.h>
 #include <unistd.h>
 
-#define PROGRESS_NS (200 * MILLISECOND)
-
 static void show_progress(const struct capture *capture)
 {
 	struct sampler_progress progress = sampler_progress(capture->sampler);
@@ -27,11 +25,8 @@ static bool write_so_far(struct capture *capture, struct outputs *outputs, struc
 	capture_collect(capture, profile);
 	say_progress_done();
 	bool written = outputs_write(outputs, profile);
-	if (outputs->timestamped) {
-		profile_deinit(profile);
-		profile_init(profile);
-		profile_add_time_columns(profile);
-	}
+	if (outputs->timestamped)
+		time_profile_reset(profile);
 	return written;
 }
 
@@ -43,7 +38,7 @@ static bool record(struct capture *capture, const struct options *options, struc
 	outputs_follow_timing(outputs, &options->timing);
 	outputs->quiet = options->timing.every_ns;
 	if (!sampler_start(capture->sampler, &err))
-		return !say_failure(&err);
+		return say_error(&err);
 	/* A program that pidprof started has the terminal to itself. */
 	bool with_progress = !capture->child && isatty(STDERR_FILENO), written = true;
 	struct intervals intervals = intervals_start(&options->timing);
@@ -60,7 +55,7 @@ static bool record(struct capture *capture, const struct options *options, struc
 		}
 	}
 	capture_stop(capture, profile);
-	say_progress("naming frames");
+	say_progress("naming frames; Ctrl-\\ abandons the results");
 	return write_so_far(capture, outputs, profile) && written;
 }
 
@@ -76,7 +71,7 @@ static int run(struct options *options)
 		return say_failure(&err);
 	scoped_capture capture;
 	bool recorded = capture_open(&capture, options, &err) ? record(&capture, options, &outputs, &profile)
-							      : !say_failure(&err);
+							      : say_error(&err);
 	if (!capture.child)
 		return recorded ? EXIT_SUCCESS : EXIT_FAILURE;
 	events_close(capture.events);
@@ -89,7 +84,7 @@ const struct command record_command = {
 	.arguments = "PID\n-- COMMAND [ARG...]",
 	.help = "Sample every thread of a running process, and report where its time goes."
 		"\vWith no -o, prints the top of the statistics and writes NAME.PID.TIME.stats, .pb.gz and "
-		".dot.\n\n"
+		".dot, and .pstats for Python.\n\n"
 		"Examples:\n"
 		"  pidprof -d 10 1234                 ten seconds of process 1234\n"
 		"  pidprof --by wall -o hang.svg 1234 draw what it waits for, until Ctrl-C\n"
@@ -110,5 +105,11 @@ const struct command record_command = {
 					       { .argp = &view_argp },
 					       { 0 } },
 	.starts_programs = true,
+	.own_help =
+		(const struct own_help[]){
+			{ "by", "What ranks, draws and weighs: cpu (the default), wall, gil or samples" },
+			{ "policy", NULL },
+			{ "component", NULL },
+			{ 0 } },
 	.run = run,
 };

@@ -30,9 +30,15 @@ void say(const char *format, ...)
 	fprintf(stderr, "pidprof: %s\n", text);
 }
 
-int say_failure(const struct error *err)
+bool say_error(const struct error *err)
 {
 	say("%s", err->text);
+	return false;
+}
+
+int say_failure(const struct error *err)
+{
+	say_error(err);
 	return EXIT_FAILURE;
 }
 
@@ -47,7 +53,7 @@ void say_misuse(const char *format, ...)
 	exit(EX_USAGE);
 }
 
-bool progress_is_shown(void)
+static bool progress_is_shown(void)
 {
 	/* A background job would scribble over the shell's prompt. */
 	pid_t foreground = tcgetpgrp(STDERR_FILENO);

@@ -1,11 +1,13 @@
 /* Messages: one line each, on standard error, safe on a terminal whatever they quote. */
 #pragma once
 
+#include "base/clock.h"
 #include "base/error.h"
 
 void say(const char *format, ...) printf_like(1);
 
-/* Says it and returns the exit status for a failure. */
+/* Both say it. The first returns false, and the second the exit status for a failure. */
+bool say_error(const struct error *err);
 int say_failure(const struct error *err);
 
 /* Says it and exits with the status for bad usage. */
@@ -14,4 +16,5 @@ _Noreturn void say_misuse(const char *format, ...) printf_like(1);
 /* Rewrites a line of progress, if standard error is a terminal. A message erases it. */
 void say_progress(const char *format, ...) printf_like(1);
 void say_progress_done(void);
-bool progress_is_shown(void);
+
+#define PROGRESS_NS (200 * MILLISECOND)

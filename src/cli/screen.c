@@ -1,5 +1,7 @@
 #include "cli/screen.h"
 
+#include "cli/say.h"
+
 #include <curses.h>
 #include <poll.h>
 #include <sys/ioctl.h>
@@ -11,11 +13,16 @@ static SCREEN *screen;
 bool screen_open(void)
 {
 	enum { ESCAPE_WAIT_MS = 50 };
-	screen = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) ? newterm(NULL, stdout, stdin) : NULL;
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+		return false;
+	screen = newterm(NULL, stdout, stdin);
 	if (screen && !tigetstr("cup"))
 		screen_close();
-	if (!screen)
+	if (!screen) {
+		say("TERM names no full-screen terminal that is known here, so snapshots are printed; set "
+		    "TERM, or install ncurses-term");
 		return false;
+	}
 	cbreak();
 	noecho();
 	curs_set(0);

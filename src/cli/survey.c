@@ -9,8 +9,6 @@
 
 #include <unistd.h>
 
-#define PROGRESS_NS (200 * MILLISECOND)
-
 bool survey_progress(void *context, const char *stage, double done)
 {
 	struct survey *survey = context;
@@ -30,7 +28,7 @@ static enum survey_result add_process(struct survey *survey, const struct proces
 {
 	struct status status = { 0 };
 	if (!status_read(process->pid, &status) || process_has_exited(process)) {
-		error_set(err, "process %d exited", process->pid);
+		error_set(err, "process %d has exited", process->pid);
 		return SURVEY_NOT_APPLICABLE;
 	}
 	struct label labels[] = { profile_number_label(profile, LABEL_PID, process->pid),
@@ -90,7 +88,7 @@ static bool repeat(struct survey *survey, const struct process *target, struct o
 	const struct options *options = survey->options;
 	struct intervals intervals = intervals_start(&options->timing);
 	scoped(trend_deinit) struct trend trend;
-	trend_init(&trend, &options->output);
+	trend_init(&trend, outputs);
 	bool written = true;
 	do {
 		struct error err;
@@ -98,20 +96,19 @@ static bool repeat(struct survey *survey, const struct process *target, struct o
 		profile_init(&profile);
 		survey->add_columns(&profile);
 		if (!take(survey, target, &profile, &err)) {
-			say_failure(&err);
+			say_error(&err);
 			written &= trend.surveys && (survey->interrupted || process_has_exited(target));
 			break;
 		}
 		/* Under --every, standard output has the first table and then the changes, unless it has a
 		 * format of its own. */
-		if (!options->timing.every_ns || options->output.names.count || options->output.format)
+		if (!options->timing.every_ns || outputs->named.count || outputs->stem)
 			written &= outputs_write(outputs, &profile);
 		outputs_classify(outputs, &profile);
 		if (options->timing.every_ns && !outputs_use_stream(outputs))
 			written &= trend_add(&trend, &profile);
 	} while (await_next(survey, &intervals));
-	trend_conclude(&trend);
-	return written;
+	return trend_conclude(&trend) && written;
 }
 
 int survey_run(struct survey *survey, struct options *options)
@@ -129,8 +126,12 @@ int survey_run(struct survey *survey, struct options *options)
 	outputs.whole_to_pipe = true;
 	outputs.quiet = options->timing.every_ns;
 	struct process target;
-	if (!outputs_check(&outputs, &shape, false, &err) || !target_open(&options->target, &target, &err))
+	bool wants_files = options->output.directory || options->timing.keep;
+	if (!outputs_check(&outputs, &shape, wants_files, &err) ||
+	    !target_open(&options->target, &target, &err))
 		return say_failure(&err);
+	if (wants_files)
+		outputs_default_to_files(&outputs, target.name, target.pid);
 	survey->events = events_open();
 	sampler_block_signals();
 	bool done = repeat(survey, &target, &outputs);

@@ -23,3 +23,14 @@ int survey_run(struct survey *survey, struct options *options);
 
 /* For long work: shows progress, and is false once the user has asked to end. */
 bool survey_progress(void *survey, const char *stage, double done);
+
+/* For such a command's own_help. */
+// clang-format off
+#define SURVEY_HELP \
+	{ "duration", "With --every, how long to go on (default: until Ctrl-C)" }, \
+	{ "every", "Look again after each interval, and show the change" }, \
+	{ "subprocesses", "Include its descendants" }, \
+	{ "debuginfod", NULL }, \
+	{ "sort", NULL }, \
+	{ "lines", NULL }
+// clang-format on

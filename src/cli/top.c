@@ -25,31 +25,23 @@ struct top {
 	struct top_page page;
 	int64_t refresh_due_ns;
 	bool paused, ended, quit;
-	char *message; /* until the next key */
+	char *message;        /* until the next key */
+	struct error failure; /* said once the screen is gone; or "" */
 };
-
-static void empty(struct profile *profile)
-{
-	profile_deinit(profile);
-	profile_init(profile);
-	profile_add_time_columns(profile);
-}
 
 static void rebuild(struct top *top)
 {
-	struct error err;
 	top_page_deinit(&top->page);
 	top->all.command = profile_add_text(&top->all, top->capture->command_line);
-	top->quit |= !top_page_init(&top->page, &top->all, &top->recent, &top->choices, &err);
+	top->quit |= !top_page_init(&top->page, &top->all, &top->recent, &top->choices, &top->failure);
 }
 
 static void collect(struct top *top)
 {
-	struct error err;
-	empty(&top->recent);
+	time_profile_reset(&top->recent);
 	capture_collect(top->capture, &top->recent);
 	top->all.command = profile_add_text(&top->all, top->capture->command_line);
-	top->quit |= !profile_merge(&top->all, &top->recent, &err);
+	top->quit |= !profile_merge(&top->all, &top->recent, &top->failure);
 	rebuild(top);
 }
 
@@ -60,7 +52,12 @@ static void print(struct top *top)
 		&top->page, &top->choices, limit ? limit * 5 / 4 + 5 : PLAIN_HEIGHT, PLAIN_WIDTH);
 	vec_each (line, &lines)
 		puts(line->text);
-	top->quit |= puts("") < 0 || fflush(stdout);
+	if (puts("") >= 0 && !fflush(stdout))
+		return;
+	top->quit = true;
+	struct error err;
+	if (!flush_standard_output(&err))
+		top->failure = err;
 }
 
 static void draw(struct top *top)
@@ -113,11 +110,7 @@ static void open_calls(struct top *top, bool open)
 {
 	struct top_choices *choices = &top->choices;
 	free(choices->opened);
-	choices->opened =
-		open && (size_t)choices->selected < top->page.ranked.count
-			? text_copy(
-				  top->page.view.nodes.items[top->page.ranked.items[choices->selected]].name)
-			: NULL;
+	choices->opened = open ? top_page_key(&top->page, (size_t)choices->selected) : NULL;
 }
 
 static void obey(struct top *top, int key)
@@ -165,7 +158,7 @@ static void obey(struct top *top, int key)
 		break;
 	case 'r':
 		batch_deinit((struct batch[]){ sampler_take(top->capture->sampler) });
-		empty(&top->all);
+		time_profile_reset(&top->all);
 		top->refresh_due_ns = clock_now() + FIRST_REFRESH_NS;
 		break;
 	default:
@@ -185,8 +178,8 @@ static void refresh_figures(struct top *top)
 	if (is_done(top)) {
 		sampler_stop(top->capture->sampler);
 		top->ended = true;
-		top->quit = !top->choices.interactive || !(sampler_target_exited(top->capture->sampler) ||
-							   *sampler_notice(top->capture->sampler));
+		top->quit |= !top->choices.interactive || !(sampler_target_exited(top->capture->sampler) ||
+							    *sampler_notice(top->capture->sampler));
 	}
 	collect(top);
 	if (!top->choices.interactive)
@@ -243,11 +236,12 @@ static int run(struct options *options)
 	scoped_outputs outputs;
 	outputs_init(&outputs, &options->output);
 	outputs.quiet = true;
+	outputs.keep = (size_t)options->timing.keep;
 	scoped(top_deinit) struct top top = { .outputs = &outputs,
 					      .choices = { .view = options->output.view } };
 	top.choices.order = options->output.order_given ? options->output.report.order : ORDER_SELF;
-	empty(&top.all);
-	empty(&top.recent);
+	time_profile_reset(&top.all);
+	time_profile_reset(&top.recent);
 	if (!outputs_check(&outputs, &top.all, false, &err))
 		return say_failure(&err);
 	scoped_capture capture;
@@ -261,10 +255,10 @@ static int run(struct options *options)
 	watch(&top, options->timing.every_ns ? options->timing.every_ns : SECOND);
 	screen_close();
 	capture_stop(&capture, &top.all);
-	if (!outputs.named.count)
-		return EXIT_SUCCESS;
-	collect(&top);
-	return outputs_write(&outputs, &top.all) ? EXIT_SUCCESS : EXIT_FAILURE;
+	if (outputs.named.count)
+		collect(&top);
+	bool written = !outputs.named.count || outputs_write(&outputs, &top.all);
+	return *top.failure.text ? say_failure(&top.failure) : written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command top_command = {
@@ -285,5 +279,14 @@ const struct command top_command = {
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },
 					       { 0 } },
+	.own_help =
+		(const struct own_help[]){
+			{ "by", "What ranks, draws and weighs: cpu (the default), wall, gil or samples" },
+			{ "policy", NULL },
+			{ "component", NULL },
+			{ "base", NULL },
+			{ "sort", "self (the default) or cumulative" },
+			{ "every", "Time between refreshes (default 1s)" },
+			{ 0 } },
 	.run = run,
 };

@@ -29,9 +29,7 @@ bool top_page_init(struct top_page *page, const struct profile *all, const struc
 		return false;
 	totals_init(&page->totals, &page->view);
 	totals_rank(&page->totals, choices->order, &page->ranked);
-	while (page->ranked.count &&
-	       !totals_cumulative(&page->totals, vec_last(&page->ranked))[page->view.by])
-		page->ranked.count--;
+	totals_drop_weightless(&page->totals, &page->ranked);
 	return true;
 }
 
@@ -41,6 +39,14 @@ void top_page_deinit(struct top_page *page)
 	view_deinit(&page->view);
 	view_deinit(&page->recent);
 	vec_deinit(&page->ranked);
+}
+
+char *top_page_key(const struct top_page *page, size_t row)
+{
+	if (row >= page->ranked.count)
+		return NULL;
+	const struct node *node = &page->view.nodes.items[page->ranked.items[row]];
+	return text_format("%s\n%s\n%s\n%" PRIu32, node->name, node->module, node->file, node->start_line);
 }
 
 int64_t top_page_next_thread(const struct top_page *page, int64_t tid, bool backwards)
@@ -137,16 +143,19 @@ static void add_functions(const struct top_page *page, struct top_choices *choic
 		    function_line(page, page->ranked.items[row], width));
 }
 
-static void add_calls(const struct top_page *page, const char *name, int height, int width, page_lines *lines)
+static void add_calls(const struct top_page *page, const char *key, int height, int width, page_lines *lines)
 {
 	const struct view *view = &page->view;
 	uint32_t id = NO_ID;
-	vec_each (node, &page->ranked)
-		if (id == NO_ID && text_equal(view->nodes.items[*node].name, name))
-			id = *node;
+	for (size_t row = 0; id == NO_ID && row < page->ranked.count; row++) {
+		scoped_free char *other = top_page_key(page, row);
+		if (text_equal(other, key))
+			id = page->ranked.items[row];
+	}
 	add(lines, LINE_HEADING, function_heading(ORDER_SELF, width));
 	add(lines, LINE_PLAIN,
-	    id == NO_ID ? text_format("%s has no samples here", name) : function_line(page, id, width));
+	    id == NO_ID ? text_format("%.*s has no samples here", (int)strcspn(key, "\n"), key)
+			: function_line(page, id, width));
 	scoped_vec edge_vec edges = { 0 };
 	edges_collect(&edges, view, NULL);
 	for (enum direction direction = CALLERS; direction <= CALLEES; direction++) {

@@ -14,12 +14,12 @@ typedef VEC(struct page_line) page_lines;
 
 void page_lines_deinit(page_lines *lines);
 
-/* The user's choices. A function is remembered by name, since ranks change. */
+/* The user's choices. */
 struct top_choices {
 	struct view_options view;
 	enum order order;
 	int selected, first_row;
-	char *opened; /* the function whose callers and callees are shown, or NULL */
+	char *opened; /* the key of the function whose callers and callees are shown, or NULL */
 	bool interactive;
 };
 
@@ -36,6 +36,9 @@ void top_page_deinit(struct top_page *page);
 
 /* Scrolls `choices` so that the selected row is among the lines. */
 page_lines top_page_lines(const struct top_page *page, struct top_choices *choices, int height, int width);
+
+/* What names the function in a row, however the ranks change. To be freed; NULL if there is no such row. */
+char *top_page_key(const struct top_page *page, size_t row);
 
 /* The thread after (or before) the chosen one, by id; 0 for all. */
 int64_t top_page_next_thread(const struct top_page *page, int64_t tid, bool backwards);

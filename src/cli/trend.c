@@ -1,19 +1,20 @@
 #include "cli/trend.h"
 
-#include "cli/outputs.h"
 #include "cli/say.h"
 #include "formats/listing.h"
 #include "profile/merge.h"
 
-struct growth {
+struct history {
 	int64_t total;
 	int rises;
 };
 
-void trend_init(struct trend *trend, const struct output_options *options)
+void trend_init(struct trend *trend, const struct outputs *outputs)
 {
-	*trend = (struct trend){ .options = options, .history = TABLE_OF(struct growth) };
+	*trend = (struct trend){ .options = outputs->options, .history = TABLE_OF(struct history) };
 	profile_init(&trend->previous);
+	if (outputs->options->base && profile_merge(&trend->previous, &outputs->base, &(struct error){ 0 }))
+		outputs_classify(outputs, &trend->previous);
 }
 
 void trend_deinit(struct trend *trend)
@@ -29,7 +30,7 @@ static void remember(struct trend *trend, const struct view *change)
 	trend->unit = profile_unit(change->profile, change->by);
 	for (uint32_t id = 0; id < table_count(&kinds); id++) {
 		int64_t more = ((const int64_t *)table_value(&kinds, id))[change->by];
-		struct growth *growth =
+		struct history *growth =
 			table_put(&trend->history, table_key(&kinds, id), table_key_size(&kinds, id), NULL);
 		growth->total += more;
 		growth->rises += more > 0;
@@ -54,33 +55,34 @@ bool trend_add(struct trend *trend, struct profile *profile)
 	struct error err;
 	scoped_profile change;
 	profile_init(&change);
-	bool shown = trend->surveys ? profile_merge(&change, profile, &err) &&
-					      profile_subtract(&change, &trend->previous, &err) &&
-					      show(trend, &change, &err)
-				    : show(trend, profile, &err);
+	bool shown = trend->surveys || trend->options->base
+			     ? profile_merge(&change, profile, &err) &&
+				       profile_subtract(&change, &trend->previous, &err) &&
+				       show(trend, &change, &err)
+			     : show(trend, profile, &err);
 	struct profile older = trend->previous;
 	trend->previous = *profile;
 	*profile = older;
 	trend->surveys++;
-	return shown || !say_failure(&err);
+	return shown || say_error(&err);
 }
 
 static int compare_growth(const void *left, const void *right, void *history)
 {
-	const struct growth *a = table_value(history, *(const uint32_t *)left),
-			    *b = table_value(history, *(const uint32_t *)right);
+	const struct history *a = table_value(history, *(const uint32_t *)left),
+			     *b = table_value(history, *(const uint32_t *)right);
 	return COMPARE(b->total, a->total);
 }
 
-void trend_conclude(const struct trend *trend)
+bool trend_conclude(const struct trend *trend)
 {
 	enum { LEAST_INTERVALS = 2, STEADY_PERCENT = 75 };
 	int intervals = trend->surveys - 1;
 	if (intervals < LEAST_INTERVALS)
-		return;
+		return true;
 	scoped_vec id_vec steady = { 0 };
 	for (uint32_t id = 0; id < table_count(&trend->history); id++) {
-		const struct growth *growth = table_value(&trend->history, id);
+		const struct history *growth = table_value(&trend->history, id);
 		if (growth->total > 0 && 100 * growth->rises >= STEADY_PERCENT * intervals)
 			vec_push(&steady, id);
 	}
@@ -91,8 +93,10 @@ void trend_conclude(const struct trend *trend)
 		qsort_r(steady.items, steady.count, sizeof *steady.items, compare_growth,
 			(void *)&trend->history);
 	vec_each (id, &steady) {
-		const struct growth *growth = table_value(&trend->history, *id);
+		const struct history *growth = table_value(&trend->history, *id);
 		printf("%12s  in %d of %d  %s\n", quantity_text(growth->total, trend->unit).text,
 		       growth->rises, intervals, (const char *)table_key(&trend->history, *id));
 	}
+	struct error err;
+	return flush_standard_output(&err) || say_error(&err);
 }

@@ -1,19 +1,19 @@
 /* A series of profiles on standard output: each one's change, and at the end what grew all along. */
 #pragma once
 
-#include "cli/options.h"
+#include "cli/outputs.h"
 
 struct trend {
 	const struct output_options *options;
 	struct profile previous;
 	int surveys;
-	struct table history; /* a name -> struct growth */
+	struct table history; /* a name -> struct history */
 	enum unit unit;
 };
 
-void trend_init(struct trend *trend, const struct output_options *options);
+void trend_init(struct trend *trend, const struct outputs *outputs);
 void trend_deinit(struct trend *trend);
 
 /* Prints the first profile, or a later one's change. Exchanges it for the one before. */
 must_check bool trend_add(struct trend *trend, struct profile *profile);
-void trend_conclude(const struct trend *trend);
+must_check bool trend_conclude(const struct trend *trend);

@@ -207,8 +207,8 @@ const struct argp view_argp = {
 			{ .name = "by",
 			  .key = KEY_BY,
 			  .arg = "VALUE",
-			  .doc = "What ranks, draws and weighs: cpu, wall or gil; for memory bytes, count, "
-				 "allocated or committed" },
+			  .doc = "What ranks, draws and weighs: any of the profile's values, such as cpu, "
+				 "wall or bytes" },
 			{ .name = "threads",
 			  .key = KEY_THREADS,
 			  .doc = "Root each stack at its process and thread" },

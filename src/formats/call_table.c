@@ -7,8 +7,7 @@ void call_table_init(struct call_table *table, const struct view *view)
 	*table = (struct call_table){ .root = (uint32_t)view->nodes.count };
 	totals_init(&table->totals, view);
 	totals_rank(&table->totals, ORDER_CUMULATIVE, &table->nodes);
-	while (table->nodes.count && !totals_cumulative(&table->totals, vec_last(&table->nodes))[view->by])
-		table->nodes.count--;
+	totals_drop_weightless(&table->totals, &table->nodes);
 	edges_collect(&table->edges, view, NULL);
 
 	int samples = profile_find_column(view->profile, COLUMN_SAMPLES);

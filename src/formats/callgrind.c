@@ -26,11 +26,6 @@ static void put_function(struct writer *writer, const struct node *node, bool ca
 	put_name(writer->out, called ? "cfn" : "fn", &writer->names, node->name);
 }
 
-static uint32_t line_of(const struct node *node)
-{
-	return node->line ? node->line : node->start_line;
-}
-
 static void put_header(const struct view *view, FILE *out)
 {
 	const struct profile *profile = view->profile;
@@ -61,7 +56,7 @@ bool write_callgrind(const struct report *report, FILE *out, struct error *err)
 		const struct node *node = *id == table.root ? &root : &view->nodes.items[*id];
 		fputc('\n', out);
 		put_function(&writer, node, false);
-		fprintf(out, "%u %" PRId64 "\n", line_of(node),
+		fprintf(out, "%u %" PRId64 "\n", node_line(node),
 			node == &root ? 0 : whole_units(view, totals_self(&table.totals, *id)[view->by]));
 		for (uint32_t i = callees.first[*id]; i < callees.first[*id + 1]; i++) {
 			const struct edge *edge = &table.edges.items[callees.ids[i]];
@@ -70,7 +65,7 @@ bool write_callgrind(const struct report *report, FILE *out, struct error *err)
 			/* Readers add up the calls into a function, so a recursive call must cost nothing
 			 * more. */
 			fprintf(out, "calls=%" PRId64 " %u\n%u %" PRId64 "\n", MAX(edge->samples, 1),
-				line_of(callee), line_of(node), whole_units(view, edge->entering));
+				node_line(callee), node_line(node), whole_units(view, edge->entering));
 		}
 	}
 	table_deinit(&writer.objects);

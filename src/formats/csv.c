@@ -44,7 +44,7 @@ bool write_csv(const struct report *report, FILE *out, struct error *err)
 			put_cell(out, texts[i]);
 			fputc(',', out);
 		}
-		fprintf(out, "%.0u", node->line ? node->line : node->start_line);
+		fprintf(out, "%.0u", node_line(node));
 		for (int column = 0; column < profile->column_count; column++)
 			fprintf(out, ",%" PRId64 ",%" PRId64, totals_self(&totals, *id)[column],
 				totals_cumulative(&totals, *id)[column]);

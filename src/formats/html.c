@@ -54,7 +54,7 @@ static void put_descriptions(const struct view *view, FILE *out)
 	}
 	fputs("],\n\"nodes\":[", out);
 	vec_each (node, &view->nodes) {
-		uint32_t line = node->line ? node->line : node->start_line;
+		uint32_t line = node_line(node);
 		scoped_free char *place =
 			text_format("%s%s%s%s%.0u", node->module, *node->module && *node->file ? " " : "",
 				    node->file, line ? ":" : "", line);

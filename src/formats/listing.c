@@ -1,4 +1,3 @@
-/* Tables for profiles whose frames are not functions: types, reference paths and mappings. */
 #include "formats/listing.h"
 
 #include "base/text.h"
@@ -43,8 +42,9 @@ static void put_values(const struct view *view, const int64_t *values, FILE *out
 	}
 }
 
-void listing_print(const struct view *view, const struct table *values, const char *title, int limit,
-		   FILE *out)
+/* `values` maps a line's text to a value for each column. */
+static void print_lines(const struct view *view, const struct table *values, const char *title, int limit,
+			FILE *out)
 {
 	int by = view->by, columns = view->profile->column_count;
 	scoped_vec VEC(struct line) lines = { 0 };
@@ -117,17 +117,17 @@ void write_listing(const struct view *view, int limit, FILE *out)
 	bool has_paths = profile_has_callers(view->profile);
 	if (view->options->threads) {
 		sum_rows(view, 0, 1, &lines);
-		listing_print(view, &lines, "process", limit, out);
+		print_lines(view, &lines, "process", limit, out);
 		table_deinit(&lines);
 	}
 	if (text_equal(subject, "mapping")) {
 		listing_sum_kinds(view, &lines);
-		listing_print(view, &lines, "kind", limit, out);
+		print_lines(view, &lines, "kind", limit, out);
 		table_deinit(&lines);
 		has_paths = false;
 	}
 	sum_rows(view, text_equal(subject, "mapping") && !view->options->threads ? -1 : 0, SIZE_MAX, &lines);
-	listing_print(view, &lines, has_paths ? "reference path" : subject, limit, out);
+	print_lines(view, &lines, has_paths ? "reference path" : subject, limit, out);
 }
 
 void write_components(const struct view *view, FILE *out)
@@ -135,5 +135,5 @@ void write_components(const struct view *view, FILE *out)
 	scoped_table components = TABLE_OF(int64_t[COLUMN_LIMIT]);
 	view_sum_by_label(view, LABEL_COMPONENT, &components);
 	if (table_count(&components))
-		listing_print(view, &components, "component", 0, out);
+		print_lines(view, &components, "component", 0, out);
 }

@@ -1,3 +1,4 @@
+/* Tables for profiles whose frames are not functions: types, reference paths and mappings. */
 #pragma once
 
 #include "profile/view.h"
@@ -12,10 +13,6 @@ void write_listing(const struct view *view, int limit, FILE *out);
 
 /* Nothing, unless a policy has given the samples components. */
 void write_components(const struct view *view, FILE *out);
-
-/* `values` maps a line's text to a value for each column. */
-void listing_print(const struct view *view, const struct table *values, const char *title, int limit,
-		   FILE *out);
 
 /* Sums by what lasts from one look to the next: the type, or the kind of mapping, since mappings move. */
 void listing_sum_kinds(const struct view *view, struct table *sums);

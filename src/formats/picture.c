@@ -12,7 +12,7 @@ static bool draw(const struct report *report, const char *type, FILE *out, struc
 	scoped_fd picture = memfd_create("picture", MFD_CLOEXEC);
 	FILE *stream = source < 0 || picture < 0 ? NULL : fdopen(dup(source), "w");
 	if (!stream)
-		return fail(err, "cannot prepare the graph: %s", strerror(errno));
+		return fail(err, "cannot prepare the graph: %s; write a .dot file", strerror(errno));
 	bool written = write_dot(report, stream, err);
 	fclose(stream);
 	if (!written)

@@ -137,7 +137,7 @@ static void decode_stack(struct decoder *decoder, const Pprof__Sample *in, id_ve
 		if (run.count > decoder->frames_left) {
 			decoder->failed = !fail(decoder->err,
 						"its stacks expand past the limit of %d frames, or %d for "
-						"each byte of the file",
+						"each byte of the file; split it, or filter it with pprof",
 						FRAME_LIMIT, EXPANSION_LIMIT);
 			return;
 		}
@@ -229,7 +229,7 @@ static bool decode(struct decoder *decoder)
 	const Pprof__Profile *message = decoder->message;
 	struct profile *profile = decoder->profile;
 	if (message->n_sample_type > COLUMN_LIMIT)
-		return fail(decoder->err, "it has %zu value types, past the limit of %d",
+		return fail(decoder->err, "it has %zu value types, past the limit of %d; read it with pprof",
 			    message->n_sample_type, COLUMN_LIMIT);
 	for (size_t i = 0; i < message->n_string_table; i++)
 		vec_push(&decoder->texts,
@@ -280,7 +280,9 @@ bool pprof_decode(struct profile *profile, const uint8_t *bytes, size_t size, st
 	const Pprof__Profile *message = decoder.message;
 	bool decoded = false;
 	if (budget.exhausted)
-		error_set(err, "it unpacks past the limit of %" PRIu64 " GiB of memory",
+		error_set(err,
+			  "it unpacks past the limit of %" PRIu64
+			  " GiB of memory; split it, or filter it with pprof",
 			  UNPACKED_LIMIT_BYTES >> 30);
 	else if (!message || !message->n_sample_type || !message->n_string_table ||
 		 message->string_table[0].len)

@@ -71,7 +71,7 @@ static struct key key_of(const struct node *node, struct table *taken)
 	if (*node->file) {
 		free(key.file);
 		key = (struct key){ ascii_of(node->file, strlen(node->file)), text_copy(name),
-				    node->line ? node->line : node->start_line };
+				    node_line(node) };
 	} else {
 		bool is_offset = text_starts(name, module) && name[strlen(module)] == '+';
 		key.name = *module && !is_offset ? text_format("<%s %s>", name, module)

@@ -12,7 +12,7 @@ static void put_frames(const struct view *view, FILE *out)
 		if (*node->file) {
 			fputs(",\"file\":", out);
 			json_put_text(out, node->file);
-			fprintf(out, ",\"line\":%u", node->line ? node->line : node->start_line);
+			fprintf(out, ",\"line\":%u", node_line(node));
 		}
 		fputc('}', out);
 	}

@@ -53,7 +53,7 @@ static void write_place(FILE *out, const struct node *node, bool in_full)
 	if (*node->file)
 		fprintf(out, "  %s", in_full ? node->file : path_base(node->file));
 	if (*node->file && (node->line || node->start_line))
-		fprintf(out, ":%u", node->line ? node->line : node->start_line);
+		fprintf(out, ":%u", node_line(node));
 }
 
 static void write_name(const struct sheet *sheet, const struct node *node, int width, bool in_full)

@@ -1,5 +1,4 @@
 /* Each thread's stack at one instant, with threads that share one grouped. */
-#include "base/text.h"
 #include "formats/format.h"
 
 #include <inttypes.h>

@@ -162,7 +162,7 @@ static bool make_call(struct hold *hold, const struct installer *installer, cons
 static void give_up(struct installer *installer, const char *cause)
 {
 	if (!installer->failed)
-		error_set(installer->err, "it could not map the hooks: %s", cause);
+		error_set(installer->err, "it could not map the hooks: %s; use --no-hooks", cause);
 	installer->failed = true;
 	installer->step = installer->step > STEP_CREATE_FILE && installer->step < STEP_CLOSE_FILE
 				  ? STEP_CLOSE_FILE
@@ -202,7 +202,7 @@ static bool begin(struct hold *hold, struct installer *installer, pid_t tid)
 {
 	if (!find_earlier_stub(installer, tid) ||
 	    !(hold_write(hold, installer->allocator->padding, trampoline_code, TRAMPOLINE_BYTES) ||
-	      fail(installer->err, "the kernel does not let pidprof write to its code"))) {
+	      fail(installer->err, "the kernel does not let pidprof write to its code; use --no-hooks"))) {
 		installer->failed = true;
 		installer->step = STEP_DONE;
 		return false;
@@ -258,7 +258,9 @@ bool stub_install(struct installation *installation, const struct process *proce
 				       .err = err };
 	for (int attempt = 0; installer.step != STEP_DONE; attempt++) {
 		if (attempt == ATTEMPTS || process_has_exited(process))
-			return fail(err, "none of its threads could be stopped safely");
+			return fail(
+				err,
+				"none of its threads could be stopped safely; try again, or use --no-hooks");
 		if (attempt)
 			usleep(1000);
 		int64_t held_ns = hold_process(process, work, &installer);

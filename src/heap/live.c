@@ -83,7 +83,7 @@ static size_t mappings_up_to(const struct live *live, uint64_t address)
 	return count_at_most(live->mappings.items, live->mappings.count, sizeof(struct live_item), address);
 }
 
-void live_remove_range(struct live *live, uint64_t start, uint64_t end)
+static void remove_range(struct live *live, uint64_t start, uint64_t end)
 {
 	for (size_t at = end > start ? mappings_up_to(live, end - 1) : 0;
 	     at-- && live->mappings.items[at].end > start;) {
@@ -100,7 +100,7 @@ void live_remove_range(struct live *live, uint64_t start, uint64_t end)
 
 void live_add_mapping(struct live *live, struct live_item mapping)
 {
-	live_remove_range(live, mapping.start, mapping.end);
+	remove_range(live, mapping.start, mapping.end);
 	if (live->mappings.count < MAPPING_LIMIT)
 		insert_mapping(live, mappings_up_to(live, mapping.start), mapping);
 }
@@ -117,7 +117,7 @@ void live_follow_unmappings(struct live *live)
 			usleep(20);
 		uint64_t start = entry->address, size = entry->size;
 		if (entry->serial == live->unmappings_seen + 1)
-			live_remove_range(live, start, round_up(start + size, PAGE_BYTES));
+			remove_range(live, start, round_up(start + size, PAGE_BYTES));
 	}
 }
 

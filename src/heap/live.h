@@ -29,7 +29,6 @@ must_check bool live_add_block(struct live *live, struct live_item block);
 void live_retract_block(struct live *live, struct live_item block);
 
 void live_add_mapping(struct live *live, struct live_item mapping);
-void live_remove_range(struct live *live, uint64_t start, uint64_t end);
 
 /* Applies the munmap calls that the stub has noted. */
 void live_follow_unmappings(struct live *live);

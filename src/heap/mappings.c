@@ -96,16 +96,6 @@ static const char *kind_of(const struct usage *usage)
 	return path[0] == '[' ? "kernel" : path;
 }
 
-static uint32_t add_frame(struct profile *profile, const char *name)
-{
-	struct frame frame = { .function = profile_add_function(
-				       profile,
-				       (struct function){ .name = profile_add_text(profile, name) }) };
-	frame.mapping = profile_add_mapping(
-		profile, (struct profile_mapping){ .path = profile_add_text(profile, MAPPING_MEMORY) });
-	return profile_add_frame(profile, frame);
-}
-
 static void add_usage(const struct usage *usage, uint32_t process_labels, struct profile *profile)
 {
 	const struct mapping *mapping = &usage->mapping;
@@ -114,7 +104,8 @@ static void add_usage(const struct usage *usage, uint32_t process_labels, struct
 					     *mapping->path    ? mapping->path
 					     : usage->is_stack ? "thread stack"
 							       : "anonymous");
-	uint32_t frames[] = { add_frame(profile, kind_of(usage)), add_frame(profile, name) };
+	uint32_t frames[] = { profile_add_item(profile, MAPPING_MEMORY, kind_of(usage), 0),
+			      profile_add_item(profile, MAPPING_MEMORY, name, 0) };
 	size_t count;
 	const struct label *inherited = profile_labels(profile, process_labels, &count);
 	scoped_free struct label *labels =

@@ -6,7 +6,7 @@
 #include "heap/live.h"
 #include "heap/slots.h"
 #include "heap/throttle.h"
-#include "sampler/schedule.h"
+#include "sampler/seat.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>
@@ -187,13 +187,12 @@ static void prepare_shared(struct stub_shared *shared, void *context)
 	shared->every_mapping = shared->stalled = true;
 	tracer->robust_head.futex_offset = (char *)&shared->owner - (char *)&tracer->robust_entry;
 	tracer->robust_head.list.next = &tracer->robust_entry;
-	shared->owner = (uint32_t)tracer->tid;
+	shared->owner = (uint32_t)gettid();
 }
 
 static bool install(struct tracer *tracer)
 {
 	tracer->robust_head.list.next = tracer->robust_entry.next = &tracer->robust_head.list;
-	tracer->tid = gettid();
 	syscall(SYS_set_robust_list, &tracer->robust_head, sizeof tracer->robust_head);
 	if (!stub_install(&tracer->installation, process_of(tracer), &tracer->allocator, prepare_shared,
 			  tracer, &tracer->failure))
@@ -216,7 +215,7 @@ static void *run(void *argument)
 	sem_post(&tracer->installed);
 	if (working) {
 		pthread_setname_np(pthread_self(), "pidprof sampler");
-		schedule_claim_cpu();
+		seat_claim_priority();
 		serve(tracer);
 	}
 	if (tracer->installation.shared)
@@ -235,7 +234,8 @@ bool tracer_start(struct tracer *tracer, struct error *err)
 	int cause = pthread_create(&tracer->thread, NULL, run, tracer);
 	tracer->started = !cause;
 	if (cause)
-		return fail(err, "pidprof cannot start a thread: %s", strerror(cause));
+		return fail(err, "pidprof cannot start a thread: %s; raise the limit on processes",
+			    strerror(cause));
 	while (sem_wait(&tracer->installed))
 		continue;
 	*err = tracer->failure;

@@ -44,7 +44,8 @@ static void respell(const char *python, FILE *out)
 static bool compile(struct pattern *pattern, const char *python, struct error *err)
 {
 	if (strlen(python) > PATTERN_LIMIT_BYTES)
-		return fail(err, "it is longer than the limit of %d bytes", PATTERN_LIMIT_BYTES);
+		return fail(err, "it is longer than the limit of %d bytes; split it over several rules",
+			    PATTERN_LIMIT_BYTES);
 	scoped_free char *posix = NULL;
 	size_t size;
 	FILE *out = open_memstream(&posix, &size);
@@ -155,8 +156,10 @@ static bool parse(struct policy *policy, const char *path, struct error *err)
 	scoped_free char *text = file_read_text(AT_FDCWD, path, POLICY_LIMIT_BYTES);
 	if (!text)
 		return errno == EFBIG
-			       ? fail(err, "it is larger than the limit of %d MiB", POLICY_LIMIT_BYTES >> 20)
-			       : fail(err, "cannot read it: %s", strerror(errno));
+			       ? fail(err, "it is larger than the limit of %d MiB; check that it is a policy",
+				      POLICY_LIMIT_BYTES >> 20)
+			       : fail(err, "cannot read it: %s; check its name and permissions",
+				      strerror(errno));
 	json_error_t fault;
 	json_auto_t *root =
 		json_loads(text + (text_starts(text, byte_order_mark) ? strlen(byte_order_mark) : 0),

@@ -95,6 +95,15 @@ uint32_t profile_add_marker(struct profile *profile, const char *name)
 	return profile_add_frame(profile, (struct frame){ .function = function });
 }
 
+uint32_t profile_add_item(struct profile *profile, const char *mapping, const char *name, uint32_t distinct)
+{
+	struct function function = { profile_add_text(profile, name), NO_TEXT, distinct };
+	struct frame frame = { .function = profile_add_function(profile, function) };
+	frame.mapping = profile_add_mapping(
+		profile, (struct profile_mapping){ .path = profile_add_text(profile, mapping) });
+	return profile_add_frame(profile, frame);
+}
+
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t count)
 {
 	return table_intern(&profile->stacks, frames, count * sizeof *frames);

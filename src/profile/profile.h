@@ -7,7 +7,7 @@
 #include "base/quantity.h"
 #include "base/table.h"
 
-enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0, NO_LABELS = 0 };
+enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0 };
 
 /* Frames that stand for no code. */
 #define FRAME_TRUNCATED "[truncated]"
@@ -119,6 +119,9 @@ uint32_t profile_add_frame(struct profile *profile, struct frame frame);
 
 /* A frame that is only a name. */
 uint32_t profile_add_marker(struct profile *profile, const char *name);
+
+/* A frame for something that is not code, in a mapping that says what. `distinct` keeps equal names apart. */
+uint32_t profile_add_item(struct profile *profile, const char *mapping, const char *name, uint32_t distinct);
 
 uint32_t profile_add_stack(struct profile *profile, const uint32_t *frames, size_t count);
 

@@ -70,6 +70,12 @@ void totals_rank(const struct totals *totals, enum order order, id_vec *nodes)
 		qsort_r(nodes->items, nodes->count, sizeof *nodes->items, compare_nodes, &ranking);
 }
 
+void totals_drop_weightless(const struct totals *totals, id_vec *ranked)
+{
+	while (ranked->count && !totals_cumulative(totals, vec_last(ranked))[totals->view->by])
+		ranked->count--;
+}
+
 static int compare_edges(const void *left, const void *right, void *argument)
 {
 	const struct edge *a = left, *b = right;

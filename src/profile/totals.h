@@ -27,6 +27,9 @@ static inline const int64_t *totals_cumulative(const struct totals *totals, uint
 /* The nodes that have any figure, largest first in the view's column. */
 void totals_rank(const struct totals *totals, enum order order, id_vec *nodes);
 
+/* Drops the ranked nodes that have values only in other columns than the view's. */
+void totals_drop_weightless(const struct totals *totals, id_vec *ranked);
+
 /* Figures are in the view's column. */
 struct edge {
 	uint32_t caller, callee;

@@ -72,6 +72,12 @@ int node_compare(const struct node *a, const struct node *b);
 /* How much of node->function is its name alone, without the file that a Python frame shows. */
 size_t node_bare_length(const struct node *node);
 
+/* Where its function starts, unless lines are told apart. */
+static inline uint32_t node_line(const struct node *node)
+{
+	return node->line ? node->line : node->start_line;
+}
+
 /* Fills a table from each text of a label to the sums of the samples that the view keeps. */
 void view_sum_by_label(const struct view *view, const char *key, struct table *sums);
 

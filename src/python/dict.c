@@ -71,13 +71,12 @@ static uint64_t managed_values(struct reader *reader, uint64_t object, uint64_t 
 
 struct dict_cursor attributes_open(struct reader *reader, uint64_t object, uint64_t *dict)
 {
-	enum { OLD_DICT_AT = 24 };
 	const struct layout *layout = reader->layout;
 	uint64_t type = type_of(reader, object);
 	int64_t offset = (int64_t)read_word(reader, type, layout->type_dict_offset);
 	if (type && (type == reader->symbols[SYMBOL_OLD_INSTANCE_TYPE] ||
 		     type == reader->symbols[SYMBOL_OLD_CLASS_TYPE])) {
-		offset = OLD_DICT_AT;
+		offset = OLD_STYLE_DICT_AT;
 	} else if (layout->managed_dict &&
 		   read_word(reader, type, layout->type_flags) & TYPE_HAS_MANAGED_DICT) {
 		uint64_t values = managed_values(reader, object, type, dict);

@@ -1,9 +1,9 @@
 #include "python/frames.h"
 
 /* From 3.14 a reference on the interpreter's stack has tags in these bits. */
-enum { REFERENCE_TAGS = 3, CODE_UNIT_BYTES = 2 };
+enum { CODE_UNIT_BYTES = 2 };
 
-uint64_t innermost_frame(struct reader *reader, uint64_t thread_state)
+static uint64_t innermost_frame(struct reader *reader, uint64_t thread_state)
 {
 	const struct layout *layout = reader->layout;
 	if (layout->thread_frame)
@@ -81,8 +81,7 @@ bool frames_walk(struct reader *reader, uint64_t thread_state, python_frames *fr
 		if (layout->owner_entry && owner >= layout->owner_entry) {
 			group = close_group(frames, group, frame);
 		} else {
-			uint64_t code =
-				read_word(reader, frame, layout->frame_code) & ~(uint64_t)REFERENCE_TAGS;
+			uint64_t code = read_reference(reader, frame, layout->frame_code);
 			struct python_frame found = { frame, code, position_of(reader, frame, code),
 						      .in_generator = layout->frame_owner &&
 								      owner == layout->owner_generator };

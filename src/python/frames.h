@@ -27,5 +27,3 @@ static inline bool frame_is_incomplete(const struct python_frame *frame)
 	return frame->code->version >= 311 && !frame->in_generator &&
 	       frame->position < frame->code->first_traceable;
 }
-
-uint64_t innermost_frame(struct reader *reader, uint64_t thread_state);

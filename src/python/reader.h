@@ -37,6 +37,13 @@ static inline uint8_t read_byte(struct reader *reader, uint64_t address, int off
 	return (uint8_t)read_sized(reader, address, offset, 1);
 }
 
+/* The low bits of a frame's references are flags. */
+static inline uint64_t read_reference(struct reader *reader, uint64_t address, int offset)
+{
+	enum { TAGS = 3 };
+	return read_word(reader, address, offset) & ~(uint64_t)TAGS;
+}
+
 static inline uint64_t type_of(struct reader *reader, uint64_t object)
 {
 	return read_word(reader, object, reader->layout->object_type);
@@ -49,6 +56,14 @@ static inline uint64_t first_interpreter(struct reader *reader)
 }
 
 enum { INTERPRETER_LIMIT = 256, THREAD_STATE_LIMIT = 100000 };
+
+/* In Python 2's old-style classes, and in their instances. */
+enum { OLD_STYLE_DICT_AT = 24 };
+
+static inline int deque_block_items(const struct reader *reader)
+{
+	return reader->layout->version == 207 ? 62 : 64;
+}
 
 static inline uint64_t main_interpreter(struct reader *reader)
 {

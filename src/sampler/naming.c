@@ -111,6 +111,13 @@ uint32_t naming_stack(struct naming *naming, const struct table *raw_stacks, uin
 	return profile_add_stack(naming->profile, naming->stack.items, naming->stack.count);
 }
 
+void time_profile_reset(struct profile *profile)
+{
+	profile_deinit(profile);
+	profile_init(profile);
+	profile_add_time_columns(profile);
+}
+
 void profile_add_time_columns(struct profile *profile)
 {
 	profile_add_column(profile, COLUMN_SAMPLES, "count");

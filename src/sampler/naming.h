@@ -30,4 +30,7 @@ size_t identity_labels(const struct identity *identity, struct profile *profile,
 
 /* Gives an empty profile the columns of a capture. */
 void profile_add_time_columns(struct profile *profile);
+
+/* Leaves it with those columns and nothing else. */
+void time_profile_reset(struct profile *profile);
 void name_batch(struct namer *namer, const struct batch *batch, struct profile *profile);

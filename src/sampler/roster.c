@@ -233,9 +233,7 @@ struct roster *roster_create(struct process process, struct modules *modules, st
 				   .code.modules = modules,
 				   .pythons = pythons,
 				   .pools = TABLE_OF(struct tally) };
-	struct status status;
-	if (status_read(process.pid, &status))
-		memcpy(roster->name, status.name, sizeof roster->name);
+	memcpy(roster->name, process.name, sizeof roster->name);
 	python_process_init(&roster->python);
 	return roster;
 }

@@ -169,7 +169,7 @@ static void *run(void *argument)
 	struct sampler *sampler = argument;
 	pthread_setname_np(pthread_self(), "pidprof sampler");
 	family_begin(&sampler->family, moment_at(sampler, clock_now()));
-	schedule_claim_cpu();
+	seat_claim_priority();
 	int64_t start_ns = clock_now();
 	if (!sampler->deadline_ns)
 		sampler->deadline_ns = sampler->options.duration_ns == NEVER

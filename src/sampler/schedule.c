@@ -3,12 +3,7 @@
 #include "base/clock.h"
 #include "base/random.h"
 
-#include <sched.h>
 #include <sys/param.h>
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 
 #define LAG_LIMIT_NS (50 * MILLISECOND)
 
@@ -47,27 +42,4 @@ int64_t schedule_take(struct schedule *schedule, int64_t now_ns, int64_t *missed
 	/* Late ticks are made up at twice the rate: taken back to back they would all see the same thing. */
 	schedule->due_ns = next + period < now_ns ? now_ns + period / 4 + jitter / 2 : next + jitter;
 	return start;
-}
-
-/* The kernel's struct sched_attr, which older libcs lack and newer ones define. */
-struct scheduling {
-	uint32_t size, policy;
-	uint64_t flags;
-	int32_t nice;
-	uint32_t priority;
-	uint64_t runtime_ns, deadline_ns, period_ns;
-};
-
-void schedule_claim_cpu(void)
-{
-	enum { SHORTEST_SLICE_NS = 100 * MICROSECOND };
-	prctl(PR_SET_TIMERSLACK, 1);
-	/* With privilege. Ticks are bounded work, and the kernel throttles a runaway. */
-	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) == 0)
-		return;
-	/* Without: from Linux 6.12, the thread with the shorter slice may preempt. */
-	struct scheduling wanted = { .size = sizeof wanted,
-				     .nice = getpriority(PRIO_PROCESS, 0),
-				     .runtime_ns = SHORTEST_SLICE_NS };
-	syscall(SYS_sched_setattr, 0, &wanted, 0);
 }

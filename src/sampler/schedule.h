@@ -18,6 +18,3 @@ int64_t schedule_take(struct schedule *schedule, int64_t now_ns, int64_t *missed
 
 /* Gives up the slots that ended before `ns`, and returns how many. */
 int64_t schedule_skip_to(struct schedule *schedule, int64_t ns);
-
-/* Lets the calling thread preempt others, without which a busy machine would bias the samples. */
-void schedule_claim_cpu(void);

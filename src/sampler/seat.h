@@ -1,5 +1,5 @@
 /*
- * Which CPU the sampler sits on.
+ * Which CPU the sampler sits on, and its right to it.
  *
  * A request to stop reaches another CPU as a flag at once, and as an interrupt microseconds later
  * (ten or more in a virtual machine). A thread that makes a system call in between stops there, and
@@ -25,3 +25,6 @@ void seat_init(struct seat *seat);
 bool seat_take(struct seat *seat, int cpu);
 
 void seat_leave(struct seat *seat);
+
+/* Lets the calling thread preempt others, without which a busy machine would bias the samples. */
+void seat_claim_priority(void);

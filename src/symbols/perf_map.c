@@ -4,7 +4,8 @@
 
 enum { MAP_LIMIT_BYTES = 512 << 20, FUNCTION_LIMIT_BYTES = 16 << 20 };
 
-void perf_map_parse(struct perf_map *map)
+/* The text has an uncounted NUL. */
+static void parse(struct perf_map *map)
 {
 	map->symbols.count = 0;
 	/* A last line with no newline is still being written. */
@@ -32,7 +33,7 @@ void perf_map_refresh(struct perf_map *map, const struct module *generated)
 		return;
 	map->symbols.count = 0;
 	if (fd_read_all(fd, MAP_LIMIT_BYTES, &map->text))
-		perf_map_parse(map);
+		parse(map);
 }
 
 const char *perf_map_find(const struct perf_map *map, uint64_t address)

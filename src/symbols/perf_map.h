@@ -17,8 +17,5 @@ struct perf_map {
 /* Reads the process's file again if it has grown. */
 void perf_map_refresh(struct perf_map *map, const struct module *generated);
 
-/* Parses map->text, which has an uncounted NUL. */
-void perf_map_parse(struct perf_map *map);
-
 const char *perf_map_find(const struct perf_map *map, uint64_t address);
 void perf_map_deinit(struct perf_map *map);

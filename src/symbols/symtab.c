@@ -50,7 +50,7 @@ static void add_stubs(struct symtab *symtab, const struct dynamic *dynamic, Elf 
 	size_t size = header.sh_entsize == 8 ? 8 : 16;
 	for (size_t at = 0; at + size <= data->d_size; at += size) {
 		uint64_t start = header.sh_addr + at,
-			 slot = stub_slot((const uint8_t *)data->d_buf + at, size, start);
+			 slot = plt_slot((const uint8_t *)data->d_buf + at, size, start);
 		uint32_t import = table_find(&imports, &slot, sizeof slot);
 		if (import == NO_ID)
 			continue;

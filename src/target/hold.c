@@ -37,7 +37,7 @@ static struct stop *ask(struct hold *hold, pid_t tid)
 	return stopper_ask(&hold->stopper, stop, hold->process->pid, tid) == STOP_COMING ? stop : NULL;
 }
 
-/* How little a stop would disturb the thread: 0 if it is not to be stopped. */
+/* In order of how little a stop would disturb the thread. */
 enum ease { UNSTOPPABLE, RESTARTS_TIMEOUT, WAITS_ON, RUNNING };
 
 static enum ease ease_of(const struct process *process, pid_t tid)

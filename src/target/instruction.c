@@ -273,7 +273,7 @@ int32_t signal_frame_offset(int reg)
 	return (int32_t)(offsetof(ucontext_t, uc_mcontext.gregs) + (size_t)places[reg] * sizeof(greg_t));
 }
 
-uint64_t stub_slot(const uint8_t *code, size_t size, uint64_t address)
+uint64_t plt_slot(const uint8_t *code, size_t size, uint64_t address)
 {
 	int32_t displacement;
 	const uint8_t *jump = memmem(code, size - sizeof displacement, "\xff\x25", 2);

@@ -50,7 +50,7 @@ bool code_clears_frame_pointer(const uint8_t *code, size_t size);
 int32_t signal_frame_offset(int reg);
 
 /* The slot that the PLT stub at `address` jumps through, or 0. */
-uint64_t stub_slot(const uint8_t *code, size_t size, uint64_t address);
+uint64_t plt_slot(const uint8_t *code, size_t size, uint64_t address);
 
 /* The first static variable that the code at `address` loads or compares with a constant, or 0. */
 uint64_t first_variable_read(const uint8_t *code, size_t size, uint64_t address);

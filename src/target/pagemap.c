@@ -40,14 +40,6 @@ void pagemap_committed(int pagemap, struct span range, span_vec *parts)
 	}
 }
 
-uint64_t spans_size(const span_vec *spans)
-{
-	uint64_t size = 0;
-	vec_each (span, spans)
-		size += span->end - span->start;
-	return size;
-}
-
 uint64_t pagemap_committed_bytes(int pagemap, struct span range)
 {
 	scoped_vec span_vec parts = { 0 };

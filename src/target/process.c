@@ -58,6 +58,9 @@ bool process_open(struct process *process, pid_t pid)
 	*process = (struct process){ .pid = pid, .tasks = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) };
 	if (process->tasks >= 0 && (errno = clock_getcpuclockid(pid, &process->cpu_clock)))
 		process_close(process);
+	struct status status;
+	if (process->tasks >= 0 && status_read(pid, &status))
+		memcpy(process->name, status.name, sizeof process->name);
 	return process->tasks >= 0;
 }
 

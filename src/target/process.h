@@ -15,6 +15,7 @@ struct process {
 	pid_t pid;
 	int tasks; /* /proc/PID/task */
 	clockid_t cpu_clock;
+	char name[NAME_BYTES]; /* when it was opened */
 };
 
 /* What /proc/ID/status says of a process or thread. */

@@ -1,7 +1,7 @@
 /* A thread's stack as it was at one instant: the memory that unwinding reads. */
 #pragma once
 
-#include "target/pagemap.h"
+#include "base/span.h"
 #include "target/registers.h"
 
 #include <sys/types.h>

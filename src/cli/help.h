@@ -1,0 +1,16 @@
+/* Fitting the help of the shared options to one command. */
+#pragma once
+
+#include "base/arena.h"
+
+#include <argp.h>
+
+/* A list of these ends with a NULL name. */
+struct own_help {
+	const char *name; /* of an option */
+	const char *text; /* NULL leaves the option out, for a command that has no use for it */
+};
+
+/* A copy of the groups, which lives in the arena. `own` may be NULL. */
+const struct argp_child *help_fit(const struct argp_child *groups, const struct own_help *own,
+				  struct arena *arena);
