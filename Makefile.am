@@ -131,10 +131,11 @@ libpidprof_a_SOURCES = \
 	src/sampler/copy_plan.c src/sampler/copy_plan.h \
 	src/sampler/family.c src/sampler/family.h \
 	src/sampler/interleave.c src/sampler/interleave.h \
-	src/sampler/long_wait.c src/sampler/long_wait.h \
+	src/sampler/look.c src/sampler/look.h \
 	src/sampler/naming.c src/sampler/naming.h \
 	src/sampler/observer.c src/sampler/observer.h \
 	src/sampler/raw_stack.h \
+	src/sampler/request.c src/sampler/request.h \
 	src/sampler/roster.c src/sampler/roster.h \
 	src/sampler/sampler.c src/sampler/sampler.h \
 	src/sampler/schedule.c src/sampler/schedule.h \
@@ -142,6 +143,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/snapshot.c src/sampler/snapshot.h \
 	src/sampler/tally.c src/sampler/tally.h \
 	src/sampler/tick.c src/sampler/tick.h \
+	src/sampler/wait_watch.c src/sampler/wait_watch.h \
 	src/symbols/debug_file.c src/symbols/debug_file.h \
 	src/symbols/debug_info.c src/symbols/debug_info.h \
 	src/symbols/demangle.c src/symbols/demangle.h \

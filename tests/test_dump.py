@@ -5,7 +5,10 @@ import os
 import re
 import signal
 
-from support import build, need, nudge, pidprof, record, running, state, thread_files, wait_until
+import pytest
+
+from support import (Stacks, await_ticks, build, finish, need, nudge, order, pidprof, record, running, sampling,
+                     started, state, thread_files, wait_until)
 from test_stacks import staying
 
 FUTEX, PAUSE, READ = "202", "34", "0"
@@ -76,7 +79,20 @@ def test_wall_profile_says_what_each_thread_waited_in():
         assert f"sleeping in {wait}" in text
 
 
-def test_waiting_for_a_cpu_is_told_from_running():
+@pytest.mark.parametrize("rate", [100, 1000])
+def test_waiting_for_a_cpu_is_told_from_running(rate):
     with running(need("taskset"), "-c", min(os.sched_getaffinity(0)), build("crowded_cpu.c")) as target:
-        stacks = record(target.pid, "--by", "wall", seconds=1, rate=100)
-    assert 25 < stacks.share("spinner", "[waiting for CPU]") < 100, stacks
+        stacks = record(target.pid, "--by", "wall", seconds=1, rate=rate)
+    assert 60 < stacks.share("spinner", "[waiting for CPU]") < 100, stacks
+
+
+def test_a_long_sleeper_that_wakes_to_a_busy_cpu_is_waiting_for_it():
+    with started(need("taskset"), "-c", min(os.sched_getaffinity(0)), build("starved_sleeper.c")) as target:
+        if target.stdout.readline() != "real-time\n":
+            pytest.skip("real-time priority is not allowed here")
+        wait_until(lambda: state(target.pid) == "S", "the wait")
+        with sampling("--by", "wall", "-r", 1000, "-o", "p.folded", target.pid) as profiler:
+            order(target, "")
+            await_ticks(profiler, 10)
+            finish(profiler)
+    assert Stacks.read("p.folded").weight("await_child", "[waiting for CPU]") > 200000

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, nudge, record, running, sampling,
-                     started, state, thread_files, wait_until)
+from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, record, running,
+                     sampling, started, state, thread_files, wait_until)
 
 both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
 FAST = ["-r", 5000, "-o", "out.folded"]
@@ -42,6 +42,14 @@ def test_a_wait_that_is_ending_is_not_restarted(mode):
     with running(build("ending_waits.c")) as target, sampling(*mode, "-r", 3000, "-o", "p.folded", target.pid):
         nudge(target)
         assert int(target.stdout.readline()) == 0
+
+
+@both_modes
+def test_wake_ups_inside_a_wait_do_not_restart_it(mode):
+    with running(need("taskset"), "-c", min(os.sched_getaffinity(0)), build("herd.c")) as target:
+        with sampling(*mode, "-r", 500, "-o", "p.folded", target.pid):
+            nudge(target)
+            assert int(target.stdout.readline()) < 2 * 500
 
 
 def test_an_old_timed_wait_is_not_stopped_for_its_registers():

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (Stacks, await_ticks, build, finish, nudge, pidprof, record, running, sampling, started,
+from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running,
+                     sampling, started,
                      PIDPROF)
 
 
@@ -60,6 +61,15 @@ def test_a_long_wait_is_not_blamed_for_the_work_after_it():
     with running(build("rhythms.c"), "call_free") as target:
         stacks = record(target.pid, seconds=2)
     assert stacks.share("call_free") > 90 and stacks.share("epoll_wait") < 30
+
+
+def test_a_wait_on_a_forbidden_cpu_is_not_blamed_either():
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("it needs two CPUs")
+    with running(need("taskset"), "-c", cpus[0], build("rhythms.c"), "call_free") as target:
+        done = run("taskset", "-c", cpus[1], PIDPROF, "-d", 2, "-r", 500, "-f", "folded", target.pid)
+    assert Stacks.parse(done.stdout).share("epoll_wait") < 40
 
 
 def test_a_quick_system_call_is_not_blamed_for_the_work_before_it():

@@ -33,7 +33,9 @@ struct tracer {
 	int64_t began_ns, older_bytes, watch_due_ns, sweep_due_ns;
 	uint64_t widest_interval;
 	double lost_bytes;
-	pid_t tid; /* a live thread; 0 once the process has exited or called exec */
+	pid_t tid;     /* a live thread; 0 once the process has exited or called exec */
+	pid_t own_tid; /* of `thread`, whose death the kernel marks in the stub; another thread installs that
+			*/
 	pthread_t thread;
 	pthread_mutex_t lock;
 	sem_t installed;
@@ -187,12 +189,13 @@ static void prepare_shared(struct stub_shared *shared, void *context)
 	shared->every_mapping = shared->stalled = true;
 	tracer->robust_head.futex_offset = (char *)&shared->owner - (char *)&tracer->robust_entry;
 	tracer->robust_head.list.next = &tracer->robust_entry;
-	shared->owner = (uint32_t)gettid();
+	shared->owner = (uint32_t)tracer->own_tid;
 }
 
 static bool install(struct tracer *tracer)
 {
 	tracer->robust_head.list.next = tracer->robust_entry.next = &tracer->robust_head.list;
+	tracer->own_tid = gettid();
 	syscall(SYS_set_robust_list, &tracer->robust_head, sizeof tracer->robust_head);
 	if (!stub_install(&tracer->installation, process_of(tracer), &tracer->allocator, prepare_shared,
 			  tracer, &tracer->failure))

@@ -80,6 +80,15 @@ static int64_t take_cpu(struct thread *thread)
 	return used;
 }
 
+/* Closes the thread's account so far, by the kernel's totals. Returns its CPU time. */
+static int64_t settle(struct thread *thread)
+{
+	int64_t cpu_ns = take_cpu(thread);
+	tally_correct_queued(&thread->tally, cpu_ns, thread->schedstat.queued_ns - thread->queued_counted_ns);
+	thread->queued_counted_ns = thread->schedstat.queued_ns;
+	return cpu_ns;
+}
+
 static struct tally *pool_for(struct roster *roster, const char *name)
 {
 	if (table_count(&roster->pools) >= POOL_LIMIT &&
@@ -110,7 +119,7 @@ static void retire(struct thread *thread, struct batch *batch, struct moment now
 		bool anonymous = batch_is_crowded(batch);
 		struct identity identity = identity_of(anonymous ? 0 : roster->process.pid, roster->name,
 						       anonymous ? 0 : thread->files.tid, name_of(thread));
-		batch_add(batch, &identity, &thread->tally, take_cpu(thread));
+		batch_add(batch, &identity, &thread->tally, settle(thread));
 	}
 	thread_destroy(thread);
 }
@@ -213,8 +222,19 @@ static void check_clock(struct roster *roster, struct batch *batch, struct momen
 	roster->check_due_ns = now.ns + MAX(usual, MIN(TIME_SHARE * spent, CHECK_ENDED_NS));
 }
 
+/* Where threads share a CPU, the order in which they are stopped sways the scheduler's choice among them. */
+static void take_turns(thread_vec *threads)
+{
+	if (threads->count < 2)
+		return;
+	struct thread *first = threads->items[0];
+	memmove(threads->items, threads->items + 1, (threads->count - 1) * sizeof(struct thread *));
+	vec_last(threads) = first;
+}
+
 void roster_update(struct roster *roster, struct batch *batch, struct moment now)
 {
+	take_turns(&roster->warm);
 	if (roster->stale || process_count_threads(&roster->process) != roster->threads.count)
 		relist(roster, batch, now);
 	if (now.ns >= roster->check_due_ns)
@@ -258,7 +278,7 @@ void roster_begin(struct roster *roster, bool newborn, struct moment now)
 		return;
 	roster->ended_cpu_ns = MAX(clock_ns - explained_cpu(roster), 0);
 	vec_each (thread, &roster->threads) {
-		take_cpu(*thread);
+		settle(*thread);
 		(*thread)->active_ns = (*thread)->first_tick = 0;
 	}
 }
@@ -331,7 +351,7 @@ void roster_flush(struct roster *roster, struct batch *batch, struct moment now,
 		python_thread_refresh_name(python_subject_of(thread));
 		struct identity identity =
 			identity_of(pid, roster->name, anonymous ? 0 : thread->files.tid, name_of(thread));
-		batch_add(batch, &identity, &thread->tally, take_cpu(thread));
+		batch_add(batch, &identity, &thread->tally, settle(thread));
 	}
 	flush_pools(roster, batch, pid);
 }

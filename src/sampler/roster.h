@@ -4,7 +4,7 @@
 #include "python/stacks.h"
 #include "sampler/batch.h"
 #include "sampler/copy_plan.h"
-#include "sampler/long_wait.h"
+#include "sampler/wait_watch.h"
 #include "target/stopper.h"
 #include "target/thread.h"
 
@@ -27,18 +27,19 @@ struct thread {
 	struct thread_files files;
 	char name[NAME_BYTES];
 	bool kernel_worker, gone, cold;
+	bool prepared;   /* schedstat is from this tick */
 	bool visited;    /* on its own CPU, in this tick */
 	bool shares_cpu; /* with the sampler, so that spinning for its stop would only delay it */
 	bool resting;    /* its current observation holds for as long as schedstat equals `rested` */
 	struct schedstat schedstat, rested;
-	int64_t cpu_counted_ns, first_tick, active_ns, refused_since_ns;
+	int64_t cpu_counted_ns, queued_counted_ns, first_tick, active_ns, refused_since_ns;
 	int64_t looked_ns, looked_before_ns; /* the last two ticks that looked at it */
 	int64_t turns_at_search;             /* for child processes */
 	int64_t skids_until_tick;            /* it was lately found in a system call; see seat.h */
 	int cpu, retries, broken_call;
 	struct registers remembered; /* from its last stop while blocked */
 	bool remembered_failed;
-	struct long_wait wait;
+	struct wait_watch wait;
 	struct copy_plan plan;
 	struct python_thread python;
 	struct tally tally;

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "sampler/family.h"
+#include "sampler/request.h"
 #include "sampler/schedule.h"
 
 #include <pthread.h>
@@ -159,7 +160,7 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 static void drain(struct observer *observer)
 {
 	int64_t deadline_ns = clock_now() + DRAIN_NS;
-	while (observer_awaited(observer, 0) && clock_now() < deadline_ns)
+	while (requests_awaited(observer, 0) && clock_now() < deadline_ns)
 		tick_wait(observer, deadline_ns);
 	tick_wait(observer, clock_now());
 }

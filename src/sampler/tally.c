@@ -30,11 +30,38 @@ void tally_merge(struct tally *to, const struct tally *from)
 			    table_value(&from->counts, id));
 }
 
+static struct weights total_in(const struct tally *tally, enum state state)
+{
+	struct weights total = { 0 };
+	for (uint32_t id = 0; id < table_count(&tally->counts); id++)
+		if (((const struct observation *)table_key(&tally->counts, id))->state == state)
+			weights_add(&total, table_value(&tally->counts, id));
+	return total;
+}
+
+void tally_correct_queued(struct tally *tally, int64_t cpu_ns, int64_t queued_ns)
+{
+	/* Less than a tenth may be the waits that sampling itself causes, and a few samples are off by
+	 * chance. */
+	enum { TOLERATED_PART = 10, LEAST_SAMPLES = 25 };
+	int64_t running_ns = total_in(tally, STATE_RUNNING).wall_ns,
+		excess_ns = MIN(queued_ns - total_in(tally, STATE_QUEUED).wall_ns, running_ns - cpu_ns);
+	if (excess_ns <= running_ns / TOLERATED_PART || tally_running_samples(tally) < LEAST_SAMPLES)
+		return;
+	for (uint32_t id = 0, count = table_count(&tally->counts); id < count; id++) {
+		struct observation observation = *(const struct observation *)table_key(&tally->counts, id);
+		if (observation.state != STATE_RUNNING)
+			continue;
+		struct weights *running = table_value(&tally->counts, id);
+		struct weights moved = { .wall_ns = (int64_t)((double)running->wall_ns * (double)excess_ns /
+							      (double)running_ns) };
+		running->wall_ns -= moved.wall_ns;
+		observation.state = STATE_QUEUED;
+		weights_add(table_put(&tally->counts, &observation, sizeof observation, NULL), &moved);
+	}
+}
+
 int64_t tally_running_samples(const struct tally *tally)
 {
-	int64_t samples = 0;
-	for (uint32_t id = 0; id < table_count(&tally->counts); id++)
-		if (((const struct observation *)table_key(&tally->counts, id))->state == STATE_RUNNING)
-			samples += ((const struct weights *)table_value(&tally->counts, id))->samples;
-	return samples;
+	return total_in(tally, STATE_RUNNING).samples;
 }

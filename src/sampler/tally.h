@@ -42,6 +42,12 @@ void tally_advance(struct tally *tally, struct moment at);
 void tally_close(struct tally *tally, struct moment at);
 
 void tally_merge(struct tally *to, const struct tally *from);
+/*
+ * A wait for a CPU that is shorter than a stop looks like running. If the kernel's totals show that
+ * this has mattered, moves wall time from each running stack to the same stack waiting.
+ */
+void tally_correct_queued(struct tally *tally, int64_t cpu_ns, int64_t queued_ns);
+
 int64_t tally_running_samples(const struct tally *tally);
 
 static inline void weights_add(struct weights *to, const struct weights *more)

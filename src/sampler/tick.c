@@ -1,6 +1,8 @@
 #include "sampler/tick.h"
 
 #include "base/clock.h"
+#include "sampler/look.h"
+#include "sampler/request.h"
 
 /* How long stopped threads are kept waiting for one that cannot get a CPU. */
 #define HOLD_LIMIT_NS (10 * MILLISECOND)
@@ -10,22 +12,68 @@
 /* A thread asked in an earlier tick has run none of its own code since, so nothing need wait for it. */
 static bool awaiting(const struct observer *observer)
 {
-	return observer_awaited(observer, observer->now.tick);
+	return requests_awaited(observer, observer->now.tick);
 }
 
 /* A stop usually comes sooner than the sampler could sleep and wake again. */
 static void spin(struct observer *observer)
 {
 	do
-		observer_collect(observer);
+		requests_collect(observer);
 	while (awaiting(observer) && clock_now() < observer->spin_until_ns);
+}
+
+static void count(struct observer *observer, struct snapshot *snapshot)
+{
+	const word_vec *raw = &observer->resolver.raw;
+	struct tally *tally = &snapshot->thread->tally;
+	snapshot->observation.stack =
+		table_intern(&observer->batch.stacks, raw->items, raw->count * sizeof *raw->items);
+	snapshot->observation.gil = (uint8_t)snapshot->python.gil;
+	tally_observe(tally, snapshot->observation, snapshot->at);
+	if (snapshot->later_at.tick)
+		tally_observe(tally,
+			      (struct observation){ snapshot->observation.stack, NO_SYSCALL,
+						    (uint8_t)snapshot->later_state,
+						    snapshot->observation.gil },
+			      snapshot->later_at);
+}
+
+/* Unwinds one snapshot and counts it. False if there was none. */
+static bool resolve_one(struct observer *observer)
+{
+	if (observer->resolved == observer->taken.count) {
+		observer->resolved = observer->taken.count = 0;
+		return false;
+	}
+	struct snapshot *snapshot = observer->taken.items[observer->resolved++];
+	struct thread *thread = snapshot->thread;
+	enum resolution resolution = snapshot_resolve(snapshot, &observer->resolver);
+	if (snapshot->in_place)
+		wait_watch_note_returns(&thread->wait, &observer->resolver.native, &snapshot->stack);
+	/* A better observation of the same moment will replace this one before it has any weight. */
+	count(observer, snapshot);
+	struct request again = { .at = snapshot->at,
+				 .for_registers = true,
+				 .blocked = snapshot->observation };
+	vec_push(&observer->spare, snapshot);
+	if (resolution == RESOLVED || thread->stop.phase != STOP_NONE || thread->retries++ >= RETRY_LIMIT)
+		return true;
+	if (resolution == RESOLVED_TAKE_AGAIN) {
+		thread->resting = false;
+		look_at(observer, thread);
+	} else if (roster_read_schedstat(thread, observer->tick_ns) &&
+		   schedstat_equal(&thread->schedstat, &thread->rested)) {
+		request_stop(observer, thread, again);
+	}
+	return true;
 }
 
 static void resolve_all(struct observer *observer)
 {
 	do
 		spin(observer);
-	while (observer_resolve_one(observer));
+	while (resolve_one(observer));
 }
 
 static void sleep_until(const struct observer *observer, int64_t deadline_ns, int other_signal)
@@ -43,7 +91,7 @@ static void sleep_until(const struct observer *observer, int64_t deadline_ns, in
 
 static void await_stops(struct observer *observer, int64_t deadline_ns)
 {
-	for (spin(observer); awaiting(observer) && clock_now() < deadline_ns; observer_collect(observer))
+	for (spin(observer); awaiting(observer) && clock_now() < deadline_ns; requests_collect(observer))
 		sleep_until(observer, deadline_ns, 0);
 }
 
@@ -59,6 +107,15 @@ static void plan_visits(struct observer *observer, const roster_vec *rosters)
 		seat_leave(&observer->seat);
 }
 
+/* Those that will be visited are left until then. */
+static void prepare_all(const struct observer *observer, const roster_vec *rosters, bool with_visits)
+{
+	vec_each (roster, rosters)
+		vec_each (thread, &(*roster)->warm)
+			if (!with_visits || observer->now.tick >= (*thread)->skids_until_tick)
+				look_prepare(observer, *thread);
+}
+
 /* Collecting between looks keeps a stopped thread from waiting for the rest of the list. */
 static void look_at_all(struct observer *observer, const roster_vec *rosters)
 {
@@ -68,14 +125,14 @@ static void look_at_all(struct observer *observer, const roster_vec *rosters)
 			if ((*roster)->abandoned)
 				break;
 			if (!(*thread)->visited)
-				observer_look(observer, *thread);
+				look_at(observer, *thread);
 			(*thread)->visited = false;
 			if (observer->holding)
 				continue;
 			if (observer->taken.count >= SNAPSHOT_BACKLOG)
 				resolve_all(observer);
 			else
-				observer_collect(observer);
+				requests_collect(observer);
 		}
 	}
 }
@@ -102,10 +159,12 @@ static void visit_cpus(struct observer *observer, int64_t deadline_ns)
 		if ((at || cpu != here) && (!at || clock_now() < deadline_ns) &&
 		    seat_take(&observer->seat, cpu))
 			observer->woke_ns = clock_now();
+		for (size_t i = at; i < visits->count && visits->items[i]->cpu == cpu; i++)
+			look_prepare(observer, visits->items[i]);
 		for (; at < visits->count && visits->items[at]->cpu == cpu; at++) {
-			observer_look(observer, visits->items[at]);
+			look_at(observer, visits->items[at]);
 			visits->items[at]->visited = true;
-			observer_collect(observer);
+			requests_collect(observer);
 		}
 		await_stops(observer, clock_now() + VISIT_LIMIT_NS);
 	}
@@ -114,6 +173,7 @@ static void visit_cpus(struct observer *observer, int64_t deadline_ns)
 void tick_each(struct observer *observer, const roster_vec *rosters, int64_t period_ns)
 {
 	plan_visits(observer, rosters);
+	prepare_all(observer, rosters, true);
 	visit_cpus(observer, observer->tick_ns + period_ns / 2);
 	look_at_all(observer, rosters);
 	resolve_all(observer);
@@ -136,6 +196,7 @@ void tick_all_at_once(struct observer *observer, const roster_vec *rosters)
 
 	/* A thread may wake another before it stops, so go round until a pass finds nothing new. */
 	observer->holding = true;
+	prepare_all(observer, rosters, false);
 	int64_t deadline_ns = clock_now() + HOLD_LIMIT_NS;
 	for (int pass = 0; pass < PASS_LIMIT; pass++) {
 		size_t before = observer->stopper.traced.count + observer->taken.count;
@@ -144,7 +205,7 @@ void tick_all_at_once(struct observer *observer, const roster_vec *rosters)
 			break;
 		await_stops(observer, deadline_ns);
 	}
-	observer_release(observer);
+	requests_release(observer);
 	resolve_all(observer);
 }
 

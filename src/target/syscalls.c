@@ -66,7 +66,7 @@ static bool transfers(int number)
 bool syscall_is_repeatable(int number)
 {
 	return transfers(number) || syscall_only_waits(number) || number == SYS_io_getevents ||
-	       number == CALL_IO_URING_ENTER;
+	       number == SYS_io_pgetevents || number == CALL_IO_URING_ENTER;
 }
 
 bool syscall_ignores_stop(const struct system_call *call)

@@ -18,14 +18,14 @@ static long sleeps(void)
 	return usage.ru_nvcsw;
 }
 
-/* The three calls that can fail with EINTR after their timeout has fired. */
+/* Calls that a stop can restart after their timeout has fired. */
 static void time_out(int kind, int connected, int listening, aio_context_t context)
 {
-	if (kind % 3 == 0)
+	if (kind % 4 == 0)
 		accept(listening, NULL, NULL);
-	else if (kind % 3 == 1 && context)
-		syscall(SYS_io_getevents, context, 1, 1, &(struct io_event){ 0 },
-			&(struct timespec){ 0, TIMEOUT_US * 1000L });
+	else if (kind % 4 != 1 && context)
+		syscall(kind % 2 ? SYS_io_getevents : SYS_io_pgetevents, context, 1, 1,
+			&(struct io_event){ 0 }, &(struct timespec){ 0, TIMEOUT_US * 1000L }, NULL);
 	else
 		recv(connected, &(char){ 0 }, 1, 0);
 }

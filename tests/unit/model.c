@@ -75,6 +75,30 @@ TEST(cpu_time_goes_only_to_running_samples_and_adds_up)
 		assert_memory_equal(table_value(&batch.rows, id), &expected[id], sizeof *expected);
 }
 
+TEST(waits_too_short_to_sample_are_taken_from_the_kernels_total)
+{
+	/* Of 1,000 ns seen running: the kernel's CPU and waiting times, and what is then left running. */
+	const int64_t cases[][3] = {
+		{ 600, 400, 600 }, { 600, 900, 600 }, { 300, 400, 600 }, { 900, 50, 1000 }
+	};
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		struct tally tally = EMPTY_TALLY;
+		tally_observe(&tally, (struct observation){ .stack = 7, .state = STATE_RUNNING },
+			      (struct moment){ 0, 0 });
+		tally_close(&tally, (struct moment){ 100, 1000 });
+		tally_correct_queued(&tally, cases[i][0], cases[i][1]);
+		const struct weights *running = table_value(&tally.counts, 0),
+				     *queued = table_put(
+					     &tally.counts,
+					     &(struct observation){ .stack = 7, .state = STATE_QUEUED },
+					     sizeof(struct observation), NULL);
+		assert_int_equal(running->wall_ns, cases[i][2]);
+		assert_int_equal(queued->wall_ns, 1000 - cases[i][2]);
+		assert_int_equal(running->samples, 100);
+		table_deinit(&tally.counts);
+	}
+}
+
 TEST(ticks_fill_their_slots_evenly_and_a_stall_is_counted)
 {
 	struct schedule schedule;

@@ -1,0 +1,44 @@
+/*
+ * Whether a runnable thread is still inside the call in which it was last seen asleep.
+ *
+ * It may be leaving, or have been woken in the kernel only to sleep again. A stop would then end a
+ * batch early or start a timeout afresh: some calls fail with EINTR even after theirs has fired
+ * (tests/targets/ending_waits.c, herd.c). So such a thread is read where it lies, like a blocked one.
+ */
+#pragma once
+
+#include "sampler/seat.h"
+#include "target/thread.h"
+#include "unwind/unwinder.h"
+
+#include <sys/uio.h>
+
+enum { WATCHED_RETURNS = 8 };
+
+struct wait_watch {
+	bool watching;
+	struct registers registers;
+	struct schedstat asleep;
+	size_t count; /* of the innermost return addresses, which stay in place while the call lasts */
+	struct iovec slots[WATCHED_RETURNS];
+	uint64_t returns[WATCHED_RETURNS];
+};
+
+enum wait_verdict { WAIT_LEFT, WAIT_UNKNOWN, WAIT_INSIDE };
+
+void wait_watch_begin(struct wait_watch *watch, const struct system_call *call,
+		      const struct registers *registers, const struct schedstat *asleep);
+
+/* From the sample that began the watch, once it is unwound. */
+void wait_watch_note_returns(struct wait_watch *watch, const struct native_stack *native,
+			     struct stack_copy *stack);
+
+/* False, which ends the watch, once the thread has called something else or has run for long. */
+bool wait_watch_holds(struct wait_watch *watch, pid_t tid, const struct schedstat *now);
+
+/*
+ * Tells the call from a loop after it that calls nothing, by letting the thread run a little.
+ * `now` has the thread's totals, and is kept up to date; `cpu` is the one that it is on.
+ */
+enum wait_verdict wait_watch_judge(struct wait_watch *watch, struct thread_files *files,
+				   struct schedstat *now, struct seat *seat, int cpu);
