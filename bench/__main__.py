@@ -17,8 +17,9 @@ def main(names: list[str]) -> None:
     for name in names or GROUPS:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             for row in GROUPS[name]():
+                more, less = ("> ", "< ") if row.cut_short else ("", "")
                 print(f"| {name} | {row.what} | {row.ours:.4g} {row.unit} | {row.against} | "
-                      f"{row.other:.4g} {row.unit} | {row.ours / row.other:.3g} |", flush=True)
+                      f"{more}{row.other:.4g} {row.unit} | {less}{row.ours / row.other:.3g} |", flush=True)
 
 
 main(sys.argv[1:])

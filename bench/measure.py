@@ -29,6 +29,7 @@ class Row(NamedTuple):
     other: float
     unit: str
     against: str
+    cut_short: bool = False  # so the other figure is only a lower bound
 
 
 class Cost(NamedTuple):

@@ -66,7 +66,7 @@ def rows() -> Iterator[Row]:
     with started([large]) as target:
         read_line(target)
         first = statistics.median(first_sample_ms(target.pid) for _ in range(9))
-        yield Row("start to first sample", first, 20, "ms", "the goal")
+        yield Row("start to first sample", first, 20, "ms", "its budget")
         with started([PIDPROF, "-r", 1000, target.pid]) as profiler:
             time.sleep(3)
             ended = time.monotonic()
@@ -76,6 +76,6 @@ def rows() -> Iterator[Row]:
         run([*PERF_RECORD, "-p", target.pid, "--", "sleep", 3])
     report = ["perf", "report", "-i", "perf.data", "--stdio"]
     yield Row(what, ours, run([*report, "--no-inline"]), "s", "perf report --no-inline")
-    yield Row(what, ours, run(["timeout", PERF_PATIENCE, *report], check=False), "s",
-              f"perf report, given {PERF_PATIENCE} s at most")
+    plain = run(["timeout", PERF_PATIENCE, *report], check=False)
+    yield Row(what, ours, plain, "s", "perf report", cut_short=plain >= PERF_PATIENCE)
     yield from growth_rows()

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running,
-                     sampling, started,
-                     PIDPROF)
+from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running, sampling,
+                     started)
 
 
 def test_shares_are_true():

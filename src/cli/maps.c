@@ -31,8 +31,8 @@ const struct command maps_command = {
 					       { .argp = &view_argp },
 					       { 0 } },
 	.own_help = (const struct own_help[]){ SURVEY_HELP,
-					       { "by", "What ranks, draws and weighs: resident (the "
-						       "default), size, proportional, swapped or committed" },
+					       { "by", "What ranks, draws and weighs: size, resident (the "
+						       "default), proportional, swapped or committed bytes" },
 					       { 0 } },
 	.run = run,
 };
