@@ -62,6 +62,12 @@ def test_a_long_wait_is_not_blamed_for_the_work_after_it():
     assert stacks.share("call_free") > 90 and stacks.share("epoll_wait") < 30
 
 
+@pytest.mark.parametrize("rhythm", ["shallow", "handled"])
+def test_work_that_leaves_the_waits_frames_in_place_is_seen(rhythm):
+    with running(build("rhythms.c"), rhythm) as target:
+        assert record(target.pid, seconds=2, rate=1000).share("first") > 55
+
+
 def test_a_wait_on_a_forbidden_cpu_is_not_blamed_either():
     cpus = sorted(os.sched_getaffinity(0))
     if len(cpus) < 2:

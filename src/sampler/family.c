@@ -53,9 +53,9 @@ static void find_children(struct family *family, bool thorough, bool newborn, st
 		vec_each (each, thorough ? &roster->threads : &roster->warm) {
 			struct thread *thread = *each;
 			if (thorough || !thread->resting ||
-			    thread->schedstat.turns != thread->turns_at_search)
+			    !schedstat_equal(&thread->schedstat, &thread->at_search))
 				process_list_children(&roster->process, thread->files.tid, &children);
-			thread->turns_at_search = thread->schedstat.turns;
+			thread->at_search = thread->schedstat;
 		}
 		vec_each (child, &children)
 			if (!is_known(family, *child))

@@ -65,10 +65,10 @@ static void observe_woken(struct thread *thread, struct moment at)
 }
 
 /* False if the thread has left the call that it slept in, and so may be stopped. */
-static bool look_inside_wait(struct observer *observer, struct thread *thread)
+static bool look_inside_wait(struct observer *observer, struct thread *thread, const struct thread_stat *stat)
 {
 	struct wait_watch *watch = &thread->wait;
-	if (!wait_watch_holds(watch, thread->files.tid, &thread->schedstat))
+	if (!wait_watch_holds(watch, thread->files.tid, &thread->schedstat, stat))
 		return false;
 	struct snapshot *snapshot = observer_new_snapshot(observer, thread, observer->now);
 	snapshot->registers = watch->registers;
@@ -76,7 +76,7 @@ static bool look_inside_wait(struct observer *observer, struct thread *thread)
 	struct schedstat after = thread->schedstat;
 	int64_t instant_ns = observer->woke_ns;
 	enum wait_verdict verdict =
-		wait_watch_holds(watch, thread->files.tid, &after) ? WAIT_INSIDE : WAIT_LEFT;
+		wait_watch_holds(watch, thread->files.tid, &after, stat) ? WAIT_INSIDE : WAIT_LEFT;
 	/* Only so many threads can be running; the rest of a long queue is not worth a nap each. */
 	if (verdict == WAIT_INSIDE && after.turns != watch->asleep.turns &&
 	    clock_now() - observer->tick_ns < JUDGING_NS) {
@@ -99,7 +99,7 @@ static bool look_inside_wait(struct observer *observer, struct thread *thread)
 	return true;
 }
 
-static void look_at_runnable(struct observer *observer, struct thread *thread)
+static void look_at_runnable(struct observer *observer, struct thread *thread, const struct thread_stat *stat)
 {
 	if (thread->stop.phase == STOP_ASKED && thread->request.at.tick < observer->now.tick &&
 	    !thread->request.overdue_at.tick)
@@ -108,7 +108,7 @@ static void look_at_runnable(struct observer *observer, struct thread *thread)
 		return;
 	if (thread->kernel_worker)
 		observe_marker(observer, thread, MARKER_KERNEL_WORKER, STATE_RUNNING);
-	else if (!look_inside_wait(observer, thread) &&
+	else if (!look_inside_wait(observer, thread, stat) &&
 		 !request_stop(observer, thread, (struct request){ .at = observer->now }))
 		note_refusal(observer, thread);
 }
@@ -163,8 +163,7 @@ static bool look_at_blocked(struct observer *observer, struct thread *thread, co
 	snapshot->may_stop =
 		stat.state == 'T' || takes_no_harm(call, state, clock_now() - thread->looked_before_ns);
 	vec_push(&observer->taken, snapshot);
-	wait_watch_begin(&thread->wait, call, registers, &thread->schedstat);
-	thread->wait.watching &= state != STATE_UNINTERRUPTIBLE;
+	wait_watch_begin(&thread->wait, call, registers, &thread->schedstat, &stat);
 	rest(thread);
 	thread->refused_since_ns = 0;
 	/* A stop that is still awaited has been answered for, up to now. */
@@ -238,7 +237,7 @@ static bool look_once(struct observer *observer, struct thread *thread)
 	if (whereabouts == THREAD_BLOCKED)
 		return look_at_blocked(observer, thread, &call, &registers);
 	if (whereabouts == THREAD_RUNNABLE)
-		look_at_runnable(observer, thread);
+		look_at_runnable(observer, thread, &stat);
 	else
 		note_refusal(observer, thread);
 	return true;

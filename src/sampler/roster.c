@@ -51,6 +51,7 @@ static void thread_destroy(struct thread *thread)
 {
 	thread_files_deinit(&thread->files);
 	python_thread_deinit(&thread->python);
+	wait_watch_deinit(&thread->wait);
 	table_deinit(&thread->tally.counts);
 	free(thread);
 }

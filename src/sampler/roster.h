@@ -34,7 +34,7 @@ struct thread {
 	struct schedstat schedstat, rested;
 	int64_t cpu_counted_ns, queued_counted_ns, first_tick, active_ns, refused_since_ns;
 	int64_t looked_ns, looked_before_ns; /* the last two ticks that looked at it */
-	int64_t turns_at_search;             /* for child processes */
+	struct schedstat at_search;          /* for child processes */
 	int64_t skids_until_tick;            /* it was lately found in a system call; see seat.h */
 	int cpu, retries, broken_call;
 	struct registers remembered; /* from its last stop while blocked */

@@ -12,42 +12,72 @@
 #define BUSY_NAP_NS (25 * MICROSECOND)
 enum { BUSY_NAPS = 5 };
 
+enum { WATCHED_STACK_BYTES = 256 << 10 };
+
 void wait_watch_begin(struct wait_watch *watch, const struct system_call *call,
-		      const struct registers *registers, const struct schedstat *asleep)
+		      const struct registers *registers, const struct schedstat *asleep,
+		      const struct thread_stat *stat)
 {
 	if (registers->value[RSP] != watch->registers.value[RSP] ||
 	    registers->value[RIP] != watch->registers.value[RIP])
-		watch->count = 0;
-	watch->watching = syscall_is_repeatable(call->number) && !syscall_ignores_stop(call);
+		watch->returns.count = 0;
+	watch->watching =
+		syscall_is_repeatable(call->number) && !syscall_ignores_stop(call) && stat->state != 'D';
 	watch->registers = *registers;
 	watch->asleep = *asleep;
+	watch->blocked_signals = stat->blocked_signals;
+}
+
+void wait_watch_deinit(struct wait_watch *watch)
+{
+	vec_deinit(&watch->returns);
 }
 
 void wait_watch_note_returns(struct wait_watch *watch, const struct native_stack *native,
-			     struct stack_copy *stack)
+			     const struct stack_copy *stack)
 {
-	watch->count = 0;
-	for (size_t i = 1; watch->watching && i < native->frames.count && watch->count < WATCHED_RETURNS;
-	     i++) {
-		uint64_t slot = native->frames.items[i].sp - sizeof(uint64_t);
-		if (stack_read_word(stack, slot, &watch->returns[watch->count]))
-			watch->slots[watch->count++] = remote_range(slot, sizeof(uint64_t));
+	watch->returns.count = 0;
+	for (size_t i = 1; watch->watching && i < native->frames.count; i++) {
+		struct return_slot slot = { .address = native->frames.items[i].sp - sizeof slot.value };
+		if (slot.address - watch->registers.value[RSP] < WATCHED_STACK_BYTES &&
+		    stack_part_read(&stack->parts[0], slot.address, &slot.value))
+			vec_push(&watch->returns, slot);
 	}
 }
 
 /* Only the thread's own code overwrites a return address, and nearly any code soon does. */
-static bool returns_are_in_place(const struct wait_watch *watch, pid_t tid)
+static bool looks_as_it_did(const struct wait_watch *watch, pid_t tid, const struct thread_stat *stat)
 {
-	uint64_t returns[WATCHED_RETURNS];
-	size_t size = memory_gather(tid, watch->slots, watch->count, returns);
-	return size && memcmp(returns, watch->returns, size) == 0;
+	if (!watch->returns.count || stat->blocked_signals != watch->blocked_signals)
+		return false;
+	struct stack_part now = { .start = watch->registers.value[RSP] };
+	size_t size = vec_last(&watch->returns).address + sizeof(uint64_t) - now.start;
+	vec_reserve(&now.bytes, size);
+	now.bytes.count = memory_read_some(tid, now.start, now.bytes.items, size);
+	bool same = true;
+	uint64_t value;
+	vec_each (slot, &watch->returns)
+		same = same && stack_part_read(&now, slot->address, &value) && value == slot->value;
+	vec_deinit(&now.bytes);
+	return same;
 }
 
-bool wait_watch_holds(struct wait_watch *watch, pid_t tid, const struct schedstat *now)
+bool wait_watch_holds(struct wait_watch *watch, pid_t tid, const struct schedstat *now,
+		      const struct thread_stat *stat)
 {
 	watch->watching = watch->watching && now->cpu_ns - watch->asleep.cpu_ns < AMPLE_CPU_NS &&
-			  returns_are_in_place(watch, tid);
+			  looks_as_it_did(watch, tid, stat);
 	return watch->watching;
+}
+
+/* False if, during the nap, the thread has slept again or gone on to other code. */
+static bool stayed(const struct wait_watch *watch, struct thread_files *files, struct schedstat *now)
+{
+	int64_t turns = now->turns;
+	struct thread_stat stat;
+	return thread_read_schedstat(files, now) && now->turns <= turns + 1 &&
+	       thread_read_stat(files, &stat) && stat.state == 'R' &&
+	       looks_as_it_did(watch, files->tid, &stat);
 }
 
 /* From another CPU, a thread's run time shows only at the scheduler's ticks. */
@@ -56,23 +86,23 @@ static enum wait_verdict judge_from_afar(const struct wait_watch *watch, struct 
 {
 	struct timespec nap = timespec_of(BUSY_NAPS * BUSY_NAP_NS);
 	nanosleep(&nap, NULL);
-	struct thread_stat stat;
-	if (!thread_read_schedstat(files, now) || !thread_read_stat(files, &stat) || stat.state != 'R' ||
-	    !returns_are_in_place(watch, files->tid))
+	if (!stayed(watch, files, now))
 		return WAIT_INSIDE;
 	return now->cpu_ns - watch->asleep.cpu_ns < LIKELY_CPU_NS ? WAIT_UNKNOWN : WAIT_LEFT;
 }
 
+/* A thread that was leaving the call is gone within a nap or two, unless it waits for the CPU throughout. */
 static enum wait_verdict judge(const struct wait_watch *watch, struct thread_files *files,
 			       struct schedstat *now, struct seat *seat, int cpu)
 {
-	for (int nap = 0; nap < BUSY_NAPS; nap++) {
+	for (int busy = 0; busy < BUSY_NAPS; busy++) {
 		int64_t before_ns = now->cpu_ns;
 		if (!seat_take(seat, cpu))
 			return judge_from_afar(watch, files, now);
-		if (!thread_read_schedstat(files, now) || now->cpu_ns - before_ns < BUSY_NAP_NS ||
-		    !returns_are_in_place(watch, files->tid))
-			return WAIT_INSIDE;
+		if (!stayed(watch, files, now))
+			return busy < 2 ? WAIT_INSIDE : WAIT_UNKNOWN;
+		if (now->cpu_ns - before_ns < BUSY_NAP_NS)
+			return busy ? WAIT_UNKNOWN : WAIT_INSIDE;
 	}
 	return WAIT_LEFT;
 }

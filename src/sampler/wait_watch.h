@@ -11,30 +11,32 @@
 #include "target/thread.h"
 #include "unwind/unwinder.h"
 
-#include <sys/uio.h>
-
-enum { WATCHED_RETURNS = 8 };
+struct return_slot {
+	uint64_t address, value;
+};
 
 struct wait_watch {
 	bool watching;
 	struct registers registers;
 	struct schedstat asleep;
-	size_t count; /* of the innermost return addresses, which stay in place while the call lasts */
-	struct iovec slots[WATCHED_RETURNS];
-	uint64_t returns[WATCHED_RETURNS];
+	uint64_t blocked_signals;        /* which a handler adds to, though it overwrites nothing */
+	VEC(struct return_slot) returns; /* innermost first; they stay in place while the call lasts */
 };
 
 enum wait_verdict { WAIT_LEFT, WAIT_UNKNOWN, WAIT_INSIDE };
 
 void wait_watch_begin(struct wait_watch *watch, const struct system_call *call,
-		      const struct registers *registers, const struct schedstat *asleep);
+		      const struct registers *registers, const struct schedstat *asleep,
+		      const struct thread_stat *stat);
+void wait_watch_deinit(struct wait_watch *watch);
 
 /* From the sample that began the watch, once it is unwound. */
 void wait_watch_note_returns(struct wait_watch *watch, const struct native_stack *native,
-			     struct stack_copy *stack);
+			     const struct stack_copy *stack);
 
 /* False, which ends the watch, once the thread has called something else or has run for long. */
-bool wait_watch_holds(struct wait_watch *watch, pid_t tid, const struct schedstat *now);
+bool wait_watch_holds(struct wait_watch *watch, pid_t tid, const struct schedstat *now,
+		      const struct thread_stat *stat);
 
 /*
  * Tells the call from a loop after it that calls nothing, by letting the thread run a little.

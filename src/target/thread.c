@@ -63,7 +63,7 @@ bool thread_read_schedstat(struct thread_files *files, struct schedstat *schedst
 
 bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 {
-	enum { FIELDS_BEFORE_FLAGS = 5, FIELDS_TO_CPU = 29 };
+	enum { FIELDS_BEFORE_FLAGS = 5, FIELDS_TO_BLOCKED = 22, FIELDS_TO_CPU = 29 };
 	char text[1024];
 	if (!read_file(files, THREAD_STAT, text, sizeof text))
 		return false;
@@ -79,8 +79,12 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 		flags = strtoll(at, &at, 10);
 	stat->exiting = flags & (PF_EXITING | PF_DUMPCORE | PF_SIGNALED);
 	stat->kernel_worker = flags & (PF_IO_WORKER | PF_KTHREAD);
-	for (int i = 0; at && i < FIELDS_TO_CPU; i++)
+	stat->blocked_signals = 0;
+	for (int i = 0; at && i < FIELDS_TO_CPU; i++) {
+		if (i == FIELDS_TO_BLOCKED)
+			stat->blocked_signals = strtoull(at, NULL, 10);
 		at = strchr(at + 1, ' ');
+	}
 	stat->cpu = at ? (int)strtol(at, NULL, 10) : -1;
 	return true;
 }

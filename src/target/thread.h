@@ -22,7 +22,8 @@ enum whereabouts { THREAD_GONE, THREAD_HIDDEN, THREAD_RUNNABLE, THREAD_BLOCKED }
 struct thread_stat {
 	char name[NAME_BYTES], state;
 	bool exiting, kernel_worker;
-	int cpu; /* that it is on, or was on last */
+	int cpu;                  /* that it is on, or was on last */
+	uint64_t blocked_signals; /* but for the real-time ones */
 };
 
 /* Files stay open, which makes reads five times cheaper, while descriptors are below this. */

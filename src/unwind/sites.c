@@ -50,7 +50,7 @@ static enum site_kind find_rule(struct sites *sites, const struct module *module
 		return status == RULE_FOUND       ? SITE_TABLE
 		       : status == RULE_IRREGULAR ? SITE_IRREGULAR
 						  : SITE_OUTERMOST;
-	if (site->follows_call && is_start_code(module, address))
+	if (site->follows_call ? is_start_code(module, address) : address && address == module->image.entry)
 		return SITE_OUTERMOST;
 	uint8_t around[18];
 	site->after_clone = module_read(module, address - 2, around, sizeof around) &&

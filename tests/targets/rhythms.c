@@ -1,6 +1,7 @@
 /* Work whose timing could mislead a sampler: rhythms NAME. Given a line, it prints the true shares. */
 #include "target.h"
 
+#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -77,15 +78,63 @@ NAMED static void *call_free(void *unused)
 	return unused;
 }
 
+NAMED static void descend_and_wait(int epoll, int depth)
+{
+	if (depth)
+		descend_and_wait(epoll, depth - 1);
+	else
+		epoll_wait(epoll, &(struct epoll_event){ 0 }, 1, 1);
+	KEEP_FRAME();
+}
+
+NAMED static void wait_below_buffer(int epoll)
+{
+	volatile char buffer[4096];
+	buffer[0] = 0;
+	descend_and_wait(epoll, 20);
+	buffer[1] = buffer[0];
+}
+
+/* Short work that leaves the wait's inner frames as they were. */
+static void *shallow(void *unused)
+{
+	for (int epoll = epoll_create1(0); epoll >= 0; first(clock_ns(CLOCK_MONOTONIC) + MS / 3))
+		wait_below_buffer(epoll);
+	return unused;
+}
+
+static void on_alarm(int signal)
+{
+	(void)signal;
+	first(clock_ns(CLOCK_MONOTONIC) + MS / 3);
+}
+
+/* Short work in a signal handler, during a read that never ends. */
+static void *handled(void *unused)
+{
+	int ends[2];
+	timer_t timer;
+	struct sigevent event = { .sigev_notify = SIGEV_THREAD_ID,
+				  .sigev_signo = SIGALRM,
+				  ._sigev_un._tid = gettid() };
+	signal(SIGALRM, on_alarm);
+	if (pipe(ends) || timer_create(CLOCK_MONOTONIC, &event, &timer) ||
+	    timer_settime(timer, 0, &(struct itimerspec){ { 0, 2L * MS }, { 0, MS } }, NULL) ||
+	    read(ends[0], &(char){ 0 }, 1))
+		exit(2);
+	return unused;
+}
+
 int main(int argc, char **argv)
 {
-	const char *name = argc > 1 ? argv[1] : "";
-	pthread_setname_np(start_thread(!strcmp(name, "periodic")    ? periodic
-					: !strcmp(name, "bursts")    ? bursts
-					: !strcmp(name, "call_free") ? call_free
-								     : calls,
-					NULL),
-			   "worker");
+	static const struct {
+		const char *name;
+		void *(*body)(void *);
+	} rhythms[] = { { "periodic", periodic },   { "bursts", bursts },   { "calls", calls },
+			{ "call_free", call_free }, { "shallow", shallow }, { "handled", handled } };
+	for (size_t i = 0; argc > 1 && i < sizeof rhythms / sizeof *rhythms; i++)
+		if (!strcmp(argv[1], rhythms[i].name))
+			pthread_setname_np(start_thread(rhythms[i].body, NULL), "worker");
 	ready();
 	await_nudge();
 	printf("%f\n", 100. * (double)spent[0] / (double)(spent[0] + spent[1]));
