@@ -3,11 +3,17 @@
 import contextlib
 import sys
 import tempfile
+from decimal import Decimal
 
 from . import heap, native, objects, python, report, scale
 
 GROUPS = {"native": native.rows, "python": python.rows, "report": report.rows, "objects": objects.rows,
           "heap": heap.rows, "scale": scale.rows}
+
+
+def plain(figure: float, digits: int) -> str:
+    """Rounded, with no exponent."""
+    return f"{Decimal(f'{figure:.{digits}g}'):f}"
 
 
 def main(names: list[str]) -> None:
@@ -18,8 +24,8 @@ def main(names: list[str]) -> None:
         with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
             for row in GROUPS[name]():
                 more, less = ("> ", "< ") if row.cut_short else ("", "")
-                print(f"| {name} | {row.what} | {row.ours:.4g} {row.unit} | {row.against} | "
-                      f"{more}{row.other:.4g} {row.unit} | {less}{row.ours / row.other:.3g} |", flush=True)
+                print(f"| {name} | {row.what} | {plain(row.ours, 4)} {row.unit} | {row.against} | "
+                      f"{more}{plain(row.other, 4)} {row.unit} | {less}{plain(row.ours / row.other, 3)} |", flush=True)
 
 
 main(sys.argv[1:])
