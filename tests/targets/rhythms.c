@@ -70,7 +70,7 @@ static void *calls(void *unused)
 /* Work that leaves the stack as it was during the wait. */
 NAMED static void *call_free(void *unused)
 {
-	for (int epoll = epoll_create1(0); epoll >= 0;) {
+	for (int epoll = epoll_create1(0);;) {
 		epoll_wait(epoll, &(struct epoll_event){ 0 }, 1, 25);
 		for (int round = 0; round < 8000000; round++)
 			sink = sink + 1;
@@ -98,7 +98,7 @@ NAMED static void wait_below_buffer(int epoll)
 /* Short work that leaves the wait's inner frames as they were. */
 static void *shallow(void *unused)
 {
-	for (int epoll = epoll_create1(0); epoll >= 0; first(clock_ns(CLOCK_MONOTONIC) + MS / 3))
+	for (int epoll = epoll_create1(0);; first(clock_ns(CLOCK_MONOTONIC) + MS / 3))
 		wait_below_buffer(epoll);
 	return unused;
 }
