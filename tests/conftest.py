@@ -8,6 +8,9 @@ pytest.register_assert_rewrite("support")
 
 DEADLINE_SECONDS = 600
 
+# Under nohup every pidprof would inherit an ignored SIGHUP, and honour that.
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
 
 @pytest.fixture(autouse=True)
 def deadline():
