@@ -101,7 +101,7 @@ libpidprof_a_SOURCES = \
 	src/heap/mappings.c src/heap/mappings.h \
 	src/heap/slots.c src/heap/slots.h \
 	src/heap/throttle.c src/heap/throttle.h \
-	src/heap/tracer.c src/heap/tracer.h \
+	src/heap/tracker.c src/heap/tracker.h \
 	src/profile/columns.c src/profile/columns.h \
 	src/profile/filter.c src/profile/filter.h \
 	src/profile/graph.c src/profile/graph.h \

@@ -1,5 +1,4 @@
-/* A toy server for scripts/demo: two threads sort, one compresses, and one waits for work that never comes.
- */
+/* A toy server for scripts/demo: two threads sort, one compresses, and one waits in vain for work. */
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import PIDPROF, ROOT, Stacks, build, need, pidprof, run, running
+from support import PIDPROF, ROOT, Stacks, build, need, pidprof, refusal, run, running
 
 COMMANDS = ["record", "report", "dump", "top", "objects", "heap", "maps"]
 BUILD_SECONDS = 900
@@ -66,6 +66,14 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
     options = set(re.findall(r"^  (?:-\S, |    )(--[a-z-]+)", text, re.M)) - {"--usage", "--version"}
     assert re.search(r"Examples:\n  pidprof ", text) and options
     assert [option for option in options if option not in manual] == []
+
+
+def test_every_format_is_in_the_help_the_manual_and_the_completion():
+    formats = refusal("-f", "absent", os.getpid(), status=64).partition("choose from ")[2].strip().split(", ")
+    assert "folded" in formats
+    for text in (pidprof("record", "--help").stdout, (ROOT / "share/pidprof.1").read_text().replace("\\-", "-"),
+                 (ROOT / "share/pidprof.bash").read_text(), (ROOT / "docs/formats.md").read_text()):
+        assert [name for name in formats if name not in text] == []
 
 
 def test_help_fits_the_command():

@@ -1,5 +1,4 @@
-/* The least that a ptrace sampler can do: stop, copy the registers and 8 KiB of stack, resume. floor PID HZ
- */
+/* floor PID HZ: the least that a ptrace sampler can do. Stop, copy registers and 8 KiB of stack, resume. */
 #include <stdint.h>
 #include <stdlib.h>
 #include <sys/ptrace.h>

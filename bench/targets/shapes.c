@@ -1,5 +1,4 @@
-/* A busy target of any size: shapes THREADS DEPTH [LIBRARY...]. Each library's `pass` is on the main stack.
- */
+/* shapes THREADS DEPTH [LIBRARY...]: a busy target of any size, with each library on its main stack. */
 #include "../../tests/targets/target.h"
 
 #include <dlfcn.h>

@@ -113,8 +113,7 @@ static void follow_links(struct counter *counter, uint64_t next, uint64_t previo
 	follow(counter, (previous & ~(uint64_t)LINK_FLAGS) + counter->types->gc_header_size);
 }
 
-/* A block holds an object after a prefix that its type explains, or a dead one on a free list, or a buffer.
- */
+/* A block holds an object after a prefix that its type explains, a dead one on a free list, or a buffer. */
 static void count_block(struct counter *counter, const uint8_t *bytes, uint64_t address, uint32_t size)
 {
 	uint32_t gc = counter->types->gc_header_size, prefixes[] = { 0, gc, gc + 2 * WORD };

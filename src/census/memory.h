@@ -56,8 +56,7 @@ static inline bool census_memory_is_exhausted(const struct census_memory *memory
 /* Gets the pages for a copy now, so that the pause need not. */
 must_check bool census_memory_reserve(struct census_memory *memory, size_t size);
 
-/* Copies all that is committed, calling `between` before each megabyte. Fails if it has outgrown the reserve.
- */
+/* Copies all that is committed, calling `between` before each megabyte. Fails past the reserve. */
 must_check bool census_memory_copy(struct census_memory *memory, void (*between)(void *), void *context);
 
 /* The bytes of part of a committed span, up to WINDOW_BYTES, until the next call; `span` shrinks to what

@@ -81,8 +81,7 @@ static void visit_slots(struct reader *reader, struct span span, struct referent
 		visitor->visit(visitor, read_reference(reader, at, 0), item);
 }
 
-/* Much of a frame is never initialised: its block stack, its unused slots and a generator's link to a caller.
- */
+/* Much of a frame is never initialised: its block stack, unused slots and a generator's caller. */
 static void visit_frame(struct reader *reader, const struct python_type *type, uint64_t object,
 			struct referent_visitor *visitor)
 {

@@ -5,7 +5,7 @@
 #include "cli/outputs.h"
 #include "cli/say.h"
 #include "heap/growth.h"
-#include "heap/tracer.h"
+#include "heap/tracker.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -58,27 +58,27 @@ static const struct argp heap_argp = {
 struct source {
 	struct capture *capture;
 	struct process process;
-	struct tracer *tracer;
+	struct tracker *tracker;
 	struct growth growth;
 };
 
 static void add_columns(const struct source *source, struct profile *profile)
 {
 	profile_init(profile);
-	(source->tracer ? profile_add_heap_columns : profile_add_growth_columns)(profile);
+	(source->tracker ? profile_add_heap_columns : profile_add_growth_columns)(profile);
 }
 
 static enum wake wait_hooked(struct source *source, int64_t deadline_ns)
 {
-	enum wake wake = events_wait(source->capture->events, tracer_done_fd(source->tracer),
+	enum wake wake = events_wait(source->capture->events, tracker_done_fd(source->tracker),
 				     MIN(deadline_ns, clock_now() + PROGRESS_NS));
 	say_progress("%" PRId64 " allocations sampled; Ctrl-C ends the capture",
-		     tracer_samples(source->tracer));
+		     tracker_samples(source->tracker));
 	if (wake == WAKE_SUSPEND) {
-		tracer_pause(source->tracer);
+		tracker_pause(source->tracker);
 		say_progress_done();
 		events_suspend();
-		tracer_resume(source->tracer);
+		tracker_resume(source->tracker);
 	}
 	return wake == WAKE_READABLE ? WAKE_END : wake;
 }
@@ -95,12 +95,12 @@ static bool write_now(struct source *source, struct outputs *outputs, bool last)
 {
 	scoped_profile profile;
 	add_columns(source, &profile);
-	if (source->tracer)
-		tracer_collect(source->tracer, &source->capture->namer, &profile);
+	if (source->tracker)
+		tracker_collect(source->tracker, &source->capture->namer, &profile);
 	else
 		growth_collect(&source->growth, &source->capture->namer, &profile);
-	if (last && source->tracer)
-		tracer_stop(source->tracer);
+	if (last && source->tracker)
+		tracker_stop(source->tracker);
 	else if (last)
 		capture_stop(source->capture, &profile);
 	profile.command = profile_add_text(&profile, source->capture->command_line);
@@ -116,7 +116,7 @@ static bool follow(struct source *source, const struct timing_options *timing, s
 	int64_t end_ns = timing->duration_ns == NEVER ? NEVER : clock_now() + timing->duration_ns;
 	bool written = true;
 	for (int64_t due_ns = intervals_next(&intervals);;) {
-		enum wake wake = (source->tracer ? wait_hooked : wait_growing)(source, MIN(due_ns, end_ns));
+		enum wake wake = (source->tracker ? wait_hooked : wait_growing)(source, MIN(due_ns, end_ns));
 		if (wake == WAKE_END || clock_now() >= end_ns)
 			return write_now(source, outputs, true) && written;
 		if (wake == WAKE_WRITE_NOW || clock_now() >= due_ns) {
@@ -133,15 +133,15 @@ static bool prepare_hooks(struct source *source, const struct heap_options *heap
 	if (!process_open(&source->process, source->capture->pid) ||
 	    !process_open(&process, source->capture->pid))
 		return fail(err, "process %d has exited", source->capture->pid);
-	source->tracer = tracer_create(process, &source->capture->modules, (uint64_t)heap->interval);
-	if (!heap->no_hooks && tracer_examine(source->tracer, heap->despite_seccomp, &why))
+	source->tracker = tracker_create(process, &source->capture->modules, (uint64_t)heap->interval);
+	if (!heap->no_hooks && tracker_examine(source->tracker, heap->despite_seccomp, &why))
 		return true;
 	if (!heap->no_hooks) {
 		say("process %d is left unchanged, because %s", source->capture->pid, why.text);
 		say("showing where its resident memory grows instead");
 	}
-	tracer_destroy(source->tracer);
-	source->tracer = NULL;
+	tracker_destroy(source->tracker);
+	source->tracker = NULL;
 	growth_init(&source->growth, process_live_thread(&source->process));
 	return true;
 }
@@ -152,17 +152,17 @@ static bool start(struct source *source, struct outputs *outputs, struct error *
 	add_columns(source, &shape);
 	if (!outputs_check(outputs, &shape, true, err))
 		return false;
-	if (!source->tracer)
+	if (!source->tracker)
 		return sampler_start(source->capture->sampler, err);
 	struct error why;
-	return tracer_start(source->tracer, &why) ||
+	return tracker_start(source->tracker, &why) ||
 	       fail(err, "cannot hook process %d: %s", source->capture->pid, why.text);
 }
 
 static void source_deinit(struct source *source)
 {
-	if (source->tracer)
-		tracer_destroy(source->tracer);
+	if (source->tracker)
+		tracker_destroy(source->tracker);
 	growth_deinit(&source->growth);
 	process_close(&source->process);
 }

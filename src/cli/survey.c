@@ -87,11 +87,12 @@ static bool repeat(struct survey *survey, const struct process *target, struct o
 {
 	const struct options *options = survey->options;
 	struct intervals intervals = intervals_start(&options->timing);
+	struct error err;
 	scoped(trend_deinit) struct trend trend;
-	trend_init(&trend, outputs);
+	if (!trend_init(&trend, outputs, &err))
+		return say_error(&err);
 	bool written = true;
 	do {
-		struct error err;
 		scoped_profile profile;
 		profile_init(&profile);
 		survey->add_columns(&profile);

@@ -9,12 +9,16 @@ struct history {
 	int rises;
 };
 
-void trend_init(struct trend *trend, const struct outputs *outputs)
+bool trend_init(struct trend *trend, const struct outputs *outputs, struct error *err)
 {
 	*trend = (struct trend){ .options = outputs->options, .history = TABLE_OF(struct history) };
 	profile_init(&trend->previous);
-	if (outputs->options->base && profile_merge(&trend->previous, &outputs->base, &(struct error){ 0 }))
-		outputs_classify(outputs, &trend->previous);
+	if (!outputs->options->base)
+		return true;
+	if (!profile_merge(&trend->previous, &outputs->base, err))
+		return false;
+	outputs_classify(outputs, &trend->previous);
+	return true;
 }
 
 void trend_deinit(struct trend *trend)

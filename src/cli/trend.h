@@ -11,7 +11,7 @@ struct trend {
 	enum unit unit;
 };
 
-void trend_init(struct trend *trend, const struct outputs *outputs);
+must_check bool trend_init(struct trend *trend, const struct outputs *outputs, struct error *err);
 void trend_deinit(struct trend *trend);
 
 /* Prints the first profile, or a later one's change. Exchanges it for the one before. */

@@ -74,8 +74,7 @@ static int compare_rows(const void *left, const void *right, void *view)
 				    : COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
-/* Each row: its thread, the frames shared with the row before, the count of the rest, those, and its values.
- */
+/* Each row: its thread, frames shared with the row before, the count of the rest, those, its values. */
 static void put_rows(const struct view *view, FILE *out)
 {
 	uint32_t count = view_row_count(view);

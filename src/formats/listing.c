@@ -79,8 +79,7 @@ static void print_lines(const struct view *view, const struct table *values, con
 	}
 }
 
-/* Sums the rows by the names of some of their frames, counted from the root or, if negative, from the leaf.
- */
+/* Sums the rows by the names of some of their frames, counted from the root or, if negative, the leaf. */
 static void sum_rows(const struct view *view, int first, size_t count, struct table *sums)
 {
 	for (uint32_t id = 0; id < view_row_count(view); id++) {

@@ -36,6 +36,5 @@ void live_follow_unmappings(struct live *live);
 /* Forgets the blocks that have been freed. */
 void live_sweep(struct live *live);
 
-/* Adds the live values to `to`, and returns the variance of their bytes. `tid` is 0 if the process is gone.
- */
+/* Adds the live values to `to`, and returns the variance of their bytes. `tid` is 0 after an exit. */
 double live_count(struct live *live, pid_t tid, const struct ledger *from, struct ledger *to);

@@ -41,8 +41,7 @@ static bool append_names(struct reader *reader, uint64_t address, byte_vec *key)
 	       string_append(reader, read_word(reader, address, reader->layout->code_file), key);
 }
 
-/* Freed code is often replaced by code whose strings take the same addresses too, so pointers prove nothing.
- */
+/* Freed code is often replaced by code whose strings have the same addresses, so pointers prove nothing. */
 static uint64_t fingerprint(struct code_store *store, struct reader *reader, uint64_t address)
 {
 	const struct layout *layout = reader->layout;

@@ -1,5 +1,4 @@
-/* One raw stack from a native one and a Python one: each Python frame follows the native frame that runs it.
- */
+/* One raw stack from a native one and a Python one: each Python frame after the one that runs it. */
 #pragma once
 
 #include "python/stacks.h"

@@ -1,5 +1,4 @@
-/* What the parts of a tick share: the snapshots on their way into the batch, and the threads being stopped.
- */
+/* What the parts of a tick share: snapshots on their way into the batch, and the threads being stopped. */
 #pragma once
 
 #include "sampler/seat.h"

@@ -1,5 +1,4 @@
-/* A stack before naming: an array of words, outermost first, each a code address, a Python place or a marker.
- */
+/* A stack before naming: words, outermost first, each a code address, a Python place or a marker. */
 #pragma once
 
 #include "python/codes.h"

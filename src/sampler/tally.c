@@ -41,12 +41,12 @@ static struct weights total_in(const struct tally *tally, enum state state)
 
 void tally_correct_queued(struct tally *tally, int64_t cpu_ns, int64_t queued_ns)
 {
-	/* Less than a tenth may be the waits that sampling itself causes, and a few samples are off by
-	 * chance. */
+	/* Under a tenth may be waits that sampling itself causes, and a few samples err by chance. */
 	enum { TOLERATED_PART = 10, LEAST_SAMPLES = 25 };
-	int64_t running_ns = total_in(tally, STATE_RUNNING).wall_ns,
+	struct weights all_running = total_in(tally, STATE_RUNNING);
+	int64_t running_ns = all_running.wall_ns,
 		excess_ns = MIN(queued_ns - total_in(tally, STATE_QUEUED).wall_ns, running_ns - cpu_ns);
-	if (excess_ns <= running_ns / TOLERATED_PART || tally_running_samples(tally) < LEAST_SAMPLES)
+	if (excess_ns <= running_ns / TOLERATED_PART || all_running.samples < LEAST_SAMPLES)
 		return;
 	for (uint32_t id = 0, count = table_count(&tally->counts); id < count; id++) {
 		struct observation observation = *(const struct observation *)table_key(&tally->counts, id);

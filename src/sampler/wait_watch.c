@@ -3,8 +3,7 @@
 #include "base/clock.h"
 #include "target/memory.h"
 
-/* Leaving a call takes microseconds, but a virtual CPU may stall for milliseconds, which count as run time.
- */
+/* Leaving a call takes microseconds, but a virtual CPU's stall of milliseconds counts as run time. */
 #define AMPLE_CPU_NS (100 * MILLISECOND)
 #define LIKELY_CPU_NS (5 * MILLISECOND)
 

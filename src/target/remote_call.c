@@ -60,8 +60,7 @@ bool remote_call(struct hold *hold, struct stop *stop, uint64_t trampoline, cons
 	const uint64_t *arguments = call->arguments;
 	struct user_regs_struct user = stop->user;
 	uint64_t sp;
-	/* Without TRACESYSGOOD, pidprof's death at a system call stop would leave the thread a real SIGTRAP.
-	 */
+	/* Without TRACESYSGOOD, pidprof's death at a system call stop would leave a real SIGTRAP. */
 	if (!push_way_back(stop, &sp) || ptrace(PTRACE_SETOPTIONS, stop->tid, 0, PTRACE_O_TRACESYSGOOD))
 		return false;
 	user.rsp = sp;

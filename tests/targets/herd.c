@@ -1,5 +1,4 @@
-/* Timed waits are woken over and over for data that is gone again. Given a line, prints the longest, in ms.
- */
+/* Timed waits are woken over and over for data that is gone. Given a line, prints the longest, in ms. */
 #include "target.h"
 
 #include <sched.h>

@@ -1,5 +1,4 @@
-/* Given a line, it is woken while a real-time child keeps their one CPU for 300 ms. It says when it has run.
- */
+/* Given a line, it is woken while a real-time child keeps their one CPU for 300 ms. Says when it ran. */
 #include "target.h"
 
 #include <sched.h>

@@ -1,0 +1,342 @@
+#include "heap/tracker.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "heap/callers.h"
+#include "heap/live.h"
+#include "heap/slots.h"
+#include "heap/throttle.h"
+#include "sampler/seat.h"
+
+#include <inttypes.h>
+#include <linux/futex.h>
+#include <math.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+
+#define WATCH_NS (10 * MILLISECOND)
+#define SWEEP_NS (250 * MILLISECOND)
+
+struct tracker {
+	struct callers callers;
+	struct allocator allocator;
+	struct installation installation;
+	struct slots slots;
+	struct live live;
+	struct ledger ledger;
+	struct throttle throttle;
+	struct capture_facts facts;
+	struct robust_list_head robust_head;
+	struct robust_list robust_entry;
+	int64_t began_ns, older_bytes, watch_due_ns, sweep_due_ns;
+	uint64_t widest_interval;
+	double lost_bytes;
+	pid_t tid;     /* a live thread; 0 once the process has exited or called exec */
+	pid_t own_tid; /* of `thread`, whose death the kernel marks in the stub */
+	pthread_t thread;
+	pthread_mutex_t lock;
+	sem_t installed;
+	bool started, working;
+	struct error failure;
+	_Atomic bool stopping;
+	_Atomic int64_t samples;
+	int done_fd;
+};
+
+static const struct process *process_of(const struct tracker *tracker)
+{
+	return &tracker->callers.roster->process;
+}
+
+struct tracker *tracker_create(struct process process, struct modules *modules, uint64_t interval)
+{
+	struct tracker *tracker = allocate(1, sizeof *tracker);
+	fd_limit_raise();
+	callers_init(&tracker->callers, process, modules);
+	slots_init(&tracker->slots, process_of(tracker), &tracker->allocator, &tracker->installation,
+		   &tracker->callers.roster->code);
+	throttle_init(&tracker->throttle, interval, clock_now());
+	tracker->ledger = EMPTY_LEDGER;
+	tracker->done_fd = eventfd(0, EFD_CLOEXEC);
+	pthread_mutex_init(&tracker->lock, NULL);
+	sem_init(&tracker->installed, 0, 0);
+	return tracker;
+}
+
+void tracker_destroy(struct tracker *tracker)
+{
+	tracker_stop(tracker);
+	ledger_deinit(&tracker->ledger);
+	live_deinit(&tracker->live);
+	slots_deinit(&tracker->slots);
+	installation_deinit(&tracker->installation);
+	allocator_deinit(&tracker->allocator);
+	callers_deinit(&tracker->callers);
+	fd_release(&tracker->done_fd);
+	free(tracker);
+}
+
+bool tracker_examine(struct tracker *tracker, bool despite_seccomp, struct error *err)
+{
+	return allocator_examine(&tracker->allocator, process_of(tracker), &tracker->callers.roster->code,
+				 despite_seccomp, err);
+}
+
+static void futex(_Atomic uint32_t *word, int operation, uint32_t value, int64_t timeout_ns)
+{
+	struct timespec timeout = timespec_of(timeout_ns);
+	syscall(SYS_futex, word, operation, value, &timeout);
+}
+
+/* Answers one mailbox. The block is entered before its thread goes on, so its free cannot be missed. */
+static void answer(struct tracker *tracker, struct mailbox *mailbox, uint32_t ready)
+{
+	int64_t began = clock_now();
+	struct mailbox_letter letter = mailbox->letter;
+	bool believable = letter.size && letter.address && !(letter.size >> ADDRESS_BITS) &&
+			  !(letter.address >> ADDRESS_BITS) && !(letter.interval >> ADDRESS_BITS);
+	bool is_mapping = hook_is_mapping(letter.hook);
+	struct live_item item = {
+		.start = letter.address,
+		.end = letter.address + (is_mapping ? round_up(letter.size, PAGE_BYTES) : letter.size),
+		.weight = letter.interval && believable
+				  ? -1 / expm1(-(double)letter.size / (double)letter.interval)
+				  : 1,
+		.account = believable ? callers_account(&tracker->callers, &tracker->allocator, &letter,
+							&tracker->ledger)
+				      : NO_ID,
+	};
+	double bytes = item.weight * (double)(item.end - item.start);
+	bool wanted = item.account != NO_ID,
+	     entered = wanted && (is_mapping || live_add_block(&tracker->live, item));
+	if (is_mapping)
+		live_follow_unmappings(&tracker->live);
+	bool awaited = atomic_compare_exchange_strong(&mailbox->state, &ready,
+						      ready - MAILBOX_READY + MAILBOX_PHASES);
+	futex(&mailbox->state, FUTEX_WAKE, INT32_MAX, 0);
+	throttle_charge(&tracker->throttle, wanted ? bytes : 0, clock_now() - began);
+	if (entered && !awaited && !is_mapping)
+		live_retract_block(&tracker->live, item);
+	tracker->lost_bytes += wanted && !entered && awaited ? bytes : 0;
+	if (!entered || !awaited)
+		return;
+	if (is_mapping)
+		live_add_mapping(&tracker->live, item);
+	ledger_values(&tracker->ledger, item.account)[HEAP_ALLOCATIONS] += item.weight;
+	ledger_values(&tracker->ledger, item.account)[HEAP_ALLOCATED] += bytes;
+	tracker->samples++;
+}
+
+static void note_pause(struct tracker *tracker, int64_t pause_ns)
+{
+	if (pause_ns)
+		capture_facts_add_pause(&tracker->facts, pause_ns);
+}
+
+static void keep_house(struct tracker *tracker, int64_t now_ns)
+{
+	enum { TIME_SHARE = 20 };
+	struct stub_shared *shared = tracker->installation.shared;
+	throttle_adjust(&tracker->throttle, now_ns, tracker->live.blocks.count);
+	shared->interval = tracker->throttle.interval;
+	shared->every_mapping = !tracker->throttle.limiting;
+	tracker->widest_interval = MAX(tracker->widest_interval, tracker->throttle.interval);
+	live_follow_unmappings(&tracker->live);
+	if (now_ns >= tracker->sweep_due_ns) {
+		live_sweep(&tracker->live);
+		tracker->sweep_due_ns = now_ns + SWEEP_NS;
+	}
+	if (now_ns < tracker->watch_due_ns)
+		return;
+	if (!stub_is_present(&tracker->installation, tracker->tid) &&
+	    !stub_is_present(&tracker->installation, tracker->tid = process_live_thread(process_of(tracker))))
+		tracker->tid = 0;
+	else if (slots_changed(&tracker->slots, tracker->tid))
+		note_pause(tracker, slots_hook(&tracker->slots));
+	tracker->watch_due_ns = now_ns + MAX(WATCH_NS, TIME_SHARE * (clock_now() - now_ns));
+}
+
+static void serve(struct tracker *tracker)
+{
+	struct stub_shared *shared = tracker->installation.shared;
+	while (!tracker->stopping && tracker->tid) {
+		uint32_t rung = shared->doorbell;
+		pthread_mutex_lock(&tracker->lock);
+		shared->stalled = false;
+		for (int i = 0; i < MAILBOXES; i++) {
+			uint32_t state = shared->mailboxes[i].state;
+			if (state % MAILBOX_PHASES == MAILBOX_READY)
+				answer(tracker, &shared->mailboxes[i], state);
+		}
+		keep_house(tracker, clock_now());
+		pthread_mutex_unlock(&tracker->lock);
+		futex(&shared->doorbell, FUTEX_WAIT, rung, WATCH_NS);
+	}
+}
+
+/* Before the target can see the memory. The list's links stay in pidprof, out of the target's reach. */
+static void prepare_shared(struct stub_shared *shared, void *context)
+{
+	struct tracker *tracker = context;
+	for (int i = 0; i < QUANTILES; i++)
+		shared->quantiles[i] = (uint32_t)ldexp(-log((i + 0.5) / QUANTILES), QUANTILE_SHIFT);
+	shared->draws = (uint64_t)clock_now();
+	shared->interval = tracker->throttle.interval;
+	shared->every_mapping = shared->stalled = true;
+	tracker->robust_head.futex_offset = (char *)&shared->owner - (char *)&tracker->robust_entry;
+	tracker->robust_head.list.next = &tracker->robust_entry;
+	shared->owner = (uint32_t)tracker->own_tid;
+}
+
+static bool install(struct tracker *tracker)
+{
+	tracker->robust_head.list.next = tracker->robust_entry.next = &tracker->robust_head.list;
+	tracker->own_tid = gettid();
+	syscall(SYS_set_robust_list, &tracker->robust_head, sizeof tracker->robust_head);
+	if (!stub_install(&tracker->installation, process_of(tracker), &tracker->allocator, prepare_shared,
+			  tracker, &tracker->failure))
+		return false;
+	note_pause(tracker, tracker->installation.pause_ns);
+	live_init(&tracker->live, tracker->installation.shared);
+	tracker->tid = process_live_thread(process_of(tracker));
+	tracker->older_bytes = process_anonymous_bytes(tracker->tid);
+	note_pause(tracker, slots_hook(&tracker->slots));
+	tracker->installation.shared->lost_bytes = 0;
+	tracker->facts.start_ns = clock_read(CLOCK_REALTIME);
+	tracker->began_ns = clock_now();
+	return true;
+}
+
+static void *run(void *argument)
+{
+	struct tracker *tracker = argument;
+	bool working = tracker->working = install(tracker);
+	sem_post(&tracker->installed);
+	if (working) {
+		pthread_setname_np(pthread_self(), "pidprof sampler");
+		seat_claim_priority();
+		serve(tracker);
+	}
+	if (tracker->installation.shared)
+		tracker->installation.shared->owner = 0;
+	tracker->robust_head.list.next = &tracker->robust_head.list;
+	for (int i = 0; working && i < MAILBOXES; i++)
+		futex(&tracker->installation.shared->mailboxes[i].state, FUTEX_WAKE, INT32_MAX, 0);
+	if (working && tracker->tid)
+		slots_restore(&tracker->slots);
+	eventfd_write(tracker->done_fd, 1);
+	return NULL;
+}
+
+bool tracker_start(struct tracker *tracker, struct error *err)
+{
+	int cause = pthread_create(&tracker->thread, NULL, run, tracker);
+	tracker->started = !cause;
+	if (cause)
+		return fail(err, "pidprof cannot start a thread: %s; raise the limit on processes",
+			    strerror(cause));
+	while (sem_wait(&tracker->installed))
+		continue;
+	*err = tracker->failure;
+	return tracker->working;
+}
+
+void tracker_stop(struct tracker *tracker)
+{
+	tracker->stopping = true;
+	if (tracker->started)
+		pthread_join(tracker->thread, NULL);
+	tracker->started = false;
+}
+
+int tracker_done_fd(const struct tracker *tracker)
+{
+	return tracker->done_fd;
+}
+
+void tracker_pause(struct tracker *tracker)
+{
+	pthread_mutex_lock(&tracker->lock);
+	tracker->installation.shared->stalled = true;
+}
+
+void tracker_resume(struct tracker *tracker)
+{
+	pthread_mutex_unlock(&tracker->lock);
+}
+
+int64_t tracker_samples(const struct tracker *tracker)
+{
+	return tracker->samples;
+}
+
+static struct short_text size_text(double bytes)
+{
+	return quantity_text((int64_t)fmin(bytes, 0x1p62), UNIT_BYTES);
+}
+
+/* A free that bypasses the hooks cannot be seen, but blocks that outweigh the whole process give it away. */
+static void note_missed_frees(const struct tracker *tracker, const struct ledger *live, double error,
+			      struct profile *profile)
+{
+	double committed = 0, held = (double)process_anonymous_bytes(tracker->tid);
+	for (uint32_t id = 0; id < table_count(&live->accounts); id++)
+		if (((const struct account *)table_key(&live->accounts, id))->mapping == NO_ID)
+			committed += ledger_values(live, id)[HEAP_COMMITTED];
+	if (tracker->tid && committed - 4 * error > held)
+		profile_add_note(profile,
+				 "live blocks exceed the %s that the process holds: it may free some "
+				 "through a pointer saved before the attach",
+				 size_text(held).text);
+}
+
+static void add_notes(const struct tracker *tracker, double error, struct profile *profile)
+{
+	enum { FEW_SAMPLES = 25 };
+	profile_note_older_memory(profile, tracker->older_bytes);
+	scoped_free char *widened = tracker->widest_interval > tracker->throttle.least_interval
+					    ? text_format(" (up to %s under load)",
+							  size_text((double)tracker->widest_interval).text)
+					    : text_copy("");
+	profile_add_note(profile,
+			 "estimated from %" PRId64
+			 " samples, one in %s%s; the expected error of the live bytes is %s",
+			 (int64_t)tracker->samples, size_text((double)tracker->throttle.least_interval).text,
+			 widened, size_text(error).text);
+	if (tracker->live.blocks.count < FEW_SAMPLES)
+		profile_add_note(profile,
+				 "only %zu sampled blocks are live, so small blocks may be off by more than "
+				 "that; capture for longer, or lower --sample-interval",
+				 tracker->live.blocks.count);
+	double lost = tracker->lost_bytes + (double)tracker->installation.shared->lost_bytes;
+	if (lost > 0)
+		profile_add_note(profile,
+				 "about %s were allocated while pidprof could not keep up, and are not shown",
+				 size_text(lost).text);
+	for (uint32_t id = 0; id < table_count(&tracker->slots.foreign); id++)
+		profile_add_note(profile, "%s calls some other allocator, and is not followed",
+				 (const char *)table_key(&tracker->slots.foreign, id));
+	if (!tracker->tid)
+		profile_add_note(profile, "the target exited or called exec: live is what it had not freed, "
+					  "and committed is unknown");
+}
+
+void tracker_collect(struct tracker *tracker, struct namer *namer, struct profile *profile)
+{
+	scoped(ledger_deinit) struct ledger copy = EMPTY_LEDGER;
+	pthread_mutex_lock(&tracker->lock);
+	live_follow_unmappings(&tracker->live);
+	live_sweep(&tracker->live);
+	for (uint32_t id = 0; id < table_count(&tracker->ledger.accounts); id++)
+		memcpy(ledger_values(&copy, ledger_copy_account(&copy, &tracker->ledger, id, NULL)),
+		       ledger_values(&tracker->ledger, id), HEAP_VALUES * sizeof(double));
+	double error = sqrt(live_count(&tracker->live, tracker->tid, &tracker->ledger, &copy));
+	add_notes(tracker, error, profile);
+	note_missed_frees(tracker, &copy, error, profile);
+	profile->facts = tracker->facts;
+	profile->facts.duration_ns = clock_now() - tracker->began_ns;
+	pthread_mutex_unlock(&tracker->lock);
+	ledger_name(&copy, namer, profile);
+}

@@ -1,0 +1,30 @@
+/* Following a process's allocations: a thread that installs the hooks, answers them, and removes them. */
+#pragma once
+
+#include "heap/ledger.h"
+
+struct tracker;
+
+/* Takes over `process`. Only reads. */
+struct tracker *tracker_create(struct process process, struct modules *modules, uint64_t interval);
+void tracker_destroy(struct tracker *tracker);
+
+/* Only reads. The error says why the process must not be hooked. */
+must_check bool tracker_examine(struct tracker *tracker, bool despite_seccomp, struct error *err);
+
+must_check bool tracker_start(struct tracker *tracker, struct error *err);
+
+/* Points the target's calls back at its allocator. Collect first: from here on no free is seen. */
+void tracker_stop(struct tracker *tracker);
+
+/* Becomes readable when the target exits or calls exec. */
+int tracker_done_fd(const struct tracker *tracker);
+
+/* Between these two the target is not touched, and does not wait for pidprof. */
+void tracker_pause(struct tracker *tracker);
+void tracker_resume(struct tracker *tracker);
+
+int64_t tracker_samples(const struct tracker *tracker);
+
+/* What is live now, and all that has been allocated. */
+void tracker_collect(struct tracker *tracker, struct namer *namer, struct profile *profile);
