@@ -68,6 +68,8 @@ libpidprof_a_SOURCES = \
 	src/cli/screen.c src/cli/screen.h \
 	src/cli/survey.c src/cli/survey.h \
 	src/cli/top.c \
+	src/cli/top_choices.c src/cli/top_choices.h \
+	src/cli/top_figures.c src/cli/top_figures.h \
 	src/cli/top_page.c src/cli/top_page.h \
 	src/cli/trend.c src/cli/trend.h \
 	src/cli/view_options.c \

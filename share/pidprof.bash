@@ -3,24 +3,38 @@
 _pidprof() {
 	local current=${COMP_WORDS[COMP_CWORD]} previous=${COMP_WORDS[COMP_CWORD - 1]}
 	local commands='record report dump top objects heap maps' command=record words=
+	local program=${1/#\~\//$HOME/}
 	[[ $COMP_CWORD -gt 1 && " $commands " == *" ${COMP_WORDS[1]} "* ]] && command=${COMP_WORDS[1]}
 	[[ $current == = ]] && current=
 	[[ $previous == = ]] && previous=${COMP_WORDS[COMP_CWORD - 2]}
 	COMPREPLY=()
 
 	# With no words, bash falls back to file names.
-	[[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]] && return
+	if [[ " ${COMP_WORDS[*]:0:COMP_CWORD} " == *" -- "* ]]; then
+		[[ $previous == -- && $current != */* ]] && mapfile -t COMPREPLY < <(compgen -c -- "$current" | sort -u)
+		return
+	fi
 	case $previous in
 	-o | --output | --output-dir | --base | --policy) return ;;
 	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv heap' ;;
 	--frames) words='mixed python native' ;;
 	--sort) words='cumulative self' ;;
-	--by) words='cpu wall gil samples bytes count allocated allocations committed growth size resident proportional swapped' ;;
+	--by)
+		local time='cpu wall gil samples' heap='bytes count allocated allocations committed growth'
+		local maps='size resident proportional swapped committed'
+		case $command in
+		record | top) words=$time ;;
+		objects) words='bytes count' ;;
+		heap) words=$heap ;;
+		maps) words=$maps ;;
+		*) words="$time $heap ${maps% committed}" ;;
+		esac
+		;;
 	*)
 		if [[ $current == -* ]]; then
-			words=$("$1" "$command" --help | sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p')
+			words=$("$program" "$command" --help | sed -n 's/^  \(-., \|    \)\(--[a-z-]*\).*/\2/p')
 		elif [[ $previous == -* && $previous != -p && $previous != --pid ]] &&
-			"$1" "$command" --help | grep -Eq -- "^ +($previous, --[a-z-]+|(-., )?$previous)="; then
+			"$program" "$command" --help | grep -Eq -- "^ +($previous, --[a-z-]+|(-., )?$previous)="; then
 			compopt +o default 2>/dev/null # a value that cannot be guessed
 		elif [[ $command != report ]]; then
 			words=$(cd /proc && echo [0-9]*)

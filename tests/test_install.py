@@ -78,13 +78,15 @@ def test_every_format_is_in_the_help_the_manual_and_the_completion():
 
 def test_help_fits_the_command():
     assert "--subprocesses" not in pidprof("heap", "--help").stdout
+    assert "--frames" not in pidprof("maps", "-h").stdout and "--frames" in pidprof("-h").stdout
     assert "self (the default)" in pidprof("top", "--help").stdout
     assert "cumulative (the default)" in pidprof("record", "--help").stdout
 
 
 @pytest.mark.parametrize("line, expected", [
     ("ob", ["objects"]), ("objects --ret", ["--retainers"]), ("--stop", ["--stop-all"]),
-    ("report -f fo", ["folded"]), ("report -o x", []), ("-d 1", []), ("--rate 1", []), ("top --focus 1", [])])
+    ("report -f fo", ["folded"]), ("report -o x", []), ("-d 1", []), ("--rate 1", []), ("top --focus 1", []),
+    ("top --by c", ["cpu"]), ("-- sha256s", ["sha256sum"])])
 def test_completion(line, expected):
     script = f"""source {ROOT}/share/pidprof.bash; COMP_WORDS=(pidprof {line}); COMP_CWORD={len(line.split())}
                  _pidprof {PIDPROF}; echo "${{COMPREPLY[@]}}" """

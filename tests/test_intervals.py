@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from profiles import folded, server
-from support import await_ticks, build, finish, pidprof, refusal, running, sampling
+from support import PATIENCE, PIDPROF, await_ticks, build, finish, pidprof, refusal, running, sampling, started
 
 
 @pytest.fixture
@@ -96,3 +96,11 @@ def test_the_end_of_the_target_closes_the_interval(target):
 @pytest.mark.parametrize("options, cause", [(["--every", "often"], "not a duration"), (["--keep", "0"], "from 1")])
 def test_bad_usage(options, cause):
     assert cause in refusal(*options, 2 ** 31 - 1, status=64)
+
+
+@pytest.mark.parametrize("command", [["record", "-f", "folded"], ["heap", "-o", "-"], ["maps"], ["top"]])
+def test_a_series_ends_when_its_only_reader_does(target, command):
+    with started(PIDPROF, *command, "--every", "100ms", target.pid) as profiler:
+        assert profiler.stdout.readline()
+        profiler.stdout.close()
+        assert profiler.wait(PATIENCE) == 0

@@ -78,6 +78,14 @@ def test_a_debugger_that_arrives_ends_the_capture_with_results():
     assert Stacks.read("out.folded").weight("spinner", "burn")
 
 
+def test_a_debugger_is_noticed_by_a_thread_that_naps():
+    napper = "import time\nprint('ready', flush=True)\nwhile True: time.sleep(0.01); sum(range(50000))"
+    program = build("debugger.c")
+    with running("/usr/bin/python3", "-c", napper) as target, sampling("-r", 500, target.pid) as profiler:
+        with running(program, target.pid):
+            assert "traced by debugger" in finish(profiler, None)
+
+
 def test_a_thread_id_stands_for_its_process():
     with running(build("busy.c")) as target:
         tid = max(set(thread_files(target.pid, "comm")) - {target.pid})

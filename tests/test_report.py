@@ -74,7 +74,8 @@ def test_go_profiles():
     cpu = folded("cpu.pprof")
     assert cpu.total() * 1000 == int(total[1]) and cpu.weight("main.main", "main.spin")
     assert folded("heap.pprof").weight("main.hoard") == pytest.approx(8 << 20, rel=0.01)
-    assert folded("--by", "count", "heap.pprof", "heap.pprof").weight("main.hoard") == 16
+    blocks = folded("--by", "count", "heap.pprof").weight("main.hoard")  # the runtime may add a few of its own
+    assert 8 <= blocks < 16 and folded("--by", "count", "heap.pprof", "heap.pprof").weight("main.hoard") == 2 * blocks
     for name in "cpu.pprof", "heap.pprof":
         report(*(word for ending in ENDINGS for word in ("-o", f"p.{ending}")), name)
         assert folded("p.pb.gz") == folded(name)
@@ -163,7 +164,7 @@ def test_sort_and_limit():
 def test_trees():
     assert tree("-f", "top-down", "--limit", 6, server()) == [
         "750 ms 75.0% . + main", "750 ms 75.0% . | serve", "500 ms 50.0% 30.0% | + parse",
-        "200 ms 20.0% . | | parse", "200 ms 20.0% 20.0% | | lex", "250 ms 25.0% 10.0% | + render"]
+        "200 ms 20.0% . | | parse", "200 ms 20.0% 20.0% | | lex", "250 ms 25.0% 10.0% | + render", "... and more"]
     assert tree("-f", "bottom-up", "--node-threshold", 26, server()) == [
         "350 ms 35.0% + lex", "300 ms 30.0% + parse", "300 ms 30.0% serve", "300 ms 30.0% main"]
 
@@ -275,9 +276,20 @@ def test_a_full_standard_output():
 
 @pytest.mark.parametrize("options, cause", [
     (["--focus", "nothing", "-o", "./p.pb.gz"], "is an input"),
+    (["-f", "stats", "-o", "p.pb.gz"], "is an input"),
     (["--policy", ROOT / "examples/policy.json"], "groups memory")])
 def test_senseless_requests_are_refused_and_lose_nothing(options, cause):
     saved = (ROOT / "tests/data/format-1.pb.gz").read_bytes()
     Path("p.pb.gz").write_bytes(saved)
     assert cause in refusal("report", *options, "p.pb.gz", status=64)
     assert Path("p.pb.gz").read_bytes() == saved
+
+
+def test_a_base_is_never_replaced():
+    shutil.copy(FORMAT_1, "old.pb.gz")
+    for command in ["report", FORMAT_1], ["record", os.getpid()]:
+        assert "is an input" in refusal(*command, "--base", "old.pb.gz", "-o", "./old.pb.gz", status=64)
+
+
+def test_a_closed_standard_output():
+    assert "Bad file descriptor" in refusal("report", FORMAT_1, preexec_fn=lambda: os.close(1))

@@ -6,10 +6,12 @@ import re
 import shlex
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from support import PIDPROF, build, need, pidprof, run, running, state, wait_until
+from support import (PIDPROF, Stacks, await_ticks, build, finish, need, order, pidprof, run, running, sampling, state,
+                     wait_until)
 
 
 class Terminal:
@@ -26,8 +28,13 @@ class Terminal:
         return wait_until(lambda: re.search(pattern, self.tmux("capture-pane", "-p", "-J"), re.M), pattern)
 
     def start_top(self, pid):
-        self.keys(f"stty -g >before; {shlex.quote(PIDPROF)} top --every 200ms {pid}", "Enter")
+        self.keys(f"ulimit -c 0; stty -g >before; {shlex.quote(PIDPROF)} top --every 200ms {pid}", "Enter")
         self.shows(r"% .*burn")
+
+    def restart_top(self, arguments):
+        self.keys("q")
+        self.assert_restored()
+        self.keys(f"clear; {shlex.quote(PIDPROF)} top {arguments}", "Enter")
 
     def assert_restored(self):
         wait_until(lambda: self.tmux("display", "-p", "#{alternate_on}#{cursor_flag}") == "01\n", "the terminal")
@@ -100,7 +107,7 @@ def test_figures_outlast_the_target(terminal, target):
     terminal.shows("status=0")
 
 
-@pytest.mark.parametrize("how", ["q", "C-c", signal.SIGTERM])
+@pytest.mark.parametrize("how", ["q", "C-c", "C-\\", signal.SIGTERM, signal.SIGABRT])
 def test_the_terminal_is_restored(terminal, how):
     terminal.keys(how) if isinstance(how, str) else os.kill(terminal.profiler(), how)
     terminal.assert_restored()
@@ -114,6 +121,63 @@ def test_suspending_frees_the_terminal_and_the_target(terminal, target):
     assert state(target.pid) == "R"
     terminal.keys("fg", "Enter")
     terminal.shows(r"^q quit")
+
+
+def test_in_the_background_it_samples_and_leaves_the_terminal_alone(terminal):
+    profiler = terminal.profiler()
+    terminal.keys("C-z")
+    wait_until(lambda: state(profiler) == "T", "pidprof to stop")
+    terminal.keys("bg", "Enter")
+    await_ticks(SimpleNamespace(pid=profiler, poll=lambda: None), 100)
+    terminal.assert_restored()
+    terminal.keys("fg", "Enter")
+    terminal.shows(r"^q quit")
+    terminal.keys("s")
+    terminal.shows(r"\*cumul\.")
+
+
+def test_a_set_duration_leaves_the_last_figures(terminal, target):
+    terminal.restart_top(f"-d 0.5 {target.pid}; echo over-$((1+1))")
+    terminal.shows(r"% .*burn(.|\n)*over-2")
+
+
+def test_saving_takes_in_what_no_refresh_has_shown(terminal, target):
+    terminal.restart_top(f"--every 1h -o saved.pb.gz {target.pid}")
+    terminal.shows(r"% .*burn")
+    terminal.keys("p")
+    shown = int(terminal.shows(r"(\d+) samples(.|\n)*\[paused\]")[1])
+    terminal.keys("p")
+    await_ticks(SimpleNamespace(pid=terminal.profiler(), poll=lambda: None), 300)
+    terminal.keys("w")
+    terminal.shows("^Saved")
+    assert Stacks.parse(pidprof("report", "--by", "samples", "-f", "folded", "saved.pb.gz").stdout).total() > shown + 100
+
+
+def test_a_larger_terminal_shows_the_top_again(terminal):
+    terminal.tmux("resize-window", "-x", 60, "-y", 6)
+    terminal.keys("PageDown")
+    terminal.shows(r"function *\n(?!.*burn)")
+    terminal.tmux("resize-window", "-x", 100, "-y", 40)
+    terminal.shows(r"function *\n.*burn")
+
+
+def test_the_selection_follows_its_function(terminal):
+    with running(build("phases.c")) as phases:
+        terminal.restart_top(f"--every 200ms {phases.pid}")
+        terminal.shows(r"function *\n.* first ")
+        terminal.keys("Up")
+        order(phases, "")
+        terminal.shows(r"function *\n.* second ")
+        terminal.keys("Enter")
+        terminal.shows(r" first .*\n.*callers")
+
+
+def test_notes_are_shown(terminal):
+    with running("sh", "-c", "echo ready; while sleep 0.02; do :; done") as parent:
+        terminal.restart_top(f"-s {parent.pid}")
+        terminal.shows("^Note: some processes lived")
+        terminal.keys("q")
+        terminal.shows("raise --rate")
 
 
 def test_a_closed_terminal_ends_it(terminal):
@@ -132,6 +196,23 @@ def test_without_a_terminal_it_prints_snapshots(target):
     assert text.count("*self") >= 2 and "burn" in text and "\x1b" not in text
 
 
+def test_the_last_snapshot_is_no_sliver(target):
+    text = pidprof("top", "--every", "200ms", "-d", "0.4", "--limit", 2, target.pid).stdout
+    assert 1 <= text.count("*self") <= 2 and re.search(r"function\n.*burn.*\n.+\n\n\Z", text)
+
+
+def test_an_interrupt_prints_what_there_is(target):
+    with sampling("top", "--every", "1h", target.pid) as profiler:
+        profiler.send_signal(signal.SIGINT)
+        assert "burn" in profiler.stdout.read()
+        finish(profiler, None)
+
+
+def test_a_format_has_standard_output_to_itself(target):
+    folded = pidprof("top", "--every", "100ms", "-d", "0.3", "-f", "folded", target.pid).stdout
+    assert Stacks.parse(folded).weight("main", "burn")
+
+
 def test_snapshots_that_cannot_be_written_are_a_failure(target):
     with open("/dev/full", "w") as full:
         assert "cannot write" in pidprof("top", "--every", "100ms", target.pid, stdout=full, status=1).stderr
@@ -140,9 +221,7 @@ def test_snapshots_that_cannot_be_written_are_a_failure(target):
 def test_functions_of_one_name_open_apart(terminal):
     halves = [build("twins.c", "-c", f"-DCALLER={name}", name=f"{name}.o") for name in ("often", "seldom")]
     with running(build("twins.c", *halves)) as twins:
-        terminal.keys("q")
-        terminal.assert_restored()
-        terminal.keys(f"clear; {shlex.quote(PIDPROF)} top -r 1000 --every 200ms {twins.pid}", "Enter")
+        terminal.restart_top(f"-r 1000 --every 200ms {twins.pid}")
         terminal.shows(r"% .*helper.*\n.*% .*helper")
         terminal.keys("p", "Down", "Enter")
         second = terminal.shows(r"callers *\n.*% +(often|seldom)")[1]

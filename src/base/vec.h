@@ -81,3 +81,12 @@ static inline void *range_find(void *items, size_t count, size_t item_size, uint
 
 #define vec_find_range(v, key)                                                                               \
 	((__typeof__((v)->items))range_find((v)->items, (v)->count, sizeof *(v)->items, key))
+
+/* The numbers below `count`, to be freed. */
+static inline uint32_t *ids_below(uint32_t count)
+{
+	uint32_t *ids = allocate(count, sizeof *ids);
+	for (uint32_t id = 0; id < count; id++)
+		ids[id] = id;
+	return ids;
+}

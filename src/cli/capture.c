@@ -113,9 +113,9 @@ void capture_collect(struct capture *capture, struct profile *profile)
 		scoped_free char *note =
 			text_format("%s, so only native frames are shown", batch.unsupported_python.text);
 		profile_add_note(profile, "%s", note);
-		if (!capture->warned)
+		if (!capture->keeps_notes_quiet)
 			say("%s", note);
-		capture->warned = true;
+		capture->keeps_notes_quiet = true;
 	}
 	if (batch.met_brief_process)
 		profile_add_note(profile, "some processes lived for only a few ticks, and each lost its CPU "

@@ -12,7 +12,7 @@ struct capture {
 	char *command_line;
 	pid_t child; /* if pidprof started the target */
 	int events;
-	bool warned; /* of an unsupported Python */
+	bool keeps_notes_quiet; /* a message would tear a screen, or has been said already */
 	struct modules modules;
 	struct namer namer;
 	struct sampler *sampler;

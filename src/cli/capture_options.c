@@ -5,8 +5,6 @@
 #include "cli/options.h"
 #include "cli/say.h"
 
-#include <errno.h>
-
 enum { KEY_DEBUGINFOD = LONG_ONLY, KEY_STOP_ALL, KEY_EVERY, KEY_KEEP };
 
 static void set_pid(struct target_options *target, const char *text)
@@ -16,7 +14,7 @@ static void set_pid(struct target_options *target, const char *text)
 		say_misuse("'%s' is not a PID; read a saved profile with pidprof report", text);
 	if (!integer_parse(text, "", 1, INT32_MAX, &pid))
 		say_misuse("'%s' is neither a PID nor a command; give one PID (see pgrep), start a program "
-			   "with pidprof -- PROGRAM, or see pidprof --help",
+			   "with pidprof record -- PROGRAM, or see pidprof --help",
 			   text);
 	if (target->pid && target->pid != pid)
 		say_misuse("two PIDs were given, %d and %d; give one, with --subprocesses for its children",

@@ -1,9 +1,10 @@
 #include "cli/commands.h"
 
+#include "base/file.h"
 #include "base/text.h"
 #include "config.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 
@@ -13,13 +14,13 @@ static const struct command *const commands[] = { &record_command, &report_comma
 						  &top_command,    &objects_command, &heap_command,
 						  &maps_command };
 
-const struct argp_option no_options[] = { { .name = "none", .flags = OPTION_DOC | OPTION_HIDDEN }, { 0 } };
-
 static const struct command *chosen;
 
 static error_t parse_command(int key, char *argument, struct argp_state *state)
 {
 	(void)argument;
+	if (key == 'h')
+		argp_state_help(state, stdout, ARGP_HELP_STD_HELP);
 	for (int i = 0; key == ARGP_KEY_INIT && chosen->groups[i].argp; i++)
 		state->child_inputs[i] = state->input;
 	return ARGP_ERR_UNKNOWN;
@@ -47,8 +48,18 @@ static void make_write_failures_errors(void)
 	sigprocmask(SIG_BLOCK, &signals, NULL);
 }
 
+/* Otherwise a file of the target's could get the number of a closed stream, and messages with it. */
+static void reserve_standard_streams(void)
+{
+	int fd;
+	while ((fd = open("/", O_PATH | O_CLOEXEC)) >= 0 && fd <= STDERR_FILENO)
+		continue;
+	fd_release(&fd);
+}
+
 int cli_run(int argc, char **argv)
 {
+	reserve_standard_streams();
 	setlocale(LC_CTYPE, "C.UTF-8");
 	make_write_failures_errors();
 	chosen = &record_command;
@@ -65,7 +76,8 @@ int cli_run(int argc, char **argv)
 	scoped(options_deinit) struct options options;
 	options_init(&options);
 	scoped_arena arena = { 0 };
-	struct argp argp = { .options = no_options,
+	struct argp argp = { .options = (const struct argp_option[]){ { .key = 'h', .flags = OPTION_HIDDEN },
+								      { 0 } },
 			     .parser = parse_command,
 			     .args_doc = chosen->arguments,
 			     .doc = chosen->help,

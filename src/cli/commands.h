@@ -18,6 +18,3 @@ extern const struct command record_command, report_command, dump_command, top_co
 
 /* All of main. */
 int cli_run(int argc, char **argv);
-
-/* For a parser that has none: argp-standalone crashes on NULL, and glibc leaks an empty list. */
-extern const struct argp_option no_options[];

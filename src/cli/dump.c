@@ -21,8 +21,7 @@ static int run(struct options *options)
 	while (capture_wait(&capture, NEVER) != WAKE_END)
 		continue;
 	scoped_profile profile;
-	profile_init(&profile);
-	profile_add_time_columns(&profile);
+	time_profile_init(&profile);
 	capture_stop(&capture, &profile);
 	events_close(capture.events);
 	capture_collect(&capture, &profile);

@@ -34,14 +34,14 @@ int events_open(void)
 	return events;
 }
 
-enum wake events_wait(int events, int fd, int64_t deadline_ns)
+enum wake events_wait_either(int events, int fd, int other_fd, int64_t deadline_ns)
 {
-	struct pollfd fds[] = { { events, POLLIN, 0 }, { fd, POLLIN, 0 } };
+	struct pollfd fds[] = { { events, POLLIN, 0 }, { fd, POLLIN, 0 }, { other_fd, POLLIN, 0 } };
 	struct timespec timeout = timespec_of(deadline_ns - clock_now());
-	ppoll(fds, 2, deadline_ns == NEVER ? NULL : &timeout, NULL);
+	ppoll(fds, 3, deadline_ns == NEVER ? NULL : &timeout, NULL);
 	struct signalfd_siginfo signal;
 	if (!fds[0].revents || read(events, &signal, sizeof signal) != sizeof signal)
-		return fds[1].revents ? WAKE_READABLE : WAKE_TIMEOUT;
+		return fds[1].revents || fds[2].revents ? WAKE_READABLE : WAKE_TIMEOUT;
 	switch (signal.ssi_signo) {
 	case SIGTSTP:
 		return WAKE_SUSPEND;

@@ -8,8 +8,13 @@ enum wake { WAKE_TIMEOUT, WAKE_READABLE, WAKE_END, WAKE_SUSPEND, WAKE_WRITE_NOW,
 /* Blocks the signals, in threads created later too, and returns the descriptor that reports them. */
 int events_open(void);
 
-/* `fd` may be -1. */
-enum wake events_wait(int events, int fd, int64_t deadline_ns);
+/* A descriptor to wait for may be -1. */
+enum wake events_wait_either(int events, int fd, int other_fd, int64_t deadline_ns);
+
+static inline enum wake events_wait(int events, int fd, int64_t deadline_ns)
+{
+	return events_wait_either(events, fd, -1, deadline_ns);
+}
 
 /* Does what Ctrl-Z would have done, and returns when pidprof is continued. */
 void events_suspend(void);

@@ -7,7 +7,6 @@
 #include "heap/growth.h"
 #include "heap/tracker.h"
 
-#include <errno.h>
 #include <inttypes.h>
 
 #define GROWTH_STEP_NS (20 * MILLISECOND)
@@ -117,7 +116,7 @@ static bool follow(struct source *source, const struct timing_options *timing, s
 	bool written = true;
 	for (int64_t due_ns = intervals_next(&intervals);;) {
 		enum wake wake = (source->tracker ? wait_hooked : wait_growing)(source, MIN(due_ns, end_ns));
-		if (wake == WAKE_END || clock_now() >= end_ns)
+		if (wake == WAKE_END || clock_now() >= end_ns || outputs_are_unread(outputs))
 			return write_now(source, outputs, true) && written;
 		if (wake == WAKE_WRITE_NOW || clock_now() >= due_ns) {
 			due_ns = intervals_next(&intervals);

@@ -25,6 +25,8 @@ static const struct argp *fit_group(const struct argp *group, const struct own_h
 	struct argp *copy = arena_allocate(arena, 1, sizeof *copy);
 	*copy = *group;
 	copy->options = options;
+	if (group->children)
+		copy->children = help_fit(group->children, own, arena);
 	return copy;
 }
 

@@ -4,8 +4,6 @@
 #include "cli/say.h"
 #include "cli/survey.h"
 
-#include <errno.h>
-
 enum { KEY_RETAINERS = LONG_ONLY, KEY_NO_PAUSE, KEY_MEMORY_LIMIT };
 
 static error_t parse(int key, char *argument, struct argp_state *state)

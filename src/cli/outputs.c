@@ -11,6 +11,8 @@
 #include "profile/merge.h"
 
 #include <ctype.h>
+#include <poll.h>
+#include <sys/stat.h>
 
 static char *place(const struct output_options *options, const char *name)
 {
@@ -26,7 +28,7 @@ static void add_named(struct outputs *outputs, const char *name, const struct fo
 	const struct output_options *options = outputs->options;
 	struct output output = { 0 };
 	struct error err;
-	bool to_stream = text_equal(name, "-");
+	bool to_stream = text_equal(name, "-") || text_equal(name, "/dev/stdout");
 	if (!*name)
 		say_misuse("an output's name is empty; name a file, or - for standard output");
 	if (!format_by_file(to_stream ? ".stats" : name, &output.format, &err) && !asked)
@@ -52,6 +54,9 @@ void outputs_init(struct outputs *outputs, const struct output_options *options)
 		add_named(outputs, *name, asked);
 	if (asked && !options->names.count)
 		add_named(outputs, "-", asked);
+	if (asked && !options->names.count && options->directory)
+		say("--format alone writes to standard output; add -o NAME for a file in %s",
+		    options->directory);
 }
 
 void outputs_deinit(struct outputs *outputs)
@@ -79,6 +84,18 @@ void outputs_default_to_files(struct outputs *outputs, const char *name, pid_t p
 		if (!isalnum((unsigned char)*c) && (c == stem || !strchr(".-+", *c)))
 			*c = '_';
 	outputs->stem = place(outputs->options, stem);
+}
+
+const struct output *outputs_find_file(const struct outputs *outputs, const char *path)
+{
+	struct stat in, out;
+	if (!path || outputs->timestamped || stat(path, &in) || !S_ISREG(in.st_mode))
+		return NULL;
+	vec_each (output, &outputs->named)
+		if (output->path && stat(output->path, &out) == 0 && in.st_dev == out.st_dev &&
+		    in.st_ino == out.st_ino)
+			return output;
+	return NULL;
 }
 
 static bool load_base(struct outputs *outputs, const struct profile *shape, struct error *err)
@@ -125,6 +142,10 @@ bool outputs_check(struct outputs *outputs, const struct profile *shape, bool ha
 						  profile_find_column(shape, COLUMN_ALLOCATED) == NO_COLUMN))
 			say_misuse("the heap format holds only allocations, and this profile has none; write "
 				   "a .pb.gz file");
+	const char *const inputs[] = { options->base, options->policy };
+	for (size_t i = 0; i < COUNT_OF(inputs); i++)
+		if (outputs_find_file(outputs, inputs[i]))
+			say_misuse("%s is an input, and would be lost; give -o another name", inputs[i]);
 	if (!load_policy(outputs, shape, err) || (options->base && !load_base(outputs, shape, err)))
 		return false;
 	if (options->directory && !directory_create(options->directory, err))
@@ -147,8 +168,21 @@ bool flush_standard_output(struct error *err)
 {
 	bool written = (fflush(stdout) == 0 && !ferror(stdout)) || errno == EPIPE;
 	clearerr(stdout);
-	return written ||
-	       fail(err, "cannot write to standard output: %s; name a file with -o", strerror(errno));
+	return written || fail(err, "cannot write to standard output: %s; write elsewhere", strerror(errno));
+}
+
+bool standard_output_is_unread(void)
+{
+	struct pollfd output = { .fd = STDOUT_FILENO };
+	return poll(&output, 1, 0) > 0 && output.revents & (POLLERR | POLLHUP);
+}
+
+bool outputs_are_unread(const struct outputs *outputs)
+{
+	vec_each (output, &outputs->named)
+		if (output->path)
+			return false;
+	return !outputs->stem && standard_output_is_unread();
 }
 
 static bool write_one(const struct output *output, const struct report *report, struct error *err)
@@ -184,8 +218,9 @@ static output_vec name_set(const struct outputs *outputs, const struct view *vie
 			add_default(&defaults, outputs->stem, "pstats");
 	}
 	const struct capture_facts *facts = &view->profile->facts;
+	int64_t stamp_ns = facts->start_ns + (outputs->stamp_at_end ? facts->duration_ns : 0);
 	return file_set_name(outputs->stem ? &defaults : &outputs->named,
-			     facts->start_ns + (outputs->stamp_at_end ? facts->duration_ns : 0));
+			     stamp_ns ? stamp_ns : clock_read(CLOCK_REALTIME));
 }
 
 /* Files first: a pipe may block, or be gone. The default saved profile is the capture itself, unfiltered. */

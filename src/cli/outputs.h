@@ -38,6 +38,15 @@ must_check bool outputs_write(struct outputs *outputs, const struct profile *pro
 
 must_check bool flush_standard_output(struct error *err);
 
+/* Its reader has gone, as head does. */
+bool standard_output_is_unread(void);
+
+/* Standard output is the only one, and is unread: a series has no reason to go on. */
+bool outputs_are_unread(const struct outputs *outputs);
+
+/* The output that would replace this file, or NULL. */
+const struct output *outputs_find_file(const struct outputs *outputs, const char *path);
+
 /* Gives a profile the policy's components, if there is one. outputs_write does this to a copy. */
 void outputs_classify(const struct outputs *outputs, struct profile *profile);
 

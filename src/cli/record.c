@@ -35,7 +35,6 @@ static bool record(struct capture *capture, const struct options *options, struc
 {
 	struct error err;
 	outputs_default_to_files(outputs, capture->name, capture->pid);
-	outputs_follow_timing(outputs, &options->timing);
 	outputs->quiet = options->timing.every_ns;
 	if (!sampler_start(capture->sampler, &err))
 		return say_error(&err);
@@ -50,6 +49,8 @@ static bool record(struct capture *capture, const struct options *options, struc
 		if (wake == WAKE_WRITE_NOW || clock_now() >= due_ns) {
 			due_ns = intervals_next(&intervals);
 			written &= write_so_far(capture, outputs, profile);
+			if (outputs_are_unread(outputs))
+				break;
 		} else if (with_progress) {
 			show_progress(capture);
 		}
@@ -63,10 +64,10 @@ static int run(struct options *options)
 {
 	struct error err;
 	scoped_profile profile;
-	profile_init(&profile);
-	profile_add_time_columns(&profile);
+	time_profile_init(&profile);
 	scoped_outputs outputs;
 	outputs_init(&outputs, &options->output);
+	outputs_follow_timing(&outputs, &options->timing);
 	if (!outputs_check(&outputs, &profile, true, &err))
 		return say_failure(&err);
 	scoped_capture capture;

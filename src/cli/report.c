@@ -6,8 +6,9 @@
 #include "profile/columns.h"
 #include "profile/merge.h"
 
-#include <errno.h>
-#include <sys/stat.h>
+/* argp-standalone needs a list in every parser. */
+static const struct argp_option no_options[] = { { .name = "none", .flags = OPTION_DOC | OPTION_HIDDEN },
+						 { 0 } };
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
@@ -42,19 +43,16 @@ static bool read_inputs(const struct options *options, struct profile *merged, s
 	return true;
 }
 
-/* Merging into an input loses nothing, but a filter or a difference would. */
+/* Merging into an input loses nothing, but a filter, a difference or another format would. */
 static void refuse_to_overwrite(const struct options *options, const struct outputs *outputs)
 {
-	struct stat in, out;
-	if (!options->output.base && filter_is_empty(&options->output.view.filter))
-		return;
-	vec_each (input, &options->inputs)
-		vec_each (output, &outputs->named)
-			if (output->path && stat(*input, &in) == 0 && stat(output->path, &out) == 0 &&
-			    in.st_dev == out.st_dev && in.st_ino == out.st_ino)
-				say_misuse("%s is an input, and would lose what is left out; give -o another "
-					   "name",
-					   output->path);
+	bool whole = !options->output.base && filter_is_empty(&options->output.view.filter);
+	vec_each (input, &options->inputs) {
+		const struct output *output = outputs_find_file(outputs, *input);
+		if (output && !(whole && output->format->write == write_pprof))
+			say_misuse("%s is an input, and would lose what is left out; give -o another name",
+				   output->path);
+	}
 }
 
 static int run(struct options *options)

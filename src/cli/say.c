@@ -53,16 +53,15 @@ void say_misuse(const char *format, ...)
 	exit(EX_USAGE);
 }
 
-static bool progress_is_shown(void)
+bool terminal_is_ours(int fd)
 {
-	/* A background job would scribble over the shell's prompt. */
-	pid_t foreground = tcgetpgrp(STDERR_FILENO);
-	return isatty(STDERR_FILENO) && (foreground <= 0 || foreground == getpgrp());
+	pid_t foreground = tcgetpgrp(fd);
+	return foreground <= 0 || foreground == getpgrp();
 }
 
 void say_progress(const char *format, ...)
 {
-	if (!progress_is_shown())
+	if (!isatty(STDERR_FILENO) || !terminal_is_ours(STDERR_FILENO))
 		return;
 	va_list arguments;
 	va_start(arguments, format);

@@ -17,4 +17,7 @@ _Noreturn void say_misuse(const char *format, ...) printf_like(1);
 void say_progress(const char *format, ...) printf_like(1);
 void say_progress_done(void);
 
+/* False for a background job, which would scribble over the shell's prompt. */
+bool terminal_is_ours(int fd);
+
 #define PROGRESS_NS (200 * MILLISECOND)

@@ -4,32 +4,71 @@
 
 #include <curses.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/ioctl.h>
+#include <term.h>
 #include <unistd.h>
 #include <wchar.h>
 
+/* term.h takes these words for capabilities. */
+#undef columns
+#undef lines
+
 static SCREEN *screen;
 
-bool screen_open(void)
+bool screen_is_possible(void)
 {
-	enum { ESCAPE_WAIT_MS = 50 };
 	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
 		return false;
-	screen = newterm(NULL, stdout, stdin);
-	if (screen && !tigetstr("cup"))
-		screen_close();
-	if (!screen) {
+	bool known = setupterm(NULL, STDOUT_FILENO, &(int){ 0 }) == OK, possible = known && tigetstr("cup");
+	if (known)
+		del_curterm(cur_term);
+	if (!possible)
 		say("TERM names no full-screen terminal that is known here, so snapshots are printed; set "
 		    "TERM, or install ncurses-term");
+	return possible;
+}
+
+/* Not through the events, because Ctrl-\ has to work while pidprof is busy. */
+static void leave_and_die(int signal)
+{
+	screen_leave();
+	raise(signal);
+}
+
+static void leave_before_dying(void)
+{
+	static const int fatal[] = { SIGQUIT, SIGABRT, SIGSEGV, SIGBUS, SIGUSR2, SIGALRM, SIGXCPU };
+	struct sigaction before, leave = { .sa_handler = leave_and_die, .sa_flags = (int)SA_RESETHAND };
+	for (size_t i = 0; i < COUNT_OF(fatal); i++)
+		if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+			sigaction(fatal[i], &leave, NULL);
+}
+
+/* ncurses would otherwise handle Ctrl-Z itself, and draw when continued, even in the background. */
+static SCREEN *start_curses(void)
+{
+	sighandler_t before = signal(SIGTSTP, SIG_IGN);
+	SCREEN *started = newterm(NULL, stdout, stdin);
+	signal(SIGTSTP, before);
+	return started;
+}
+
+bool screen_take(void)
+{
+	enum { ESCAPE_WAIT_MS = 50 };
+	if (!terminal_is_ours(STDIN_FILENO))
 		return false;
+	if (!screen && (screen = start_curses())) {
+		leave_before_dying();
+		cbreak();
+		noecho();
+		curs_set(0);
+		keypad(stdscr, TRUE);
+		nodelay(stdscr, TRUE);
+		set_escdelay(ESCAPE_WAIT_MS);
 	}
-	cbreak();
-	noecho();
-	curs_set(0);
-	keypad(stdscr, TRUE);
-	nodelay(stdscr, TRUE);
-	set_escdelay(ESCAPE_WAIT_MS);
-	return true;
+	return screen;
 }
 
 void screen_leave(void)
@@ -84,7 +123,7 @@ void screen_draw(const page_lines *lines, const char *footer)
 
 int screen_read_key(void)
 {
-	enum { ESCAPE = 27 };
+	enum { CONTROL_L = 12, ESCAPE = 27 };
 	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
 	if (poll(&input, 1, 0) > 0 && input.revents & (POLLHUP | POLLERR))
 		return 'q';
@@ -92,6 +131,9 @@ int screen_read_key(void)
 	switch (key) {
 	case ERR:
 		return SCREEN_NO_KEY;
+	case CONTROL_L:
+		clearok(curscr, TRUE);
+		return key;
 	case KEY_UP:
 	case 'k':
 		return SCREEN_UP;

@@ -13,8 +13,11 @@ enum {
 	SCREEN_BACK,
 };
 
-/* Fails where there is no terminal, or none that can address its cursor. */
-must_check bool screen_open(void);
+/* False where there is no terminal, or none that can address its cursor. */
+bool screen_is_possible(void);
+
+/* Call it before drawing or reading. False while pidprof is a background job. */
+must_check bool screen_take(void);
 void screen_close(void);
 
 /* Gives the terminal back until the next screen_draw. */

@@ -108,7 +108,7 @@ static bool repeat(struct survey *survey, const struct process *target, struct o
 		outputs_classify(outputs, &profile);
 		if (options->timing.every_ns && !outputs_use_stream(outputs))
 			written &= trend_add(&trend, &profile);
-	} while (await_next(survey, &intervals));
+	} while (!outputs_are_unread(outputs) && await_next(survey, &intervals));
 	return trend_conclude(&trend) && written;
 }
 

@@ -32,5 +32,8 @@ bool survey_progress(void *survey, const char *stage, double done);
 	{ "subprocesses", "Include its descendants" }, \
 	{ "debuginfod", NULL }, \
 	{ "sort", NULL }, \
+	{ "frames", NULL }, \
+	{ "thread", NULL }, \
+	{ "threads", "Tell processes apart" }, \
 	{ "lines", NULL }
 // clang-format on

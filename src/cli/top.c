@@ -1,28 +1,26 @@
 /* pidprof top: the hottest functions, live. */
-#include "base/clock.h"
 #include "base/text.h"
-#include "cli/capture.h"
 #include "cli/commands.h"
+#include "cli/intervals.h"
 #include "cli/outputs.h"
 #include "cli/say.h"
 #include "cli/screen.h"
-#include "profile/columns.h"
-#include "profile/merge.h"
 
 #include <poll.h>
 #include <unistd.h>
 
 #define FIRST_REFRESH_NS (300 * MILLISECOND)
-#define KEYS "q quit  s sort  c clock  t thread  Enter calls  p pause  r reset  w save"
+#define FOREGROUND_POLL_NS (200 * MILLISECOND)
 
 enum { PLAIN_HEIGHT = 25, PLAIN_WIDTH = 120 };
 
 struct top {
 	struct capture *capture;
 	struct outputs *outputs;
-	struct profile all, recent;
+	struct top_figures figures;
 	struct top_choices choices;
 	struct top_page page;
+	struct intervals intervals;
 	int64_t refresh_due_ns;
 	bool paused, ended, quit;
 	char *message;        /* until the next key */
@@ -32,45 +30,42 @@ struct top {
 static void rebuild(struct top *top)
 {
 	top_page_deinit(&top->page);
-	top->all.command = profile_add_text(&top->all, top->capture->command_line);
-	top->quit |= !top_page_init(&top->page, &top->all, &top->recent, &top->choices, &top->failure);
+	top->quit |= !top_page_init(&top->page, &top->figures, &top->choices, &top->failure);
 }
 
-static void collect(struct top *top)
+static void gather(struct top *top, bool closes_interval)
 {
-	time_profile_reset(&top->recent);
-	capture_collect(top->capture, &top->recent);
-	top->all.command = profile_add_text(&top->all, top->capture->command_line);
-	top->quit |= !profile_merge(&top->all, &top->recent, &top->failure);
+	int64_t least_ns = MIN(top->intervals.timing->every_ns, SECOND) / 2;
+	top->quit |= !top_figures_gather(&top->figures, top->capture, &top->failure) ||
+		     (closes_interval && !top_figures_close_interval(&top->figures, least_ns, &top->failure));
 	rebuild(top);
 }
 
+/* Snapshots would spoil a format that goes to the same stream. */
 static void print(struct top *top)
 {
-	int limit = top->outputs->options->report.limit;
-	scoped(page_lines_deinit) page_lines lines = top_page_lines(
-		&top->page, &top->choices, limit ? limit * 5 / 4 + 5 : PLAIN_HEIGHT, PLAIN_WIDTH);
+	if (outputs_use_stream(top->outputs) || *top->failure.text)
+		return;
+	struct page_size size = { PLAIN_HEIGHT, PLAIN_WIDTH, top->outputs->options->report.limit };
+	scoped(page_lines_deinit) page_lines lines = top_page_lines(&top->page, &top->choices, size);
 	vec_each (line, &lines)
 		puts(line->text);
-	if (puts("") >= 0 && !fflush(stdout))
-		return;
-	top->quit = true;
-	struct error err;
-	if (!flush_standard_output(&err))
-		top->failure = err;
+	putchar('\n');
+	top->quit |= !flush_standard_output(&top->failure) || standard_output_is_unread();
 }
 
 static void draw(struct top *top)
 {
-	int height, width;
-	screen_size(&height, &width);
-	scoped(page_lines_deinit) page_lines lines =
-		top_page_lines(&top->page, &top->choices, height - 1, width);
+	struct page_size size = { .functions = top->outputs->options->report.limit };
+	screen_size(&size.height, &size.width);
+	size.height--;
+	scoped(page_lines_deinit) page_lines lines = top_page_lines(&top->page, &top->choices, size);
 	const char *state = top->ended ? "[ended] " : top->paused ? "[paused] " : "";
-	scoped_free char *footer = text_format("%s%s", state,
-					       top->message          ? top->message
-					       : top->choices.opened ? "Esc back  " KEYS
-								     : KEYS);
+	scoped_free char *footer =
+		top->message
+			? text_format("%s%s", state, top->message)
+			: text_format("%sq quit  s sort  c clock  t thread  %s  p pause  r reset  w save",
+				      state, top->choices.opened ? "Esc back" : "Enter open");
 	screen_draw(&lines, footer);
 }
 
@@ -89,8 +84,9 @@ static void set_sampling(struct top *top, bool on)
 static void save(struct top *top)
 {
 	screen_leave();
+	gather(top, false);
 	const char *stem = top->outputs->stem;
-	bool saved = outputs_write(top->outputs, &top->all);
+	bool saved = outputs_write(top->outputs, &top->figures.all);
 	scoped_free char *text = !saved ? text_copy("Not all was saved; the cause shows after you quit")
 				 : stem ? text_format("Saved as %s.*", stem)
 					: text_copy("Saved");
@@ -98,41 +94,40 @@ static void save(struct top *top)
 	top->message = text_clean(text, strlen(text));
 }
 
-static void next_clock(struct top *top)
+static void reset(struct top *top)
 {
-	const char *now = column_word(&top->all, top->page.view.by);
-	top->choices.view.by = text_equal(now, COLUMN_CPU)                                     ? COLUMN_WALL
-			       : text_equal(now, COLUMN_WALL) && profile_has_python(&top->all) ? COLUMN_GIL
-											       : COLUMN_CPU;
+	batch_deinit((struct batch[]){ sampler_take(top->capture->sampler) });
+	time_profile_reset(&top->figures.all);
+	time_profile_reset(&top->figures.open);
+	gather(top, false);
+	top->refresh_due_ns = clock_now() + FIRST_REFRESH_NS;
 }
 
-static void open_calls(struct top *top, bool open)
+/* False for a key that does not move about the page. */
+static bool navigate(struct top *top, int key)
 {
+	enum { PAGE_ROWS = 15 };
 	struct top_choices *choices = &top->choices;
-	free(choices->opened);
-	choices->opened = open ? top_page_key(&top->page, (size_t)choices->selected) : NULL;
+	int rows = key == SCREEN_UP          ? -1
+		   : key == SCREEN_DOWN      ? 1
+		   : key == SCREEN_PAGE_UP   ? -PAGE_ROWS
+		   : key == SCREEN_PAGE_DOWN ? PAGE_ROWS
+					     : 0;
+	if (!choices->opened && (rows || key == SCREEN_OPEN))
+		top_page_move(&top->page, choices, rows);
+	if (key == SCREEN_OPEN || key == SCREEN_BACK)
+		choices->opened = key == SCREEN_OPEN && !choices->opened && choices->function.name;
+	return rows || key == SCREEN_OPEN || key == SCREEN_BACK;
 }
 
 static void obey(struct top *top, int key)
 {
-	enum { PAGE_ROWS = 15 };
 	struct top_choices *choices = &top->choices;
 	free(top->message);
 	top->message = NULL;
+	if (navigate(top, key))
+		return;
 	switch (key) {
-	case SCREEN_UP:
-	case SCREEN_DOWN:
-	case SCREEN_PAGE_UP:
-	case SCREEN_PAGE_DOWN:
-		choices->selected += key == SCREEN_UP        ? -1
-				     : key == SCREEN_DOWN    ? 1
-				     : key == SCREEN_PAGE_UP ? -PAGE_ROWS
-							     : PAGE_ROWS;
-		return;
-	case SCREEN_OPEN:
-	case SCREEN_BACK:
-		open_calls(top, key == SCREEN_OPEN && !choices->opened);
-		return;
 	case 'q':
 		top->quit = true;
 		return;
@@ -149,21 +144,20 @@ static void obey(struct top *top, int key)
 		choices->order = choices->order == ORDER_SELF ? ORDER_CUMULATIVE : ORDER_SELF;
 		break;
 	case 'c':
-		next_clock(top);
+		top_choose_clock(choices, &top->page.view);
 		break;
 	case 't':
 	case 'T':
-		choices->view.filter.tid =
-			top_page_next_thread(&top->page, choices->view.filter.tid, key == 'T');
+		top_choose_thread(choices, &top->figures.all, key == 'T');
 		break;
 	case 'r':
-		batch_deinit((struct batch[]){ sampler_take(top->capture->sampler) });
-		time_profile_reset(&top->all);
-		top->refresh_due_ns = clock_now() + FIRST_REFRESH_NS;
+		reset(top);
 		break;
 	default:
 		return;
 	}
+	if (!choices->opened)
+		top_choose_function(choices, NULL);
 	rebuild(top);
 }
 
@@ -172,58 +166,87 @@ static bool is_done(const struct top *top)
 	return poll(&(struct pollfd){ sampler_done_fd(top->capture->sampler), POLLIN, 0 }, 1, 0) > 0;
 }
 
-/* On a screen the last figures stay until the user has read them. */
-static void refresh_figures(struct top *top)
+/* If the target ends the capture, its last figures stay on a screen until the user has read them. */
+static void end(struct top *top, bool on_screen)
 {
-	if (is_done(top)) {
-		sampler_stop(top->capture->sampler);
-		top->ended = true;
-		top->quit |= !top->choices.interactive || !(sampler_target_exited(top->capture->sampler) ||
-							    *sampler_notice(top->capture->sampler));
-	}
-	collect(top);
-	if (!top->choices.interactive)
-		print(top);
+	struct sampler *sampler = top->capture->sampler;
+	sampler_stop(sampler);
+	top->ended = true;
+	top->quit |= !on_screen || !(sampler_target_exited(sampler) || *sampler_notice(sampler));
+	if (!top->quit)
+		gather(top, true);
 }
 
-static void watch(struct top *top, int64_t period_ns)
+static void refresh_figures(struct top *top)
+{
+	gather(top, true);
+	if (!top->choices.interactive)
+		print(top);
+	top->refresh_due_ns = intervals_next(&top->intervals);
+}
+
+static void suspend(struct top *top)
+{
+	set_sampling(top, false);
+	screen_leave();
+	events_suspend();
+	set_sampling(top, !top->paused);
+}
+
+/* In the background it samples on, and leaves the terminal alone. */
+static void watch(struct top *top)
 {
 	bool interactive = top->choices.interactive;
-	top->refresh_due_ns = clock_now() + (interactive ? FIRST_REFRESH_NS : period_ns);
+	top->refresh_due_ns = interactive ? clock_now() + FIRST_REFRESH_NS : intervals_next(&top->intervals);
 	while (!top->quit) {
-		if (interactive)
+		bool on_screen = interactive && screen_take(), sampling = !top->paused && !top->ended;
+		int64_t due_ns = sampling ? top->refresh_due_ns : NEVER;
+		if (on_screen)
 			draw(top);
-		bool sampling = !top->paused && !top->ended;
+		else if (interactive)
+			due_ns = MIN(due_ns, clock_now() + FOREGROUND_POLL_NS);
 		enum wake wake =
-			events_wait(top->capture->events,
-				    interactive ? STDIN_FILENO : sampler_done_fd(top->capture->sampler),
-				    sampling ? top->refresh_due_ns : NEVER);
+			events_wait_either(top->capture->events, on_screen ? STDIN_FILENO : -1,
+					   sampling ? sampler_done_fd(top->capture->sampler) : -1, due_ns);
 		top->quit = wake == WAKE_END;
 		if (wake == WAKE_WRITE_NOW)
 			save(top);
-		if (wake == WAKE_SUSPEND) {
-			set_sampling(top, false);
-			screen_leave();
-			events_suspend();
-			set_sampling(top, !top->paused);
-		}
-		if (sampling && (clock_now() >= top->refresh_due_ns || is_done(top))) {
+		if (wake == WAKE_SUSPEND)
+			suspend(top);
+		if (sampling && is_done(top))
+			end(top, on_screen);
+		else if (sampling && clock_now() >= top->refresh_due_ns)
 			refresh_figures(top);
-			top->refresh_due_ns = clock_now() + period_ns;
-		}
-		for (int key; interactive && !top->quit && wake == WAKE_READABLE &&
+		for (int key; on_screen && !top->quit && wake == WAKE_READABLE &&
 			      (key = screen_read_key()) != SCREEN_NO_KEY;
 		     draw(top))
 			obey(top, key);
 	}
 }
 
+/* Only a user who quit has seen the last figures. */
+static bool conclude(struct top *top)
+{
+	bool seen = top->choices.interactive && (!top->ended || sampler_target_exited(top->capture->sampler));
+	screen_close();
+	if (top->choices.interactive)
+		vec_each (note, &top->figures.all.notes)
+			say("%s", profile_text(&top->figures.all, *note));
+	capture_stop(top->capture, &top->figures.all);
+	if (!seen || top->outputs->named.count)
+		gather(top, true);
+	top->choices.interactive = top->choices.opened = false;
+	top_choose_function(&top->choices, NULL);
+	if (!seen)
+		print(top);
+	return !top->outputs->named.count || outputs_write(top->outputs, &top->figures.all);
+}
+
 static void top_deinit(struct top *top)
 {
 	top_page_deinit(&top->page);
-	profile_deinit(&top->all);
-	profile_deinit(&top->recent);
-	free(top->choices.opened);
+	top_figures_deinit(&top->figures);
+	top_choices_deinit(&top->choices);
 	free(top->message);
 }
 
@@ -240,24 +263,25 @@ static int run(struct options *options)
 	scoped(top_deinit) struct top top = { .outputs = &outputs,
 					      .choices = { .view = options->output.view } };
 	top.choices.order = options->output.order_given ? options->output.report.order : ORDER_SELF;
-	time_profile_reset(&top.all);
-	time_profile_reset(&top.recent);
-	if (!outputs_check(&outputs, &top.all, false, &err))
+	top_figures_init(&top.figures);
+	if (!outputs_check(&outputs, &top.figures.all, false, &err))
 		return say_failure(&err);
 	scoped_capture capture;
-	if (!capture_open(&capture, options, &err) || !sampler_start(capture.sampler, &err))
+	if (!capture_open(&capture, options, &err))
 		return say_failure(&err);
 	top.capture = &capture;
 	outputs_default_to_files(&outputs, capture.name, capture.pid);
-	rebuild(&top);
-	/* A message would tear the screen; the profile's notes have it. */
-	capture.warned = top.choices.interactive = screen_open();
-	watch(&top, options->timing.every_ns ? options->timing.every_ns : SECOND);
-	screen_close();
-	capture_stop(&capture, &top.all);
-	if (outputs.named.count)
-		collect(&top);
-	bool written = !outputs.named.count || outputs_write(&outputs, &top.all);
+	capture.keeps_notes_quiet = top.choices.interactive = screen_is_possible();
+	if (top.choices.interactive && !terminal_is_ours(STDIN_FILENO))
+		say("top is in the background, so it samples but draws nothing; bring it back with fg");
+	if (!options->timing.every_ns)
+		options->timing.every_ns = SECOND;
+	top.intervals = intervals_start(&options->timing);
+	gather(&top, false);
+	if (!sampler_start(capture.sampler, &err))
+		return say_failure(&err);
+	watch(&top);
+	bool written = conclude(&top);
 	return *top.failure.text ? say_failure(&top.failure) : written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -2,8 +2,6 @@
 #include "cli/options.h"
 #include "cli/say.h"
 
-#include <errno.h>
-
 enum {
 	KEY_OUTPUT_DIR = LONG_ONLY,
 	KEY_BY,
@@ -113,7 +111,7 @@ const struct argp output_argp = {
 			{ .name = "limit",
 			  .key = KEY_LIMIT,
 			  .arg = "N",
-			  .doc = "At most N rows in a table or tree" },
+			  .doc = "At most N rows in the main table or tree" },
 			{ .doc = "Call graph:", .group = GROUP_GRAPH },
 			{ .name = "node-threshold",
 			  .key = KEY_NODE_THRESHOLD,

@@ -33,9 +33,7 @@ bool write_folded(const struct report *report, FILE *out, struct error *err)
 		spell(view, row.nodes, &line);
 		*(int64_t *)table_put(&stacks, line.items, line.count, NULL) += row.values[view->by];
 	}
-	scoped_free uint32_t *order = allocate(table_count(&stacks), sizeof *order);
-	for (uint32_t id = 0; id < table_count(&stacks); id++)
-		order[id] = id;
+	scoped_free uint32_t *order = ids_below(table_count(&stacks));
 	qsort_r(order, table_count(&stacks), sizeof *order, compare_keys, &stacks);
 	for (uint32_t i = 0; i < table_count(&stacks); i++) {
 		int64_t weight = whole_units(view, *(int64_t *)table_value(&stacks, order[i]));

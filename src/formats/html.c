@@ -78,9 +78,7 @@ static int compare_rows(const void *left, const void *right, void *view)
 static void put_rows(const struct view *view, FILE *out)
 {
 	uint32_t count = view_row_count(view);
-	scoped_free uint32_t *order = allocate(count, sizeof *order);
-	for (uint32_t id = 0; id < count; id++)
-		order[id] = id;
+	scoped_free uint32_t *order = ids_below(count);
 	qsort_r(order, count, sizeof *order, compare_rows, (void *)view);
 	struct id_list previous = { 0 };
 	fputs(",\n\"rows\":[", out);

@@ -105,8 +105,7 @@ static void put_children(struct tree *tree, uint32_t *rows, size_t count, size_t
 		tree->view->nodes.items);
 	size_t margin = tree->margin.count;
 	bool forks = branches.count > 1 || !depth;
-	for (size_t i = 0; i < branches.count && tree->lines_left; i++) {
-		tree->lines_left--;
+	for (size_t i = 0; i < branches.count && tree->lines_left-- > 0; i++) {
 		put_line(tree, &branches.items[i], forks ? "+ " : "");
 		if (forks) {
 			vec_push(&tree->margin, i + 1 < branches.count ? '|' : ' ');
@@ -135,10 +134,10 @@ static bool write_tree(const struct report *report, FILE *out, bool inverted)
 			 : "Roots, and under each function its callees",
 		column_title(view->profile, view->by), percent, inverted ? "self" : "cumulative",
 		inverted ? "" : "  self  ");
-	scoped_free uint32_t *rows = allocate(view_row_count(view), sizeof *rows);
-	for (uint32_t id = 0; id < view_row_count(view); id++)
-		rows[id] = id;
+	scoped_free uint32_t *rows = ids_below(view_row_count(view));
 	put_children(&tree, rows, view_row_count(view), 0);
+	if (tree.lines_left < 0)
+		fputs("... and more\n", out);
 	vec_deinit(&tree.margin);
 	return true;
 }

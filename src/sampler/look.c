@@ -49,7 +49,13 @@ static void note_refusal(struct observer *observer, struct thread *thread)
 		thread->refused_since_ns = observer->tick_ns;
 	if (observer->tick_ns - thread->refused_since_ns < TAKEN_OVER_NS)
 		return;
-	if (access_check_untraced(roster->process.pid, thread->files.tid, &observer->notice))
+	thread->refused_since_ns = 0;
+	bool untraced = access_check_untraced(roster->process.pid, thread->files.tid, &observer->notice);
+	/* A thread that seldom runs may have met another pidprof twice in a row. */
+	if (untraced && thread_locate(&thread->files, &(struct system_call){ 0 }, &(struct registers){ 0 }) !=
+				THREAD_HIDDEN)
+		return;
+	if (untraced)
 		access_explain(roster->process.pid, thread->files.tid, &observer->notice);
 	roster->abandoned = true;
 }
@@ -165,7 +171,6 @@ static bool look_at_blocked(struct observer *observer, struct thread *thread, co
 	vec_push(&observer->taken, snapshot);
 	wait_watch_begin(&thread->wait, call, registers, &thread->schedstat, &stat);
 	rest(thread);
-	thread->refused_since_ns = 0;
 	/* A stop that is still awaited has been answered for, up to now. */
 	if (thread->stop.phase == STOP_ASKED) {
 		if (!thread->request.answered)

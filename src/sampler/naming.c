@@ -114,12 +114,12 @@ uint32_t naming_stack(struct naming *naming, const struct table *raw_stacks, uin
 void time_profile_reset(struct profile *profile)
 {
 	profile_deinit(profile);
-	profile_init(profile);
-	profile_add_time_columns(profile);
+	time_profile_init(profile);
 }
 
-void profile_add_time_columns(struct profile *profile)
+void time_profile_init(struct profile *profile)
 {
+	profile_init(profile);
 	profile_add_column(profile, COLUMN_SAMPLES, "count");
 	profile->default_column = profile_add_column(profile, COLUMN_CPU, "nanoseconds");
 	profile_add_column(profile, COLUMN_WALL, "nanoseconds");

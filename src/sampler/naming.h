@@ -28,9 +28,8 @@ enum { IDENTITY_LABEL_LIMIT = 4 };
 /* Returns how many labels it wrote. */
 size_t identity_labels(const struct identity *identity, struct profile *profile, struct label *labels);
 
-/* Gives an empty profile the columns of a capture. */
-void profile_add_time_columns(struct profile *profile);
-
-/* Leaves it with those columns and nothing else. */
+/* Both leave the profile with the columns of a capture, and nothing else. */
+void time_profile_init(struct profile *profile);
 void time_profile_reset(struct profile *profile);
+
 void name_batch(struct namer *namer, const struct batch *batch, struct profile *profile);

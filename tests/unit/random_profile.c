@@ -21,8 +21,7 @@ static uint32_t random_frame(struct profile *profile, uint64_t *random, bool may
 
 void random_profile(struct profile *profile, uint64_t seed)
 {
-	profile_init(profile);
-	profile_add_time_columns(profile);
+	time_profile_init(profile);
 	profile->facts =
 		(struct capture_facts){ .start_ns = 1, .duration_ns = 1000, .rate_hz = 100, .ticks = 5 };
 	for (uint64_t left = 1 + random_below(&seed, 60); left--;) {
