@@ -142,6 +142,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/sampler.c src/sampler/sampler.h \
 	src/sampler/schedule.c src/sampler/schedule.h \
 	src/sampler/seat.c src/sampler/seat.h \
+	src/sampler/seat_guard.c src/sampler/seat_guard.h \
 	src/sampler/snapshot.c src/sampler/snapshot.h \
 	src/sampler/tally.c src/sampler/tally.h \
 	src/sampler/tick.c src/sampler/tick.h \

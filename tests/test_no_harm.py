@@ -1,5 +1,6 @@
 """The target never notices: its waits, signals, job control and exit are as they would have been."""
 
+import contextlib
 import os
 import signal
 from pathlib import Path
@@ -187,3 +188,44 @@ def test_stop_all_shows_one_instant(manner):
             assert len(depths) == 3 and max(depths) - min(depths) <= 1, one_tick
             seen.update(depths)
         assert len(seen) > 2
+
+
+@contextlib.contextmanager
+def real_time(pid):
+    """Only for a while: a pidprof that is trapped could not even die."""
+    def schedule(policy, priority):
+        for tid in thread_files(pid, "comm"):
+            os.sched_setscheduler(tid, policy, os.sched_param(priority))
+
+    try:
+        schedule(os.SCHED_FIFO, 10)
+    except PermissionError:
+        pytest.skip("real-time scheduling is not allowed here")
+    try:
+        yield
+    finally:
+        schedule(os.SCHED_OTHER, 0)
+
+
+@both_modes
+@pytest.mark.parametrize("whose", ["its own", "another's"])
+def test_a_real_time_thread_does_not_trap_the_sampler(mode, whose):
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("it needs two CPUs")
+    pinned, busy = [need("taskset"), "-c", cpus[-1]], build("busy.c")
+    with running(*pinned, build("rhythms.c"), "calls") as target, sampling(*mode, *FAST, target.pid) as profiler:
+        await_ticks(profiler, 500)
+        with running(*pinned, busy) as other:
+            with real_time((target if whose == "its own" else other).pid):
+                await_ticks(profiler, 500)
+        finish(profiler)
+        assert is_free(target.pid)
+
+
+def test_draining_a_terminal_never_fails():
+    drain = ("import os, sys, termios, select; _, terminal = os.openpty(); print('ready', flush=True)\n"
+             "while not select.select([0], [], [], 0)[0]:\n for _ in range(1000): termios.tcdrain(terminal)")
+    with running("/usr/bin/python3", "-c", drain) as target, sampling("--stop-all", *FAST, target.pid) as profiler:
+        await_ticks(profiler, 3000)
+        assert verdict(target) == 0

@@ -54,6 +54,13 @@ def test_graph_limits(target, options, most):
     assert 0 < len(re.findall(r"^\tn\d+ \[", graph, re.M)) <= most and "Left out" in graph
 
 
+def test_boxes_of_one_name_show_their_sources():
+    halves = [build("twins.c", "-c", f"-DCALLER={name}", name=f"{name}.o") for name in ("often", "seldom")]
+    with running(build("twins.c", *halves)) as twins:
+        graph = pidprof("-d", "0.3", "-r", "500", "-f", "dot", twins.pid).stdout
+    assert "helper\\noften:" in graph and "helper\\nseldom:" in graph and "main\\ntwins.c" not in graph
+
+
 def test_a_hostile_name_stays_text():
     with running(build("split.c"), "../\x1b[2J\";\n<b>\\") as target:
         done = pidprof("-d", "0.2", "--threads", "--output-dir", "out", target.pid)

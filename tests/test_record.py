@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running, sampling,
-                     started)
+                     started, state, thread_files, wait_until)
 
 
 def test_shares_are_true():
@@ -120,3 +120,20 @@ def test_memory_does_not_grow_with_time():
         before = resident(p.pid)
         await_ticks(p, 10000)
         assert resident(p.pid) - before < 100
+
+
+def test_threads_that_replace_each_other_get_true_shares():
+    with running(build("jobs.c")) as target:
+        stacks = record(target.pid, seconds=4, rate=200)
+    assert 100 * stacks.weight("small") / (stacks.weight("small") + stacks.weight("large")) == pytest.approx(50, abs=11)
+
+
+def test_a_capture_that_overran_says_how_long_it_took():
+    with running(build("split.c")) as target, sampling("-d", 1, "-r", 200, "-o", "-", target.pid) as profiler:
+        while state(profiler.pid) != "T" or state(target.pid) != "R":
+            profiler.send_signal(signal.SIGCONT)
+            profiler.send_signal(signal.SIGSTOP)
+            wait_until(lambda: state(profiler.pid) == "T", "pidprof to stop")
+        wait_until(lambda: int(thread_files(target.pid, "schedstat")[target.pid].split()[0]) > 2e9, "CPU time")
+        profiler.send_signal(signal.SIGCONT)
+        assert float(re.search(r"([\d.]+)% of a core", profiler.stdout.read())[1]) < 105

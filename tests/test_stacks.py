@@ -130,6 +130,14 @@ def test_deep_recursion_keeps_both_ends(how):
         assert_whole(stacks, calls)
 
 
+@pytest.mark.parametrize("depth", [3000, 20000])
+def test_a_deep_stack_that_changes_gets_no_false_caller(depth):
+    with running(build("tides.c"), depth) as target:
+        stacks = record(target.pid, seconds=1)
+    assert stacks.weight("main", "deep", "[frames omitted]", "descend") and not stacks.weight("shallow", "descend")
+    assert stacks.share("[truncated]") < 5
+
+
 @every_way
 @pytest.mark.parametrize("arguments", [[], ["cyclic"]], ids=["wild", "cyclic"])
 def test_corrupt_stack_keeps_what_is_known(arguments, how):
@@ -200,6 +208,12 @@ def test_rust_names(flags):
     run(need("rustc"), "-O", "-g", *flags, TARGETS / "mangled.rs")
     (stack,) = stacks_in("./mangled")
     assert re.match(r"_start;.*;mangled::main;mangled::shop::visit;<?mangled::shop::Cart>?::wait;", stack)
+
+
+@pytest.mark.parametrize("compiler", ["g++", "clang++"])
+def test_inlined_lambdas_are_told_apart(compiler):
+    with running(build("lambdas.cc", compiler=compiler)) as target:
+        assert len({stack[-2] for stack in record(target.pid) if stack[-1] == "burn"}) == 2
 
 
 def test_split_function_is_one_frame():

@@ -26,10 +26,8 @@ static void write_clipped(FILE *out, const char *text, size_t characters)
 		fputs("...", out);
 }
 
-static void write_label_name(FILE *out, const char *name)
+static void write_label_name(FILE *out, const char *brief)
 {
-	/* Template arguments make boxes too wide to read; the tooltip has them. */
-	scoped_free char *brief = text_without_template_arguments(name);
 	size_t length = text_prefix_bytes(brief, LABEL_LIMIT), line = 0;
 	for (size_t i = 0; i < length; i++) {
 		bool breaks = text_starts(brief + i, "::") || text_starts(brief + i, " (");
@@ -87,7 +85,51 @@ static void write_legend(FILE *out, const struct graph *graph, const struct grap
 		view->difference ? "Red: grew. Green: shrank" : "Red: much cumulative");
 }
 
-static void write_node(FILE *out, const struct graph *graph, size_t rank, double largest_self)
+/* How many of the graph's nodes have each name, and each name without its template arguments. */
+struct namesakes {
+	struct table whole, brief;
+};
+
+static int *count_of(struct table *counts, const char *name)
+{
+	return table_put(counts, name, strlen(name), NULL);
+}
+
+static struct namesakes namesakes_of(const struct graph *graph)
+{
+	struct namesakes namesakes = { TABLE_OF(int), TABLE_OF(int) };
+	vec_each (id, &graph->nodes) {
+		const char *name = graph->totals.view->nodes.items[*id].name;
+		scoped_free char *brief = text_without_template_arguments(name);
+		++*count_of(&namesakes.whole, name);
+		++*count_of(&namesakes.brief, brief);
+	}
+	return namesakes;
+}
+
+static void namesakes_deinit(struct namesakes *namesakes)
+{
+	table_deinit(&namesakes->whole);
+	table_deinit(&namesakes->brief);
+}
+
+/* Template arguments make boxes wide, so they and the source are shown only to tell boxes apart. */
+static void write_identity(FILE *out, const struct node *node, struct namesakes *namesakes)
+{
+	enum { ARGUMENTS_LIMIT = 48 };
+	scoped_free char *brief = text_without_template_arguments(node->name);
+	int same = *count_of(&namesakes->whole, node->name);
+	bool differs = *count_of(&namesakes->brief, brief) > same;
+	write_label_name(out, differs && strlen(node->name) <= strlen(brief) + ARGUMENTS_LIMIT ? node->name
+											       : brief);
+	if (same > 1 && *node->file) {
+		write_clipped(out, path_base(node->file), LABEL_LIMIT);
+		fprintf(out, ":%u\\n", node->start_line);
+	}
+}
+
+static void write_node(FILE *out, const struct graph *graph, size_t rank, double largest_self,
+		       struct namesakes *namesakes)
 {
 	const struct view *view = graph->totals.view;
 	uint32_t id = graph->nodes.items[rank];
@@ -95,7 +137,7 @@ static void write_node(FILE *out, const struct graph *graph, size_t rank, double
 	int64_t self = totals_self(&graph->totals, id)[view->by],
 		cumulative = totals_cumulative(&graph->totals, id)[view->by];
 	fprintf(out, "\tn%zu [label=\"", rank);
-	write_label_name(out, node->name);
+	write_identity(out, node, namesakes);
 	if (node->kind == NODE_LIBRARY && !text_starts(node->name, node->module)) {
 		write_clipped(out, node->module, LABEL_LIMIT);
 		fputs("\\n", out);
@@ -118,7 +160,7 @@ static void write_node(FILE *out, const struct graph *graph, size_t rank, double
 static void write_edge(FILE *out, const struct view *view, const struct edge *edge, const uint32_t *ranks)
 {
 	double share = share_of(view, edge->weight), size = fmin(fabs(share), 1);
-	fprintf(out, "\tn%u -> n%u [label=\" %s\", color=\"%s\", penwidth=%.1f, weight=%.0f%s];\n",
+	fprintf(out, "\tn%u -> n%u [label=\"  %s\", color=\"%s\", penwidth=%.1f, weight=%.0f%s];\n",
 		ranks[edge->caller], ranks[edge->callee], view_share(view, view->by, edge->weight).text,
 		colour(share, 1, 0.65).text, 1 + 5 * size, 1 + 100 * size,
 		edge->indirect ? ", style=dotted" : "");
@@ -140,10 +182,11 @@ bool write_dot(const struct report *report, FILE *out, struct error *err)
 	double largest_self = 1;
 	vec_each (node, &graph.nodes)
 		largest_self = fmax(largest_self, (double)llabs(totals_self(&graph.totals, *node)[view->by]));
+	scoped(namesakes_deinit) struct namesakes namesakes = namesakes_of(&graph);
 	scoped_free uint32_t *ranks = allocate(view->nodes.count, sizeof *ranks);
 	for (uint32_t rank = 0; rank < graph.nodes.count; rank++) {
 		ranks[graph.nodes.items[rank]] = rank;
-		write_node(out, &graph, rank, largest_self);
+		write_node(out, &graph, rank, largest_self, &namesakes);
 	}
 	vec_each (edge, &graph.edges)
 		write_edge(out, view, edge, ranks);

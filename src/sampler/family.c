@@ -83,8 +83,12 @@ size_t family_update(struct family *family, struct batch *batch, struct moment n
 	return threads;
 }
 
-void family_sweep(struct family *family, struct batch *batch, struct moment now)
+bool family_find_newcomers(struct family *family, struct moment now)
 {
+	size_t before = family->rosters.count;
+	bool found = false;
+	vec_each (roster, &family->rosters)
+		found |= roster_find_replacements(*roster, now);
 	if (family->subprocesses) {
 		bool thorough = now.ns - family->searched_ns >= SECOND;
 		if (thorough) {
@@ -93,6 +97,11 @@ void family_sweep(struct family *family, struct batch *batch, struct moment now)
 		}
 		find_children(family, thorough, true, now);
 	}
+	return found || family->rosters.count > before;
+}
+
+void family_sweep(struct family *family, struct batch *batch, struct moment now)
+{
 	for (size_t i = family->rosters.count; i--;) {
 		struct roster *roster = family->rosters.items[i];
 		if (!(roster->abandoned || roster_has_exited(roster)) || roster_awaits_stop(roster))

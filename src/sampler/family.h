@@ -23,7 +23,10 @@ void family_begin(struct family *family, struct moment now);
 /* Before a tick: finds new and ended threads. Returns how many threads there are. */
 size_t family_update(struct family *family, struct batch *batch, struct moment now);
 
-/* After a tick: finds new processes, and moves those that have ended into the batch. */
+/* The threads and processes that only the looks of a tick give away. True if there are any. */
+bool family_find_newcomers(struct family *family, struct moment now);
+
+/* After a tick: moves the processes that have ended into the batch. */
 void family_sweep(struct family *family, struct batch *batch, struct moment now);
 
 bool family_is_alive(const struct family *family);

@@ -135,7 +135,7 @@ static bool takes_no_harm(const struct system_call *call, enum state state, int6
 	if (state != STATE_SLEEPING && state != STATE_QUEUED)
 		return false;
 	return syscall_ignores_stop(call) || (age_ns < FRESH_WAIT_NS && syscall_only_waits(call->number)) ||
-	       (state == STATE_QUEUED && !syscall_is_repeatable(call->number));
+	       (state == STATE_QUEUED && !syscall_is_fragile(call->number));
 }
 
 /* False if the thread ran meanwhile, so that the copy is worthless. */

@@ -67,7 +67,9 @@ static void copy_and_release(struct observer *observer, struct thread *thread)
 
 	/* A thread that first had to get a CPU, or leave the kernel, was not paused meanwhile. */
 	bool prompt = request->arrived_ns - request->asked_ns <= 2 * SPIN_NS;
-	int64_t pause = clock_now() - (!prompt              ? request->arrived_ns
+	int64_t stopped_ns =
+		MAX(seat_attentive_since(&observer->seat, request->arrived_ns), request->asked_ns);
+	int64_t pause = clock_now() - (!prompt              ? stopped_ns
 				       : request->displaced ? request->woke_ns
 							    : request->asked_ns);
 	capture_facts_add_pause(&observer->batch.facts, pause);

@@ -41,7 +41,7 @@ bool roster_read_stat(struct thread *thread, struct thread_stat *stat)
 	}
 	memcpy(thread->name, stat->name, sizeof thread->name);
 	thread->kernel_worker = stat->kernel_worker;
-	thread->cpu = stat->cpu;
+	thread->cpu = stat->real_time ? NO_CPU : stat->cpu;
 	if (thread->files.tid == thread->roster->process.pid)
 		memcpy(thread->roster->name, stat->name, sizeof thread->name);
 	return true;
@@ -141,7 +141,10 @@ static void sort_by_warmth(struct roster *roster, int64_t now_ns)
 	}
 }
 
-/* A listing can skip a live thread while others exit, so only a failed read proves one gone. */
+/*
+ * A listing can skip a live thread while others exit, so only a failed read proves one gone.
+ * With no batch, none is retired.
+ */
 static void relist(struct roster *roster, struct batch *batch, struct moment now)
 {
 	scoped_vec pid_vec tids = { 0 };
@@ -157,7 +160,7 @@ static void relist(struct roster *roster, struct batch *batch, struct moment now
 		struct thread *thread = known.items[at++];
 		bool is_listed = listed < tids.count && tids.items[listed] == thread->files.tid;
 		listed += is_listed;
-		if ((is_listed ? !thread->gone : roster_read_schedstat(thread, now.ns)) ||
+		if (!batch || (is_listed ? !thread->gone : roster_read_schedstat(thread, now.ns)) ||
 		    thread->stop.phase != STOP_NONE)
 			vec_push(&roster->threads, thread);
 		else
@@ -245,6 +248,14 @@ void roster_update(struct roster *roster, struct batch *batch, struct moment now
 		/* The second tick already knows which threads are at rest. */
 		roster->cooling_due_ns = roster->cooling_due_ns ? now.ns + SECOND : now.ns + 1;
 	}
+}
+
+bool roster_find_replacements(struct roster *roster, struct moment now)
+{
+	size_t before = roster->threads.count;
+	if (roster->stale)
+		relist(roster, NULL, now);
+	return roster->threads.count > before;
 }
 
 struct roster *roster_create(struct process process, struct modules *modules, struct pythons *pythons)

@@ -36,7 +36,8 @@ struct thread {
 	int64_t looked_ns, looked_before_ns; /* the last two ticks that looked at it */
 	struct schedstat at_search;          /* for child processes */
 	int64_t skids_until_tick;            /* it was lately found in a system call; see seat.h */
-	int cpu, retries, broken_call;
+	int cpu;                             /* to sit on; a real-time thread would not give its own up */
+	int retries, broken_call;
 	struct registers remembered; /* from its last stop while blocked */
 	bool remembered_failed;
 	struct wait_watch wait;
@@ -75,6 +76,9 @@ void roster_begin(struct roster *roster, bool newborn, struct moment now);
 
 /* Finds new and ended threads, and cold ones that have run. */
 void roster_update(struct roster *roster, struct batch *batch, struct moment now);
+
+/* A thread that has taken an ended one's place leaves the count as it was. True if there is any. */
+bool roster_find_replacements(struct roster *roster, struct moment now);
 
 /* False once the thread is gone. */
 bool roster_read_schedstat(struct thread *thread, int64_t now_ns);

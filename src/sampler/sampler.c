@@ -13,6 +13,7 @@
 
 /* How long the end of a capture waits for threads that were asked to stop. */
 #define DRAIN_NS (250 * MILLISECOND)
+#define OVERRUN_NS (50 * MILLISECOND)
 
 enum command { COMMAND_NONE, COMMAND_TAKE, COMMAND_STOP };
 
@@ -109,6 +110,8 @@ static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now
 		tick_all_at_once(observer, &sampler->family.rosters);
 	else
 		tick_each(observer, &sampler->family.rosters, SECOND / sampler->options.rate_hz);
+	if (family_find_newcomers(&sampler->family, observer->now))
+		tick_newcomers(observer, &sampler->family.rosters);
 	family_sweep(&sampler->family, &observer->batch, observer->now);
 	observer->batch.facts.ticks++;
 	sampler->ticks++;
@@ -126,6 +129,25 @@ static bool obey(struct sampler *sampler)
 	return sampler->command != COMMAND_STOP;
 }
 
+/* Dropping a thread that was asked to stop could leave it an EINTR that nobody undoes. */
+static void drain(struct observer *observer)
+{
+	int64_t deadline_ns = clock_now() + DRAIN_NS;
+	while (requests_awaited(observer, 0) && clock_now() < deadline_ns)
+		tick_wait(observer, deadline_ns);
+	tick_wait(observer, clock_now());
+}
+
+/* CPU totals are read at the real end, so a capture that overran must not claim the planned one. */
+static int64_t finish(struct sampler *sampler, struct schedule *schedule, int64_t planned_ns,
+		      int64_t since_ns)
+{
+	drain(&sampler->observer);
+	int64_t end_ns = clock_now() - since_ns > OVERRUN_NS ? clock_now() : planned_ns;
+	sampler->observer.batch.facts.missed_ticks += schedule_skip_to(schedule, end_ns);
+	return end_ns;
+}
+
 /* Returns the time at which sampling ended. */
 static int64_t sample(struct sampler *sampler, int64_t start_ns)
 {
@@ -137,14 +159,13 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 		int64_t now_ns = clock_now();
 		if (!first && (!go_on || now_ns >= sampler->deadline_ns)) {
 			now_ns = MIN(now_ns, sampler->deadline_ns);
-			sampler->observer.batch.facts.missed_ticks += schedule_skip_to(&schedule, now_ns);
-			return now_ns;
+			return finish(sampler, &schedule, now_ns, now_ns);
 		}
 		if (now_ns >= schedule.due_ns) {
 			tick(sampler, &schedule, now_ns);
 			sampler->elapsed_ns = elapsed_before + now_ns - start_ns;
 			if (!family_is_alive(&sampler->family))
-				return sampler->observer.now.ns;
+				return finish(sampler, &schedule, sampler->observer.now.ns, now_ns);
 			/* A real-time thread that never slept would starve the target of a core. */
 			int64_t done_ns = clock_now();
 			schedule.due_ns =
@@ -154,15 +175,6 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 		if (sampler->command == COMMAND_NONE)
 			tick_wait(&sampler->observer, MIN(schedule.due_ns, sampler->deadline_ns));
 	}
-}
-
-/* Dropping a thread that was asked to stop could leave it an EINTR that nobody undoes. */
-static void drain(struct observer *observer)
-{
-	int64_t deadline_ns = clock_now() + DRAIN_NS;
-	while (requests_awaited(observer, 0) && clock_now() < deadline_ns)
-		tick_wait(observer, deadline_ns);
-	tick_wait(observer, clock_now());
 }
 
 static void *run(void *argument)
@@ -179,14 +191,13 @@ static void *run(void *argument)
 	begin_batch(sampler, start_ns);
 	sampler->sampling = true;
 	int64_t end_ns = start_ns < sampler->deadline_ns ? sample(sampler, start_ns) : start_ns;
-	drain(&sampler->observer);
 	end_batch(sampler, end_ns);
 	sampler->sampling = false;
 	if (sampler->command != COMMAND_STOP)
 		eventfd_write(sampler->done_fd, 1);
 	while (obey(sampler))
 		tick_wait(&sampler->observer, clock_now() + SECOND);
-	seat_leave(&sampler->observer.seat);
+	seat_give_up(&sampler->observer.seat);
 	stopper_deinit(&sampler->observer.stopper);
 	return NULL;
 }

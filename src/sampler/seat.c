@@ -11,33 +11,77 @@
 /* Long enough for the thread that the move displaced to get going again. */
 #define NAP_NS (40 * MICROSECOND)
 
+/* How long a CPU on which the sampler starved is left alone. */
+#define SHUNNED_NS SECOND
+
 void seat_init(struct seat *seat)
 {
 	*seat = (struct seat){ 0 };
 	sched_getaffinity(0, sizeof seat->allowed, &seat->allowed);
 }
 
+void seat_give_up(struct seat *seat)
+{
+	seat_leave(seat);
+	seat_guard_stop(&seat->guard);
+}
+
+static bool is_open(const struct seat *seat, int cpu)
+{
+	int64_t freed_ns = seat->guard.freed_ns;
+	return cpu >= 0 && cpu < CPU_SETSIZE && CPU_ISSET((size_t)cpu, &seat->allowed) &&
+	       !(freed_ns && clock_now() - freed_ns < SHUNNED_NS && cpu == seat->guard.starved_cpu);
+}
+
+static void heed_guard(struct seat *seat)
+{
+	if (atomic_exchange(&seat->guard.unpinned, false)) {
+		seat->pinned = true;
+		seat_leave(seat);
+	}
+}
+
 bool seat_take(struct seat *seat, int cpu)
 {
-	if (cpu < 0 || cpu >= CPU_SETSIZE || !CPU_ISSET((size_t)cpu, &seat->allowed))
+	heed_guard(seat);
+	if (!is_open(seat, cpu) || !seat_guard_start(&seat->guard, &seat->allowed))
 		return false;
-	cpu_set_t only;
-	CPU_ZERO(&only);
-	CPU_SET((size_t)cpu, &only);
-	if ((!seat->pinned || seat->cpu != cpu) && sched_setaffinity(0, sizeof only, &only))
-		return false;
-	seat->pinned = true;
-	seat->cpu = cpu;
+	if (!seat->pinned || seat->cpu != cpu) {
+		cpu_set_t only;
+		CPU_ZERO(&only);
+		CPU_SET((size_t)cpu, &only);
+		seat->pinned = true;
+		seat->cpu = cpu;
+		seat_guard_expect(&seat->guard, cpu, clock_now());
+		if (sched_setaffinity(0, sizeof only, &only)) {
+			seat_leave(seat);
+			return false;
+		}
+	}
 	struct timespec nap = timespec_of(NAP_NS + (int64_t)random_below(&seat->random, NAP_NS));
 	nanosleep(&nap, NULL);
 	return true;
 }
 
+void seat_keep_until(struct seat *seat, int64_t wake_ns)
+{
+	heed_guard(seat);
+	if (seat->pinned)
+		seat_guard_expect(&seat->guard, seat->cpu, wake_ns);
+}
+
 void seat_leave(struct seat *seat)
 {
-	if (seat->pinned)
-		sched_setaffinity(0, sizeof seat->allowed, &seat->allowed);
+	if (!seat->pinned)
+		return;
+	sched_setaffinity(0, sizeof seat->allowed, &seat->allowed);
+	seat_guard_relax(&seat->guard);
 	seat->pinned = false;
+}
+
+int64_t seat_attentive_since(const struct seat *seat, int64_t now_ns)
+{
+	return now_ns - seat->guard.freed_ns < MILLISECOND ? seat->guard.starved_ns : now_ns;
 }
 
 /* The kernel's struct sched_attr, which older libcs lack and newer ones define. */
@@ -53,6 +97,10 @@ void seat_claim_priority(void)
 {
 	enum { SHORTEST_SLICE_NS = 100 * MICROSECOND };
 	prctl(PR_SET_TIMERSLACK, 1);
+	/* As chrt gives, to outrank a target that fills every CPU with real-time threads. */
+	struct sched_param given;
+	if (sched_getparam(0, &given) == 0 && given.sched_priority > 0)
+		return;
 	/* With privilege. Ticks are bounded work, and the kernel throttles a runaway. */
 	if (sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) == 0)
 		return;

@@ -8,23 +8,33 @@
  */
 #pragma once
 
-#include <sched.h>
-#include <stdbool.h>
-#include <stdint.h>
+#include "sampler/seat_guard.h"
+
+enum { NO_CPU = -1 };
 
 struct seat {
 	cpu_set_t allowed;
 	bool pinned;
 	int cpu;
 	uint64_t random;
+	struct seat_guard guard;
 };
 
 void seat_init(struct seat *seat);
 
-/* Moves to the CPU, and returns when a timer has interrupted whatever runs there. */
+/* By the thread that sat, before it ends. */
+void seat_give_up(struct seat *seat);
+
+/* Moves to the CPU, and returns when a timer has interrupted whatever runs there. False if it may not. */
 bool seat_take(struct seat *seat, int cpu);
 
+/* Call it before each sleep. */
+void seat_keep_until(struct seat *seat, int64_t wake_ns);
+
 void seat_leave(struct seat *seat);
+
+/* When the sampler could last have noticed a stop that it sees now: earlier, if it was just starved. */
+int64_t seat_attentive_since(const struct seat *seat, int64_t now_ns);
 
 /* Lets the calling thread preempt others, without which a busy machine would bias the samples. */
 void seat_claim_priority(void);

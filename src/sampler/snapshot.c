@@ -25,7 +25,8 @@ void snapshot_deinit(struct snapshot *snapshot)
 void snapshot_copy(struct snapshot *snapshot, uint64_t thread_pointer, const struct system_call *call)
 {
 	struct span spans[STACK_PARTS];
-	copy_plan_spans(&snapshot->thread->plan, snapshot->registers.value[RSP], spans);
+	snapshot->stack.has_gap =
+		copy_plan_spans(&snapshot->thread->plan, snapshot->registers.value[RSP], spans);
 	stack_copy_take(&snapshot->stack, snapshot->thread->files.tid, spans);
 	python_stack_take(python_subject_of(snapshot->thread), thread_pointer, call, &snapshot->python);
 }

@@ -76,8 +76,9 @@ static void resolve_all(struct observer *observer)
 	while (resolve_one(observer));
 }
 
-static void sleep_until(const struct observer *observer, int64_t deadline_ns, int other_signal)
+static void sleep_until(struct observer *observer, int64_t deadline_ns, int other_signal)
 {
+	seat_keep_until(&observer->seat, deadline_ns);
 	sigset_t signals;
 	sigemptyset(&signals);
 	if (other_signal)
@@ -95,13 +96,21 @@ static void await_stops(struct observer *observer, int64_t deadline_ns)
 		sleep_until(observer, deadline_ns, 0);
 }
 
+static bool may_visit(struct thread *thread)
+{
+	if (roster_read_stat(thread, &(struct thread_stat){ 0 }) && thread->cpu != NO_CPU)
+		return true;
+	thread->skids_until_tick = 0;
+	return false;
+}
+
 static void plan_visits(struct observer *observer, const roster_vec *rosters)
 {
 	observer->visits.count = 0;
 	vec_each (roster, rosters)
 		vec_each (thread, &(*roster)->warm)
 			if (!(*roster)->abandoned && observer->now.tick < (*thread)->skids_until_tick &&
-			    roster_read_stat(*thread, &(struct thread_stat){ 0 }))
+			    may_visit(*thread))
 				vec_push(&observer->visits, *thread);
 	if (!observer->visits.count)
 		seat_leave(&observer->seat);
@@ -207,6 +216,18 @@ void tick_all_at_once(struct observer *observer, const roster_vec *rosters)
 	}
 	requests_release(observer);
 	resolve_all(observer);
+}
+
+void tick_newcomers(struct observer *observer, const roster_vec *rosters)
+{
+	vec_each (roster, rosters) {
+		vec_each (thread, &(*roster)->warm) {
+			if ((*thread)->looked_ns || (*roster)->abandoned)
+				continue;
+			look_at(observer, *thread);
+			resolve_all(observer);
+		}
+	}
 }
 
 void tick_wait(struct observer *observer, int64_t deadline_ns)

@@ -21,7 +21,7 @@ void wait_watch_begin(struct wait_watch *watch, const struct system_call *call,
 	    registers->value[RIP] != watch->registers.value[RIP])
 		watch->returns.count = 0;
 	watch->watching =
-		syscall_is_repeatable(call->number) && !syscall_ignores_stop(call) && stat->state != 'D';
+		syscall_is_fragile(call->number) && !syscall_ignores_stop(call) && stat->state != 'D';
 	watch->registers = *registers;
 	watch->asleep = *asleep;
 	watch->blocked_signals = stat->blocked_signals;

@@ -58,10 +58,14 @@ static bool child_around(struct die_names *names, Dwarf_Die *parent, const Dwarf
 				  (void *)(uintptr_t)children->items[before - 1], parent);
 }
 
-static const char *scope_name(Dwarf_Die *scope)
+/* To be freed. Only their lines tell one function's lambdas apart. */
+static char *scope_name(Dwarf_Die *scope)
 {
 	const char *name = dwarf_diename(scope);
-	return name ? name : dwarf_tag(scope) == DW_TAG_namespace ? "(anonymous namespace)" : "{lambda}";
+	int line;
+	if (name || dwarf_tag(scope) == DW_TAG_namespace)
+		return text_format("%.*s", NAME_PART_LIMIT_BYTES, name ? name : "(anonymous namespace)");
+	return dwarf_decl_line(scope, &line) ? text_copy("{lambda}") : text_format("{lambda:%d}", line);
 }
 
 static char *qualified_name(struct die_names *names, Dwarf_Die *declaration, const char *name)
@@ -74,7 +78,8 @@ static char *qualified_name(struct die_names *names, Dwarf_Die *declaration, con
 		if (!die_is_scope(dwarf_tag(&scope)))
 			continue;
 		scoped_free char *outer = prefix;
-		prefix = text_format("%s%.*s::", outer, NAME_PART_LIMIT_BYTES, scope_name(&scope));
+		scoped_free char *part = scope_name(&scope);
+		prefix = text_format("%s%s::", outer, part);
 	}
 	scoped_free char *whole_prefix = prefix;
 	return text_format("%s%.*s", whole_prefix, NAME_PART_LIMIT_BYTES, name);

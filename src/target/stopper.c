@@ -143,7 +143,8 @@ static void follow_vanished(struct stopper *stopper, struct stop *stop)
  */
 static void undo_eintr(struct stop *stop)
 {
-	if ((int64_t)stop->user.rax != -EINTR || !syscall_is_repeatable(stop_syscall(stop)))
+	struct system_call call = stop_call(stop);
+	if ((int64_t)stop->user.rax != -EINTR || !syscall_is_repeatable(&call))
 		return;
 	stop->user.rax = (uint64_t)-ERESTARTNOHAND;
 	ptrace(PTRACE_POKEUSER, stop->tid, offsetof(struct user, regs.rax), stop->user.rax);

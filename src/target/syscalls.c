@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <sys/ioctl.h>
 #include <sys/syscall.h>
 
 /* Newer than the oldest supported headers. */
@@ -63,10 +64,30 @@ static bool transfers(int number)
 }
 
 /* signal(7) lists the calls that a stop makes fail; transfers do so on sockets with a timeout. */
-bool syscall_is_repeatable(int number)
+bool syscall_is_fragile(int number)
 {
 	return transfers(number) || syscall_only_waits(number) || number == SYS_io_getevents ||
 	       number == SYS_io_pgetevents || number == CALL_IO_URING_ENTER;
+}
+
+/* FUSE and network file systems may answer these with EINTR, and twice does what once does. */
+static bool is_idempotent(int number)
+{
+	static const int calls[] = { SYS_pread64,   SYS_preadv,   SYS_pwrite64,   SYS_pwritev,
+				     SYS_stat,      SYS_lstat,    SYS_fstat,      SYS_newfstatat,
+				     SYS_statx,     SYS_statfs,   SYS_fstatfs,    SYS_access,
+				     SYS_faccessat, SYS_readlink, SYS_readlinkat, SYS_getdents64 };
+	for (size_t i = 0; i < COUNT_OF(calls); i++)
+		if (calls[i] == number)
+			return true;
+	return false;
+}
+
+bool syscall_is_repeatable(const struct system_call *call)
+{
+	bool drains =
+		call->number == SYS_ioctl && (uint32_t)call->arguments[1] == TCSBRK && call->arguments[2];
+	return syscall_is_fragile(call->number) || is_idempotent(call->number) || drains;
 }
 
 bool syscall_ignores_stop(const struct system_call *call)

@@ -18,8 +18,11 @@ const char *syscall_name(int number);
 
 int syscall_argument_register(int index);
 
-/* When the call fails with EINTR it has done nothing, so it can be made again. */
-bool syscall_is_repeatable(int number);
+/* A stop makes this call fail with EINTR while it waits, and it has then done nothing. */
+bool syscall_is_fragile(int number);
+
+/* After failing with EINTR, the call can be made again. */
+bool syscall_is_repeatable(const struct system_call *call);
 
 /* A thread blocked in this call can be stopped and will wait on, to the same deadline. */
 bool syscall_ignores_stop(const struct system_call *call);

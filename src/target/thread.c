@@ -14,6 +14,8 @@ enum {
 	PF_KTHREAD = 0x200000
 };
 
+enum { POLICY_DEADLINE = 6 };
+
 static int fd_budget;
 
 void thread_files_set_fd_budget(int budget)
@@ -85,7 +87,9 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 			stat->blocked_signals = strtoull(at, NULL, 10);
 		at = strchr(at + 1, ' ');
 	}
-	stat->cpu = at ? (int)strtol(at, NULL, 10) : -1;
+	stat->cpu = at ? (int)strtol(at, &at, 10) : -1;
+	long priority = at ? strtol(at, &at, 10) : 0;
+	stat->real_time = priority > 0 || (at && strtol(at, NULL, 10) == POLICY_DEADLINE);
 	return true;
 }
 

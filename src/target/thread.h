@@ -21,7 +21,7 @@ enum whereabouts { THREAD_GONE, THREAD_HIDDEN, THREAD_RUNNABLE, THREAD_BLOCKED }
 
 struct thread_stat {
 	char name[NAME_BYTES], state;
-	bool exiting, kernel_worker;
+	bool exiting, kernel_worker, real_time;
 	int cpu;                  /* that it is on, or was on last */
 	uint64_t blocked_signals; /* but for the real-time ones */
 };

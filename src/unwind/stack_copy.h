@@ -11,12 +11,13 @@ struct stack_part {
 	byte_vec bytes;
 };
 
-/* The second part is for the stack that a signal handler on an alternate stack interrupted. */
+/* The second part is for what a handler on an alternate stack interrupted, or for a deep stack's far end. */
 enum { STACK_PARTS = 2 };
 
 struct stack_copy {
 	struct stack_part parts[STACK_PARTS];
 	pid_t tid;
+	bool has_gap;             /* the parts are the two ends of one stack */
 	bool live;                /* what was not copied may be read from the target now */
 	bool missed;              /* something was wanted that was not copied */
 	struct stack_part window; /* the latest live read */

@@ -94,8 +94,8 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 		enum site_kind kind = cursor->site ? cursor->site->kind : SITE_UNDESCRIBED;
 		if (kind == SITE_OUTERMOST || is_new_thread(cursor))
 			return UNWIND_REACHED_ROOT;
-		/* Frames this far out are left out or change slowly, and are not worth a longer pause. */
-		cursor->stack->live |= depth == KEPT_AT_EACH_END;
+		/* The thread may have changed the frames in the gap, but they only lead to the far end. */
+		cursor->stack->live |= cursor->stack->has_gap && depth + 1 == KEPT_AT_EACH_END;
 		if (out->frames.count == 8 * (size_t)KEPT_AT_EACH_END)
 			omit_middle(out);
 
