@@ -150,7 +150,8 @@ def test_saving_takes_in_what_no_refresh_has_shown(terminal, target):
     await_ticks(SimpleNamespace(pid=terminal.profiler(), poll=lambda: None), 300)
     terminal.keys("w")
     terminal.shows("^Saved")
-    assert Stacks.parse(pidprof("report", "--by", "samples", "-f", "folded", "saved.pb.gz").stdout).total() > shown + 100
+    saved = pidprof("report", "--by", "samples", "-f", "folded", "saved.pb.gz").stdout
+    assert Stacks.parse(saved).total() > shown + 100
 
 
 def test_a_larger_terminal_shows_the_top_again(terminal):
