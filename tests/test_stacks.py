@@ -138,6 +138,12 @@ def test_a_deep_stack_that_changes_gets_no_false_caller(depth):
     assert stacks.share("[truncated]") < 5
 
 
+def test_deep_stacks_of_other_shapes_in_turn_are_whole():
+    with running(build("shapeshifter.c")) as target:
+        stacks = record(target.pid, seconds=1)
+    assert stacks.share("main") > 97 and all(stacks.weight("main", name) for name in ("narrow", "wider", "widest"))
+
+
 @every_way
 @pytest.mark.parametrize("arguments", [[], ["cyclic"]], ids=["wild", "cyclic"])
 def test_corrupt_stack_keeps_what_is_known(arguments, how):

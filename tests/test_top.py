@@ -136,6 +136,13 @@ def test_in_the_background_it_samples_and_leaves_the_terminal_alone(terminal):
     terminal.shows(r"\*cumul\.")
 
 
+def test_under_timeout_in_a_script_it_prints_snapshots(terminal, target):
+    terminal.keys("q")
+    terminal.assert_restored()
+    terminal.keys(f"clear; sh -c 'timeout 1 \"$0\" top {target.pid}; :' {shlex.quote(PIDPROF)}", "Enter")
+    terminal.shows(r"UTC(.|\n)*% .*burn")
+
+
 def test_a_set_duration_leaves_the_last_figures(terminal, target):
     terminal.restart_top(f"-d 0.5 {target.pid}; echo over-$((1+1))")
     terminal.shows(r"% .*burn(.|\n)*over-2")

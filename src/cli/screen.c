@@ -18,7 +18,7 @@ static SCREEN *screen;
 
 bool screen_is_possible(void)
 {
-	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO))
+	if (!isatty(STDIN_FILENO) || !isatty(STDOUT_FILENO) || !terminal_is_ours(STDIN_FILENO))
 		return false;
 	bool known = setupterm(NULL, STDOUT_FILENO, &(int){ 0 }) == OK, possible = known && tigetstr("cup");
 	if (known)

@@ -13,7 +13,7 @@ enum {
 	SCREEN_BACK,
 };
 
-/* False where there is no terminal, or none that can address its cursor. */
+/* False for a background job, and where there is no terminal that can address its cursor. */
 bool screen_is_possible(void);
 
 /* Call it before drawing or reading. False while pidprof is a background job. */

@@ -97,8 +97,8 @@ static void save(struct top *top)
 static void reset(struct top *top)
 {
 	batch_deinit((struct batch[]){ sampler_take(top->capture->sampler) });
-	time_profile_reset(&top->figures.all);
-	time_profile_reset(&top->figures.open);
+	top_figures_deinit(&top->figures);
+	top_figures_init(&top->figures);
 	gather(top, false);
 	top->refresh_due_ns = clock_now() + FIRST_REFRESH_NS;
 }
@@ -227,7 +227,8 @@ static void watch(struct top *top)
 /* Only a user who quit has seen the last figures. */
 static bool conclude(struct top *top)
 {
-	bool seen = top->choices.interactive && (!top->ended || sampler_target_exited(top->capture->sampler));
+	bool seen = top->choices.interactive && terminal_is_ours(STDIN_FILENO) &&
+		    (!top->ended || sampler_target_exited(top->capture->sampler));
 	screen_close();
 	if (top->choices.interactive)
 		vec_each (note, &top->figures.all.notes)
@@ -272,8 +273,6 @@ static int run(struct options *options)
 	top.capture = &capture;
 	outputs_default_to_files(&outputs, capture.name, capture.pid);
 	capture.keeps_notes_quiet = top.choices.interactive = screen_is_possible();
-	if (top.choices.interactive && !terminal_is_ours(STDIN_FILENO))
-		say("top is in the background, so it samples but draws nothing; bring it back with fg");
 	if (!options->timing.every_ns)
 		options->timing.every_ns = SECOND;
 	top.intervals = intervals_start(&options->timing);

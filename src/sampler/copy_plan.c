@@ -7,18 +7,21 @@ enum {
 	LIMIT_BYTES = 16 << 20,
 	SLACK_BYTES = 64,
 	INTERRUPTED_LIFETIME = 64,
+	WHOLE_COPIES_AFTER_A_FAILURE = 256,
 };
 
 bool copy_plan_spans(const struct copy_plan *plan, uint64_t sp, struct span spans[STACK_PARTS])
 {
 	uint64_t bytes = MAX(plan->bytes, FIRST_BYTES), depth = plan->top - sp;
-	if (depth > MAX(WHOLE_LIMIT_BYTES, plan->inner_bytes + plan->outer_bytes) &&
-	    depth <= 2 * plan->deepest) {
+	bool very_deep = depth > WHOLE_LIMIT_BYTES && depth <= 2 * plan->deepest;
+	if (very_deep && depth > plan->inner_bytes + plan->outer_bytes &&
+	    (!plan->whole_copies || depth > LIMIT_BYTES)) {
 		spans[0] = (struct span){ sp - RED_ZONE_BYTES, sp + plan->inner_bytes };
 		spans[1] = (struct span){ plan->top - plan->outer_bytes, plan->top + SLACK_BYTES };
 		return true;
 	}
-	bool top_helps = depth <= (plan->settled ? MAX(bytes, USUAL_LIMIT_BYTES) : bytes);
+	bool top_helps = (very_deep && depth <= LIMIT_BYTES) ||
+			 depth <= (plan->settled ? MAX(bytes, USUAL_LIMIT_BYTES) : bytes);
 	spans[0] = (struct span){ sp - RED_ZONE_BYTES, top_helps ? plan->top + SLACK_BYTES : sp + bytes };
 	spans[1] = plan->interrupted;
 	return false;
@@ -65,6 +68,13 @@ static bool learn_interrupted(struct copy_plan *plan, const struct native_stack 
 	return true;
 }
 
+bool copy_plan_close_gap(struct copy_plan *plan)
+{
+	bool had_gap = !plan->whole_copies;
+	plan->whole_copies = WHOLE_COPIES_AFTER_A_FAILURE;
+	return had_gap;
+}
+
 bool copy_plan_learn(struct copy_plan *plan, const struct native_stack *stack)
 {
 	struct span used = stack->used[0], before[STACK_PARTS], after[STACK_PARTS];
@@ -77,5 +87,6 @@ bool copy_plan_learn(struct copy_plan *plan, const struct native_stack *stack)
 		plan->top = 0;
 	}
 	bool has_gap = copy_plan_spans(plan, used.start, after);
+	plan->whole_copies -= plan->whole_copies > 0;
 	return learn_interrupted(plan, stack) || after[0].end > before[0].end || has_gap > had_gap;
 }

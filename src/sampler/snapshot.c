@@ -129,6 +129,10 @@ enum resolution snapshot_resolve(struct snapshot *snapshot, struct resolver *res
 	bool joined = join_python(snapshot, resolver);
 	bool left_copy =
 		resolver->native.end == UNWIND_LEFT_COPY || resolver->native.end == UNWIND_SEARCHED_COPY;
+	bool gap_harmed = snapshot->stack.has_gap &&
+			  (resolver->native.end != UNWIND_REACHED_ROOT || !resolver->native.omitted);
+	if (gap_harmed && copy_plan_close_gap(&thread->plan))
+		return RESOLVED_TAKE_AGAIN;
 	/* The thread has moved on, so this walk is good only for learning the stack's size. */
 	if (left_copy)
 		walk(snapshot, resolver, true);

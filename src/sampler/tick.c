@@ -8,6 +8,7 @@
 #define HOLD_LIMIT_NS (10 * MILLISECOND)
 
 #define VISIT_LIMIT_NS (100 * MICROSECOND)
+#define SEATED_WAIT_LIMIT_NS (2 * MILLISECOND)
 
 /* A thread asked in an earlier tick has run none of its own code since, so nothing need wait for it. */
 static bool awaiting(const struct observer *observer)
@@ -78,6 +79,9 @@ static void resolve_all(struct observer *observer)
 
 static void sleep_until(struct observer *observer, int64_t deadline_ns, int other_signal)
 {
+	/* The guard acts only after the deadline, and a stop that comes sooner must not wait for that. */
+	if (observer->stopper.traced.count && deadline_ns - clock_now() > SEATED_WAIT_LIMIT_NS)
+		seat_leave(&observer->seat);
 	seat_keep_until(&observer->seat, deadline_ns);
 	sigset_t signals;
 	sigemptyset(&signals);
