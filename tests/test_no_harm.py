@@ -2,12 +2,13 @@
 
 import contextlib
 import os
+import re
 import signal
 from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, record, running,
+from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, running,
                      sampling, started, state, thread_files, wait_until)
 
 both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
@@ -229,3 +230,10 @@ def test_draining_a_terminal_never_fails():
     with running("/usr/bin/python3", "-c", drain) as target, sampling("--stop-all", *FAST, target.pid) as profiler:
         await_ticks(profiler, 3000)
         assert verdict(target) == 0
+
+
+def test_stop_all_does_not_hold_threads_for_the_whole_of_a_long_list():
+    with running(build("dozers.c"), 1500) as target:
+        text = pidprof("--stop-all", "-d", 2, "-o", "-", target.pid).stdout
+    mean, unit = re.search(r"Pause: +mean ([\d.]+) (\w+)", text).groups()
+    assert unit == "us" or (unit == "ms" and float(mean) < 20)

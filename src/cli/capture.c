@@ -120,5 +120,9 @@ void capture_collect(struct capture *capture, struct profile *profile)
 	if (batch.met_brief_process)
 		profile_add_note(profile, "some processes lived for only a few ticks, and each lost its CPU "
 					  "time after the last; raise --rate");
+	if (batch.fleeting_cpu_ns > MAX(batch.cpu_ns / 4, batch.facts.duration_ns / 100))
+		profile_add_note(profile,
+				 "threads ran for under 100 us at a time, so the calls that they wait in "
+				 "and [unsampled] get CPU time that is their work's; check with perf");
 	profile->command = profile_add_text(profile, capture->command_line);
 }

@@ -22,6 +22,8 @@ struct batch {
 	struct table identities;
 	struct table rows; /* struct batch_row -> struct weights */
 	struct capture_facts facts;
+	int64_t cpu_ns,
+		fleeting_cpu_ns; /* of long-lived threads; of those that run for less than a stop takes */
 	bool met_brief_process;
 	struct error unsupported_python; /* or "" */
 };

@@ -16,7 +16,7 @@ struct observer {
 	int64_t woke_ns; /* when the sampler last took a CPU, perhaps from a thread */
 	struct seat seat;
 	thread_vec visits;
-	int64_t spin_until_ns;
+	int64_t spin_until_ns, hold_until_ns;
 	bool holding;        /* threads stay stopped until requests_release */
 	bool blocked_only;   /* running threads are passed over */
 	struct error notice; /* why a process had to be given up */

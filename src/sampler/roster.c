@@ -11,6 +11,7 @@ enum {
 #define CHECK_COLD_NS (15 * MILLISECOND)
 #define CHECK_ENDED_NS (100 * MILLISECOND)
 #define POOL_NOISE_NS (20 * MILLISECOND)
+#define FLEETING_BURST_NS (100 * MICROSECOND)
 
 static void mark_gone(struct thread *thread)
 {
@@ -87,7 +88,19 @@ static int64_t settle(struct thread *thread)
 	int64_t cpu_ns = take_cpu(thread);
 	tally_correct_queued(&thread->tally, cpu_ns, thread->schedstat.queued_ns - thread->queued_counted_ns);
 	thread->queued_counted_ns = thread->schedstat.queued_ns;
+	thread->turns_counted = thread->schedstat.turns;
 	return cpu_ns;
+}
+
+static void add_to_batch(struct thread *thread, const struct identity *identity, struct batch *batch)
+{
+	/* Each stop adds a turn of its own. */
+	int64_t bursts =
+		thread->schedstat.turns - thread->turns_counted - tally_running_samples(&thread->tally);
+	int64_t cpu_ns = settle(thread);
+	batch->cpu_ns += cpu_ns;
+	batch->fleeting_cpu_ns += cpu_ns < bursts * FLEETING_BURST_NS ? cpu_ns : 0;
+	batch_add(batch, identity, &thread->tally, cpu_ns);
 }
 
 static struct tally *pool_for(struct roster *roster, const char *name)
@@ -120,7 +133,7 @@ static void retire(struct thread *thread, struct batch *batch, struct moment now
 		bool anonymous = batch_is_crowded(batch);
 		struct identity identity = identity_of(anonymous ? 0 : roster->process.pid, roster->name,
 						       anonymous ? 0 : thread->files.tid, name_of(thread));
-		batch_add(batch, &identity, &thread->tally, settle(thread));
+		add_to_batch(thread, &identity, batch);
 	}
 	thread_destroy(thread);
 }
@@ -363,7 +376,7 @@ void roster_flush(struct roster *roster, struct batch *batch, struct moment now,
 		python_thread_refresh_name(python_subject_of(thread));
 		struct identity identity =
 			identity_of(pid, roster->name, anonymous ? 0 : thread->files.tid, name_of(thread));
-		batch_add(batch, &identity, &thread->tally, settle(thread));
+		add_to_batch(thread, &identity, batch);
 	}
 	flush_pools(roster, batch, pid);
 }

@@ -4,7 +4,7 @@
 #include "sampler/look.h"
 #include "sampler/request.h"
 
-/* How long stopped threads are kept waiting for one that cannot get a CPU. */
+/* How long stopped threads are kept waiting for one that cannot get a CPU, or for a long list. */
 #define HOLD_LIMIT_NS (10 * MILLISECOND)
 
 #define VISIT_LIMIT_NS (100 * MICROSECOND)
@@ -140,8 +140,10 @@ static void look_at_all(struct observer *observer, const roster_vec *rosters)
 			if (!(*thread)->visited)
 				look_at(observer, *thread);
 			(*thread)->visited = false;
-			if (observer->holding)
+			if (observer->holding && clock_now() < observer->hold_until_ns)
 				continue;
+			if (observer->holding)
+				requests_release(observer);
 			if (observer->taken.count >= SNAPSHOT_BACKLOG)
 				resolve_all(observer);
 			else
@@ -210,13 +212,13 @@ void tick_all_at_once(struct observer *observer, const roster_vec *rosters)
 	/* A thread may wake another before it stops, so go round until a pass finds nothing new. */
 	observer->holding = true;
 	prepare_all(observer, rosters, false);
-	int64_t deadline_ns = clock_now() + HOLD_LIMIT_NS;
-	for (int pass = 0; pass < PASS_LIMIT; pass++) {
+	observer->hold_until_ns = clock_now() + HOLD_LIMIT_NS;
+	for (int pass = 0; pass < PASS_LIMIT && observer->holding; pass++) {
 		size_t before = observer->stopper.traced.count + observer->taken.count;
 		look_at_all(observer, rosters);
 		if (pass && observer->stopper.traced.count + observer->taken.count == before)
 			break;
-		await_stops(observer, deadline_ns);
+		await_stops(observer, observer->hold_until_ns);
 	}
 	requests_release(observer);
 	resolve_all(observer);
