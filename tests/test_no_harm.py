@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, running,
-                     sampling, started, state, thread_files, wait_until)
+from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run,
+                     running, sampling, started, state, thread_files, wait_until)
 
 both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
 FAST = ["-r", 5000, "-o", "out.folded"]
@@ -237,3 +237,15 @@ def test_stop_all_does_not_hold_threads_for_the_whole_of_a_long_list():
         text = pidprof("--stop-all", "-d", 2, "-o", "-", target.pid).stdout
     mean, unit = re.search(r"Pause: +mean ([\d.]+) (\w+)", text).groups()
     assert unit == "us" or (unit == "ms" and float(mean) < 20)
+
+
+def test_long_ticks_do_not_run_at_real_time_priority():
+    def policy(profiler):
+        (tid,) = [tid for tid, name in thread_files(profiler.pid, "comm").items() if "sampler" in name]
+        return os.sched_getscheduler(tid)
+
+    if run(need("chrt"), "--fifo", 1, "true", status=None).returncode:
+        pytest.skip("real-time scheduling is not allowed here")
+    for threads, expected in (1, os.SCHED_FIFO), (1500, os.SCHED_OTHER):
+        with running(build("dozers.c"), threads) as target, sampling("-o", "p.folded", target.pid) as profiler:
+            wait_until(lambda: policy(profiler) == expected, "the sampler's policy")

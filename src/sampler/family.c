@@ -73,13 +73,17 @@ void family_begin(struct family *family, struct moment now)
 	family->searched_ns = now.ns;
 }
 
-size_t family_update(struct family *family, struct batch *batch, struct moment now)
+void family_update(struct family *family, struct batch *batch, struct moment now)
+{
+	vec_each (roster, &family->rosters)
+		roster_update(*roster, batch, now);
+}
+
+size_t family_count_threads(const struct family *family)
 {
 	size_t threads = 0;
-	vec_each (roster, &family->rosters) {
-		roster_update(*roster, batch, now);
+	vec_each (roster, &family->rosters)
 		threads += (*roster)->threads.count;
-	}
 	return threads;
 }
 

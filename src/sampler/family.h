@@ -20,8 +20,9 @@ void family_deinit(struct family *family);
 /* Starts counting from now, as at an attach. */
 void family_begin(struct family *family, struct moment now);
 
-/* Before a tick: finds new and ended threads. Returns how many threads there are. */
-size_t family_update(struct family *family, struct batch *batch, struct moment now);
+/* Before a tick: finds new and ended threads. */
+void family_update(struct family *family, struct batch *batch, struct moment now);
+size_t family_count_threads(const struct family *family);
 
 /* The threads and processes that only the looks of a tick give away. True if there are any. */
 bool family_find_newcomers(struct family *family, struct moment now);

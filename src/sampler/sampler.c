@@ -21,6 +21,7 @@ struct sampler {
 	struct sampler_options options;
 	struct family family;
 	struct observer observer;
+	struct seat_pace pace;
 	int64_t deadline_ns, batch_start_ns;
 	int done_fd;
 	bool started, sampling;
@@ -105,7 +106,8 @@ static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now
 	observer->now =
 		moment_at(sampler, schedule_take(schedule, now_ns, &observer->batch.facts.missed_ticks));
 	observer->tick_ns = observer->woke_ns = now_ns;
-	size_t threads = family_update(&sampler->family, &observer->batch, observer->now);
+	family_update(&sampler->family, &observer->batch, observer->now);
+	size_t threads = family_count_threads(&sampler->family);
 	if (sampler->options.stop_all)
 		tick_all_at_once(observer, &sampler->family.rosters);
 	else
@@ -168,6 +170,7 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 				return finish(sampler, &schedule, sampler->observer.now.ns, now_ns);
 			/* A real-time thread that never slept would starve the target of a core. */
 			int64_t done_ns = clock_now();
+			seat_pace(&sampler->pace, done_ns - now_ns);
 			schedule.due_ns =
 				MAX(schedule.due_ns,
 				    done_ns + MIN(done_ns - now_ns, SECOND / sampler->options.rate_hz) / 4);
@@ -182,7 +185,7 @@ static void *run(void *argument)
 	struct sampler *sampler = argument;
 	pthread_setname_np(pthread_self(), "pidprof sampler");
 	family_begin(&sampler->family, moment_at(sampler, clock_now()));
-	seat_claim_priority();
+	seat_pace_begin(&sampler->pace, family_count_threads(&sampler->family));
 	int64_t start_ns = clock_now();
 	if (!sampler->deadline_ns)
 		sampler->deadline_ns = sampler->options.duration_ns == NEVER

@@ -36,5 +36,17 @@ void seat_leave(struct seat *seat);
 /* When the sampler could last have noticed a stop that it sees now: earlier, if it was just starved. */
 int64_t seat_attentive_since(const struct seat *seat, int64_t now_ns);
 
-/* Lets the calling thread preempt others, without which a busy machine would bias the samples. */
-void seat_claim_priority(void);
+/* Lets the calling thread preempt others, without which a busy machine would bias the samples.
+ * True if it has made the thread a real-time one. */
+bool seat_claim_priority(void);
+
+struct seat_pace {
+	bool real_time, modest;
+	int64_t used_ns;
+};
+
+/* Claims the priority. The first tick reads every thread. */
+void seat_pace_begin(struct seat_pace *pace, size_t threads);
+
+/* After each tick. Long ticks run at ordinary priority, or they would starve the threads on their CPU. */
+void seat_pace(struct seat_pace *pace, int64_t tick_length_ns);
