@@ -211,6 +211,7 @@ def test_retainers_name_each_way_of_holding(python):
         "RECENT > collections.deque": 108,
         "CALLBACK > function.closure > tuple > cell > list": 109,
         "UNIQUE > set": 110,
+        "PAIR > frozenset": 2,
         "BY_SESSION > dict": 112,
         "BY_ADDRESS > dict > list": 113,
         "running loop_over_orders() > list": 116,

@@ -20,13 +20,36 @@ void visit_words(struct reader *reader, struct span span, struct referent_visito
 	}
 }
 
-/* A large dict's keys are data, and paths that named them would never group. */
 static void visit_entries(struct dict_cursor dict, enum link_kind kind, struct referent_visitor *visitor)
 {
 	for (struct dict_item entry; dict_next(&dict, &entry);) {
 		visitor->visit(visitor, entry.value,
 			       (struct link){ kind, kind == LINK_ITEM ? 0 : entry.key });
 		visitor->visit(visitor, entry.key, item);
+	}
+}
+
+/* A large dict's keys are data, and paths that named them would never group. */
+static void visit_dict(struct reader *reader, uint64_t dict, struct referent_visitor *visitor)
+{
+	uint64_t used = read_word(
+		reader, dict, reader->layout->object_length + (reader->layout->version == 207 ? WORD : 0));
+	visit_entries(dict_open(reader, dict), used <= NAMED_KEYS_LIMIT ? LINK_KEY : LINK_ITEM, visitor);
+}
+
+/* Keys only: the hash of an int is its value, which for an id() is an address. */
+static void visit_set(struct reader *reader, uint64_t set, struct referent_visitor *visitor)
+{
+	uint64_t entries[128][2], at = read_word(reader, set, reader->layout->set_table);
+	uint64_t left = read_word(reader, set, reader->layout->set_mask) + 1;
+	size_t key = reader->layout->version == 207;
+	for (size_t count; left; left -= count, at += sizeof entries) {
+		count = MIN(left, COUNT_OF(entries));
+		if (!reader->read(reader, at, entries, count * sizeof *entries))
+			return;
+		for (size_t i = 0; i < count; i++)
+			if (entries[i][key])
+				visitor->visit(visitor, entries[i][key], item);
 	}
 }
 
@@ -109,16 +132,25 @@ static void visit_frame(struct reader *reader, const struct python_type *type, u
 	visit_slots(reader, (struct span){ slots.start, slots.live_end }, visitor);
 }
 
-/* Any word of the object itself may be a reference, but for the weak ones. */
+/*
+ * Any word of the object itself may be a reference, but for the weak ones and what is known to be a number:
+ * where the heap lies below 4 GiB, bytecode and a type's flags often equal an address.
+ */
 static void visit_fields(struct reader *reader, const struct python_type *type, uint64_t object,
 			 const struct extent *extent, struct referent_visitor *visitor)
 {
 	enum { WEAK_FIELDS_END = 64, CALLBACK_AT = 24 };
-	uint64_t start = object + HEADER_BYTES, end = object + extent->own;
+	bool items_are_data = type->item_size && type->item_size < WORD;
+	uint64_t start = object + HEADER_BYTES,
+		 end = object + (items_are_data ? type->basic_size : extent->own);
 	uint64_t weak_list = object + read_word(reader, type->address, reader->layout->type_weak_list_offset);
 	if (type->shape == SHAPE_WEAK) {
 		visitor->visit(visitor, read_word(reader, object, CALLBACK_AT), item);
 		start = object + WEAK_FIELDS_END - (reader->layout->version < 311 ? WORD : 0);
+	} else if (type->shape == SHAPE_TYPE) {
+		uint64_t flags = at_offset(object, reader->layout->type_flags);
+		visit_words(reader, (struct span){ start, flags }, visitor);
+		start = flags + WORD;
 	}
 	bool has_weak_list = weak_list >= start && weak_list < end;
 	visit_words(reader, (struct span){ start, has_weak_list ? weak_list : end }, visitor);
@@ -138,21 +170,29 @@ void visit_referents(struct types *types, const struct python_type *type, uint64
 	visitor->visit(visitor, own_dict, (struct link){ LINK_OWN_DICT, 0 });
 	visit_entries(attributes, LINK_ATTRIBUTE, visitor);
 	visit_members(reader, type->address, object, visitor);
-	if (type->shape == SHAPE_DICT) {
-		uint64_t used = read_word(reader, object,
-					  reader->layout->object_length +
-						  (reader->layout->version == 207 ? WORD : 0));
-		visit_entries(dict_open(reader, object), used <= NAMED_KEYS_LIMIT ? LINK_KEY : LINK_ITEM,
-			      visitor);
-	} else if (type->shape == SHAPE_DEQUE) {
+	switch (type->shape) {
+	/* These four have tables or free blocks inside them that still point to what they once held. */
+	case SHAPE_DICT:
+		visit_dict(reader, object, visitor);
+		break;
+	case SHAPE_DEQUE:
 		visit_deque(reader, object, visitor);
-	} else {
+		break;
+	case SHAPE_SET:
+		visit_set(reader, object, visitor);
+		break;
+	case SHAPE_LIST:
 		visit_words(reader, extent.buffer, visitor);
-	}
-	if (type->shape == SHAPE_FRAME || type->shape == SHAPE_GENERATOR)
+		break;
+	case SHAPE_FRAME:
+	case SHAPE_GENERATOR:
 		visit_frame(reader, type, object, visitor);
-	/* These have tables or free blocks inside them that still point to what they once held. */
-	else if (type->shape != SHAPE_DICT && type->shape != SHAPE_DEQUE && type->shape != SHAPE_LIST &&
-		 !(type->shape == SHAPE_SET && extent.buffer.end > extent.buffer.start))
+		break;
+	/* An instance of a subclass has nothing more but its data. */
+	case SHAPE_INT:
+	case SHAPE_BYTES:
+		break;
+	default:
 		visit_fields(reader, type, object, &extent, visitor);
+	}
 }

@@ -1,7 +1,9 @@
 """Holds a different number of Order objects in each way that there is to hold one."""
 
 import collections
+import ctypes
 import gc
+import struct
 import sys
 import threading
 import types
@@ -30,6 +32,10 @@ class Shelf(object):
 
 
 class Classic:
+    pass
+
+
+class Packed(bytes):
     pass
 
 
@@ -71,11 +77,20 @@ def loop_over_orders(arrived):
         threading.Event().wait()
 
 
+def lookalikes(addresses):
+    """Things with numbers in them that equal those addresses, and so hold nothing."""
+    code = compile("a + " * 20 + "a", "never run", "eval")
+    if type(code).__itemsize__:
+        ctypes.c_uint64.from_address(id(code) + (type(code).__basicsize__ + 7) // 8 * 8).value = addresses[0]
+    return [code, set(addresses[1:3]), frozenset(addresses[3:90]), Packed(struct.pack("9Q", *addresses[90:99]))]
+
+
 def abandon():
     for order in orders(111):
         leak(order)
         WATCHED.append(weakref.ref(order))
         PROXIES.append(weakref.proxy(order))
+    LOOKALIKES.extend(lookalikes([id(watcher()) for watcher in WATCHED]))
     cycle = orders(1000)
     cycle.append(cycle)
 
@@ -90,12 +105,13 @@ QUEUES = {"urgent": orders(107)}
 RECENT = collections.deque(orders(300), 108)
 CALLBACK = closure(orders(109))
 UNIQUE = set(orders(110))
+PAIR = frozenset(orders(2))
 BY_SESSION = dict(("%s_%d" % (SECRET, i), Order()) for i in range(112))
 BY_ADDRESS = {SECRET + "@example.org": orders(113)}
 TASK = suspended(orders(114))
 CHAIN = chain(115)
 WEAKLY = weakref.WeakValueDictionary(enumerate(SHOP.basket))
-WATCHED, PROXIES = [], []
+WATCHED, PROXIES, LOOKALIKES = [], [], []
 for work in wait_with_orders, loop_over_orders:
     arrived = threading.Event()
     threading.Thread(target=work, args=(arrived,)).start()
