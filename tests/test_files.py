@@ -11,7 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from support import PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, run, sampling, started
+from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running, sampling,
+                     started)
 from test_stacks import CHAIN, assert_whole, await_call, every_way, stacks_in, staying
 
 NOBODY = ["--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -141,6 +142,14 @@ def test_two_libraries_in_turn_at_one_address(ids):
     stacks = Stacks.read("out.folded")
     assert stacks.weight("main", "plugin_enter", "in_one", "stay")
     assert stacks.weight("main", "plugin_enter", "in_two", "stay")
+
+
+def test_a_running_thread_that_swaps_libraries():
+    libraries = [plugin(f"{name}.so", f"in_{name}") for name in ("one", "two")]
+    with running(build("plugin_swapper.c"), *libraries) as target:
+        stacks = record(target.pid, seconds=1, rate=2000)
+    assert stacks.share("via_one", "in_one") > 25 and stacks.share("via_two", "in_two") > 25
+    assert stacks.share("via_one", "in_two") + stacks.share("via_two", "in_one") < 5
 
 
 def test_stripped_program_has_one_name_for_each_function():

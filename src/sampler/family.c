@@ -92,7 +92,7 @@ bool family_find_newcomers(struct family *family, struct moment now)
 	size_t before = family->rosters.count;
 	bool found = false;
 	vec_each (roster, &family->rosters)
-		found |= roster_find_replacements(*roster, now);
+		found |= roster_find_newcomers(*roster, now);
 	if (family->subprocesses) {
 		bool thorough = now.ns - family->searched_ns >= SECOND;
 		if (thorough) {

@@ -10,6 +10,8 @@ enum {
 #define WARM_NS (20 * SECOND)
 #define CHECK_COLD_NS (15 * MILLISECOND)
 #define CHECK_ENDED_NS (100 * MILLISECOND)
+#define TRUST_CODE_NS (10 * MILLISECOND)
+#define SETTLED_NS (100 * MILLISECOND)
 #define POOL_NOISE_NS (20 * MILLISECOND)
 #define FLEETING_BURST_NS (100 * MICROSECOND)
 
@@ -41,6 +43,11 @@ bool roster_read_stat(struct thread *thread, struct thread_stat *stat)
 		return false;
 	}
 	memcpy(thread->name, stat->name, sizeof thread->name);
+	thread->roster->counted = stat->threads == thread->roster->threads.count;
+	/* Neither exec nor dlopen gets by without a page fault. */
+	if (stat->page_faults != thread->page_faults)
+		code_map_doubt(&thread->roster->code);
+	thread->page_faults = stat->page_faults;
 	thread->kernel_worker = stat->kernel_worker;
 	thread->cpu = stat->real_time ? NO_CPU : stat->cpu;
 	if (thread->files.tid == thread->roster->process.pid)
@@ -179,6 +186,9 @@ static void relist(struct roster *roster, struct batch *batch, struct moment now
 		else
 			retire(thread, batch, now);
 	}
+	roster->listed_ns = now.ns;
+	/* A thread may have loaded code just before it ended. */
+	code_map_doubt(&roster->code);
 	roster->stale = false;
 	vec_each (thread, &roster->threads)
 		roster->stale |= (*thread)->gone;
@@ -249,11 +259,23 @@ static void take_turns(thread_vec *threads)
 	vec_last(threads) = first;
 }
 
+static bool has_other_count(const struct roster *roster)
+{
+	return process_count_threads(&roster->process) != roster->threads.count;
+}
+
 void roster_update(struct roster *roster, struct batch *batch, struct moment now)
 {
 	take_turns(&roster->warm);
-	if (roster->stale || process_count_threads(&roster->process) != roster->threads.count)
+	roster->count_deferred = roster->counted && now.ns - roster->listed_ns > SETTLED_NS;
+	roster->counted = false;
+	if (roster->stale || (!roster->count_deferred && has_other_count(roster)))
 		relist(roster, batch, now);
+	/* The page faults of a cold thread, or of one that lives between two ticks, are not seen. */
+	if (now.ns >= roster->doubt_due_ns) {
+		code_map_doubt(&roster->code);
+		roster->doubt_due_ns = now.ns + TRUST_CODE_NS;
+	}
 	if (now.ns >= roster->check_due_ns)
 		check_clock(roster, batch, now);
 	if (now.ns >= roster->cooling_due_ns) {
@@ -263,10 +285,10 @@ void roster_update(struct roster *roster, struct batch *batch, struct moment now
 	}
 }
 
-bool roster_find_replacements(struct roster *roster, struct moment now)
+bool roster_find_newcomers(struct roster *roster, struct moment now)
 {
 	size_t before = roster->threads.count;
-	if (roster->stale)
+	if (roster->stale || (roster->count_deferred && !roster->counted && has_other_count(roster)))
 		relist(roster, NULL, now);
 	return roster->threads.count > before;
 }

@@ -32,6 +32,7 @@ struct thread {
 	bool shares_cpu; /* with the sampler, so that spinning for its stop would only delay it */
 	bool resting;    /* its current observation holds for as long as schedstat equals `rested` */
 	struct schedstat schedstat, rested;
+	uint64_t page_faults;
 	int64_t cpu_counted_ns, queued_counted_ns, turns_counted;
 	int64_t first_tick, active_ns, refused_since_ns;
 	int64_t looked_ns, looked_before_ns; /* the last two ticks that looked at it */
@@ -59,11 +60,13 @@ struct roster {
 	thread_vec threads;    /* in order of id */
 	thread_vec warm;       /* those that are looked at on every tick */
 	bool stale;            /* a thread has gone */
+	bool counted;          /* in this tick, a thread's stat file agreed with their number */
+	bool count_deferred;   /* to the end of this tick, in the hope of that */
 	int64_t cold_cpu_ns;   /* the cold threads' total */
 	int64_t ended_cpu_ns;  /* at least this much of the process's CPU clock is from ended threads */
 	int64_t pooled_cpu_ns; /* the part of that which belongs to the pools */
 	struct table pools;    /* a name -> the struct tally of its short-lived threads */
-	int64_t check_due_ns, cooling_due_ns;
+	int64_t listed_ns, doubt_due_ns, check_due_ns, cooling_due_ns;
 	int64_t first_tick; /* 0 if it is older than the capture */
 	bool abandoned;
 };
@@ -78,8 +81,9 @@ void roster_begin(struct roster *roster, bool newborn, struct moment now);
 /* Finds new and ended threads, and cold ones that have run. */
 void roster_update(struct roster *roster, struct batch *batch, struct moment now);
 
-/* A thread that has taken an ended one's place leaves the count as it was. True if there is any. */
-bool roster_find_replacements(struct roster *roster, struct moment now);
+/* After the looks: finds the threads that they gave away, such as one in an ended one's place. True if any.
+ */
+bool roster_find_newcomers(struct roster *roster, struct moment now);
 
 /* False once the thread is gone. */
 bool roster_read_schedstat(struct thread *thread, int64_t now_ns);

@@ -70,7 +70,11 @@ static void walk_current_code(struct snapshot *snapshot, struct resolver *resolv
 				 ? roster->code_due_ns
 			 : passes_generated_code(native) ? roster->code_due_ns + SECOND
 							 : NEVER;
-	if (regions_current(&native->regions, tid) && (due_ns == NEVER || clock_now() < due_ns))
+	/* A sleeper's stack may stand for many ticks, and a walk fails when the code is not what it was. */
+	if (snapshot->in_place || native->end != UNWIND_REACHED_ROOT)
+		code_map_doubt(&roster->code);
+	if (code_map_confirm(&roster->code, &native->regions, tid) &&
+	    (due_ns == NEVER || clock_now() < due_ns))
 		return;
 	uint64_t version = roster->code.version;
 	int64_t began = clock_now();

@@ -33,6 +33,7 @@ static uint64_t summary_of_modules(const struct code_map *map)
 
 void code_map_refresh(struct code_map *map, pid_t tid)
 {
+	code_map_doubt(map);
 	scoped_maps maps;
 	if (!maps_read(&maps, tid))
 		return;
@@ -80,5 +81,18 @@ bool regions_current(const struct region_set *set, pid_t tid)
 	for (size_t i = 0; i < count; at += images[i++]->signature_size)
 		if (memcmp(at, image_signature(images[i]), images[i]->signature_size) != 0)
 			return false;
+	return true;
+}
+
+bool code_map_confirm(struct code_map *map, const struct region_set *set, pid_t tid)
+{
+	struct region_set doubted = { 0 };
+	for (size_t i = 0; i < set->count; i++)
+		if (!region_set_has(&map->confirmed, set->items[i]))
+			region_set_add(&doubted, set->items[i]);
+	if (doubted.count && !regions_current(&doubted, tid))
+		return false;
+	for (size_t i = 0; i < doubted.count; i++)
+		region_set_add(&map->confirmed, doubted.items[i]);
 	return true;
 }

@@ -63,33 +63,52 @@ bool thread_read_schedstat(struct thread_files *files, struct schedstat *schedst
 	return true;
 }
 
+/* As proc(5) numbers them. */
+enum stat_field {
+	STAT_STATE = 3,
+	STAT_FLAGS = 9,
+	STAT_MINOR_FAULTS = 10,
+	STAT_MAJOR_FAULTS = 12,
+	STAT_THREADS = 20,
+	STAT_BLOCKED_SIGNALS = 32,
+	STAT_CPU = 39,
+	STAT_REAL_TIME_PRIORITY = 40,
+	STAT_POLICY = 41,
+};
+
+static uint64_t number_at(const char *text)
+{
+	return strtoull(text, NULL, 10);
+}
+
 bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 {
-	enum { FIELDS_BEFORE_FLAGS = 5, FIELDS_TO_BLOCKED = 22, FIELDS_TO_CPU = 29 };
 	char text[1024];
 	if (!read_file(files, THREAD_STAT, text, sizeof text))
 		return false;
-	/* The name may hold anything, parentheses too; only numbers follow it. */
-	char *open = strchr(text, '('), *close = strrchr(text, ')');
-	if (!open || !close || strlen(close) < sizeof ") S")
+	/* The name may hold anything, parentheses too; only the state and numbers follow it. */
+	const char *open = strchr(text, '('), *close = strrchr(text, ')'), *fields[STAT_POLICY + 1];
+	if (!open || !close || close < open)
 		return false;
-	snprintf(stat->name, sizeof stat->name, "%.*s", (int)(close - open - 1), open + 1);
-	stat->state = close[2];
-	char *at = close + 3;
-	long long flags = 0;
-	for (int i = 0; i <= FIELDS_BEFORE_FLAGS; i++)
-		flags = strtoll(at, &at, 10);
-	stat->exiting = flags & (PF_EXITING | PF_DUMPCORE | PF_SIGNALED);
-	stat->kernel_worker = flags & (PF_IO_WORKER | PF_KTHREAD);
-	stat->blocked_signals = 0;
-	for (int i = 0; at && i < FIELDS_TO_CPU; i++) {
-		if (i == FIELDS_TO_BLOCKED)
-			stat->blocked_signals = strtoull(at, NULL, 10);
-		at = strchr(at + 1, ' ');
-	}
-	stat->cpu = at ? (int)strtol(at, &at, 10) : -1;
-	long priority = at ? strtol(at, &at, 10) : 0;
-	stat->real_time = priority > 0 || (at && strtol(at, NULL, 10) == POLICY_DEADLINE);
+	int next = STAT_STATE;
+	for (const char *at = close; *at && next <= STAT_POLICY; at++)
+		if (*at == ' ')
+			fields[next++] = at + 1;
+	if (next <= STAT_POLICY)
+		return false;
+	uint64_t flags = number_at(fields[STAT_FLAGS]);
+	*stat = (struct thread_stat){
+		.state = *fields[STAT_STATE],
+		.exiting = flags & (PF_EXITING | PF_DUMPCORE | PF_SIGNALED),
+		.kernel_worker = flags & (PF_IO_WORKER | PF_KTHREAD),
+		.real_time = number_at(fields[STAT_REAL_TIME_PRIORITY]) ||
+			     number_at(fields[STAT_POLICY]) == POLICY_DEADLINE,
+		.cpu = (int)number_at(fields[STAT_CPU]),
+		.blocked_signals = number_at(fields[STAT_BLOCKED_SIGNALS]),
+		.page_faults = number_at(fields[STAT_MINOR_FAULTS]) + number_at(fields[STAT_MAJOR_FAULTS]),
+		.threads = number_at(fields[STAT_THREADS]),
+	};
+	memcpy(stat->name, open + 1, MIN((size_t)(close - open - 1), sizeof stat->name - 1));
 	return true;
 }
 

@@ -24,6 +24,8 @@ struct thread_stat {
 	bool exiting, kernel_worker, real_time;
 	int cpu;                  /* that it is on, or was on last */
 	uint64_t blocked_signals; /* but for the real-time ones */
+	uint64_t page_faults;
+	size_t threads; /* of its process */
 };
 
 /* Files stay open, which makes reads five times cheaper, while descriptors are below this. */
