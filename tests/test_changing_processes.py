@@ -107,6 +107,17 @@ def test_exec_from_any_thread(mode):
     assert stacks.weight("contender") and stacks.weight("main", "arrived", "spinner")
 
 
+def test_an_exec_that_meets_a_request_to_stop():
+    program = build("waking_exec.c")
+    for _ in range(25):
+        with running(program) as target, sampling(*FAST, target.pid) as profiler:
+            nudge(target)
+            assert target.stdout.readline() == "ready\n"
+            await_ticks(profiler, 100)
+            finish(profiler)
+        assert Stacks.read("out.folded").weight("main", "arrived", "spinner")
+
+
 def test_exec_of_another_program():
     with running("sh", "-c", f"echo ready; read line; exec {build('busy.c')}") as target:
         with sampling(*FAST, target.pid) as profiler:

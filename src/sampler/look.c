@@ -107,9 +107,11 @@ static bool look_inside_wait(struct observer *observer, struct thread *thread, c
 
 static void look_at_runnable(struct observer *observer, struct thread *thread, const struct thread_stat *stat)
 {
-	if (thread->stop.phase == STOP_ASKED && thread->request.at.tick < observer->now.tick &&
-	    !thread->request.overdue_at.tick)
-		thread->request.overdue_at = observer->now;
+	if (thread->stop.phase == STOP_ASKED && thread->request.at.tick < observer->now.tick) {
+		stopper_ask_again(&thread->stop);
+		if (!thread->request.overdue_at.tick)
+			thread->request.overdue_at = observer->now;
+	}
 	if (thread->stop.phase != STOP_NONE || observer->blocked_only)
 		return;
 	if (thread->kernel_worker)
@@ -176,6 +178,8 @@ static bool look_at_blocked(struct observer *observer, struct thread *thread, co
 		if (!thread->request.answered)
 			snapshot->at = thread->request.at;
 		thread->request.answered = true;
+		if (snapshot->may_stop)
+			stopper_ask_again(&thread->stop);
 	}
 	return true;
 }

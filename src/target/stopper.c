@@ -113,6 +113,11 @@ enum stop_answer stopper_ask(struct stopper *stopper, struct stop *stop, pid_t p
 	return STOP_COMING;
 }
 
+void stopper_ask_again(const struct stop *stop)
+{
+	ptrace(PTRACE_INTERRUPT, stop->tid, 0, 0);
+}
+
 static void forget(struct stopper *stopper, struct stop *stop)
 {
 	stop->phase = STOP_NONE;

@@ -45,6 +45,9 @@ void stopper_deinit(struct stopper *stopper);
 /* `stop` must stay in place until its phase is STOP_NONE again. */
 enum stop_answer stopper_ask(struct stopper *stopper, struct stop *stop, pid_t pid, pid_t tid);
 
+/* Some kernels drop the request when an exec ends the thread's siblings. Harmless if it still stands. */
+void stopper_ask_again(const struct stop *stop);
+
 /* A thread that has newly stopped and is now held, or NULL. Never waits. */
 struct stop *stopper_poll(struct stopper *stopper);
 
