@@ -1,6 +1,7 @@
 """One thread computes with the GIL, and one in zlib without it."""
 
 import os
+import time
 import zlib
 
 from target import ready, start_thread
@@ -14,7 +15,9 @@ def squeeze():
 
 def compute():
     while True:
-        sum(range(100))
+        sum(range(100000))
+        # 2.7 would otherwise seldom hand the GIL over.
+        time.sleep(0.0002)
 
 
 start_thread(squeeze, "squeezer")
