@@ -136,6 +136,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/look.c src/sampler/look.h \
 	src/sampler/naming.c src/sampler/naming.h \
 	src/sampler/observer.c src/sampler/observer.h \
+	src/sampler/priority.c src/sampler/priority.h \
 	src/sampler/raw_stack.h \
 	src/sampler/request.c src/sampler/request.h \
 	src/sampler/roster.c src/sampler/roster.h \
@@ -172,6 +173,7 @@ libpidprof_a_SOURCES = \
 	src/target/registers.h \
 	src/target/remote_call.c src/target/remote_call.h \
 	src/target/sections.c src/target/sections.h \
+	src/target/stat_line.c src/target/stat_line.h \
 	src/target/stopper.c src/target/stopper.h \
 	src/target/syscalls.c src/target/syscalls.h \
 	src/target/thread.c src/target/thread.h \

@@ -6,7 +6,7 @@
 #include "heap/live.h"
 #include "heap/slots.h"
 #include "heap/throttle.h"
-#include "sampler/seat.h"
+#include "sampler/priority.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>
@@ -216,7 +216,7 @@ static void *run(void *argument)
 	sem_post(&tracker->installed);
 	if (working) {
 		pthread_setname_np(pthread_self(), "pidprof sampler");
-		seat_claim_priority();
+		priority_claim();
 		serve(tracker);
 	}
 	if (tracker->installation.shared)

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "sampler/family.h"
+#include "sampler/priority.h"
 #include "sampler/request.h"
 #include "sampler/schedule.h"
 
@@ -21,7 +22,7 @@ struct sampler {
 	struct sampler_options options;
 	struct family family;
 	struct observer observer;
-	struct seat_pace pace;
+	struct priority priority;
 	int64_t deadline_ns, batch_start_ns;
 	int done_fd;
 	bool started, sampling;
@@ -170,7 +171,7 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 				return finish(sampler, &schedule, sampler->observer.now.ns, now_ns);
 			/* A real-time thread that never slept would starve the target of a core. */
 			int64_t done_ns = clock_now();
-			seat_pace(&sampler->pace, done_ns - now_ns);
+			priority_adjust(&sampler->priority, done_ns - now_ns);
 			schedule.due_ns =
 				MAX(schedule.due_ns,
 				    done_ns + MIN(done_ns - now_ns, SECOND / sampler->options.rate_hz) / 4);
@@ -185,7 +186,7 @@ static void *run(void *argument)
 	struct sampler *sampler = argument;
 	pthread_setname_np(pthread_self(), "pidprof sampler");
 	family_begin(&sampler->family, moment_at(sampler, clock_now()));
-	seat_pace_begin(&sampler->pace, family_count_threads(&sampler->family));
+	priority_begin(&sampler->priority, family_count_threads(&sampler->family));
 	int64_t start_ns = clock_now();
 	if (!sampler->deadline_ns)
 		sampler->deadline_ns = sampler->options.duration_ns == NEVER

@@ -3,18 +3,11 @@
 #include "base/clock.h"
 #include "base/random.h"
 
-#include <sys/prctl.h>
-#include <sys/resource.h>
-#include <sys/syscall.h>
-#include <unistd.h>
-
 /* Long enough for the thread that the move displaced to get going again. */
 #define NAP_NS (40 * MICROSECOND)
 
 /* How long a CPU on which the sampler starved is left alone. */
 #define SHUNNED_NS SECOND
-
-#define LONG_TICK_NS (4 * MILLISECOND)
 
 void seat_init(struct seat *seat)
 {
@@ -84,66 +77,4 @@ void seat_leave(struct seat *seat)
 int64_t seat_attentive_since(const struct seat *seat, int64_t now_ns)
 {
 	return now_ns - seat->guard.freed_ns < MILLISECOND ? seat->guard.starved_ns : now_ns;
-}
-
-/* The kernel's struct sched_attr, which older libcs lack and newer ones define. */
-struct scheduling {
-	uint32_t size, policy;
-	uint64_t flags;
-	int32_t nice;
-	uint32_t priority;
-	uint64_t runtime_ns, deadline_ns, period_ns;
-};
-
-/* From Linux 6.12, the thread with the shorter slice may preempt. This takes no privilege. */
-static void take_short_slices(void)
-{
-	enum { SHORTEST_SLICE_NS = 100 * MICROSECOND };
-	struct scheduling wanted = { .size = sizeof wanted,
-				     .nice = getpriority(PRIO_PROCESS, 0),
-				     .runtime_ns = SHORTEST_SLICE_NS };
-	syscall(SYS_sched_setattr, 0, &wanted, 0);
-}
-
-static bool take_real_time(void)
-{
-	return sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) == 0;
-}
-
-bool seat_claim_priority(void)
-{
-	prctl(PR_SET_TIMERSLACK, 1);
-	/* As chrt gives, to outrank a target that fills every CPU with real-time threads. */
-	struct sched_param given;
-	if (sched_getparam(0, &given) == 0 && given.sched_priority > 0)
-		return false;
-	if (take_real_time())
-		return true;
-	take_short_slices();
-	return false;
-}
-
-static void set_modest(struct seat_pace *pace, bool modest)
-{
-	if (modest && !pace->modest)
-		take_short_slices();
-	else if (!modest && pace->modest)
-		take_real_time();
-	pace->modest = modest;
-}
-
-void seat_pace_begin(struct seat_pace *pace, size_t threads)
-{
-	enum { THREADS_OF_A_LONG_TICK = 100 };
-	*pace = (struct seat_pace){ .real_time = seat_claim_priority(),
-				    .used_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) };
-	set_modest(pace, pace->real_time && threads > THREADS_OF_A_LONG_TICK);
-}
-
-void seat_pace(struct seat_pace *pace, int64_t tick_length_ns)
-{
-	int64_t before_ns = pace->used_ns;
-	bool suspect = pace->real_time && (pace->modest || tick_length_ns > LONG_TICK_NS);
-	pace->used_ns = suspect ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
-	set_modest(pace, suspect && before_ns && pace->used_ns - before_ns > LONG_TICK_NS);
 }

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "target/stat_line.h"
 
 #include <dirent.h>
 #include <fcntl.h>
@@ -152,14 +153,13 @@ char *process_command_line(pid_t tid)
 
 time_t process_start_time(pid_t pid)
 {
-	enum { FIELDS_AFTER_NAME = 20 };
 	scoped_free char *path = text_format("/proc/%d/stat", pid);
 	scoped_free char *text = file_read_text(AT_FDCWD, path, PROC_FILE_LIMIT);
-	const char *at = text ? strrchr(text, ')') : NULL;
-	for (int i = 0; at && i < FIELDS_AFTER_NAME; i++)
-		at = strchr(at + 1, ' ');
+	struct stat_line line;
+	if (!text || !stat_line_split(&line, text))
+		return 0;
 	time_t booted = (clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME)) / SECOND;
-	return at ? booted + strtoll(at, NULL, 10) / sysconf(_SC_CLK_TCK) : 0;
+	return booted + (time_t)stat_line_number(&line, STAT_START_TIME) / sysconf(_SC_CLK_TCK);
 }
 
 static void list_all_children(const struct process *process, pid_vec *children)

@@ -1,6 +1,7 @@
 #include "target/thread.h"
 
 #include "base/file.h"
+#include "target/stat_line.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -63,52 +64,26 @@ bool thread_read_schedstat(struct thread_files *files, struct schedstat *schedst
 	return true;
 }
 
-/* As proc(5) numbers them. */
-enum stat_field {
-	STAT_STATE = 3,
-	STAT_FLAGS = 9,
-	STAT_MINOR_FAULTS = 10,
-	STAT_MAJOR_FAULTS = 12,
-	STAT_THREADS = 20,
-	STAT_BLOCKED_SIGNALS = 32,
-	STAT_CPU = 39,
-	STAT_REAL_TIME_PRIORITY = 40,
-	STAT_POLICY = 41,
-};
-
-static uint64_t number_at(const char *text)
-{
-	return strtoull(text, NULL, 10);
-}
-
 bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 {
 	char text[1024];
-	if (!read_file(files, THREAD_STAT, text, sizeof text))
+	struct stat_line line;
+	if (!read_file(files, THREAD_STAT, text, sizeof text) || !stat_line_split(&line, text))
 		return false;
-	/* The name may hold anything, parentheses too; only the state and numbers follow it. */
-	const char *open = strchr(text, '('), *close = strrchr(text, ')'), *fields[STAT_POLICY + 1];
-	if (!open || !close || close < open)
-		return false;
-	int next = STAT_STATE;
-	for (const char *at = close; *at && next <= STAT_POLICY; at++)
-		if (*at == ' ')
-			fields[next++] = at + 1;
-	if (next <= STAT_POLICY)
-		return false;
-	uint64_t flags = number_at(fields[STAT_FLAGS]);
+	uint64_t flags = stat_line_number(&line, STAT_FLAGS);
 	*stat = (struct thread_stat){
-		.state = *fields[STAT_STATE],
+		.state = *line.fields[STAT_STATE],
 		.exiting = flags & (PF_EXITING | PF_DUMPCORE | PF_SIGNALED),
 		.kernel_worker = flags & (PF_IO_WORKER | PF_KTHREAD),
-		.real_time = number_at(fields[STAT_REAL_TIME_PRIORITY]) ||
-			     number_at(fields[STAT_POLICY]) == POLICY_DEADLINE,
-		.cpu = (int)number_at(fields[STAT_CPU]),
-		.blocked_signals = number_at(fields[STAT_BLOCKED_SIGNALS]),
-		.page_faults = number_at(fields[STAT_MINOR_FAULTS]) + number_at(fields[STAT_MAJOR_FAULTS]),
-		.threads = number_at(fields[STAT_THREADS]),
+		.real_time = stat_line_number(&line, STAT_REAL_TIME_PRIORITY) ||
+			     stat_line_number(&line, STAT_POLICY) == POLICY_DEADLINE,
+		.cpu = (int)stat_line_number(&line, STAT_CPU),
+		.blocked_signals = stat_line_number(&line, STAT_BLOCKED_SIGNALS),
+		.page_faults = stat_line_number(&line, STAT_MINOR_FAULTS) +
+			       stat_line_number(&line, STAT_MAJOR_FAULTS),
+		.threads = stat_line_number(&line, STAT_THREADS),
 	};
-	memcpy(stat->name, open + 1, MIN((size_t)(close - open - 1), sizeof stat->name - 1));
+	memcpy(stat->name, line.name, MIN(line.name_size, sizeof stat->name - 1));
 	return true;
 }
 

@@ -1,0 +1,21 @@
+/* The sampler's right to a CPU that other threads want. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* Lets the calling thread preempt others, without which a busy machine would bias the samples.
+ * True if it has made the thread a real-time one. */
+bool priority_claim(void);
+
+struct priority {
+	bool real_time, modest;
+	int64_t used_ns;
+};
+
+/* Claims the priority. The first tick reads every thread. */
+void priority_begin(struct priority *priority, size_t threads);
+
+/* After each tick. Long ticks run at ordinary priority, or they would starve the threads on their CPU. */
+void priority_adjust(struct priority *priority, int64_t tick_length_ns);
