@@ -133,6 +133,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/copy_plan.c src/sampler/copy_plan.h \
 	src/sampler/family.c src/sampler/family.h \
 	src/sampler/interleave.c src/sampler/interleave.h \
+	src/sampler/ledger.c src/sampler/ledger.h \
 	src/sampler/look.c src/sampler/look.h \
 	src/sampler/naming.c src/sampler/naming.h \
 	src/sampler/observer.c src/sampler/observer.h \

@@ -1,19 +1,15 @@
 #include "sampler/roster.h"
 
 #include "base/clock.h"
+#include "sampler/ledger.h"
 
-enum {
-	ALWAYS_WARM_THREADS = 32, /* so few are cheaper to read than to reason about */
-	POOL_LIMIT = 64,
-};
+enum { ALWAYS_WARM_THREADS = 32 }; /* so few are cheaper to read than to reason about */
 
 #define WARM_NS (20 * SECOND)
 #define CHECK_COLD_NS (15 * MILLISECOND)
 #define CHECK_ENDED_NS (100 * MILLISECOND)
 #define TRUST_CODE_NS (10 * MILLISECOND)
 #define SETTLED_NS (100 * MILLISECOND)
-#define POOL_NOISE_NS (20 * MILLISECOND)
-#define FLEETING_BURST_NS (100 * MICROSECOND)
 
 static void mark_gone(struct thread *thread)
 {
@@ -77,74 +73,6 @@ static struct thread *thread_create(struct roster *roster, pid_t tid, struct mom
 	return thread;
 }
 
-static const char *name_of(const struct thread *thread)
-{
-	return *thread->python.name ? thread->python.name : thread->name;
-}
-
-static int64_t take_cpu(struct thread *thread)
-{
-	int64_t used = MAX(thread->schedstat.cpu_ns - thread->cpu_counted_ns, 0);
-	thread->cpu_counted_ns += used;
-	return used;
-}
-
-/* Closes the thread's account so far, by the kernel's totals. Returns its CPU time. */
-static int64_t settle(struct thread *thread)
-{
-	int64_t cpu_ns = take_cpu(thread);
-	tally_correct_queued(&thread->tally, cpu_ns, thread->schedstat.queued_ns - thread->queued_counted_ns);
-	thread->queued_counted_ns = thread->schedstat.queued_ns;
-	thread->turns_counted = thread->schedstat.turns;
-	return cpu_ns;
-}
-
-static void add_to_batch(struct thread *thread, const struct identity *identity, struct batch *batch)
-{
-	/* Each stop adds a turn of its own. */
-	int64_t bursts =
-		thread->schedstat.turns - thread->turns_counted - tally_running_samples(&thread->tally);
-	int64_t cpu_ns = settle(thread);
-	batch->cpu_ns += cpu_ns;
-	batch->fleeting_cpu_ns += cpu_ns < bursts * FLEETING_BURST_NS ? cpu_ns : 0;
-	batch_add(batch, identity, &thread->tally, cpu_ns);
-}
-
-static struct tally *pool_for(struct roster *roster, const char *name)
-{
-	if (table_count(&roster->pools) >= POOL_LIMIT &&
-	    table_find(&roster->pools, name, strlen(name)) == NO_ID)
-		name = "others";
-	bool added;
-	struct tally *pool = table_put(&roster->pools, name, strlen(name), &added);
-	if (added)
-		*pool = EMPTY_TALLY;
-	return pool;
-}
-
-/*
- * A short-lived thread that was sampled stands for the many like it that were not, so they share
- * a tally and all the CPU time that no other thread explains.
- */
-static void retire(struct thread *thread, struct batch *batch, struct moment now)
-{
-	struct roster *roster = thread->roster;
-	tally_close(&thread->tally, now);
-	roster->ended_cpu_ns += thread->schedstat.cpu_ns;
-	bool brief = thread->first_tick && now.tick - thread->first_tick < SHORT_LIFE_TICKS;
-	if (thread->files.tid != roster->process.pid && (brief || batch_is_crowded(batch))) {
-		if (table_count(&thread->tally.counts))
-			tally_merge(pool_for(roster, name_of(thread)), &thread->tally);
-		roster->pooled_cpu_ns += take_cpu(thread);
-	} else {
-		bool anonymous = batch_is_crowded(batch);
-		struct identity identity = identity_of(anonymous ? 0 : roster->process.pid, roster->name,
-						       anonymous ? 0 : thread->files.tid, name_of(thread));
-		add_to_batch(thread, &identity, batch);
-	}
-	thread_destroy(thread);
-}
-
 static void sort_by_warmth(struct roster *roster, int64_t now_ns)
 {
 	roster->warm.count = 0;
@@ -181,10 +109,12 @@ static void relist(struct roster *roster, struct batch *batch, struct moment now
 		bool is_listed = listed < tids.count && tids.items[listed] == thread->files.tid;
 		listed += is_listed;
 		if (!batch || (is_listed ? !thread->gone : roster_read_schedstat(thread, now.ns)) ||
-		    thread->stop.phase != STOP_NONE)
+		    thread->stop.phase != STOP_NONE) {
 			vec_push(&roster->threads, thread);
-		else
-			retire(thread, batch, now);
+			continue;
+		}
+		ledger_close(thread, batch, now);
+		thread_destroy(thread);
 	}
 	roster->listed_ns = now.ns;
 	/* A thread may have loaded code just before it ended. */
@@ -242,7 +172,7 @@ static void check_clock(struct roster *roster, struct batch *batch, struct momen
 		read_all(&roster->warm, now.ns);
 	if (clock_ns > explained_cpu(roster))
 		reconcile(roster, batch, now, clock_ns);
-	else if (clock_ns < explained_cpu(roster) - POOL_NOISE_NS)
+	else if (clock_ns < explained_cpu(roster) - CPU_NOISE_NS)
 		discount_exec(roster);
 	int64_t spent = clock_now() - began,
 		usual = roster->warm.count < roster->threads.count ? CHECK_COLD_NS : CHECK_ENDED_NS;
@@ -325,7 +255,7 @@ void roster_begin(struct roster *roster, bool newborn, struct moment now)
 		return;
 	roster->ended_cpu_ns = MAX(clock_ns - explained_cpu(roster), 0);
 	vec_each (thread, &roster->threads) {
-		settle(*thread);
+		ledger_settle(*thread);
 		(*thread)->active_ns = (*thread)->first_tick = 0;
 	}
 }
@@ -360,29 +290,6 @@ bool roster_awaits_stop(const struct roster *roster)
 	return false;
 }
 
-static void flush_pools(struct roster *roster, struct batch *batch, pid_t pid)
-{
-	int64_t running = 0, cpu_ns = roster->pooled_cpu_ns;
-	for (uint32_t id = 0; id < table_count(&roster->pools); id++)
-		running += tally_running_samples(table_value(&roster->pools, id));
-	for (uint32_t id = 0; id < table_count(&roster->pools); id++) {
-		struct tally *pool = table_value(&roster->pools, id);
-		int64_t own = tally_running_samples(pool),
-			share = own ? (int64_t)((double)cpu_ns * (double)own / (double)running) : 0;
-		struct identity identity = identity_of(pid, roster->name, 0, table_key(&roster->pools, id));
-		batch_add(batch, &identity, pool, share);
-		cpu_ns -= share;
-		running -= own;
-	}
-	/* A little is only the lag between readings, or a long-lived thread's last moments. */
-	if (cpu_ns > POOL_NOISE_NS) {
-		struct identity identity = identity_of(pid, roster->name, 0, "unseen");
-		batch_add(batch, &identity, &EMPTY_TALLY, cpu_ns);
-	}
-	table_deinit(&roster->pools);
-	roster->pooled_cpu_ns = 0;
-}
-
 void roster_flush(struct roster *roster, struct batch *batch, struct moment now, bool ended)
 {
 	/* An ended process's PID, and so its clock, may be another's by now. */
@@ -390,15 +297,5 @@ void roster_flush(struct roster *roster, struct batch *batch, struct moment now,
 	reconcile(roster, batch, now, present ? clock_read(roster->process.cpu_clock) : -1);
 	if (present)
 		discount_exec(roster);
-	bool anonymous = ended && batch_is_crowded(batch);
-	pid_t pid = anonymous ? 0 : roster->process.pid;
-	vec_each (each, &roster->threads) {
-		struct thread *thread = *each;
-		tally_advance(&thread->tally, now);
-		python_thread_refresh_name(python_subject_of(thread));
-		struct identity identity =
-			identity_of(pid, roster->name, anonymous ? 0 : thread->files.tid, name_of(thread));
-		add_to_batch(thread, &identity, batch);
-	}
-	flush_pools(roster, batch, pid);
+	ledger_flush(roster, batch, now, ended);
 }

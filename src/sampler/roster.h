@@ -1,4 +1,4 @@
-/* The threads of one process: which there are, which are worth a look, and what CPU time each used. */
+/* The threads of one process: which there are, and which are worth a look. */
 #pragma once
 
 #include "python/stacks.h"
