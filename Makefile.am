@@ -97,10 +97,13 @@ libpidprof_a_SOURCES = \
 	src/heap/allocator.c src/heap/allocator.h \
 	src/heap/callers.c src/heap/callers.h \
 	src/heap/growth.c src/heap/growth.h \
+	src/heap/imports.c src/heap/imports.h \
 	src/heap/install.c src/heap/install.h \
 	src/heap/ledger.c src/heap/ledger.h \
+	src/heap/links.c src/heap/links.h \
 	src/heap/live.c src/heap/live.h \
 	src/heap/mappings.c src/heap/mappings.h \
+	src/heap/slot_plan.c src/heap/slot_plan.h \
 	src/heap/slots.c src/heap/slots.h \
 	src/heap/throttle.c src/heap/throttle.h \
 	src/heap/tracker.c src/heap/tracker.h \
@@ -160,21 +163,28 @@ libpidprof_a_SOURCES = \
 	src/symbols/symbolizer.c src/symbols/symbolizer.h \
 	src/symbols/symtab.c src/symbols/symtab.h \
 	src/target/access.c src/target/access.h \
+	src/target/call_repair.c src/target/call_repair.h \
 	src/target/code_map.c src/target/code_map.h \
+	src/target/descriptor.c src/target/descriptor.h \
 	src/target/dynamic.c src/target/dynamic.h \
 	src/target/fde_index.c src/target/fde_index.h \
 	src/target/hold.c src/target/hold.h \
 	src/target/image.c src/target/image.h \
 	src/target/instruction.c src/target/instruction.h \
+	src/target/kernel.c src/target/kernel.h \
 	src/target/maps.c src/target/maps.h \
 	src/target/memory.c src/target/memory.h \
 	src/target/module.c src/target/module.h \
 	src/target/pagemap.c src/target/pagemap.h \
+	src/target/proc_field.c src/target/proc_field.h \
 	src/target/process.c src/target/process.h \
+	src/target/read_log.c src/target/read_log.h \
 	src/target/registers.h \
 	src/target/remote_call.c src/target/remote_call.h \
 	src/target/sections.c src/target/sections.h \
 	src/target/stat_line.c src/target/stat_line.h \
+	src/target/stop.c src/target/stop.h \
+	src/target/stop_ease.c src/target/stop_ease.h \
 	src/target/stopper.c src/target/stopper.h \
 	src/target/syscalls.c src/target/syscalls.h \
 	src/target/thread.c src/target/thread.h \

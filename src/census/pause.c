@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "python/threads.h"
 #include "target/memory.h"
+#include "target/stop_ease.h"
 #include "target/stopper.h"
 
 #include <pthread.h>
@@ -19,7 +20,7 @@ struct pause {
 	struct stopper stopper;
 	struct stop stop;
 	int attempts;
-	int64_t held_since_ns, pause_ns;
+	int64_t pause_ns;
 	bool copied, escaped;
 };
 
@@ -38,7 +39,7 @@ static void await_stop(struct pause *pause)
 {
 	for (int64_t deadline_ns = clock_now() + STOP_WAIT_NS;
 	     !stopper_poll(&pause->stopper) && pause->stop.phase != STOP_NONE && clock_now() < deadline_ns;)
-		stopper_sleep(&pause->stopper, deadline_ns - clock_now());
+		stopper_sleep(&pause->stopper, deadline_ns - clock_now(), 0);
 }
 
 static void release(struct pause *pause)
@@ -46,7 +47,7 @@ static void release(struct pause *pause)
 	if (pause->stop.phase != STOP_HELD)
 		return;
 	stopper_release(&pause->stopper, &pause->stop);
-	pause->pause_ns += clock_now() - pause->held_since_ns;
+	pause->pause_ns += clock_now() - pause->stop.began_ns;
 }
 
 /* An idle process needs no stop; this is called again in case one of its threads wakes. */
@@ -59,17 +60,21 @@ static void hold_the_holder(void *argument)
 			pause->escaped = true;
 			break;
 		}
-		pid_t tid = thread_with_state(pause, state);
-		if (!tid ||
-		    stopper_ask(&pause->stopper, &pause->stop, pause->process->pid, tid) != STOP_COMING)
+		scoped(thread_files_deinit) struct thread_files files;
+		thread_files_init(&files, pause->process, thread_with_state(pause, state));
+		enum stop_ease ease = stop_ease_of(&files);
+		/* One that is blocked with the GIL, or is dumping core, changes no object meanwhile. */
+		if (files.tid && ease < EASE_WAITS_ON) {
+			pause->attempts--;
+			break;
+		}
+		if (!files.tid || stopper_ask(&pause->stopper, &pause->stop, &files) != STOP_COMING)
 			continue;
 		await_stop(pause);
-		pause->held_since_ns = clock_now();
 		if (gil_holder(&pause->live, pause->interpreter) != state)
 			release(pause);
 	}
-	if (pause->stop.phase != STOP_HELD && stopper_poll(&pause->stopper))
-		pause->held_since_ns = clock_now();
+	stopper_poll(&pause->stopper);
 }
 
 static void *run(void *argument)
@@ -80,6 +85,7 @@ static void *run(void *argument)
 	pause->copied = census_memory_survey(pause->memory) &&
 			census_memory_copy(pause->memory, hold_the_holder, pause);
 	release(pause);
+	stopper_drain(&pause->stopper);
 	stopper_deinit(&pause->stopper);
 	return NULL;
 }

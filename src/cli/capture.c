@@ -3,6 +3,7 @@
 #include "base/program.h"
 #include "cli/say.h"
 #include "target/access.h"
+#include "target/kernel.h"
 
 #include <errno.h>
 
@@ -13,6 +14,13 @@ bool target_open(const struct target_options *target, struct process *process, s
 	if (process->pid != target->pid)
 		say("%d is a thread; profiling its process, %d", target->pid, process->pid);
 	return true;
+}
+
+void warn_of_old_kernel(void)
+{
+	struct error risk;
+	if (!kernel_check_supported(&risk))
+		say("warning: %s", risk.text);
 }
 
 static bool attach(const struct target_options *target, struct process *process, struct error *err)
@@ -55,6 +63,7 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 	if (!(target->command ? launch(capture, target->command, &process, err)
 			      : attach(target, &process, err)))
 		return false;
+	warn_of_old_kernel();
 	capture->pid = process.pid;
 	if (!capture->command_line)
 		capture->command_line = process_command_line(process_live_thread(&process));
@@ -117,6 +126,10 @@ void capture_collect(struct capture *capture, struct profile *profile)
 			say("%s", note);
 		capture->keeps_notes_quiet = true;
 	}
+	if (batch.met_32_bit)
+		profile_add_note(profile,
+				 "a process ran 32-bit code, which pidprof cannot stop safely or read; "
+				 "its time has no stacks");
 	if (batch.met_brief_process)
 		profile_add_note(profile, "some processes lived for only a few ticks, and each lost its CPU "
 					  "time after the last; raise --rate");

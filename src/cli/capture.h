@@ -34,3 +34,6 @@ void capture_collect(struct capture *capture, struct profile *profile);
 
 /* Opens the process that the options name, and says so if they named one of its threads. */
 must_check bool target_open(const struct target_options *target, struct process *process, struct error *err);
+
+/* For the commands that stop threads. */
+void warn_of_old_kernel(void);

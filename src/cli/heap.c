@@ -99,7 +99,7 @@ static bool write_now(struct source *source, struct outputs *outputs, bool last)
 	else
 		growth_collect(&source->growth, &source->capture->namer, &profile);
 	if (last && source->tracker)
-		tracker_stop(source->tracker);
+		tracker_finish(source->tracker, &profile);
 	else if (last)
 		capture_stop(source->capture, &profile);
 	profile.command = profile_add_text(&profile, source->capture->command_line);

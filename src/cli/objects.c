@@ -1,5 +1,6 @@
 /* pidprof objects: what fills a Python process, what is growing, and who holds it. */
 #include "census/retainers.h"
+#include "cli/capture.h"
 #include "cli/commands.h"
 #include "cli/say.h"
 #include "cli/survey.h"
@@ -75,6 +76,8 @@ static bool check(struct survey *survey, const struct profile *profile, struct e
 
 static int run(struct options *options)
 {
+	if (!options->objects.no_pause)
+		warn_of_old_kernel();
 	return survey_run(&(struct survey){ .add_columns = profile_add_census_columns,
 					    .add_process = add_process,
 					    .check = check },

@@ -1,113 +1,36 @@
 #include "heap/allocator.h"
 
 #include "base/text.h"
-#include "target/dynamic.h"
 #include "target/memory.h"
 #include "target/remote_call.h"
 #include "target/sections.h"
 
-#include <link.h>
-
-enum { LINK_LIMIT = 8192 };
-
-static const char *const hook_names[HOOK_COUNT] = {
-	[HOOK_FREE] = "free",
-	[HOOK_FREE_SIZED] = "free_sized",
-	[HOOK_FREE_ALIGNED_SIZED] = "free_aligned_sized",
-	[HOOK_DALLOCX] = "dallocx",
-	[HOOK_SDALLOCX] = "sdallocx",
-	[HOOK_DELETE] = "_ZdlPv",
-	[HOOK_DELETE_ARRAY] = "_ZdaPv",
-	[HOOK_DELETE_SIZED] = "_ZdlPvm",
-	[HOOK_DELETE_ARRAY_SIZED] = "_ZdaPvm",
-	[HOOK_DELETE_ALIGNED] = "_ZdlPvSt11align_val_t",
-	[HOOK_DELETE_ARRAY_ALIGNED] = "_ZdaPvSt11align_val_t",
-	[HOOK_DELETE_SIZED_ALIGNED] = "_ZdlPvmSt11align_val_t",
-	[HOOK_DELETE_ARRAY_SIZED_ALIGNED] = "_ZdaPvmSt11align_val_t",
-	[HOOK_DELETE_NOTHROW] = "_ZdlPvRKSt9nothrow_t",
-	[HOOK_DELETE_ARRAY_NOTHROW] = "_ZdaPvRKSt9nothrow_t",
-	[HOOK_MUNMAP] = "munmap",
-	[HOOK_REALLOC] = "realloc",
-	[HOOK_RALLOCX] = "rallocx",
-	[HOOK_MREMAP] = "mremap",
-	[HOOK_MALLOC] = "malloc",
-	[HOOK_CALLOC] = "calloc",
-	[HOOK_MALLOCX] = "mallocx",
-	[HOOK_VALLOC] = "valloc",
-	[HOOK_MEMALIGN] = "memalign",
-	[HOOK_ALIGNED_ALLOC] = "aligned_alloc",
-	[HOOK_POSIX_MEMALIGN] = "posix_memalign",
-	[HOOK_NEW] = "_Znwm",
-	[HOOK_NEW_ARRAY] = "_Znam",
-	[HOOK_NEW_NOTHROW] = "_ZnwmRKSt9nothrow_t",
-	[HOOK_NEW_ARRAY_NOTHROW] = "_ZnamRKSt9nothrow_t",
-	[HOOK_NEW_ALIGNED] = "_ZnwmSt11align_val_t",
-	[HOOK_NEW_ARRAY_ALIGNED] = "_ZnamSt11align_val_t",
-	[HOOK_MMAP] = "mmap",
-};
-
-static enum hook hook_named(const char *name)
-{
-	enum hook hook = 0;
-	while (hook < HOOK_COUNT && !(name[0] == hook_names[hook][0] && text_equal(name, hook_names[hook])))
-		hook++;
-	return hook;
-}
-
-const struct module_imports *allocator_imports(struct allocator *allocator, const struct module *module)
-{
-	vec_extend(&allocator->modules, module->id + 1);
-	struct module_imports *found = &allocator->modules.items[module->id];
-	if (found->read)
-		return found;
-	found->read = true;
-	scoped(dynamic_deinit) struct dynamic dynamic;
-	dynamic_init(&dynamic, module);
-	dynamic_read_relocations(&dynamic);
-	vec_each (symbol, &dynamic.symbols) {
-		/* A program that is not PIE gives an undefined function the address of its own stub. */
-		enum hook hook = hook_named(dynamic_name(&dynamic, symbol));
-		if (hook < HOOK_COUNT && symbol->st_shndx != SHN_UNDEF)
-			found->defines[hook] = (struct function_place){
-				symbol->st_value,
-				ELF64_ST_TYPE(symbol->st_info) == STT_FUNC ? MAX(symbol->st_size, 1) : 0
-			};
-	}
-	vec_each (relocation, &dynamic.relocations) {
-		const char *name = dynamic_relocation_name(&dynamic, relocation);
-		enum hook hook = hook_named(text_equal(name, "mmap64") ? "mmap" : name);
-		if (hook < HOOK_COUNT && relocation->r_offset % sizeof(uint64_t) == 0)
-			vec_push(&found->imports,
-				 (struct import){ relocation->r_offset, hook,
-						  (uint32_t)ELF64_R_TYPE(relocation->r_info) });
-	}
-	return found;
-}
-
 void allocator_deinit(struct allocator *allocator)
 {
-	vec_each (module, &allocator->modules)
-		vec_deinit(&module->imports);
-	vec_deinit(&allocator->modules);
+	import_cache_deinit(&allocator->linker.imports);
 }
 
-static bool check_threads(const struct process *process, bool despite_seccomp, struct error *err)
+bool allocator_check_thread(const struct allocator *allocator, pid_t tid, struct error *err)
+{
+	struct status status;
+	if (!status_read(tid, &status))
+		return true;
+	if (status.state == 'T')
+		return fail(err, "it is stopped; continue it first");
+	if (status.seccomp_mode == 1 || (status.seccomp_mode && !allocator->despite_seccomp))
+		return fail(err, "it has a seccomp filter, which might kill it for the system calls "
+				 "that hooks need; if the filter allows memfd_create, mmap, madvise, "
+				 "close, futex and gettid, as Docker's does, add --despite-seccomp");
+	return !status.has_shadow_stack || fail(err, "it has a shadow stack");
+}
+
+static bool check_threads(const struct allocator *allocator, const struct process *process, struct error *err)
 {
 	scoped_vec pid_vec tids = { 0 };
 	process_list_threads(process, &tids);
-	vec_each (tid, &tids) {
-		struct status status;
-		if (!status_read(*tid, &status))
-			continue;
-		if (status.state == 'T')
-			return fail(err, "it is stopped; continue it first");
-		if (status.seccomp_mode == 1 || (status.seccomp_mode && !despite_seccomp))
-			return fail(err, "it has a seccomp filter, which might kill it for the system calls "
-					 "that hooks need; if the filter allows memfd_create, mmap, madvise, "
-					 "close, futex and gettid, as Docker's does, add --despite-seccomp");
-		if (status.has_shadow_stack)
-			return fail(err, "it has a shadow stack");
-	}
+	vec_each (tid, &tids)
+		if (!allocator_check_thread(allocator, *tid, err))
+			return false;
 	return true;
 }
 
@@ -131,60 +54,37 @@ static bool check_program(struct allocator *allocator, const struct region *prog
 		       sizeof *tags;
 	for (size_t i = 0; i < count; i++)
 		if (tags[i].d_tag == DT_DEBUG)
-			allocator->loader_state = tags[i].d_un.d_ptr;
-	return allocator->loader_state || fail(err, "its dynamic linker has not finished starting it");
+			allocator->linker.state = tags[i].d_un.d_ptr;
+	return allocator->linker.state || fail(err, "its dynamic linker has not finished starting it");
 }
 
-void allocator_list_links(const struct allocator *allocator, pid_t tid, word_vec *links)
+/* The real function is the first definition among the modules that are never unloaded. */
+static void find_real(struct allocator *allocator, const link_vec *links)
 {
-	uint64_t link = allocator->loader_state + offsetof(struct r_debug, r_map);
-	links->count = 0;
-	for (uint64_t next; links->count < LINK_LIMIT && memory_read(tid, link, &next, sizeof next) && next;
-	     link = next + offsetof(struct link_map, l_next))
-		vec_push(links, next);
-}
-
-static const struct region *region_of_link(const struct code_map *code, pid_t tid, uint64_t address)
-{
-	struct link_map link;
-	if (!memory_read(tid, address, &link, sizeof link))
-		return NULL;
-	vec_each (region, &code->regions) {
-		const Elf64_Phdr *dynamic = image_segment(&region->module->image, PT_DYNAMIC);
-		if (dynamic && region->bias + dynamic->p_vaddr == (uintptr_t)link.l_ld)
-			return region;
-	}
-	return NULL;
-}
-
-/* The real function is the first definition in the dynamic linker's order. */
-static void find_real(struct allocator *allocator, const struct code_map *code, pid_t tid)
-{
-	const struct module *homes[HOOK_COUNT] = { 0 };
-	scoped_vec word_vec links = { 0 };
-	allocator_list_links(allocator, tid, &links);
-	vec_each (link, &links) {
-		const struct region *region = region_of_link(code, tid, *link);
+	const struct region *homes[HOOK_COUNT] = { 0 };
+	for (size_t i = 0; i < allocator->linker.permanent; i++) {
+		const struct region *region = links->items[i].region;
 		for (int hook = 0; region && hook < HOOK_COUNT; hook++) {
-			struct function_place place =
-				allocator_imports(allocator, region->module)->defines[hook];
-			if (place.address && !homes[hook]) {
-				homes[hook] = region->module;
+			struct definition found =
+				imports_of(&allocator->linker.imports, region->module)->defines[hook];
+			if (found.address && !homes[hook]) {
+				homes[hook] = region;
 				allocator->real[hook] = (struct function_place){
-					place.size ? place.address + region->bias : 0, place.size
+					found.size ? found.address + region->bias : 0, found.size
 				};
 			}
 		}
 	}
-	allocator->home = homes[HOOK_MALLOC];
-	/* Another module's operator new calls malloc, and would be counted twice; and such a module may be
-	 * unloaded. */
-	for (enum hook hook = 0; hook < HOOK_COUNT; hook++) {
-		bool is_aligned_new = hook == HOOK_NEW_ALIGNED || hook == HOOK_NEW_ARRAY_ALIGNED;
-		if ((!hook_is_mapping(hook) && homes[hook] != allocator->home) ||
-		    (is_aligned_new && homes[HOOK_MEMALIGN] != allocator->home))
+	if (homes[HOOK_MALLOC])
+		allocator->anchors[1] = *homes[HOOK_MALLOC];
+	allocator->home = allocator->anchors[1].module;
+	/* Another module's operator new calls malloc, and would be counted twice. */
+	for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+		if (hook_is_allocators(hook) && homes[hook] != homes[HOOK_MALLOC])
 			allocator->real[hook] = (struct function_place){ 0 };
-	}
+	for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+		if (!allocator->real[hook_without_exceptions(hook)].address)
+			allocator->real[hook] = (struct function_place){ 0 };
 }
 
 static uint64_t padding_in(const struct region *region)
@@ -200,19 +100,32 @@ static uint64_t padding_in(const struct region *region)
 	return end && end + TRAMPOLINE_BYTES <= region->end && region->end - end < PAGE_BYTES ? end : 0;
 }
 
-bool allocator_examine(struct allocator *allocator, const struct process *process,
-		       const struct code_map *code, bool despite_seccomp, struct error *err)
+static const struct region *program_in(const struct code_map *code)
 {
-	pid_t tid = process_live_thread(process);
 	const struct region *program = NULL;
 	vec_each (region, &code->regions)
 		if (region->module->is_program)
 			program = region;
-	if (!program)
+	return program;
+}
+
+bool allocator_examine(struct allocator *allocator, const struct process *process, struct code_map *code,
+		       bool despite_seccomp, struct error *err)
+{
+	pid_t tid = process_live_thread(process);
+	allocator->despite_seccomp = despite_seccomp;
+	if (!program_in(code))
 		return fail(err, "its program could not be read");
-	if (!check_program(allocator, program, tid, err) || !check_threads(process, despite_seccomp, err))
+	if (!check_program(allocator, program_in(code), tid, err) || !check_threads(allocator, process, err))
 		return false;
-	find_real(allocator, code, tid);
+	scoped(read_log_deinit) struct read_log log = { .tid = tid };
+	scoped_vec link_vec links = { 0 };
+	links_read(&allocator->linker, code, &log, &links);
+	const struct region *program = links.count ? links.items->region : NULL;
+	if (!program)
+		return fail(err, "its dynamic linker has not finished starting it");
+	linker_examine(&allocator->linker, &links, tid);
+	find_real(allocator, &links);
 	if (allocator->home == program->module)
 		return fail(err, "its allocator is linked into the program");
 	if (!allocator->real[HOOK_MALLOC].address || !allocator->real[HOOK_FREE].address ||
@@ -220,15 +133,13 @@ bool allocator_examine(struct allocator *allocator, const struct process *proces
 		return fail(err, "no one library provides its malloc, realloc and free");
 	if (strstr(allocator->home->path, "san.so") || strstr(allocator->home->path, "san-x86_64.so"))
 		return fail(err, "it runs under a sanitizer");
-	vec_each (region, &code->regions)
-		if (region->module == allocator->home)
-			allocator->anchors[1] = *region;
 	allocator->anchors[0] = *program;
-	/* Neither of these two is ever unloaded. */
+	/* Neither of these two is ever unloaded, as a copy in another link namespace may be. */
 	vec_each (region, &code->regions)
-		if (!allocator->padding &&
-		    (region->module == allocator->home || region->module == program->module))
-			allocator->padding = padding_in(region);
+		for (size_t i = 0; i < COUNT_OF(allocator->anchors) && !allocator->padding; i++)
+			if (region->module == allocator->anchors[i].module &&
+			    region->bias == allocator->anchors[i].bias)
+				allocator->padding = padding_in(region);
 	return allocator->padding || fail(err, "its code leaves no room for a trampoline");
 }
 

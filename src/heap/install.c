@@ -1,5 +1,6 @@
 #include "heap/install.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 #include "target/memory.h"
@@ -7,12 +8,18 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #define MEMORY_FILE_PATH "/memfd:pidprof (deleted)"
 
-enum { ATTEMPTS = 400 };
+#define OTHER_PIDPROF "another pidprof heap is attached to it; end that first"
+
+/* How long to look for a thread whose wait a stop leaves as it is. */
+#define CAREFUL_NS (250 * MILLISECOND)
+
+enum { ATTEMPTS = 650 };
 
 static const uint8_t stub_image[] = {
 #include "stub.inc"
@@ -67,7 +74,7 @@ static bool find_earlier_stub(struct installer *installer, pid_t tid)
 		if (!is_stub_mapping(mapping))
 			continue;
 		if (has_live_owner(tid, mapping->start))
-			return fail(installer->err, "another pidprof heap is attached to it; end that first");
+			return fail(installer->err, OTHER_PIDPROF);
 		if (memory_read(tid, mapping->start, &code, sizeof code) &&
 		    memcmp(&code, &installation->code, sizeof code) == 0) {
 			const struct mapping *private =
@@ -119,6 +126,8 @@ static bool fill_file(struct installer *installer, pid_t tid)
 		return false;
 	installation->shared = shared;
 	installer->prepare(shared, installer->context);
+	installation->shared->despite_seccomp = installer->allocator->despite_seccomp;
+	installation->shared->attach_id = installation->attach_id;
 	return true;
 }
 
@@ -152,10 +161,16 @@ static struct system_call call_for(const struct installer *installer)
 	}
 }
 
-static bool make_call(struct hold *hold, const struct installer *installer, const struct system_call *call,
+static bool make_call(struct hold *hold, struct installer *installer, const struct system_call *call,
 		      int64_t *result)
 {
 	struct stop *stop = hold_borrow_thread(hold);
+	/* The thread may have been given a seccomp filter since the process was examined. */
+	if (stop && !allocator_check_thread(installer->allocator, stop->tid, installer->err)) {
+		installer->failed = true;
+		installer->step = STEP_DONE;
+		return false;
+	}
 	return stop && remote_call(hold, stop, installer->allocator->padding, call, result);
 }
 
@@ -234,19 +249,46 @@ static void work(struct hold *hold, void *context)
 	while (installer->step != STEP_DONE)
 		if (!take_step(hold, installer, tid))
 			return;
-	uint64_t on = 1;
+	/* An earlier capture may have left countdowns of a far wider interval, which would hide the first
+	 * allocations. */
+	static const struct stub_private fresh = { .on = 1 };
 	if (!installer->failed &&
-	    !hold_write(hold, installer->installation->base + offsetof(struct stub_area, private.on), &on,
-			sizeof on))
+	    !hold_write(hold, installer->installation->base + offsetof(struct stub_area, private), &fresh,
+			sizeof fresh))
 		give_up(installer, "their memory is not writable");
 }
 
-bool stub_install(struct installation *installation, const struct process *process,
-		  const struct allocator *allocator,
+/* Only the process's owner and root can open this file, and a lock ends with its holder. */
+static bool lock_process(struct installation *installation, const struct process *process, struct error *err)
+{
+	scoped_free char *path = text_format("/proc/%d/syscall", process->pid);
+	installation->lock = open(path, O_RDONLY | O_CLOEXEC);
+	return flock(installation->lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK ||
+	       fail(err, OTHER_PIDPROF);
+}
+
+/* The lock is not shared with a pidprof that sees another mount of /proc, as one in a container does. */
+static bool is_sole_owner(const struct installation *installation, pid_t tid)
+{
+	scoped_maps maps;
+	if (!maps_read(&maps, tid))
+		return true;
+	vec_each (mapping, &maps.mappings)
+		if (is_stub_mapping(mapping) && mapping->start != installation->base &&
+		    has_live_owner(tid, mapping->start))
+			return false;
+	return stub_is_ours(installation, tid);
+}
+
+bool stub_install(struct installation *installation, struct holder *holder, const struct allocator *allocator,
 		  void (*prepare)(struct stub_shared *shared, void *context), void *context,
 		  struct error *err)
 {
-	*installation = (struct installation){ 0 };
+	const struct process *process = holder->process;
+	int64_t began_ns = clock_now();
+	installation->attach_id = (uint64_t)began_ns;
+	if (!lock_process(installation, process, err))
+		return false;
 	memcpy(&installation->code, stub_image, sizeof stub_image);
 	for (int hook = 0; hook < HOOK_COUNT; hook++)
 		installation->code.real[hook] = allocator->real[hook].address;
@@ -263,10 +305,11 @@ bool stub_install(struct installation *installation, const struct process *proce
 				"none of its threads could be stopped safely; try again, or use --no-hooks");
 		if (attempt)
 			usleep(1000);
-		int64_t held_ns = hold_process(process, work, &installer);
-		installation->pause_ns += held_ns;
+		holder->may_restart_timeout = clock_now() - began_ns > CAREFUL_NS;
+		installation->pause_ns += hold_process(holder, HOLD_RUNNING, work, &installer);
 	}
-	return !installer.failed;
+	return !installer.failed &&
+	       (is_sole_owner(installation, process_live_thread(process)) || fail(err, OTHER_PIDPROF));
 }
 
 void installation_deinit(struct installation *installation)
@@ -274,6 +317,7 @@ void installation_deinit(struct installation *installation)
 	if (installation->shared)
 		munmap(installation->shared, sizeof *installation->shared);
 	installation->shared = NULL;
+	fd_release(&installation->lock);
 }
 
 bool stub_is_present(const struct installation *installation, pid_t tid)
@@ -281,4 +325,13 @@ bool stub_is_present(const struct installation *installation, pid_t tid)
 	uint64_t entries[HOOK_COUNT];
 	return memory_read(tid, installation->base, entries, sizeof entries) &&
 	       memcmp(entries, installation->code.entries, sizeof entries) == 0;
+}
+
+/* What cannot be read has exited or called exec, which is found out elsewhere. */
+bool stub_is_ours(const struct installation *installation, pid_t tid)
+{
+	uint64_t id;
+	return !memory_read(tid, installation->base + offsetof(struct stub_area, shared.attach_id), &id,
+			    sizeof id) ||
+	       id == installation->attach_id || !stub_is_present(installation, tid);
 }

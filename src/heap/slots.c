@@ -1,209 +1,202 @@
 #include "heap/slots.h"
 
 #include "base/clock.h"
-#include "target/hold.h"
-#include "target/memory.h"
-
-#include <link.h>
 
 #define SETTLING_NS (500 * MILLISECOND)
+#define PATIENCE_NS (250 * MILLISECOND)
+#define RETRY_NS (5 * MILLISECOND)
 
-struct rewrite {
-	uint64_t hook; /* first, to sort by: the releasing functions come before the allocating ones */
-	uint64_t address, from, to;
-	const struct region *region;
-};
+/* No shorter than the time for which any new library goes unseen. */
+#define NOTABLE_DELAY_NS (50 * MILLISECOND)
 
-struct plan {
-	const struct installation *installation;
-	VEC(struct rewrite) rewrites;
-	bool backwards;
-};
+enum { NOTE_LIMIT = 8, PATH_LIMIT = 1024 };
 
-void slots_init(struct slots *slots, const struct process *process, struct allocator *allocator,
-		const struct installation *installation, struct code_map *code)
+void slots_init(struct slots *slots, struct holder *holder, struct capture_facts *facts,
+		struct allocator *allocator, const struct installation *installation, struct code_map *code)
 {
-	*slots = (struct slots){ process, allocator, installation, code, .originals = TABLE_OF(uint64_t) };
+	*slots = (struct slots){ .holder = holder,
+				 .facts = facts,
+				 .omissions = TABLE_OF(enum omission),
+				 .delays = TABLE_OF(int64_t) };
+	slot_plan_init(&slots->plan, allocator, installation, code);
 }
 
 void slots_deinit(struct slots *slots)
 {
-	vec_deinit(&slots->watched);
-	table_deinit(&slots->originals);
-	table_deinit(&slots->foreign);
+	slot_plan_deinit(&slots->plan);
+	table_deinit(&slots->omissions);
+	table_deinit(&slots->delays);
 }
 
-static uint64_t hash_watched(const struct slots *slots, pid_t tid)
+/* NULL once there are too many. */
+static void *value_by_path(struct table *table, const char *path)
 {
-	scoped_free void *bytes = allocate(slots->watched.count, sizeof(struct link_map));
-	return hash_bytes(bytes, memory_gather(tid, slots->watched.items, slots->watched.count, bytes));
+	return table_count(table) < PATH_LIMIT || table_find(table, path, strlen(path)) != NO_ID
+		       ? table_put(table, path, strlen(path), NULL)
+		       : NULL;
 }
 
-static uint64_t hash_last_link(const struct slots *slots, pid_t tid)
+static void plan_anew(struct slots *slots)
 {
-	struct link_map link;
-	return hash_bytes(&link, memory_read_some(tid, slots->last_link, &link, sizeof link));
+	const struct table *found = &slots->plan.omissions;
+	slot_plan_make(&slots->plan, process_live_thread(slots->holder->process));
+	slots->planned_ns = slots->checked_ns = clock_now();
+	for (uint32_t id = 0; id < table_count(found); id++) {
+		enum omission *why = value_by_path(&slots->omissions, table_key(found, id));
+		if (why)
+			*why = *(const enum omission *)table_value(found, id);
+	}
 }
 
-/* Reading every slot each time costs 2% of a core. They seldom change but soon after a library is loaded. */
-bool slots_changed(struct slots *slots, pid_t tid)
-{
-	int64_t now_ns = clock_now();
-	if (now_ns - slots->planned_ns > SETTLING_NS && now_ns - slots->checked_ns < SETTLING_NS)
-		return hash_last_link(slots, tid) != slots->last_link_hash;
-	slots->checked_ns = now_ns;
-	return hash_watched(slots, tid) != slots->watched_hash;
-}
-
-static uint64_t entry_of(const struct slots *slots, enum hook hook)
-{
-	return slots->installation->base + slots->installation->code.entries[hook];
-}
-
-/* Inside the allocator, its own mappings would be counted twice, and so would one function that jumps to
- * another. */
-static bool is_wanted(const struct slots *slots, const struct region *region, enum hook hook)
-{
-	bool at_home = region->module == slots->allocator->home;
-	return slots->allocator->real[hook].address &&
-	       (!at_home || (!hook_is_mapping(hook) && hook <= HOOK_CALLOC));
-}
-
-enum binding {
-	BOUND_TO_REAL,
-	BOUND_TO_STUB,
-	UNBOUND,
-	THROUGH_PROGRAM,
-	UNRELOCATED,
-	BOUND_ELSEWHERE,
-	REASSIGNED
+struct attempt {
+	const struct slot_plan *plan;
+	enum hold_scope scope;
+	bool held;
 };
 
-static enum binding binding_of(const struct slots *slots, const struct region *region,
-			       const struct import *import, uint64_t value)
+static void write_slots(struct hold *hold, void *context)
 {
-	const struct region *target = code_map_find(slots->code, value);
-	if (value == slots->allocator->real[import->hook].address)
-		return BOUND_TO_REAL;
-	if (value == entry_of(slots, import->hook))
-		return BOUND_TO_STUB;
-	/* Libraries such as libcurl and libxml2 call through variables that their user may set. */
-	if (import->relocation == R_X86_64_64)
-		return REASSIGNED;
-	if (!target)
-		return UNRELOCATED;
-	struct function_place own =
-		allocator_imports(slots->allocator, region->module)->defines[import->hook];
-	bool may_be_lazy = import->relocation == R_X86_64_JUMP_SLOT;
-	if (may_be_lazy && target->module == region->module && value != own.address + region->bias)
-		return UNBOUND;
-	/* The address that a program which is not PIE gives the function leads on through that program's
-	 * slot. */
-	return target->module->is_program && !may_be_lazy ? THROUGH_PROGRAM : BOUND_ELSEWHERE;
-}
-
-/* All of a module's slots or none: half of a pair could hand a block to the wrong allocator. */
-static void plan_module(struct slots *slots, const struct region *region, pid_t tid, struct plan *plan)
-{
-	size_t first = plan->rewrites.count;
-	bool foreign = false, ready = true;
-	vec_each (import, &allocator_imports(slots->allocator, region->module)->imports) {
-		uint64_t address = region->bias + import->address, value = 0;
-		if (!is_wanted(slots, region, import->hook) ||
-		    !memory_read(tid, address, &value, sizeof value))
+	struct attempt *attempt = context;
+	const struct slot_plan *plan = attempt->plan;
+	pid_t tid = process_live_thread(hold->holder->process);
+	bool all_held = attempt->scope == HOLD_ALL;
+	attempt->held = true;
+	if (!stub_is_present(plan->installation, tid) || (all_held && !read_log_holds(&plan->basis, tid)))
+		return;
+	vec_each (rewrite, &plan->rewrites) {
+		uint64_t value;
+		if (rewrite->needs_all_held && !all_held)
 			continue;
-		vec_push(&slots->watched, remote_range(address, sizeof value));
-		enum binding binding = binding_of(slots, region, import, value);
-		foreign |= binding == BOUND_ELSEWHERE && !hook_is_mapping(import->hook);
-		ready &= binding != UNRELOCATED;
-		uint64_t *original = table_put(&slots->originals, &address, sizeof address, NULL);
-		if (plan->backwards && binding == BOUND_TO_STUB) {
-			bool was_lazy = *original && binding_of(slots, region, import, *original) == UNBOUND;
-			vec_push(&plan->rewrites,
-				 (struct rewrite){ import->hook, address, value,
-						   was_lazy ? *original
-							    : slots->allocator->real[import->hook].address,
-						   region });
-		} else if (!plan->backwards && (binding == BOUND_TO_REAL || binding == UNBOUND)) {
-			vec_push(&plan->rewrites, (struct rewrite){ import->hook, address, *original = value,
-								    entry_of(slots, import->hook), region });
-		}
-	}
-	if (foreign)
-		table_intern(&slots->foreign, region->module->path, strlen(region->module->path));
-	if (!plan->backwards && (foreign || !ready))
-		plan->rewrites.count = first;
-}
-
-/* The kernel's write need not be atomic, and a library may have gone since the plan was made. */
-static void apply(struct hold *hold, void *context)
-{
-	struct plan *plan = context;
-	pid_t tid = process_live_thread(hold->process);
-	for (size_t i = 0; i < plan->rewrites.count && stub_is_present(plan->installation, tid); i++) {
-		const struct rewrite *rewrite =
-			&plan->rewrites.items[plan->backwards ? plan->rewrites.count - 1 - i : i];
-		uint64_t value = 0;
-		bool done = regions_current(&(struct region_set){ { rewrite->region }, 1 }, tid) &&
-			    memory_read(tid, rewrite->address, &value, sizeof value) &&
-			    value == rewrite->from &&
-			    hold_write(hold, rewrite->address, &rewrite->to, sizeof rewrite->to);
 		/* The rest may rely on this one; the next round plans anew. */
-		if (!done)
+		if (!memory_read(tid, rewrite->address, &value, sizeof value) || value != rewrite->from ||
+		    !hold_write(hold, rewrite->address, &rewrite->to, sizeof rewrite->to))
 			return;
 	}
 }
 
-static void make_plan(struct slots *slots, pid_t tid, struct plan *plan)
+static bool has_rewrite(const struct slot_plan *plan, bool needs_all_held)
 {
-	scoped_vec word_vec links = { 0 };
-	allocator_list_links(slots->allocator, tid, &links);
-	slots->last_link = links.count ? vec_last(&links) : 0;
-	slots->last_link_hash = hash_last_link(slots, tid);
-	slots->planned_ns = clock_now();
-	slots->watched.count = plan->rewrites.count = 0;
-	vec_each (link, &links)
-		vec_push(&slots->watched, remote_range(*link, sizeof(struct link_map)));
-	code_map_refresh(slots->code, tid);
-	vec_each (region, &slots->code->regions)
-		if (region == slots->code->regions.items || region[-1].module != region->module ||
-		    region[-1].bias != region->bias)
-			plan_module(slots, region, tid, plan);
-	vec_sort(&plan->rewrites, compare_leading_words);
+	vec_each (rewrite, &plan->rewrites)
+		if (rewrite->needs_all_held == needs_all_held)
+			return true;
+	return false;
 }
 
-static void plan_deinit(struct plan *plan)
+/* False if the threads could not be held. Otherwise the plan is then of what is left to do. */
+static bool carry_out(struct slots *slots, enum hold_scope scope)
 {
-	vec_deinit(&plan->rewrites);
+	struct attempt attempt = { &slots->plan, scope, false };
+	int64_t pause_ns = hold_process(slots->holder, scope, write_slots, &attempt);
+	if (pause_ns)
+		capture_facts_add_pause(slots->facts, pause_ns);
+	if (attempt.held)
+		plan_anew(slots);
+	return attempt.held;
 }
 
-static int64_t rewrite_all(struct slots *slots, bool backwards)
+static void carry_out_the_rest(struct slots *slots)
 {
-	enum { ROUNDS = 4 };
-	scoped(plan_deinit) struct plan plan = { .installation = slots->installation,
-						 .backwards = backwards };
-	pid_t tid = process_live_thread(slots->process);
-	int64_t pause_ns = 0;
-	/* The hash is of the state in which a plan found nothing left to do. */
-	for (int round = 0; round < ROUNDS; round++) {
-		size_t watched = slots->watched.count;
-		uint64_t before = hash_watched(slots, tid);
-		make_plan(slots, tid, &plan);
-		slots->watched_hash = hash_watched(slots, tid);
-		if (plan.rewrites.count)
-			pause_ns += hold_process(slots->process, apply, &plan);
-		else if (slots->watched_hash == before && watched == slots->watched.count)
+	enum { ROUNDS = 3 };
+	for (int round = 0; round < ROUNDS && has_rewrite(&slots->plan, false); round++)
+		carry_out(slots, HOLD_RUNNING);
+}
+
+/* Attempts that pause the target and fail are kept to a small share of the time. */
+static void rewrite_all(struct slots *slots)
+{
+	enum { TIME_SHARE = 4 };
+	plan_anew(slots);
+	for (int64_t deadline_ns = clock_now() + PATIENCE_NS; has_rewrite(&slots->plan, true);) {
+		int64_t began_ns = clock_now();
+		carry_out(slots, HOLD_ALL);
+		int64_t wait_ns = MAX(RETRY_NS, TIME_SHARE * (clock_now() - began_ns));
+		if (!has_rewrite(&slots->plan, true) || clock_now() + wait_ns > deadline_ns)
 			break;
+		struct timespec nap = timespec_of(wait_ns);
+		nanosleep(&nap, NULL);
 	}
-	return pause_ns;
+	carry_out_the_rest(slots);
+	slots->tried_ns = clock_now();
 }
 
-int64_t slots_hook(struct slots *slots)
+void slots_hook(struct slots *slots)
 {
-	return rewrite_all(slots, false);
+	rewrite_all(slots);
 }
 
-int64_t slots_restore(struct slots *slots)
+void slots_restore(struct slots *slots)
 {
-	return rewrite_all(slots, true);
+	slots->plan.restores = true;
+	rewrite_all(slots);
+}
+
+/* Reading every slot each time costs 2% of a core. They seldom change but soon after a library is loaded. */
+static bool has_changed(struct slots *slots, pid_t tid)
+{
+	int64_t now_ns = clock_now();
+	if (now_ns - slots->planned_ns > SETTLING_NS && now_ns - slots->checked_ns < SETTLING_NS)
+		return !read_log_holds(&slots->plan.last_link, tid);
+	slots->checked_ns = now_ns;
+	return !read_log_holds(&slots->plan.basis, tid);
+}
+
+static void count_delay(struct slots *slots, int64_t delay_ns)
+{
+	const struct table *paths = &slots->plan.paths;
+	scoped_free bool *counted = allocate(table_count(paths), sizeof *counted);
+	vec_each (rewrite, &slots->plan.rewrites) {
+		int64_t *total_ns = counted[rewrite->path]
+					    ? NULL
+					    : value_by_path(&slots->delays, table_key(paths, rewrite->path));
+		counted[rewrite->path] = true;
+		if (total_ns)
+			*total_ns += delay_ns;
+	}
+}
+
+void slots_update(struct slots *slots, pid_t tid)
+{
+	count_delay(slots, clock_now() - slots->tried_ns);
+	slots->tried_ns = clock_now();
+	if (has_changed(slots, tid))
+		plan_anew(slots);
+	if (has_rewrite(&slots->plan, true))
+		carry_out(slots, HOLD_ALL);
+	carry_out_the_rest(slots);
+}
+
+void slots_add_notes(const struct slots *slots, struct profile *profile)
+{
+	static const char *const reasons[] = {
+		[OMITTED_OTHER_ALLOCATOR] = "calls some other allocator, and is not followed",
+		[OMITTED_UNCERTAIN_BINDING] =
+			"has calls that the dynamic linker may bind to some other allocator, "
+			"and is not followed until it has bound them",
+		[OMITTED_OTHER_NAMESPACE] = "is also loaded in another link namespace, whose modules are not "
+					    "followed",
+	};
+	size_t notes = 0;
+	for (uint32_t id = 0; id < table_count(&slots->omissions); id++)
+		if (notes++ < NOTE_LIMIT)
+			profile_add_note(profile, "%s %s", (const char *)table_key(&slots->omissions, id),
+					 reasons[*(const enum omission *)table_value(&slots->omissions, id)]);
+	for (uint32_t id = 0; id < table_count(&slots->delays); id++) {
+		int64_t delay_ns = *(const int64_t *)table_value(&slots->delays, id);
+		if (delay_ns >= MIN(NOTABLE_DELAY_NS, profile->facts.duration_ns / 4) && notes++ < NOTE_LIMIT)
+			profile_add_note(profile,
+					 "%s was not followed for %s, while some thread could not be stopped "
+					 "safely; blocks that it freed meanwhile show as live",
+					 (const char *)table_key(&slots->delays, id),
+					 quantity_text(delay_ns, UNIT_NANOSECONDS).text);
+	}
+	if (notes > NOTE_LIMIT)
+		profile_add_note(profile, "%zu more modules were not followed, or not all the time",
+				 notes - NOTE_LIMIT);
+}
+
+const char *slots_left_hooked(const struct slots *slots)
+{
+	const struct slot_plan *plan = &slots->plan;
+	return plan->restores && plan->rewrites.count ? table_key(&plan->paths, plan->rewrites.items->path)
+						      : NULL;
 }

@@ -1,30 +1,31 @@
 /* Pointing the target's calls at the stub, and back. Every state on the way is a working one. */
 #pragma once
 
-#include "heap/install.h"
-
-#include <sys/uio.h>
+#include "heap/slot_plan.h"
+#include "profile/profile.h"
 
 struct slots {
-	const struct process *process;
-	struct allocator *allocator;
-	const struct installation *installation;
-	struct code_map *code;
-	VEC(struct iovec) watched; /* the slots, and the dynamic linker's list */
-	uint64_t watched_hash;
-	uint64_t last_link, last_link_hash; /* the end of that list, where a new library goes */
-	int64_t planned_ns, checked_ns;
-	struct table originals; /* a slot's address -> what it held */
-	struct table foreign;   /* the paths of modules whose calls go to some other allocator */
+	struct holder *holder;
+	struct capture_facts *facts; /* which get the pauses */
+	struct slot_plan plan;
+	int64_t planned_ns, checked_ns, tried_ns;
+	struct table omissions; /* a path -> enum omission, of all plans so far */
+	struct table delays;    /* a path -> how long its slots have waited for a safe moment */
 };
 
-void slots_init(struct slots *slots, const struct process *process, struct allocator *allocator,
-		const struct installation *installation, struct code_map *code);
+void slots_init(struct slots *slots, struct holder *holder, struct capture_facts *facts,
+		struct allocator *allocator, const struct installation *installation, struct code_map *code);
 void slots_deinit(struct slots *slots);
 
-/* One read: has a library come or gone, or a slot been rewritten, since slots_hook? */
-bool slots_changed(struct slots *slots, pid_t tid);
+/* Both wait a little for a moment at which every thread can be stopped, if some slot needs that. */
+void slots_hook(struct slots *slots);
+void slots_restore(struct slots *slots);
 
-/* Both return how long the target was paused. */
-int64_t slots_hook(struct slots *slots);
-int64_t slots_restore(struct slots *slots);
+/* Call often: hooks the libraries that have come, and those that have had to wait. */
+void slots_update(struct slots *slots, pid_t tid);
+
+/* Says which modules' calls are missing. */
+void slots_add_notes(const struct slots *slots, struct profile *profile);
+
+/* After slots_restore: the path of a module whose calls still pass through the stub, or NULL. */
+const char *slots_left_hooked(const struct slots *slots);

@@ -21,6 +21,7 @@
 
 struct tracker {
 	struct callers callers;
+	struct holder holder;
 	struct allocator allocator;
 	struct installation installation;
 	struct slots slots;
@@ -39,6 +40,7 @@ struct tracker {
 	pthread_mutex_t lock;
 	sem_t installed;
 	bool started, working;
+	bool displaced; /* by another pidprof, whose the hooks now are */
 	struct error failure;
 	_Atomic bool stopping;
 	_Atomic int64_t samples;
@@ -55,14 +57,24 @@ struct tracker *tracker_create(struct process process, struct modules *modules, 
 	struct tracker *tracker = allocate(1, sizeof *tracker);
 	fd_limit_raise();
 	callers_init(&tracker->callers, process, modules);
-	slots_init(&tracker->slots, process_of(tracker), &tracker->allocator, &tracker->installation,
-		   &tracker->callers.roster->code);
+	holder_init(&tracker->holder, process_of(tracker));
+	tracker->installation = NO_INSTALLATION;
+	slots_init(&tracker->slots, &tracker->holder, &tracker->facts, &tracker->allocator,
+		   &tracker->installation, &tracker->callers.roster->code);
 	throttle_init(&tracker->throttle, interval, clock_now());
 	tracker->ledger = EMPTY_LEDGER;
 	tracker->done_fd = eventfd(0, EFD_CLOEXEC);
 	pthread_mutex_init(&tracker->lock, NULL);
 	sem_init(&tracker->installed, 0, 0);
 	return tracker;
+}
+
+static void tracker_stop(struct tracker *tracker)
+{
+	tracker->stopping = true;
+	if (tracker->started)
+		pthread_join(tracker->thread, NULL);
+	tracker->started = false;
 }
 
 void tracker_destroy(struct tracker *tracker)
@@ -72,6 +84,7 @@ void tracker_destroy(struct tracker *tracker)
 	live_deinit(&tracker->live);
 	slots_deinit(&tracker->slots);
 	installation_deinit(&tracker->installation);
+	holder_deinit(&tracker->holder);
 	allocator_deinit(&tracker->allocator);
 	callers_deinit(&tracker->callers);
 	fd_release(&tracker->done_fd);
@@ -129,12 +142,6 @@ static void answer(struct tracker *tracker, struct mailbox *mailbox, uint32_t re
 	tracker->samples++;
 }
 
-static void note_pause(struct tracker *tracker, int64_t pause_ns)
-{
-	if (pause_ns)
-		capture_facts_add_pause(&tracker->facts, pause_ns);
-}
-
 static void keep_house(struct tracker *tracker, int64_t now_ns)
 {
 	enum { TIME_SHARE = 20 };
@@ -153,15 +160,17 @@ static void keep_house(struct tracker *tracker, int64_t now_ns)
 	if (!stub_is_present(&tracker->installation, tracker->tid) &&
 	    !stub_is_present(&tracker->installation, tracker->tid = process_live_thread(process_of(tracker))))
 		tracker->tid = 0;
-	else if (slots_changed(&tracker->slots, tracker->tid))
-		note_pause(tracker, slots_hook(&tracker->slots));
+	else if (!stub_is_ours(&tracker->installation, tracker->tid))
+		tracker->displaced = true;
+	else
+		slots_update(&tracker->slots, tracker->tid);
 	tracker->watch_due_ns = now_ns + MAX(WATCH_NS, TIME_SHARE * (clock_now() - now_ns));
 }
 
 static void serve(struct tracker *tracker)
 {
 	struct stub_shared *shared = tracker->installation.shared;
-	while (!tracker->stopping && tracker->tid) {
+	while (!tracker->stopping && tracker->tid && !tracker->displaced && !shared->sandboxed) {
 		uint32_t rung = shared->doorbell;
 		pthread_mutex_lock(&tracker->lock);
 		shared->stalled = false;
@@ -190,23 +199,46 @@ static void prepare_shared(struct stub_shared *shared, void *context)
 	shared->owner = (uint32_t)tracker->own_tid;
 }
 
+static bool has_filtered_thread(const struct process *process)
+{
+	scoped_vec pid_vec tids = { 0 };
+	process_list_threads(process, &tids);
+	struct status status;
+	vec_each (tid, &tids)
+		if (status_read(*tid, &status) && status.seccomp_mode)
+			return true;
+	return false;
+}
+
 static bool install(struct tracker *tracker)
 {
 	tracker->robust_head.list.next = tracker->robust_entry.next = &tracker->robust_head.list;
 	tracker->own_tid = gettid();
 	syscall(SYS_set_robust_list, &tracker->robust_head, sizeof tracker->robust_head);
-	if (!stub_install(&tracker->installation, process_of(tracker), &tracker->allocator, prepare_shared,
+	if (!stub_install(&tracker->installation, &tracker->holder, &tracker->allocator, prepare_shared,
 			  tracker, &tracker->failure))
 		return false;
-	note_pause(tracker, tracker->installation.pause_ns);
+	capture_facts_add_pause(&tracker->facts, tracker->installation.pause_ns);
 	live_init(&tracker->live, tracker->installation.shared);
 	tracker->tid = process_live_thread(process_of(tracker));
 	tracker->older_bytes = process_anonymous_bytes(tracker->tid);
-	note_pause(tracker, slots_hook(&tracker->slots));
+	slots_hook(&tracker->slots);
+	/* From here on the stub hears of a new filter itself. */
+	if (!tracker->allocator.despite_seccomp && has_filtered_thread(process_of(tracker)))
+		tracker->installation.shared->sandboxed = true;
 	tracker->installation.shared->lost_bytes = 0;
 	tracker->facts.start_ns = clock_read(CLOCK_REALTIME);
 	tracker->began_ns = clock_now();
 	return true;
+}
+
+/* The hooks stay until the results have been collected, so that no free is missed. */
+static void await_stop(struct tracker *tracker)
+{
+	tracker->installation.shared->stalled = true;
+	eventfd_write(tracker->done_fd, 1);
+	while (!tracker->stopping)
+		usleep(1000);
 }
 
 static void *run(void *argument)
@@ -218,15 +250,15 @@ static void *run(void *argument)
 		pthread_setname_np(pthread_self(), "pidprof sampler");
 		priority_claim();
 		serve(tracker);
+		await_stop(tracker);
 	}
 	if (tracker->installation.shared)
 		tracker->installation.shared->owner = 0;
 	tracker->robust_head.list.next = &tracker->robust_head.list;
 	for (int i = 0; working && i < MAILBOXES; i++)
 		futex(&tracker->installation.shared->mailboxes[i].state, FUTEX_WAKE, INT32_MAX, 0);
-	if (working && tracker->tid)
+	if (working && tracker->tid && !tracker->displaced)
 		slots_restore(&tracker->slots);
-	eventfd_write(tracker->done_fd, 1);
 	return NULL;
 }
 
@@ -243,12 +275,19 @@ bool tracker_start(struct tracker *tracker, struct error *err)
 	return tracker->working;
 }
 
-void tracker_stop(struct tracker *tracker)
+void tracker_finish(struct tracker *tracker, struct profile *profile)
 {
-	tracker->stopping = true;
-	if (tracker->started)
-		pthread_join(tracker->thread, NULL);
-	tracker->started = false;
+	int64_t duration_ns = profile->facts.duration_ns;
+	tracker_stop(tracker);
+	profile->facts = tracker->facts;
+	profile->facts.duration_ns = duration_ns;
+	const char *path = slots_left_hooked(&tracker->slots);
+	if (path)
+		profile_add_note(
+			profile,
+			"some calls, such as those of %s, still pass through the hooks, which now only "
+			"hand them on: some thread could not be stopped safely",
+			path);
 }
 
 int tracker_done_fd(const struct tracker *tracker)
@@ -315,9 +354,17 @@ static void add_notes(const struct tracker *tracker, double error, struct profil
 		profile_add_note(profile,
 				 "about %s were allocated while pidprof could not keep up, and are not shown",
 				 size_text(lost).text);
-	for (uint32_t id = 0; id < table_count(&tracker->slots.foreign); id++)
-		profile_add_note(profile, "%s calls some other allocator, and is not followed",
-				 (const char *)table_key(&tracker->slots.foreign, id));
+	slots_add_notes(&tracker->slots, profile);
+	if (tracker->holder.restarted_timeout)
+		profile_add_note(profile,
+				 "every thread was waiting, so one was woken to map the hooks, and its "
+				 "timeout began afresh");
+	if (tracker->installation.shared->sandboxed)
+		profile_add_note(profile,
+				 "the capture ended early, because the target set up a seccomp filter");
+	if (tracker->displaced)
+		profile_add_note(profile,
+				 "the capture ended early, because another pidprof took over the hooks");
 	if (!tracker->tid)
 		profile_add_note(profile, "the target exited or called exec: live is what it had not freed, "
 					  "and committed is unknown");
@@ -333,10 +380,10 @@ void tracker_collect(struct tracker *tracker, struct namer *namer, struct profil
 		memcpy(ledger_values(&copy, ledger_copy_account(&copy, &tracker->ledger, id, NULL)),
 		       ledger_values(&tracker->ledger, id), HEAP_VALUES * sizeof(double));
 	double error = sqrt(live_count(&tracker->live, tracker->tid, &tracker->ledger, &copy));
-	add_notes(tracker, error, profile);
-	note_missed_frees(tracker, &copy, error, profile);
 	profile->facts = tracker->facts;
 	profile->facts.duration_ns = clock_now() - tracker->began_ns;
+	add_notes(tracker, error, profile);
+	note_missed_frees(tracker, &copy, error, profile);
 	pthread_mutex_unlock(&tracker->lock);
 	ledger_name(&copy, namer, profile);
 }

@@ -14,10 +14,13 @@ must_check bool tracker_examine(struct tracker *tracker, bool despite_seccomp, s
 
 must_check bool tracker_start(struct tracker *tracker, struct error *err);
 
-/* Points the target's calls back at its allocator. Collect first: from here on no free is seen. */
-void tracker_stop(struct tracker *tracker);
+/*
+ * Points the target's calls back at its allocator, and adds that pause to the profile. Collect first: from
+ * here on no free is seen.
+ */
+void tracker_finish(struct tracker *tracker, struct profile *profile);
 
-/* Becomes readable when the target exits or calls exec. */
+/* Becomes readable when the target exits, calls exec or sets up a seccomp filter. */
 int tracker_done_fd(const struct tracker *tracker);
 
 /* Between these two the target is not touched, and does not wait for pidprof. */

@@ -24,7 +24,7 @@ struct batch {
 	struct capture_facts facts;
 	int64_t cpu_ns,
 		fleeting_cpu_ns; /* of long-lived threads; of those that run for less than a stop takes */
-	bool met_brief_process;
+	bool met_brief_process, met_32_bit;
 	struct error unsupported_python; /* or "" */
 };
 

@@ -3,20 +3,18 @@
 #include "base/clock.h"
 #include "sampler/request.h"
 #include "target/access.h"
+#include "target/stop_ease.h"
 
 #include <sys/syscall.h>
 
 #define HOT_NS SECOND
-#define FRESH_WAIT_NS (20 * MILLISECOND)
 #define JUDGING_NS MILLISECOND
 #define TAKEN_OVER_NS (200 * MILLISECOND)
 
-static void observe_marker(struct observer *observer, struct thread *thread, enum marker marker,
-			   enum state state)
+static void observe_unstoppable(struct observer *observer, struct thread *thread,
+				const struct thread_stat *stat, enum state state)
 {
-	struct observation observation = { batch_marker_stack(&observer->batch, marker), NO_SYSCALL,
-					   (uint8_t)state, GIL_UNRELATED };
-	tally_observe(&thread->tally, observation, observer->now);
+	observe_marker(observer, thread, stat->is_32_bit ? MARKER_32_BIT : MARKER_KERNEL_WORKER, state);
 }
 
 static void rest(struct thread *thread)
@@ -70,6 +68,15 @@ static void observe_woken(struct thread *thread, struct moment at)
 		      at);
 }
 
+/* For a thread that is not stopped, and whose copy may take long. */
+static void copy_in_place(struct observer *observer, struct snapshot *snapshot,
+			  const struct system_call *call)
+{
+	observer_begin_busy(observer);
+	snapshot_copy(snapshot, 0, call);
+	observer_end_busy(observer);
+}
+
 /* False if the thread has left the call that it slept in, and so may be stopped. */
 static bool look_inside_wait(struct observer *observer, struct thread *thread, const struct thread_stat *stat)
 {
@@ -78,7 +85,7 @@ static bool look_inside_wait(struct observer *observer, struct thread *thread, c
 		return false;
 	struct snapshot *snapshot = observer_new_snapshot(observer, thread, observer->now);
 	snapshot->registers = watch->registers;
-	snapshot_copy(snapshot, 0, NULL);
+	copy_in_place(observer, snapshot, NULL);
 	struct schedstat after = thread->schedstat;
 	int64_t instant_ns = observer->woke_ns;
 	enum wait_verdict verdict =
@@ -86,7 +93,9 @@ static bool look_inside_wait(struct observer *observer, struct thread *thread, c
 	/* Only so many threads can be running; the rest of a long queue is not worth a nap each. */
 	if (verdict == WAIT_INSIDE && after.turns != watch->asleep.turns &&
 	    clock_now() - observer->tick_ns < JUDGING_NS) {
+		observer_begin_busy(observer);
 		verdict = wait_watch_judge(watch, &thread->files, &after, &observer->seat, thread->cpu);
+		observer_end_busy(observer);
 		observer->woke_ns = clock_now();
 	}
 	if (verdict != WAIT_INSIDE) {
@@ -114,8 +123,8 @@ static void look_at_runnable(struct observer *observer, struct thread *thread, c
 	}
 	if (thread->stop.phase != STOP_NONE || observer->blocked_only)
 		return;
-	if (thread->kernel_worker)
-		observe_marker(observer, thread, MARKER_KERNEL_WORKER, STATE_RUNNING);
+	if (!thread_is_stoppable(stat))
+		observe_unstoppable(observer, thread, stat, STATE_RUNNING);
 	else if (!look_inside_wait(observer, thread, stat) &&
 		 !request_stop(observer, thread, (struct request){ .at = observer->now }))
 		note_refusal(observer, thread);
@@ -131,13 +140,17 @@ static enum state blocked_state(char letter)
 						: STATE_SLEEPING;
 }
 
-/* A wait that began a moment ago loses only that moment if its timeout starts afresh. */
-static bool takes_no_harm(const struct system_call *call, enum state state, int64_t age_ns)
+/* Under seccomp, pidprof's death in the middle of the stop would leave the thread to enter restart_syscall.
+ */
+static bool takes_no_harm(const struct thread *thread, const struct system_call *call, enum stop_cost cost,
+			  enum state state)
 {
-	if (state != STATE_SLEEPING && state != STATE_QUEUED)
+	if ((state != STATE_SLEEPING && state != STATE_QUEUED) ||
+	    (thread->files.filtered && syscall_needs_restart_syscall(call)))
 		return false;
-	return syscall_ignores_stop(call) || (age_ns < FRESH_WAIT_NS && syscall_only_waits(call->number)) ||
-	       (state == STATE_QUEUED && !syscall_is_fragile(call->number));
+	return cost == COST_NOTHING ||
+	       (cost == COST_TIMEOUT && clock_now() - thread->looked_before_ns < FRESH_WAIT_NS) ||
+	       (state == STATE_QUEUED && !syscall_is_fragile_while_waking(call, cost));
 }
 
 /* False if the thread ran meanwhile, so that the copy is worthless. */
@@ -148,14 +161,14 @@ static bool look_at_blocked(struct observer *observer, struct thread *thread, co
 	struct schedstat before = thread->schedstat;
 	struct snapshot *snapshot = observer_new_snapshot(observer, thread, observer->now);
 	snapshot->registers = *registers;
-	snapshot_copy(snapshot, 0, call);
+	copy_in_place(observer, snapshot, call);
 	bool exiting = retire_if_exiting(observer, thread, &stat);
 	bool still = !exiting && roster_read_schedstat(thread, observer->tick_ns) &&
 		     schedstat_equal(&before, &thread->schedstat);
-	if (!still || thread->kernel_worker) {
+	if (!still || !thread_is_stoppable(&stat)) {
 		vec_push(&observer->spare, snapshot);
 		if (still) {
-			observe_marker(observer, thread, MARKER_KERNEL_WORKER, blocked_state(stat.state));
+			observe_unstoppable(observer, thread, &stat, blocked_state(stat.state));
 			rest(thread);
 		}
 		return still || exiting;
@@ -168,10 +181,10 @@ static bool look_at_blocked(struct observer *observer, struct thread *thread, co
 	snapshot->observation = (struct observation){ 0, (int16_t)MIN(MAX(number, NO_SYSCALL), INT16_MAX),
 						      (uint8_t)state, GIL_UNRELATED };
 	snapshot->in_place = true;
-	snapshot->may_stop =
-		stat.state == 'T' || takes_no_harm(call, state, clock_now() - thread->looked_before_ns);
+	enum stop_cost cost = thread_stop_cost(&thread->files, call, registers);
+	snapshot->may_stop = stat.state == 'T' || takes_no_harm(thread, call, cost, state);
 	vec_push(&observer->taken, snapshot);
-	wait_watch_begin(&thread->wait, call, registers, &thread->schedstat, &stat);
+	wait_watch_begin(&thread->wait, call, cost, registers, &thread->schedstat, &stat);
 	rest(thread);
 	/* A stop that is still awaited has been answered for, up to now. */
 	if (thread->stop.phase == STOP_ASKED) {
@@ -225,7 +238,6 @@ static bool look_once(struct observer *observer, struct thread *thread)
 	if (!was_running)
 		backdate_waking(observer, thread);
 	thread->resting = false;
-	/* No stop without this read: interrupting a thread that is dumping core would cut the dump short. */
 	struct thread_stat stat;
 	if (was_running && retire_if_exiting(observer, thread, &stat))
 		return true;

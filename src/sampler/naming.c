@@ -79,10 +79,9 @@ static void name_python(struct naming *naming, const struct python_place *place)
 static struct frame_run frames_of(struct naming *naming, code_address raw)
 {
 	static const char *const markers[] = {
-		[MARKER_TRUNCATED] = FRAME_TRUNCATED,
-		[MARKER_OMITTED] = FRAME_OMITTED,
-		[MARKER_UNSAMPLED] = FRAME_UNSAMPLED,
-		[MARKER_KERNEL_WORKER] = "[kernel worker]",
+		[MARKER_TRUNCATED] = FRAME_TRUNCATED, [MARKER_OMITTED] = FRAME_OMITTED,
+		[MARKER_UNSAMPLED] = FRAME_UNSAMPLED, [MARKER_KERNEL_WORKER] = "[kernel worker]",
+		[MARKER_32_BIT] = "[32-bit program]",
 	};
 	bool added;
 	struct frame_run *run = table_put(&naming->frames, &raw, sizeof raw, &added);

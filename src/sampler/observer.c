@@ -19,6 +19,7 @@ void observer_deinit(struct observer *observer)
 	vec_deinit(&observer->taken);
 	vec_deinit(&observer->spare);
 	vec_deinit(&observer->held);
+	vec_deinit(&observer->dismissed);
 	vec_deinit(&observer->visits);
 	resolver_deinit(&observer->resolver);
 	stopper_deinit(&observer->stopper);
@@ -33,4 +34,12 @@ struct snapshot *observer_new_snapshot(struct observer *observer, struct thread 
 	snapshot->at = at;
 	snapshot->later_at = (struct moment){ 0 };
 	return snapshot;
+}
+
+void observe_marker(struct observer *observer, struct thread *thread, enum marker marker, enum state state)
+{
+	struct observation observation = { batch_marker_stack(&observer->batch, marker), NO_SYSCALL,
+					   (uint8_t)state, GIL_UNRELATED };
+	observer->batch.met_32_bit |= marker == MARKER_32_BIT;
+	tally_observe(&thread->tally, observation, observer->now);
 }

@@ -11,6 +11,7 @@ struct observer {
 	VEC(struct snapshot *) taken, spare;
 	size_t resolved; /* of those taken */
 	thread_vec held;
+	thread_vec dismissed; /* let go unread, and to be looked at again */
 	struct moment now;
 	int64_t tick_ns; /* when this tick began */
 	int64_t woke_ns; /* when the sampler last took a CPU, perhaps from a thread */
@@ -27,3 +28,18 @@ void observer_deinit(struct observer *observer);
 
 /* To be filled, and then added to `taken` or given back to `spare`. */
 struct snapshot *observer_new_snapshot(struct observer *observer, struct thread *thread, struct moment at);
+
+/* Counts a thread whose stack is not read. */
+void observe_marker(struct observer *observer, struct thread *thread, enum marker marker, enum state state);
+
+/* Around work that may be slow; see stopper_begin_busy. While threads are held, one more may as well wait. */
+static inline void observer_begin_busy(struct observer *observer)
+{
+	if (!observer->holding)
+		stopper_begin_busy(&observer->stopper);
+}
+
+static inline void observer_end_busy(struct observer *observer)
+{
+	stopper_end_busy(&observer->stopper);
+}

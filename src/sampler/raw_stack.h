@@ -7,7 +7,7 @@
 /* In the place of a module id. */
 enum { RAW_MARKER = MODULE_LIMIT, RAW_PYTHON };
 
-enum marker { MARKER_TRUNCATED, MARKER_OMITTED, MARKER_UNSAMPLED, MARKER_KERNEL_WORKER };
+enum marker { MARKER_TRUNCATED, MARKER_OMITTED, MARKER_UNSAMPLED, MARKER_KERNEL_WORKER, MARKER_32_BIT };
 
 static inline code_address raw_marker(enum marker marker)
 {

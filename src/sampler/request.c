@@ -19,8 +19,7 @@ bool request_stop(struct observer *observer, struct thread *thread, struct reque
 	request.moved_ns = observer->tick_ns;
 	request.displaced = sched_getcpu() == thread->cpu;
 	request.queued_ns = thread->schedstat.queued_ns;
-	enum stop_answer answer = stopper_ask(&observer->stopper, &thread->stop, thread->roster->process.pid,
-					      thread->files.tid);
+	enum stop_answer answer = stopper_ask(&observer->stopper, &thread->stop, &thread->files);
 	if (answer != STOP_COMING)
 		return false;
 	thread->request = request;
@@ -52,11 +51,26 @@ static void judge_runnable(struct snapshot *snapshot, int64_t arrived_ns)
 	snapshot->later_state = thread->shares_cpu ? STATE_QUEUED : STATE_RUNNING;
 }
 
+static void note_release(struct observer *observer, struct thread *thread, int64_t released_ns)
+{
+	const struct request *request = &thread->request;
+	/* A thread that first had to get a CPU, or leave the kernel, was not paused meanwhile. */
+	bool prompt = request->arrived_ns - request->asked_ns <= 2 * SPIN_NS;
+	int64_t paused_ns = !prompt              ? thread->stop.began_ns
+			    : request->displaced ? request->woke_ns
+						 : request->asked_ns;
+	capture_facts_add_pause(&observer->batch.facts, released_ns - paused_ns);
+	if (stop_broke_wait(&thread->stop) && stop_syscall(&thread->stop) != SYS_restart_syscall)
+		thread->broken_call = stop_syscall(&thread->stop);
+}
+
 static void copy_and_release(struct observer *observer, struct thread *thread)
 {
 	const struct request *request = &thread->request;
 	struct snapshot *snapshot = NULL;
-	if (!request->answered) {
+	if (!stop_is_in_64_bit_code(&thread->stop)) {
+		observe_marker(observer, thread, MARKER_32_BIT, STATE_RUNNING);
+	} else if (!request->answered) {
 		snapshot = observer_new_snapshot(observer, thread, request->at);
 		stop_registers(&thread->stop, &snapshot->registers);
 		struct system_call call = stop_call(&thread->stop);
@@ -64,22 +78,12 @@ static void copy_and_release(struct observer *observer, struct thread *thread)
 			      stop_broke_wait(&thread->stop) ? &call : NULL);
 	}
 	stopper_release(&observer->stopper, &thread->stop);
-
-	/* A thread that first had to get a CPU, or leave the kernel, was not paused meanwhile. */
-	bool prompt = request->arrived_ns - request->asked_ns <= 2 * SPIN_NS;
-	int64_t stopped_ns =
-		MAX(seat_attentive_since(&observer->seat, request->arrived_ns), request->asked_ns);
-	int64_t pause = clock_now() - (!prompt              ? stopped_ns
-				       : request->displaced ? request->woke_ns
-							    : request->asked_ns);
-	capture_facts_add_pause(&observer->batch.facts, pause);
-	bool broke_wait = stop_broke_wait(&thread->stop);
-	if (broke_wait && stop_syscall(&thread->stop) != SYS_restart_syscall)
-		thread->broken_call = stop_syscall(&thread->stop);
+	note_release(observer, thread, clock_now());
 	if (!snapshot)
 		return;
 	snapshot->in_place = false;
-	if (request->for_registers && (broke_wait || request->blocked.state == STATE_STOPPED))
+	if (request->for_registers &&
+	    (stop_broke_wait(&thread->stop) || request->blocked.state == STATE_STOPPED))
 		snapshot->observation = request->blocked;
 	else
 		judge_runnable(snapshot, request->arrived_ns);
@@ -91,10 +95,14 @@ void requests_collect(struct observer *observer)
 	for (struct stop *stop; (stop = stopper_poll(&observer->stopper));) {
 		struct thread *thread = (struct thread *)stop;
 		thread->request.arrived_ns = clock_now();
-		if (observer->holding)
+		if (stop->dismissed_ns) {
+			note_release(observer, thread, stop->dismissed_ns);
+			vec_push(&observer->dismissed, thread);
+		} else if (observer->holding) {
 			vec_push(&observer->held, thread);
-		else
+		} else {
 			copy_and_release(observer, thread);
+		}
 	}
 }
 

@@ -26,7 +26,7 @@ struct thread {
 	struct roster *roster;
 	struct thread_files files;
 	char name[NAME_BYTES];
-	bool kernel_worker, gone, cold;
+	bool gone, cold;
 	bool prepared;   /* schedstat is from this tick */
 	bool visited;    /* on its own CPU, in this tick */
 	bool shares_cpu; /* with the sampler, so that spinning for its stop would only delay it */

@@ -73,8 +73,3 @@ void seat_leave(struct seat *seat)
 	seat_guard_relax(&seat->guard);
 	seat->pinned = false;
 }
-
-int64_t seat_attentive_since(const struct seat *seat, int64_t now_ns)
-{
-	return now_ns - seat->guard.freed_ns < MILLISECOND ? seat->guard.starved_ns : now_ns;
-}

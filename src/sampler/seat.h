@@ -32,6 +32,3 @@ bool seat_take(struct seat *seat, int cpu);
 void seat_keep_until(struct seat *seat, int64_t wake_ns);
 
 void seat_leave(struct seat *seat);
-
-/* When the sampler could last have noticed a stop that it sees now: earlier, if it was just starved. */
-int64_t seat_attentive_since(const struct seat *seat, int64_t now_ns);

@@ -39,7 +39,6 @@ static void *keep_guard(void *argument)
 			/* Only a set without its CPU moves a thread that is already waiting. */
 			guard->starved_cpu = guard->cpu;
 			CPU_CLR((size_t)guard->starved_cpu, &cpus);
-			guard->starved_ns = guard->expected_ns;
 			guard->freed_ns = clock_now();
 		}
 		/* Before, so that the sampler knows when it runs; after, in case it has sat down in between.

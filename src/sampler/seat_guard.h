@@ -21,7 +21,7 @@ struct seat_guard {
 	_Atomic bool unpinned; /* the sampler was late, and has lost its seat */
 	_Atomic int cpu;       /* that it was to be on */
 	_Atomic int64_t expected_ns;
-	_Atomic int64_t starved_ns, freed_ns; /* the last time that it could not run at all */
+	_Atomic int64_t freed_ns; /* the last time that it could not run at all */
 	_Atomic int starved_cpu;
 };
 

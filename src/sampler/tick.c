@@ -49,11 +49,13 @@ static bool resolve_one(struct observer *observer)
 	}
 	struct snapshot *snapshot = observer->taken.items[observer->resolved++];
 	struct thread *thread = snapshot->thread;
+	observer_begin_busy(observer);
 	enum resolution resolution = snapshot_resolve(snapshot, &observer->resolver);
 	if (snapshot->in_place)
 		wait_watch_note_returns(&thread->wait, &observer->resolver.native, &snapshot->stack);
 	/* A better observation of the same moment will replace this one before it has any weight. */
 	count(observer, snapshot);
+	observer_end_busy(observer);
 	struct request again = { .at = snapshot->at,
 				 .for_registers = true,
 				 .blocked = snapshot->observation };
@@ -70,11 +72,23 @@ static bool resolve_one(struct observer *observer)
 	return true;
 }
 
+/* False if no thread was waiting for that. */
+static bool look_at_dismissed(struct observer *observer)
+{
+	if (!observer->dismissed.count)
+		return false;
+	struct thread *thread = observer->dismissed.items[--observer->dismissed.count];
+	thread->resting = false;
+	if (thread->stop.phase == STOP_NONE && thread->retries++ < RETRY_LIMIT)
+		look_at(observer, thread);
+	return true;
+}
+
 static void resolve_all(struct observer *observer)
 {
 	do
 		spin(observer);
-	while (resolve_one(observer));
+	while (resolve_one(observer) || look_at_dismissed(observer));
 }
 
 static void sleep_until(struct observer *observer, int64_t deadline_ns, int other_signal)
@@ -83,15 +97,7 @@ static void sleep_until(struct observer *observer, int64_t deadline_ns, int othe
 	if (observer->stopper.traced.count && deadline_ns - clock_now() > SEATED_WAIT_LIMIT_NS)
 		seat_leave(&observer->seat);
 	seat_keep_until(&observer->seat, deadline_ns);
-	sigset_t signals;
-	sigemptyset(&signals);
-	if (other_signal)
-		sigaddset(&signals, other_signal);
-	if (observer->stopper.traced.count)
-		sigaddset(&signals, SIGCHLD);
-	struct timespec timeout = timespec_of(deadline_ns - clock_now());
-	if (sigtimedwait(&signals, NULL, &timeout) == SIGCHLD && observer->held.count)
-		stopper_reap(&observer->stopper);
+	stopper_sleep(&observer->stopper, deadline_ns - clock_now(), other_signal);
 }
 
 static void await_stops(struct observer *observer, int64_t deadline_ns)
@@ -111,22 +117,26 @@ static bool may_visit(struct thread *thread)
 static void plan_visits(struct observer *observer, const roster_vec *rosters)
 {
 	observer->visits.count = 0;
+	observer_begin_busy(observer);
 	vec_each (roster, rosters)
 		vec_each (thread, &(*roster)->warm)
 			if (!(*roster)->abandoned && observer->now.tick < (*thread)->skids_until_tick &&
 			    may_visit(*thread))
 				vec_push(&observer->visits, *thread);
+	observer_end_busy(observer);
 	if (!observer->visits.count)
 		seat_leave(&observer->seat);
 }
 
 /* Those that will be visited are left until then. */
-static void prepare_all(const struct observer *observer, const roster_vec *rosters, bool with_visits)
+static void prepare_all(struct observer *observer, const roster_vec *rosters, bool with_visits)
 {
+	observer_begin_busy(observer);
 	vec_each (roster, rosters)
 		vec_each (thread, &(*roster)->warm)
 			if (!with_visits || observer->now.tick >= (*thread)->skids_until_tick)
 				look_prepare(observer, *thread);
+	observer_end_busy(observer);
 }
 
 /* Collecting between looks keeps a stopped thread from waiting for the rest of the list. */

@@ -13,15 +13,14 @@ enum { BUSY_NAPS = 5 };
 
 enum { WATCHED_STACK_BYTES = 256 << 10 };
 
-void wait_watch_begin(struct wait_watch *watch, const struct system_call *call,
+void wait_watch_begin(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
 		      const struct registers *registers, const struct schedstat *asleep,
 		      const struct thread_stat *stat)
 {
 	if (registers->value[RSP] != watch->registers.value[RSP] ||
 	    registers->value[RIP] != watch->registers.value[RIP])
 		watch->returns.count = 0;
-	watch->watching =
-		syscall_is_fragile(call->number) && !syscall_ignores_stop(call) && stat->state != 'D';
+	watch->watching = syscall_is_fragile_while_waking(call, cost) && stat->state != 'D';
 	watch->registers = *registers;
 	watch->asleep = *asleep;
 	watch->blocked_signals = stat->blocked_signals;

@@ -25,7 +25,7 @@ struct wait_watch {
 
 enum wait_verdict { WAIT_LEFT, WAIT_UNKNOWN, WAIT_INSIDE };
 
-void wait_watch_begin(struct wait_watch *watch, const struct system_call *call,
+void wait_watch_begin(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
 		      const struct registers *registers, const struct schedstat *asleep,
 		      const struct thread_stat *stat);
 void wait_watch_deinit(struct wait_watch *watch);

@@ -3,7 +3,6 @@
 #include "base/file.h"
 #include "target/thread.h"
 
-#include <elf.h>
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <pwd.h>
@@ -13,6 +12,7 @@
 #include <sys/stat.h>
 
 enum { YAMA_DESCENDANTS = 1, YAMA_ADMIN, YAMA_NOBODY };
+enum { READS_ANY_FILE = 1 << CAP_DAC_OVERRIDE | 1 << CAP_DAC_READ_SEARCH };
 
 static char *user_name(uid_t uid)
 {
@@ -38,6 +38,13 @@ void access_diagnose(const struct access_facts *facts, struct error *err)
 	if (facts->yama_scope >= YAMA_NOBODY)
 		error_set(err, "kernel.yama.ptrace_scope is 3, which forbids all tracing; it can be lowered "
 			       "only by a reboot");
+	else if (capable && facts->files_owner != facts->own_uid &&
+		 !(facts->own_capabilities & READS_ANY_FILE))
+		error_set(
+			err,
+			"pidprof has CAP_SYS_PTRACE, but process %d's files in /proc belong to another user; "
+			"add CAP_DAC_READ_SEARCH (--cap-add=DAC_READ_SEARCH), or run pidprof with sudo",
+			facts->pid);
 	else if (capable)
 		error_set(err,
 			  "access to process %d is denied despite CAP_SYS_PTRACE; check AppArmor or SELinux, "
@@ -104,14 +111,6 @@ bool access_check_untraced(pid_t pid, pid_t tid, struct error *err)
 		    tracer_pid);
 }
 
-static bool is_32_bit(pid_t tid)
-{
-	scoped_free char *path = text_format("/proc/%d/exe", tid);
-	scoped_fd fd = file_open_regular(AT_FDCWD, path);
-	unsigned char ident[EI_NIDENT];
-	return fd >= 0 && read(fd, ident, sizeof ident) == sizeof ident && ident[EI_CLASS] == ELFCLASS32;
-}
-
 static bool check_alive(const struct process *process, pid_t *live, struct error *err)
 {
 	scoped(thread_files_deinit) struct thread_files files;
@@ -133,6 +132,14 @@ static bool check_alive(const struct process *process, pid_t *live, struct error
 		    process->pid, stat.name);
 }
 
+/* Where accounting is switched off the file reads "0 0 0", though its reader has plainly had a CPU. */
+static bool keeps_schedstat(void)
+{
+	scoped_free char *text = file_read_text(AT_FDCWD, "/proc/thread-self/schedstat", 128);
+	const char *turns = text ? strrchr(text, ' ') : NULL;
+	return turns && strtoll(turns, NULL, 10) > 0;
+}
+
 static bool check_readable(const struct process *process, pid_t tid, struct error *err)
 {
 	scoped(thread_files_deinit) struct thread_files files;
@@ -142,17 +149,19 @@ static bool check_readable(const struct process *process, pid_t tid, struct erro
 		thread_locate(&files, &(struct system_call){ 0 }, &(struct registers){ 0 }) == THREAD_HIDDEN;
 	/* The files of a thread that is exiting pass to root. */
 	struct thread_stat stat;
-	if (hidden && thread_read_stat(&files, &stat) && !stat.exiting) {
+	bool present = thread_read_stat(&files, &stat);
+	if (hidden && present && !stat.exiting) {
 		access_explain(process->pid, tid, err);
 		return false;
 	}
 	if (ptrace(PTRACE_INTERRUPT, getpid(), 0, 0) && errno != ESRCH)
 		return fail(err, "a seccomp filter forbids ptrace here; start the container with "
 				 "--cap-add=SYS_PTRACE, or run pidprof on the host");
-	if (access("/proc/self/schedstat", R_OK) || access("/proc/self/syscall", F_OK))
-		return fail(err, "/proc lacks the schedstat or syscall file; pidprof needs a Linux kernel "
-				 "with CONFIG_SCHED_INFO");
-	if (is_32_bit(tid))
+	if (!keeps_schedstat() || access("/proc/self/syscall", F_OK))
+		return fail(err,
+			    "/proc lacks the schedstat or syscall file, or keeps no counts in it; pidprof "
+			    "needs a Linux kernel with CONFIG_SCHED_INFO");
+	if (present && stat.is_32_bit)
 		return fail(err,
 			    "process %d is a 32-bit program, and pidprof reads only x86-64; use perf for it",
 			    process->pid);

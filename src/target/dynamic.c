@@ -1,6 +1,8 @@
 #include "target/dynamic.h"
 
-enum { TAG_LIMIT = 4096, SYMBOL_LIMIT = 4 << 20, NAMES_LIMIT_BYTES = 256 << 20 };
+#include <limits.h>
+
+enum { TAG_LIMIT = 4096, VERSION_LIMIT = 4096, SYMBOL_LIMIT = 4 << 20, NAMES_LIMIT_BYTES = 256 << 20 };
 
 static uint64_t tag_value(const struct dynamic *dynamic, int64_t wanted)
 {
@@ -57,23 +59,27 @@ static size_t count_symbols(const struct dynamic *dynamic)
 	return table ? count_by_gnu_hash(dynamic->module, table) : 0;
 }
 
-void dynamic_init(struct dynamic *dynamic, const struct module *module)
+static bool read_tags(struct dynamic *dynamic, const struct module *module)
 {
 	*dynamic = (struct dynamic){ .module = module };
 	const Elf64_Phdr *segment = image_segment(&module->image, PT_DYNAMIC);
 	if (!segment)
-		return;
+		return false;
 	size_t count = MIN(segment->p_filesz / sizeof(Elf64_Dyn), TAG_LIMIT);
 	vec_extend(&dynamic->tags, count);
-	if (!module_read(module, segment->p_vaddr, dynamic->tags.items, count * sizeof(Elf64_Dyn)))
-		return;
+	return module_read(module, segment->p_vaddr, dynamic->tags.items, count * sizeof(Elf64_Dyn));
+}
 
+void dynamic_init(struct dynamic *dynamic, const struct module *module)
+{
+	if (!read_tags(dynamic, module))
+		return;
 	size_t size = tag_value(dynamic, DT_STRSZ);
 	size = MIN(size, NAMES_LIMIT_BYTES);
 	dynamic->names = allocate(size + 1, 1);
 	dynamic->names_size = module_read_some(module, tag_address(dynamic, DT_STRTAB), dynamic->names, size);
 
-	count = count_symbols(dynamic);
+	size_t count = count_symbols(dynamic);
 	count = MIN(count, SYMBOL_LIMIT);
 	vec_reserve(&dynamic->symbols, count);
 	size = module_read_some(module, tag_address(dynamic, DT_SYMTAB), dynamic->symbols.items,
@@ -120,4 +126,68 @@ const char *dynamic_relocation_name(const struct dynamic *dynamic, const Elf64_R
 {
 	size_t index = ELF64_R_SYM(relocation->r_info);
 	return index < dynamic->symbols.count ? dynamic_name(dynamic, &dynamic->symbols.items[index]) : "";
+}
+
+/* These two give 0 if there is no version of that number. */
+static uint32_t defined_version(const struct dynamic *dynamic, uint16_t number)
+{
+	Elf64_Verdef version = { .vd_next = 1 };
+	uint64_t at = tag_address(dynamic, DT_VERDEF);
+	for (int i = 0; at && version.vd_next && i < VERSION_LIMIT &&
+			module_read(dynamic->module, at, &version, sizeof version);
+	     i++, at += version.vd_next)
+		if (version.vd_ndx == number)
+			return version.vd_hash;
+	return 0;
+}
+
+static uint32_t needed_version(const struct dynamic *dynamic, uint16_t number)
+{
+	Elf64_Verneed file = { .vn_next = 1 };
+	int left = VERSION_LIMIT;
+	for (uint64_t at = tag_address(dynamic, DT_VERNEED);
+	     at && file.vn_next && left-- > 0 && module_read(dynamic->module, at, &file, sizeof file);
+	     at += file.vn_next) {
+		Elf64_Vernaux version = { .vna_next = 1 };
+		for (uint64_t in = at + file.vn_aux;
+		     version.vna_next && left-- > 0 &&
+		     module_read(dynamic->module, in, &version, sizeof version);
+		     in += version.vna_next)
+			if (version.vna_other == number)
+				return version.vna_hash;
+	}
+	return 0;
+}
+
+struct symbol_version dynamic_version(const struct dynamic *dynamic, size_t symbol)
+{
+	enum { HIDDEN = 0x8000 };
+	uint64_t table = tag_address(dynamic, DT_VERSYM);
+	uint16_t entry = VER_NDX_GLOBAL;
+	if (table && !module_read(dynamic->module, table + symbol * sizeof entry, &entry, sizeof entry))
+		return (struct symbol_version){ 0 };
+	uint16_t number = entry & (HIDDEN - 1);
+	if (number <= VER_NDX_GLOBAL)
+		return (struct symbol_version){ true, entry & HIDDEN, 0 };
+	uint32_t hash = needed_version(dynamic, number);
+	hash = hash ? hash : defined_version(dynamic, number);
+	return (struct symbol_version){ hash, entry & HIDDEN, hash };
+}
+
+char *dynamic_string_tag(const struct module *module, int64_t kind, size_t nth)
+{
+	scoped(dynamic_deinit) struct dynamic dynamic;
+	char text[PATH_MAX] = "";
+	if (!read_tags(&dynamic, module))
+		return NULL;
+	vec_each (tag, &dynamic.tags) {
+		if (tag->d_tag == DT_NULL)
+			break;
+		if (tag->d_tag != kind || nth--)
+			continue;
+		module_read_some(module, tag_address(&dynamic, DT_STRTAB) + tag->d_un.d_val, text,
+				 sizeof text - 1);
+		return text_copy(text);
+	}
+	return NULL;
 }

@@ -21,3 +21,14 @@ const char *dynamic_name(const struct dynamic *dynamic, const Elf64_Sym *symbol)
 /* Keeps those that fill a slot with an imported address. */
 void dynamic_read_relocations(struct dynamic *dynamic);
 const char *dynamic_relocation_name(const struct dynamic *dynamic, const Elf64_Rela *relocation);
+
+struct symbol_version {
+	bool known, hidden;
+	uint32_t hash; /* of its name; 0 if the symbol has none */
+};
+
+/* Of a symbol that the module defines or imports. */
+struct symbol_version dynamic_version(const struct dynamic *dynamic, size_t symbol);
+
+/* The text of the `nth` tag of a kind such as DT_NEEDED, to be freed; or NULL. Reads no symbols. */
+char *dynamic_string_tag(const struct module *module, int64_t kind, size_t nth);

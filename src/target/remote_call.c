@@ -49,7 +49,7 @@ static int resume_and_await(struct hold *hold, const struct stop *stop, enum __p
 			   WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) ||
 		    info.si_pid)
 			return info.si_code == CLD_TRAPPED ? info.si_status : 0;
-		stopper_sleep(&hold->stopper, MILLISECOND);
+		stopper_sleep(&hold->stopper, MILLISECOND, 0);
 	}
 	return 0;
 }

@@ -1,23 +1,23 @@
 #include "target/stopper.h"
 
 #include "base/clock.h"
+#include "base/file.h"
+#include "target/call_repair.h"
 
-#include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-/* Volatile, because glibc declares ptrace a leaf and the compiler would drop the store before it. */
-static _Thread_local struct stopper *volatile seizing;
+/* A dump begins by dropping any request to stop, and takes about this long to get that far. */
+#define STAT_FRESH_NS (30 * MICROSECOND)
 
-enum stop_event stop_event_of(int code, int status)
-{
-	if (code == CLD_EXITED || code == CLD_KILLED || code == CLD_DUMPED)
-		return EVENT_EXIT;
-	if (code != CLD_TRAPPED)
-		return EVENT_NONE;
-	return status >> 8 ? EVENT_TRAP : EVENT_SIGNAL;
-}
+/* Work that ends sooner is not worth the loss of a sample. */
+#define BRIEF_NS (100 * MICROSECOND)
+
+/* For the SIGCHLD handler. Volatile, because glibc declares ptrace a leaf and the compiler would drop a store
+ * before it. */
+static _Thread_local struct stopper *volatile seizing, *volatile busy;
 
 /*
  * WNOWAIT leaves a signal with its thread. Collecting the stop would erase the signal, and it would
@@ -36,47 +36,185 @@ static void reap(const struct stopper *stopper, pid_t tid)
 		waitpid(tid, NULL, WNOHANG | __WALL);
 }
 
-void stopper_reap(const struct stopper *stopper)
+static void reap_all(const struct stopper *stopper, bool held_only)
 {
 	siginfo_t info;
 	vec_each (stop, &stopper->traced)
-		if (peek((*stop)->tid, &info) && stop_event_of(info.si_code, info.si_status) == EVENT_EXIT)
+		if ((!held_only || (*stop)->phase == STOP_HELD) && peek((*stop)->tid, &info) &&
+		    stop_event_of(info.si_code, info.si_status) == EVENT_EXIT)
 			reap(stopper, (*stop)->tid);
 }
 
-static sigset_t child_signal(void)
+/* At the call's end the thread is brought to an ordinary stop, from which the kernel can restart a call. */
+static void go_on_with_rerun(struct stop *stop)
 {
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
-	return child;
+	bool entering = stop->rerun == RERUN_ENTERING;
+	stop->rerun = entering ? RERUN_INSIDE : RERUN_NONE;
+	if (!entering)
+		ptrace(PTRACE_INTERRUPT, stop->tid, 0, 0);
+	ptrace(entering ? PTRACE_SYSCALL : PTRACE_CONT, stop->tid, 0, 0);
 }
 
-void stopper_sleep(const struct stopper *stopper, int64_t limit_ns)
+/* Takes what `peek` has reported of a living thread. True if it is stopped, and may be read and released. */
+static bool has_arrived(struct stop *stop, const siginfo_t *info)
 {
-	sigset_t child = child_signal();
-	struct timespec timeout = timespec_of(limit_ns);
-	sigtimedwait(&child, NULL, &timeout);
-	stopper_reap(stopper);
+	enum stop_event event = stop_event_of(info->si_code, info->si_status);
+	if (event == EVENT_CALL)
+		go_on_with_rerun(stop);
+	if ((event != EVENT_SIGNAL && event != EVENT_TRAP) ||
+	    ptrace(PTRACE_GETREGS, stop->tid, 0, &stop->user))
+		return false;
+	stop_note_cause(stop, info->si_status);
+	/* Without TRACESYSGOOD, pidprof's death at a system call stop would leave a real SIGTRAP. */
+	bool reruns = call_repair(stop) && !stop->signal && !stop->by_job_control &&
+		      ptrace(PTRACE_SETOPTIONS, stop->tid, 0, PTRACE_O_TRACESYSGOOD) == 0 &&
+		      ptrace(PTRACE_SYSCALL, stop->tid, 0, 0) == 0;
+	stop->rerun = reruns ? RERUN_ENTERING : RERUN_NONE;
+	return !reruns;
+}
+
+static bool detach(const struct stop *stop)
+{
+	return ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal) == 0;
+}
+
+/* For a span in which a stop would have been noticed at once, and none was. */
+static void rule_out_stops(const struct stopper *stopper, int64_t span_ns)
+{
+	int64_t now_ns = clock_now();
+	vec_each (stop, &stopper->traced)
+		if ((*stop)->phase != STOP_HELD && !(*stop)->dismissed_ns)
+			(*stop)->began_ns = MIN((*stop)->began_ns + MAX(span_ns, 0), now_ns);
+}
+
+/* A busy tracer hears of a stop only while it has a CPU. */
+static void account_busy_time(struct stopper *stopper)
+{
+	int64_t before_ns = stopper->busy.cpu_ns;
+	stopper->busy.cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	if (!stopper->busy.postponed)
+		rule_out_stops(stopper, stopper->busy.cpu_ns - before_ns);
+}
+
+static void dismiss_arrivals(const struct stopper *stopper)
+{
+	vec_each (each, &stopper->traced) {
+		struct stop *stop = *each;
+		siginfo_t info;
+		int64_t now_ns = clock_now();
+		if (stop->phase == STOP_HELD || stop->dismissed_ns || !peek(stop->tid, &info))
+			continue;
+		if (has_arrived(stop, &info) && detach(stop))
+			stop->dismissed_ns = clock_now();
+		else
+			stop->began_ns = now_ns;
+	}
+}
+
+/* Has the signal come again if the spell turns out to be a long one. False once it is. */
+static bool postpone(const struct busy_spell *spell)
+{
+	struct itimerspec later = { .it_value = timespec_of(spell->began_ns + BRIEF_NS) };
+	return spell->has_timer && clock_now() < spell->began_ns + BRIEF_NS &&
+	       timer_settime(spell->timer, TIMER_ABSTIME, &later, NULL) == 0;
 }
 
 /*
  * An exec waits for its dead sibling threads to be reaped while holding the lock that PTRACE_SEIZE
- * needs. Reaping from the signal handler breaks that deadlock.
+ * needs. Reaping from here breaks that deadlock.
  */
-static void reap_while_seizing(int signal)
+static void on_child_signal(int signal)
 {
 	(void)signal;
 	int cause = errno;
-	if (seizing)
-		stopper_reap(seizing);
+	struct stopper *stopper = busy ? busy : seizing;
+	if (busy)
+		account_busy_time(busy);
+	if (stopper && !(stopper->busy.postponed = postpone(&stopper->busy))) {
+		if (busy)
+			dismiss_arrivals(busy);
+		reap_all(stopper, false);
+	}
 	errno = cause;
+}
+
+static void mask_child_signal(int how)
+{
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	pthread_sigmask(how, &child, NULL);
+}
+
+static void let_handler_run(struct busy_spell *spell)
+{
+	struct sigevent alarm = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCHLD };
+	spell->has_timer = spell->has_timer || timer_create(CLOCK_MONOTONIC, &alarm, &spell->timer) == 0;
+	spell->began_ns = clock_now();
+	spell->postponed = false;
+	mask_child_signal(SIG_UNBLOCK);
+}
+
+void stopper_begin_busy(struct stopper *stopper)
+{
+	if (!stopper->traced.count)
+		return;
+	stopper->busy.cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	busy = stopper;
+	let_handler_run(&stopper->busy);
+}
+
+void stopper_end_busy(struct stopper *stopper)
+{
+	if (!busy)
+		return;
+	mask_child_signal(SIG_BLOCK);
+	busy = NULL;
+	account_busy_time(stopper);
+	bool has_news = stopper->busy.postponed;
+	vec_each (stop, &stopper->traced)
+		has_news |= (*stop)->dismissed_ns != 0;
+	/* The handler has taken the signal that would end the next sleep. */
+	if (has_news)
+		raise(SIGCHLD);
+}
+
+/* How long the tracer has waited for a CPU, in all. */
+static int64_t own_queued_ns(struct stopper *stopper)
+{
+	char text[72] = "";
+	if (stopper->schedstat < 0)
+		stopper->schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+	const char *second =
+		pread(stopper->schedstat, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
+	return second ? strtoll(second, NULL, 10) : 0;
+}
+
+void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	if (other_signal)
+		sigaddset(&signals, other_signal);
+	if (stopper->traced.count)
+		sigaddset(&signals, SIGCHLD);
+	/* A brief sleep counts as part of the pause, which spares a stopped thread these reads. */
+	bool measures = stopper->traced.count && limit_ns > BRIEF_NS;
+	int64_t queued_ns = measures ? own_queued_ns(stopper) : 0, began_ns = clock_now();
+	struct timespec timeout = timespec_of(limit_ns);
+	int signal = sigtimedwait(&signals, NULL, &timeout);
+	bool was_suspended = signal < 0 && errno == EINTR;
+	int64_t slept_ns = clock_now() - began_ns;
+	if (measures && slept_ns > BRIEF_NS && !was_suspended)
+		rule_out_stops(stopper, slept_ns - (own_queued_ns(stopper) - queued_ns));
+	if (signal == SIGCHLD)
+		reap_all(stopper, true);
 }
 
 void stopper_init(struct stopper *stopper, pid_t own_child)
 {
-	*stopper = (struct stopper){ .own_child = own_child };
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = reap_while_seizing, .sa_flags = SA_RESTART },
+	*stopper = (struct stopper){ .own_child = own_child, .schedstat = -1 };
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = on_child_signal, .sa_flags = SA_RESTART },
 		  NULL);
 }
 
@@ -85,37 +223,53 @@ void stopper_deinit(struct stopper *stopper)
 	vec_each (stop, &stopper->traced)
 		(*stop)->phase = STOP_NONE;
 	vec_deinit(&stopper->traced);
+	fd_release(&stopper->schedstat);
+	if (stopper->busy.has_timer)
+		timer_delete(stopper->busy.timer);
+	stopper->busy.has_timer = false;
 }
 
 static bool seize(struct stopper *stopper, pid_t tid)
 {
 	if (!stopper->traced.count)
 		return ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
-	sigset_t child = child_signal();
 	seizing = stopper;
-	pthread_sigmask(SIG_UNBLOCK, &child, NULL);
+	let_handler_run(&stopper->busy);
 	bool seized = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
-	pthread_sigmask(SIG_BLOCK, &child, NULL);
+	mask_child_signal(SIG_BLOCK);
 	seizing = NULL;
 	return seized;
 }
 
-enum stop_answer stopper_ask(struct stopper *stopper, struct stop *stop, pid_t pid, pid_t tid)
+static bool is_known_stoppable(const struct thread_files *thread)
 {
-	if (!seize(stopper, tid))
+	return clock_now() - thread->stoppable_ns < STAT_FRESH_NS;
+}
+
+enum stop_answer stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files *thread)
+{
+	struct thread_stat stat;
+	if (!thread->stoppable_ns && !(thread_read_stat(thread, &stat) && thread_is_stoppable(&stat)))
+		return STOP_UNSAFE;
+	if (!seize(stopper, thread->tid))
 		return errno == ESRCH ? STOP_NO_THREAD : STOP_REFUSED;
+	/* A traced thread stops for a fatal signal first, so one that is not dumping core now will not start.
+	 */
+	bool dying = !is_known_stoppable(thread) && thread_read_stat(thread, &stat) && stat.exiting;
+	*stop = (struct stop){ .phase = dying ? STOP_UNWANTED : STOP_ASKED,
+			       .pid = thread->process->pid,
+			       .tid = thread->tid,
+			       .began_ns = clock_now() };
 	/* If this fails the thread has died or changed its id, which polling finds out. */
-	ptrace(PTRACE_INTERRUPT, tid, 0, 0);
-	stop->phase = STOP_ASKED;
-	stop->pid = pid;
-	stop->tid = tid;
+	stopper_ask_again(stop);
 	vec_push(&stopper->traced, stop);
-	return STOP_COMING;
+	return dying ? STOP_UNSAFE : STOP_COMING;
 }
 
 void stopper_ask_again(const struct stop *stop)
 {
-	ptrace(PTRACE_INTERRUPT, stop->tid, 0, 0);
+	if (stop->phase == STOP_ASKED && !stop->rerun && !stop->dismissed_ns)
+		ptrace(PTRACE_INTERRUPT, stop->tid, 0, 0);
 }
 
 static void forget(struct stopper *stopper, struct stop *stop)
@@ -142,50 +296,34 @@ static void follow_vanished(struct stopper *stopper, struct stop *stop)
 	forget(stopper, stop);
 }
 
-/*
- * Some calls answer a stop with EINTR. ERESTARTNOHAND makes the kernel repeat the call instead,
- * unless a signal handler runs, in which case EINTR is the true result.
- */
-static void undo_eintr(struct stop *stop)
-{
-	struct system_call call = stop_call(stop);
-	if ((int64_t)stop->user.rax != -EINTR || !syscall_is_repeatable(&call))
-		return;
-	stop->user.rax = (uint64_t)-ERESTARTNOHAND;
-	ptrace(PTRACE_POKEUSER, stop->tid, offsetof(struct user, regs.rax), stop->user.rax);
-}
-
-void stop_note_cause(struct stop *stop, int status)
-{
-	bool by_signal = stop_event_of(CLD_TRAPPED, status) == EVENT_SIGNAL;
-	stop->signal = by_signal ? status : 0;
-	stop->by_job_control = !by_signal && (status & 0xff) != SIGTRAP;
-}
-
-/* True if the thread is now held. */
+/* True if the caller is to hear of the thread. */
 static bool advance(struct stopper *stopper, struct stop *stop)
 {
 	siginfo_t info;
+	int64_t now_ns = clock_now();
+	bool wanted = stop->phase == STOP_ASKED;
+	if (stop->dismissed_ns) {
+		forget(stopper, stop);
+		return wanted;
+	}
 	if (!peek(stop->tid, &info)) {
 		follow_vanished(stopper, stop);
 		return false;
 	}
-	enum stop_event event = stop_event_of(info.si_code, info.si_status);
-	if (event == EVENT_EXIT) {
+	if (stop_event_of(info.si_code, info.si_status) == EVENT_EXIT) {
 		reap(stopper, stop->tid);
 		forget(stopper, stop);
 		return false;
 	}
-	if (event == EVENT_NONE || ptrace(PTRACE_GETREGS, stop->tid, 0, &stop->user))
-		return false;
-	stop_note_cause(stop, info.si_status);
-	undo_eintr(stop);
-	if (stop->phase == STOP_UNWANTED) {
-		stopper_release(stopper, stop);
+	if (!has_arrived(stop, &info)) {
+		stop->began_ns = now_ns;
 		return false;
 	}
-	stop->phase = STOP_HELD;
-	return true;
+	if (wanted)
+		stop->phase = STOP_HELD;
+	else
+		stopper_release(stopper, stop);
+	return wanted;
 }
 
 struct stop *stopper_poll(struct stopper *stopper)
@@ -201,30 +339,40 @@ struct stop *stopper_poll(struct stopper *stopper)
 
 void stopper_release(struct stopper *stopper, struct stop *stop)
 {
-	if (ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal) == 0)
+	if (detach(stop))
 		forget(stopper, stop);
 	else
 		stop->phase = STOP_UNWANTED; /* killed while held: it still has to be reaped */
 }
 
-void stop_registers(const struct stop *stop, struct registers *registers)
+/* A request outlives its tracer, and nobody would then repair the call: under seccomp that can be fatal. */
+int64_t stopper_patience(const struct stopper *stopper)
 {
-	const struct user_regs_struct *u = &stop->user;
-	*registers = (struct registers){
-		.value = { u->rax, u->rdx, u->rcx, u->rbx, u->rsi, u->rdi, u->rbp, u->rsp, u->r8, u->r9,
-			   u->r10, u->r11, u->r12, u->r13, u->r14, u->r15, u->rip },
-		.known = (1U << REGISTER_COUNT) - 1,
-	};
+	int64_t patience_ns = 0;
+	vec_each (stop, &stopper->traced)
+		if ((*stop)->phase == STOP_ASKED && !(*stop)->rerun)
+			patience_ns = MAX(patience_ns,
+					  thread_has_filter((*stop)->tid) ? 10 * SECOND : 250 * MILLISECOND);
+	return patience_ns;
 }
 
-bool stop_broke_wait(const struct stop *stop)
+static void release_and_time(struct stopper *stopper, struct stop *stop, int64_t *longest_ns)
 {
-	int64_t error = -(int64_t)stop->user.rax;
-	return stop_syscall(stop) >= 0 && error >= ERESTARTSYS && error <= ERESTART_RESTARTBLOCK;
+	stopper_release(stopper, stop);
+	*longest_ns = MAX(*longest_ns, clock_now() - stop->began_ns);
 }
 
-struct system_call stop_call(const struct stop *stop)
+int64_t stopper_drain(struct stopper *stopper)
 {
-	const struct user_regs_struct *u = &stop->user;
-	return (struct system_call){ stop_syscall(stop), { u->rdi, u->rsi, u->rdx, u->r10, u->r8, u->r9 } };
+	int64_t longest_ns = 0;
+	/* Backwards, so that the threads that were asked last, which are the busy ones, go first. */
+	for (size_t i = stopper->traced.count; i--;)
+		if (stopper->traced.items[i]->phase == STOP_HELD)
+			release_and_time(stopper, stopper->traced.items[i], &longest_ns);
+	for (int64_t began_ns = clock_now();; stopper_sleep(stopper, MILLISECOND, 0)) {
+		for (struct stop *stop; (stop = stopper_poll(stopper));)
+			release_and_time(stopper, stop, &longest_ns);
+		if (clock_now() - began_ns >= stopper_patience(stopper))
+			return longest_ns;
+	}
 }

@@ -13,6 +13,14 @@ struct system_call {
 	uint64_t arguments[SYSCALL_ARGUMENTS];
 };
 
+/* What a stop costs a thread that is blocked in a call, from least to most. */
+enum stop_cost {
+	COST_NOTHING, /* it waits on, to the same deadline */
+	COST_TIMEOUT, /* its timeout, if it has one, starts afresh */
+	COST_INPUT,   /* the same, and it may return less input than it was to wait for */
+	COST_RESULT,  /* it may fail or return short */
+};
+
 /* NULL if unknown. */
 const char *syscall_name(int number);
 
@@ -23,9 +31,13 @@ bool syscall_is_fragile(int number);
 
 /* After failing with EINTR, the call can be made again. */
 bool syscall_is_repeatable(const struct system_call *call);
+bool syscall_i386_is_repeatable(int number);
 
-/* A thread blocked in this call can be stopped and will wait on, to the same deadline. */
-bool syscall_ignores_stop(const struct system_call *call);
+/* After a stop, the kernel has the thread go on with this call by entering restart_syscall. */
+bool syscall_needs_restart_syscall(const struct system_call *call);
 
-/* A stop costs the call nothing but a fresh start of its timeout. */
-bool syscall_only_waits(int number);
+/* `sp` is the thread's stack pointer. A `filtered` thread, one under seccomp, repeats such a call instead. */
+enum stop_cost syscall_stop_cost(const struct system_call *call, uint64_t sp, bool filtered);
+
+/* A stop can change this call's outcome even after the thread has been woken, as its timeout fires. */
+bool syscall_is_fragile_while_waking(const struct system_call *call, enum stop_cost cost);

@@ -1,6 +1,9 @@
 #include "target/thread.h"
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "target/kernel.h"
+#include "target/proc_field.h"
 #include "target/stat_line.h"
 
 #include <fcntl.h>
@@ -9,7 +12,7 @@
 /* Task flags, from the kernel's sched.h. */
 enum {
 	PF_EXITING = 0x4,
-	PF_IO_WORKER = 0x10,
+	PF_IO_WORKER = 0x10, /* before Linux 5.10, a thread that is running a virtual CPU */
 	PF_DUMPCORE = 0x200,
 	PF_SIGNALED = 0x400,
 	PF_KTHREAD = 0x200000
@@ -26,7 +29,7 @@ void thread_files_set_fd_budget(int budget)
 
 void thread_files_init(struct thread_files *files, const struct process *process, pid_t tid)
 {
-	*files = (struct thread_files){ process, tid, { -1, -1, -1 } };
+	*files = (struct thread_files){ .process = process, .tid = tid, .fds = { -1, -1, -1 } };
 }
 
 void thread_files_deinit(struct thread_files *files)
@@ -68,13 +71,16 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 {
 	char text[1024];
 	struct stat_line line;
+	int64_t began_ns = clock_now();
 	if (!read_file(files, THREAD_STAT, text, sizeof text) || !stat_line_split(&line, text))
 		return false;
-	uint64_t flags = stat_line_number(&line, STAT_FLAGS);
+	uint64_t flags = stat_line_number(&line, STAT_FLAGS),
+		 stack = stat_line_number(&line, STAT_START_STACK);
 	*stat = (struct thread_stat){
 		.state = *line.fields[STAT_STATE],
 		.exiting = flags & (PF_EXITING | PF_DUMPCORE | PF_SIGNALED),
-		.kernel_worker = flags & (PF_IO_WORKER | PF_KTHREAD),
+		.kernel_worker = flags & PF_KTHREAD || (flags & PF_IO_WORKER && kernel_is_at_least(5, 10)),
+		.is_32_bit = stack && stack <= UINT32_MAX,
 		.real_time = stat_line_number(&line, STAT_REAL_TIME_PRIORITY) ||
 			     stat_line_number(&line, STAT_POLICY) == POLICY_DEADLINE,
 		.cpu = (int)stat_line_number(&line, STAT_CPU),
@@ -84,6 +90,7 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 		.threads = stat_line_number(&line, STAT_THREADS),
 	};
 	memcpy(stat->name, line.name, MIN(line.name_size, sizeof stat->name - 1));
+	files->stoppable_ns = thread_is_stoppable(stat) ? began_ns : 0;
 	return true;
 }
 
@@ -104,4 +111,21 @@ enum whereabouts thread_locate(struct thread_files *files, struct system_call *c
 	register_set(registers, RSP, strtoull(at, &at, 16));
 	register_set(registers, RIP, strtoull(at, &at, 16));
 	return THREAD_BLOCKED;
+}
+
+bool thread_has_filter(pid_t tid)
+{
+	char mode[2];
+	return !proc_read_field(tid, "status", "\nSeccomp:\t", mode, sizeof mode) || (*mode && *mode != '0');
+}
+
+enum stop_cost thread_stop_cost(struct thread_files *files, const struct system_call *call,
+				const struct registers *registers)
+{
+	if (!files->filtered && syscall_needs_restart_syscall(call) &&
+	    clock_now() - files->filter_read_ns > SECOND) {
+		files->filtered = thread_has_filter(files->tid);
+		files->filter_read_ns = clock_now();
+	}
+	return syscall_stop_cost(call, registers->value[RSP], files->filtered);
 }

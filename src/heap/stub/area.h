@@ -9,6 +9,8 @@
 
 /* Each hook has one way of passing its arguments, and serves one function. */
 enum hook {
+	HOOK_PRCTL, /* these two can install a seccomp filter */
+	HOOK_SYSCALL,
 	HOOK_FREE,
 	HOOK_FREE_SIZED,
 	HOOK_FREE_ALIGNED_SIZED,
@@ -24,6 +26,8 @@ enum hook {
 	HOOK_DELETE_ARRAY_SIZED_ALIGNED,
 	HOOK_DELETE_NOTHROW,
 	HOOK_DELETE_ARRAY_NOTHROW,
+	HOOK_DELETE_ALIGNED_NOTHROW,
+	HOOK_DELETE_ARRAY_ALIGNED_NOTHROW,
 	HOOK_MUNMAP,
 	HOOK_REALLOC, /* these three release and allocate */
 	HOOK_RALLOCX,
@@ -41,9 +45,21 @@ enum hook {
 	HOOK_NEW_ARRAY_NOTHROW,
 	HOOK_NEW_ALIGNED,
 	HOOK_NEW_ARRAY_ALIGNED,
+	HOOK_NEW_ALIGNED_NOTHROW,
+	HOOK_NEW_ARRAY_ALIGNED_NOTHROW,
 	HOOK_MMAP,
 	HOOK_COUNT,
 };
+
+/* The form of an operator new that returns NULL where it throws. Any other hook is its own. */
+static inline enum hook hook_without_exceptions(enum hook hook)
+{
+	return hook == HOOK_NEW                 ? HOOK_NEW_NOTHROW
+	       : hook == HOOK_NEW_ARRAY         ? HOOK_NEW_ARRAY_NOTHROW
+	       : hook == HOOK_NEW_ALIGNED       ? HOOK_NEW_ALIGNED_NOTHROW
+	       : hook == HOOK_NEW_ARRAY_ALIGNED ? HOOK_NEW_ARRAY_ALIGNED_NOTHROW
+						: hook;
+}
 
 enum {
 	STUB_PAGE_BYTES = 4096,
@@ -103,8 +119,13 @@ struct stub_shared {
 	_Alignas(STUB_PAGE_BYTES) _Atomic uint32_t owner;
 	_Atomic uint32_t stalled; /* pidprof did not answer, so nobody waits for it until it clears this */
 	_Atomic uint32_t every_mapping;
+	_Atomic uint32_t despite_seccomp;
+	_Atomic uint32_t sandboxed; /* the target is getting a seccomp filter, so the stub makes no more
+				       system calls */
 	_Atomic uint64_t interval;
+	uint64_t attach_id; /* by which a pidprof knows the memory that it mapped */
 	_Alignas(64) _Atomic uint32_t doorbell;
+	_Atomic uint32_t callers; /* threads that may be about to make one */
 	_Atomic uint64_t draws, lost_bytes, unmappings;
 	struct mailbox mailboxes[MAILBOXES];
 	struct unmapping unmap_ring[UNMAP_RING];

@@ -14,7 +14,9 @@
 /* The linker script puts this at the start of the code. */
 HIDDEN extern struct stub_area area;
 
-enum { CALL_GETTID = 186, CALL_FUTEX = 202, FUTEX_WAIT = 0, FUTEX_WAKE = 1, TIMED_OUT = 110, ERRORS = 4096 };
+enum { CALL_PRCTL = 157, CALL_GETTID = 186, CALL_FUTEX = 202, CALL_SECCOMP = 317 };
+enum { PR_SET_SECCOMP = 22, SECCOMP_SET_MODE_FILTER = 1 };
+enum { FUTEX_WAIT = 0, FUTEX_WAKE = 1, TIMED_OUT = 110, ERRORS = 4096 };
 
 /* Every hooked function takes and returns integers, so one type serves them all. */
 typedef uint64_t word;
@@ -109,7 +111,19 @@ static bool await_answer(struct mailbox *mailbox, uint32_t ready)
 					       ready - MAILBOX_READY + MAILBOX_PHASES);
 }
 
-static void post(enum hook hook, word address, word size, word interval, const word *frame)
+/* Every system call lies between these two. */
+static bool begin_system_calls(void)
+{
+	area.shared.callers++;
+	return !area.shared.sandboxed;
+}
+
+static void end_system_calls(void)
+{
+	area.shared.callers--;
+}
+
+static bool deliver(enum hook hook, word address, word size, word interval, const word *frame)
 {
 	for (int i = 0; i < MAILBOXES && !area.shared.stalled && is_watched(); i++) {
 		struct mailbox *mailbox = &area.shared.mailboxes[i];
@@ -129,10 +143,17 @@ static void post(enum hook hook, word address, word size, word interval, const w
 		mailbox->state = state + MAILBOX_READY;
 		ring_doorbell();
 		if (await_answer(mailbox, state + MAILBOX_READY))
-			return;
+			return true;
 		area.shared.stalled = true;
 	}
-	area.shared.lost_bytes += size > interval ? size : interval;
+	return false;
+}
+
+static void post(enum hook hook, word address, word size, word interval, const word *frame)
+{
+	if (begin_system_calls() && !deliver(hook, address, size, interval, frame))
+		area.shared.lost_bytes += size > interval ? size : interval;
+	end_system_calls();
 }
 
 static _Atomic word *find_key(word address)
@@ -175,16 +196,19 @@ SLOW word allocate(word a, word b, word c, enum hook hook, word size)
 	return result;
 }
 
-/* An exception must not cross the stub, which has no unwind tables: only a jump may lead to the real
- * operator. */
-SLOW word allocate_for_new(word size, word b, bool aligned, enum hook hook)
+/*
+ * An exception must not cross the stub, which has no unwind tables: only a jump may lead to an operator
+ * that throws. malloc would not do in its place, since an allocator may check that delete follows new.
+ */
+SLOW word allocate_for_new(word size, word b, word c, enum hook hook)
 {
-	word interval = decide(size);
-	word address = !interval ? 0
-		       : aligned ? call_real(HOOK_MEMALIGN, b, size, 0)
-				 : call_real(HOOK_MALLOC, size, 0, 0);
+	enum hook quiet = hook_without_exceptions(hook);
+	bool aligned = quiet == HOOK_NEW_ALIGNED_NOTHROW || quiet == HOOK_NEW_ARRAY_ALIGNED_NOTHROW;
+	word interval = decide(size),
+	     nothrow = (word)&area; /* an empty object, of which only the type counts */
+	word address = interval ? call_real(quiet, size, aligned ? b : nothrow, nothrow) : 0;
 	if (!address)
-		return call_real(hook, size, b, 0);
+		return interval && quiet == hook ? 0 : call_real(hook, size, b, c);
 	post(hook, address, size, interval, FRAME);
 	return address;
 }
@@ -214,11 +238,10 @@ SLOW word reallocate(word address, word size, word c, enum hook hook, bool count
 		return counts_down(size) ? allocate(a, b, c, hook, size) : call_real(hook, a, b, c);         \
 	}
 
-#define OPERATOR_NEW(name, hook, aligned)                                                                    \
-	static word name(word size, word b)                                                                  \
+#define OPERATOR_NEW(name, hook)                                                                             \
+	static word name(word size, word b, word c)                                                          \
 	{                                                                                                    \
-		return counts_down(size) ? allocate_for_new(size, b, aligned, hook)                          \
-					 : call_real(hook, size, b, 0);                                      \
+		return counts_down(size) ? allocate_for_new(size, b, c, hook) : call_real(hook, size, b, c); \
 	}
 
 #define REALLOCATOR(name, hook)                                                                              \
@@ -246,6 +269,8 @@ RELEASER(on_delete_sized_aligned, HOOK_DELETE_SIZED_ALIGNED)
 RELEASER(on_delete_array_sized_aligned, HOOK_DELETE_ARRAY_SIZED_ALIGNED)
 RELEASER(on_delete_nothrow, HOOK_DELETE_NOTHROW)
 RELEASER(on_delete_array_nothrow, HOOK_DELETE_ARRAY_NOTHROW)
+RELEASER(on_delete_aligned_nothrow, HOOK_DELETE_ALIGNED_NOTHROW)
+RELEASER(on_delete_array_aligned_nothrow, HOOK_DELETE_ARRAY_ALIGNED_NOTHROW)
 REALLOCATOR(on_realloc, HOOK_REALLOC)
 REALLOCATOR(on_rallocx, HOOK_RALLOCX)
 ALLOCATOR(on_malloc, HOOK_MALLOC, a)
@@ -255,12 +280,14 @@ ALLOCATOR(on_valloc, HOOK_VALLOC, a)
 ALLOCATOR(on_memalign, HOOK_MEMALIGN, b)
 ALLOCATOR(on_aligned_alloc, HOOK_ALIGNED_ALLOC, b)
 ALLOCATOR(on_posix_memalign, HOOK_POSIX_MEMALIGN, c)
-OPERATOR_NEW(on_new, HOOK_NEW, false)
-OPERATOR_NEW(on_new_array, HOOK_NEW_ARRAY, false)
-OPERATOR_NEW(on_new_nothrow, HOOK_NEW_NOTHROW, false)
-OPERATOR_NEW(on_new_array_nothrow, HOOK_NEW_ARRAY_NOTHROW, false)
-OPERATOR_NEW(on_new_aligned, HOOK_NEW_ALIGNED, true)
-OPERATOR_NEW(on_new_array_aligned, HOOK_NEW_ARRAY_ALIGNED, true)
+OPERATOR_NEW(on_new, HOOK_NEW)
+OPERATOR_NEW(on_new_array, HOOK_NEW_ARRAY)
+OPERATOR_NEW(on_new_nothrow, HOOK_NEW_NOTHROW)
+OPERATOR_NEW(on_new_array_nothrow, HOOK_NEW_ARRAY_NOTHROW)
+OPERATOR_NEW(on_new_aligned, HOOK_NEW_ALIGNED)
+OPERATOR_NEW(on_new_array_aligned, HOOK_NEW_ARRAY_ALIGNED)
+OPERATOR_NEW(on_new_aligned_nothrow, HOOK_NEW_ALIGNED_NOTHROW)
+OPERATOR_NEW(on_new_array_aligned_nothrow, HOOK_NEW_ARRAY_ALIGNED_NOTHROW)
 
 static void note_unmapping(word address, word size)
 // clang-format on
@@ -272,8 +299,11 @@ static void note_unmapping(word address, word size)
 	entry->address = address;
 	entry->size = size;
 	entry->serial = position + 1;
-	if (position % (UNMAP_RING / 8) == 0)
+	if (position % (UNMAP_RING / 8) || area.shared.stalled)
+		return;
+	if (begin_system_calls())
 		ring_doorbell();
+	end_system_calls();
 }
 
 FAST void note_mapping(enum hook hook, word address, word size, const word *frame)
@@ -312,8 +342,36 @@ static word on_mremap(word old, word old_size, word size, word flags, word wante
 	return address;
 }
 
+/* The filter may be for all threads, and might kill one that is still waiting for pidprof. */
+SLOW void prepare_for_filter(void)
+{
+	const int64_t millisecond[] = { 0, 1000000 };
+	if (!area.private.on || area.shared.despite_seccomp || atomic_exchange(&area.shared.sandboxed, true))
+		return;
+	for (uint32_t callers, waits = 0; (callers = area.shared.callers) && waits < 10 * STUB_PATIENCE_MS;
+	     waits++)
+		system_call(CALL_FUTEX, &area.shared.callers, FUTEX_WAIT, callers, millisecond);
+}
+
+static word on_prctl(word option, word b, word c, word d, word e)
+{
+	if ((int)option == PR_SET_SECCOMP)
+		prepare_for_filter();
+	return ((word(*)(word, ...))area.code.real[HOOK_PRCTL])(option, b, c, d, e);
+}
+
+static word on_syscall(word number, word a, word b, word c, word d, word e, word f)
+{
+	if ((number == CALL_SECCOMP && (int)a <= SECCOMP_SET_MODE_FILTER) ||
+	    (number == CALL_PRCTL && (int)a == PR_SET_SECCOMP))
+		prepare_for_filter();
+	return ((word(*)(word, ...))area.code.real[HOOK_SYSCALL])(number, a, b, c, d, e, f);
+}
+
 /* The code is linked at address 0, so these are offsets. */
 __attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT] = {
+	[HOOK_PRCTL] = on_prctl,
+	[HOOK_SYSCALL] = on_syscall,
 	[HOOK_FREE] = on_free,
 	[HOOK_FREE_SIZED] = on_free_sized,
 	[HOOK_FREE_ALIGNED_SIZED] = on_free_aligned_sized,
@@ -329,6 +387,8 @@ __attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT
 	[HOOK_DELETE_ARRAY_SIZED_ALIGNED] = on_delete_array_sized_aligned,
 	[HOOK_DELETE_NOTHROW] = on_delete_nothrow,
 	[HOOK_DELETE_ARRAY_NOTHROW] = on_delete_array_nothrow,
+	[HOOK_DELETE_ALIGNED_NOTHROW] = on_delete_aligned_nothrow,
+	[HOOK_DELETE_ARRAY_ALIGNED_NOTHROW] = on_delete_array_aligned_nothrow,
 	[HOOK_MUNMAP] = on_munmap,
 	[HOOK_REALLOC] = on_realloc,
 	[HOOK_RALLOCX] = on_rallocx,
@@ -346,5 +406,7 @@ __attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT
 	[HOOK_NEW_ARRAY_NOTHROW] = on_new_array_nothrow,
 	[HOOK_NEW_ALIGNED] = on_new_aligned,
 	[HOOK_NEW_ARRAY_ALIGNED] = on_new_array_aligned,
+	[HOOK_NEW_ALIGNED_NOTHROW] = on_new_aligned_nothrow,
+	[HOOK_NEW_ARRAY_ALIGNED_NOTHROW] = on_new_array_aligned_nothrow,
 	[HOOK_MMAP] = on_mmap,
 };

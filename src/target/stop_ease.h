@@ -1,0 +1,19 @@
+/* Whether a thread can be stopped now without harm, by what /proc shows of it. */
+#pragma once
+
+#include "base/clock.h"
+#include "target/thread.h"
+
+/* A wait that is younger loses only that much if its timeout starts afresh. */
+#define FRESH_WAIT_NS (20 * MILLISECOND)
+
+/* From worst to best. */
+enum stop_ease {
+	EASE_NEEDLESS, /* it will never run the program's code again */
+	EASE_UNSAFE,
+	EASE_RESTARTS_TIMEOUT, /* or may */
+	EASE_WAITS_ON,
+	EASE_RUNNING,
+};
+
+enum stop_ease stop_ease_of(struct thread_files *files);
