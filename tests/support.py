@@ -124,6 +124,23 @@ def order(target, line):
     assert target.stdout.readline() == "ready\n"
 
 
+def verdict(target):
+    """The exit status of a target that checks itself until it is nudged."""
+    with contextlib.suppress(BrokenPipeError):
+        os.write(target.stdin.fileno(), b"\n")
+    return target.wait(PATIENCE)
+
+
+def preloading(shim, **variables):
+    """An environment for pidprof."""
+    return dict(os.environ, LD_PRELOAD=str(shim), ASAN_OPTIONS="verify_asan_link_order=0",
+                **{name: str(value) for name, value in variables.items()})
+
+
+def delaying(step, ms):
+    return preloading(build("delay_calls.c", "-shared", "-fPIC"), DELAY_BEFORE=step, DELAY_MS=ms)
+
+
 def state(pid):
     return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()[0]
 

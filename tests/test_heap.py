@@ -62,6 +62,15 @@ def test_musl():
     assert capture(build("heap_orders.c", compiler="musl-gcc"), orders="ll").weight("main", "leak") == 16 * MIB
 
 
+def test_an_earlier_captures_interval_does_not_carry_over():
+    with running(build("heap_orders.c")) as target:
+        for interval in "1G", "128K":
+            with sampling("heap", "--sample-interval", interval, *OUTPUTS, target.pid) as profiler:
+                order(target, "l")
+                finish(profiler)
+    assert Stacks.read("p.folded").weight("leak") == 8 * MIB
+
+
 def test_a_library_loaded_later():
     build("heap_orders.c", "-shared", "-fPIC", name="library.so")
     assert capture(build("heap_orders.c"), orders="dpp").weight("main", "leak") == 16 * MIB

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PIDPROF, TARGETS, Stacks, build, finish, need, nudge, order, pidprof, refusal, run,
-                     running, sampling, started, state, wait_until)
+from support import (PATIENCE, PIDPROF, TARGETS, Stacks, build, finish, need, nudge, order, pidprof, preloading,
+                     refusal, run, running, sampling, started, state, wait_until)
 
 BRIEFLY = ("heap", "-d", "20ms", "-o", "p.folded")
 
@@ -23,8 +23,7 @@ def stubs(pid):
 
 
 def interrupting(shim, step, how):
-    return dict(os.environ, LD_PRELOAD=str(shim), KILL_AT=str(step), KILL_WITH=str(int(how)),
-                ASAN_OPTIONS="verify_asan_link_order=0")
+    return preloading(shim, KILL_AT=step, KILL_WITH=int(how))
 
 
 @pytest.mark.parametrize("source", ["heap_churn.c", "signals.c"])

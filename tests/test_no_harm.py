@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run,
-                     running, sampling, started, state, thread_files, wait_until)
+                     running, sampling, started, state, thread_files, verdict, wait_until)
 
 both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
 FAST = ["-r", 5000, "-o", "out.folded"]
@@ -22,11 +22,6 @@ def states(pid):
 def is_free(pid):
     return not states(pid) & set("tT") and all("TracerPid:\t0\n" in text
                                                for text in thread_files(pid, "status").values())
-
-
-def verdict(target):
-    nudge(target)
-    return target.wait(PATIENCE)
 
 
 @both_modes

@@ -1,6 +1,7 @@
 """Each refusal names its real cause and a remedy, and an ordinary user can profile their own process."""
 
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -112,6 +113,39 @@ def test_another_users_process(public):
     with running(*as_user(54322), build("busy.c")) as target:
         message = refusal_under(*as_user(), public, *BRIEFLY, target.pid)
     assert "another user (uid 54322)" in message and "sudo" in message
+
+
+def with_capabilities(*names):
+    wanted = ",".join(f"+{name}" for name in names)
+    return [*as_user(), f"--inh-caps={wanted}", f"--ambient-caps={wanted}"]
+
+
+@pytest.mark.parametrize("command", [BRIEFLY, ["dump"], ["maps"], ["objects"], ["heap", *BRIEFLY[:2], "-f", "stats"]],
+                         ids=lambda command: command[0])
+def test_the_capabilities_that_another_users_process_takes(public, command):
+    hoarder = "print('ready', flush=True)\nwhile True: kept = bytes(1 << 20)"
+    with running(*as_user(54322), "/usr/bin/python3", "-c", hoarder) as target:
+        assert "add CAP_DAC_READ_SEARCH" in refusal_under(*with_capabilities("sys_ptrace"), public, *command,
+                                                          target.pid)
+        done = run(*with_capabilities("sys_ptrace", "dac_read_search"), public, *command, target.pid)
+    assert re.search(r"<module>|python3|dict", done.stdout) and not done.stderr
+
+
+def test_a_kernel_that_keeps_no_scheduler_counts():
+    Path("zeros").write_text("0 0 0\n")
+    cover = 'mount --bind zeros /proc/$$/schedstat && mount --bind zeros /proc/$$/task/$$/schedstat && exec "$@"'
+    command = [need("unshare"), "--mount", "sh", "-c", cover, "sh"]
+    if run(*command, "true", status=None).returncode:
+        pytest.skip("this user may not mount over files of /proc")
+    with running(build("busy.c")) as target:
+        assert "CONFIG_SCHED_INFO" in refusal_under(*command, PIDPROF, *BRIEFLY, target.pid)
+
+
+def test_an_old_kernel_gets_a_warning_that_names_the_risk():
+    with running(build("busy.c")) as target:
+        done = run(need("setarch"), "--uname-2.6", PIDPROF, *BRIEFLY, target.pid)
+    assert "older than 5.7" in done.stderr and "exec" in done.stderr
+    assert Stacks.parse(done.stdout).weight("spinner")
 
 
 def test_a_process_that_is_not_dumpable(public):

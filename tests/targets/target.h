@@ -4,6 +4,7 @@
 #ifndef _GNU_SOURCE
 #define _GNU_SOURCE
 #endif
+#include <poll.h>
 #include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -38,6 +39,12 @@ static inline void await_nudge(void)
 	for (char byte = 0; byte != '\n';)
 		if (read(STDIN_FILENO, &byte, 1) != 1)
 			exit(2);
+}
+
+static inline int is_nudged(void)
+{
+	struct pollfd input = { STDIN_FILENO, POLLIN, 0 };
+	return poll(&input, 1, 0);
 }
 
 static inline int64_t clock_ns(clockid_t clock)

@@ -15,6 +15,7 @@ TEST(wait_results_are_decoded)
 	assert_int_equal(stop_event_of(0, 0), EVENT_NONE);
 	assert_int_equal(stop_event_of(CLD_KILLED, SIGKILL), EVENT_EXIT);
 	assert_int_equal(stop_event_of(CLD_TRAPPED, SIGTRAP), EVENT_SIGNAL);
+	assert_int_equal(stop_event_of(CLD_TRAPPED, SIGTRAP | 0x80), EVENT_CALL);
 	assert_int_equal(stop_event_of(CLD_TRAPPED, SIGTRAP | PTRACE_EVENT_STOP << 8), EVENT_TRAP);
 	assert_int_equal(stop_event_of(CLD_TRAPPED, SIGSTOP | PTRACE_EVENT_STOP << 8), EVENT_TRAP);
 }
@@ -40,6 +41,8 @@ TEST(each_refusal_names_its_cause_and_a_remedy)
 			 "not dumpable");
 	assert_diagnosis((struct access_facts){ .target = mine }, "lacks CAP_SYS_PTRACE");
 	assert_diagnosis((struct access_facts){ .own_capabilities = 1 << CAP_SYS_PTRACE }, "SELinux");
+	assert_diagnosis((struct access_facts){ .own_capabilities = 1 << CAP_SYS_PTRACE, .files_owner = 7 },
+			 "CAP_DAC_READ_SEARCH");
 }
 
 TEST(a_mapping_keeps_the_spaces_in_its_path)

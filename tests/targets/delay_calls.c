@@ -1,0 +1,46 @@
+/*
+ * Preloaded into pidprof, makes it slow at one kind of step, so that a race goes the wrong way every time.
+ * DELAY_BEFORE names the step, and DELAY_MS the time.
+ */
+#include "target.h"
+
+#include <fcntl.h>
+#include <stdarg.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+
+static void delay(const char *step)
+{
+	const char *wanted = getenv("DELAY_BEFORE"), *ms = getenv("DELAY_MS");
+	if (!wanted || !ms || strcmp(wanted, step) != 0)
+		return;
+	int64_t end = clock_ns(CLOCK_MONOTONIC) + strtol(ms, NULL, 10) * 1000000;
+	while (clock_ns(CLOCK_MONOTONIC) < end)
+		usleep(200);
+}
+
+long ptrace(enum __ptrace_request request, ...)
+{
+	va_list arguments;
+	va_start(arguments, request);
+	long tid = va_arg(arguments, long), address = va_arg(arguments, long), data = va_arg(arguments, long);
+	va_end(arguments);
+	if (request == PTRACE_SEIZE)
+		delay("seize");
+	return syscall(SYS_ptrace, request, tid, address, data);
+}
+
+ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
+{
+	if (size == sizeof(void *))
+		delay("write");
+	return syscall(SYS_pwrite64, fd, bytes, size, offset);
+}
+
+int openat(int directory, const char *path, int flags, ...)
+{
+	if (strstr(path, "/maps"))
+		delay("maps");
+	return (int)syscall(SYS_openat, directory, path, flags, 0600);
+}
