@@ -28,10 +28,12 @@ libpidprof_a_SOURCES = \
 	src/base/error.c src/base/error.h \
 	src/base/file.c src/base/file.h \
 	src/base/host.c src/base/host.h \
+	src/base/lazy_copy.c src/base/lazy_copy.h \
 	src/base/new_file.c src/base/new_file.h \
 	src/base/program.c src/base/program.h \
 	src/base/quantity.c src/base/quantity.h \
 	src/base/random.h \
+	src/base/rlimits.c src/base/rlimits.h \
 	src/base/span.h \
 	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h \

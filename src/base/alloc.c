@@ -2,14 +2,24 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
+
+void out_of_memory(void)
+{
+	struct rlimit space;
+	const char *message =
+		getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur != RLIM_INFINITY
+			? "pidprof: out of memory under the limit on address space; raise ulimit -v\n"
+			: "pidprof: out of memory; free some, or raise ulimit -d\n";
+	(void)!write(STDERR_FILENO, message, strlen(message));
+	_exit(EXIT_FAILURE);
+}
 
 static void *present(void *block)
 {
-	if (!block) {
-		fputs("pidprof: out of memory\n", stderr);
-		_exit(EXIT_FAILURE);
-	}
+	if (!block)
+		out_of_memory();
 	return block;
 }
 

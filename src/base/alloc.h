@@ -10,6 +10,9 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
+/* Says so and exits. Safe in a signal handler. */
+void out_of_memory(void) __attribute__((noreturn));
+
 /* Zeroed. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 void *reallocate(void *block, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -5,6 +5,7 @@
 
 #include <errno.h>
 #include <sys/types.h>
+#include <time.h>
 #include <unistd.h>
 
 static inline void fd_release(int *fd)
@@ -24,6 +25,11 @@ static inline int fd_take(int *fd)
 	int taken = *fd;
 	*fd = -1;
 	return taken;
+}
+
+static inline bool timespec_equal(struct timespec a, struct timespec b)
+{
+	return a.tv_sec == b.tv_sec && a.tv_nsec == b.tv_nsec;
 }
 
 /* Reads to the end and adds an uncounted NUL. Sets errno on failure: EFBIG past `limit` bytes. */

@@ -36,12 +36,17 @@ static uint64_t left_in_groups(void)
 	return left;
 }
 
+uint64_t host_address_space_bytes(void)
+{
+	return number_in("/proc/self", "status", "VmSize:", 0) << 10;
+}
+
 uint64_t host_available_bytes(void)
 {
 	struct rlimit space = { RLIM_INFINITY, RLIM_INFINITY };
 	getrlimit(RLIMIT_AS, &space);
 	uint64_t kernel = number_in("/proc", "meminfo", "MemAvailable:", UINT64_MAX >> 10) << 10,
 		 groups = left_in_groups();
-	uint64_t addresses = left_of(space.rlim_cur, number_in("/proc/self", "status", "VmSize:", 0) << 10);
+	uint64_t addresses = left_of(space.rlim_cur, host_address_space_bytes());
 	return MIN(kernel, MIN(groups, addresses));
 }
