@@ -143,7 +143,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/naming.c src/sampler/naming.h \
 	src/sampler/observer.c src/sampler/observer.h \
 	src/sampler/priority.c src/sampler/priority.h \
-	src/sampler/raw_stack.h \
+	src/sampler/raw_stack.c src/sampler/raw_stack.h \
 	src/sampler/request.c src/sampler/request.h \
 	src/sampler/roster.c src/sampler/roster.h \
 	src/sampler/sampler.c src/sampler/sampler.h \
@@ -169,6 +169,7 @@ libpidprof_a_SOURCES = \
 	src/target/code_map.c src/target/code_map.h \
 	src/target/descriptor.c src/target/descriptor.h \
 	src/target/dynamic.c src/target/dynamic.h \
+	src/target/elf_file.c src/target/elf_file.h \
 	src/target/fde_index.c src/target/fde_index.h \
 	src/target/hold.c src/target/hold.h \
 	src/target/image.c src/target/image.h \
@@ -183,6 +184,7 @@ libpidprof_a_SOURCES = \
 	src/target/read_log.c src/target/read_log.h \
 	src/target/registers.h \
 	src/target/remote_call.c src/target/remote_call.h \
+	src/target/root.c src/target/root.h \
 	src/target/sections.c src/target/sections.h \
 	src/target/stat_line.c src/target/stat_line.h \
 	src/target/stop.c src/target/stop.h \

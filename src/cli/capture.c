@@ -85,7 +85,9 @@ void capture_deinit(struct capture *capture)
 		sampler_destroy(capture->sampler);
 	namer_deinit(&capture->namer);
 	modules_deinit(&capture->modules);
+	table_deinit(&capture->notes_said);
 	free(capture->command_line);
+	*capture = (struct capture){ 0 };
 }
 
 enum wake capture_wait(struct capture *capture, int64_t deadline_ns)
@@ -114,28 +116,49 @@ void capture_stop(struct capture *capture, struct profile *profile)
 	}
 }
 
-void capture_collect(struct capture *capture, struct profile *profile)
+/* Some formats have no place for notes, so those that tell of missing frames are also said, once each. */
+static void say_notes_from(struct capture *capture, const struct profile *profile, size_t first)
 {
-	scoped(batch_deinit) struct batch batch = sampler_take(capture->sampler);
-	name_batch(&capture->namer, &batch, profile);
-	if (*batch.unsupported_python.text) {
-		scoped_free char *note =
-			text_format("%s, so only native frames are shown", batch.unsupported_python.text);
-		profile_add_note(profile, "%s", note);
-		if (!capture->keeps_notes_quiet)
+	for (size_t i = first; i < profile->notes.count && !capture->keeps_notes_quiet; i++) {
+		const char *note = profile_text(profile, profile->notes.items[i]);
+		bool added;
+		table_put(&capture->notes_said, note, strlen(note), &added);
+		if (added)
 			say("%s", note);
-		capture->keeps_notes_quiet = true;
 	}
+}
+
+static void collect(struct capture *capture, struct batch taken, struct profile *profile)
+{
+	scoped(batch_deinit) struct batch batch = taken;
+	size_t old_notes = profile->notes.count;
+	name_batch(&capture->namer, &batch, profile);
+	namer_release(&capture->namer, &batch.retired);
+	if (*batch.unsupported_python.text)
+		profile_add_note(profile, "%s, so only native frames are shown",
+				 batch.unsupported_python.text);
 	if (batch.met_32_bit)
 		profile_add_note(profile,
 				 "a process ran 32-bit code, which pidprof cannot stop safely or read; "
 				 "its time has no stacks");
+	say_notes_from(capture, profile, old_notes);
 	if (batch.met_brief_process)
 		profile_add_note(profile, "some processes lived for only a few ticks, and each lost its CPU "
 					  "time after the last; raise --rate");
-	if (batch.fleeting_cpu_ns > MAX(batch.cpu_ns / 4, batch.facts.duration_ns / 100))
+	if (!batch.early && batch.fleeting_cpu_ns > MAX(batch.cpu_ns / 4, profile->facts.duration_ns / 100))
 		profile_add_note(profile,
 				 "threads ran for under 100 us at a time, so the calls that they wait in "
 				 "and [unsampled] get CPU time that is their work's; check with perf");
 	profile->command = profile_add_text(profile, capture->command_line);
+}
+
+void capture_collect(struct capture *capture, struct profile *profile)
+{
+	collect(capture, sampler_take(capture->sampler), profile);
+}
+
+void capture_collect_garbage(struct capture *capture, struct profile *profile)
+{
+	if (sampler_has_garbage(capture->sampler))
+		collect(capture, sampler_take_early(capture->sampler), profile);
 }

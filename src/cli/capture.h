@@ -12,7 +12,8 @@ struct capture {
 	char *command_line;
 	pid_t child; /* if pidprof started the target */
 	int events;
-	bool keeps_notes_quiet; /* a message would tear a screen, or has been said already */
+	bool keeps_notes_quiet; /* a message would tear a screen */
+	struct table notes_said;
 	struct modules modules;
 	struct namer namer;
 	struct sampler *sampler;
@@ -20,6 +21,7 @@ struct capture {
 
 /* Opens or starts the target. Deinitialise the capture even after a failure. */
 must_check bool capture_open(struct capture *capture, const struct options *options, struct error *err);
+/* May be called twice. */
 void capture_deinit(struct capture *capture);
 #define scoped_capture scoped(capture_deinit) struct capture
 
@@ -31,6 +33,9 @@ void capture_stop(struct capture *capture, struct profile *profile);
 
 /* Adds the samples since the last call. */
 void capture_collect(struct capture *capture, struct profile *profile);
+
+/* The same, but only if that lets files or memory be freed. Call it every GARBAGE_CHECK_NS. */
+void capture_collect_garbage(struct capture *capture, struct profile *profile);
 
 /* Opens the process that the options name, and says so if they named one of its threads. */
 must_check bool target_open(const struct target_options *target, struct process *process, struct error *err);

@@ -1,7 +1,9 @@
 #include "cli/commands.h"
 
 #include "base/file.h"
+#include "base/rlimits.h"
 #include "base/text.h"
+#include "cli/say.h"
 #include "config.h"
 
 #include <fcntl.h>
@@ -84,5 +86,6 @@ int cli_run(int argc, char **argv)
 			     .children = help_fit(chosen->groups, chosen->own_help, &arena) };
 	if (argp_parse(&argp, split_off_program(argc, argv, &options), argv, 0, NULL, &options))
 		return EXIT_FAILURE;
-	return chosen->run(&options);
+	struct error err;
+	return limits_prepare(chosen != &report_command, &err) ? chosen->run(&options) : say_failure(&err);
 }

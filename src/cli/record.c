@@ -42,8 +42,8 @@ static bool record(struct capture *capture, const struct options *options, struc
 	bool with_progress = !capture->child && isatty(STDERR_FILENO), written = true;
 	struct intervals intervals = intervals_start(&options->timing);
 	for (int64_t due_ns = intervals_next(&intervals);;) {
-		enum wake wake =
-			capture_wait(capture, MIN(due_ns, with_progress ? clock_now() + PROGRESS_NS : NEVER));
+		enum wake wake = capture_wait(
+			capture, MIN(due_ns, clock_now() + (with_progress ? PROGRESS_NS : GARBAGE_CHECK_NS)));
 		if (wake == WAKE_END)
 			break;
 		if (wake == WAKE_WRITE_NOW || clock_now() >= due_ns) {
@@ -51,8 +51,10 @@ static bool record(struct capture *capture, const struct options *options, struc
 			written &= write_so_far(capture, outputs, profile);
 			if (outputs_are_unread(outputs))
 				break;
-		} else if (with_progress) {
-			show_progress(capture);
+		} else {
+			capture_collect_garbage(capture, profile);
+			if (with_progress)
+				show_progress(capture);
 		}
 	}
 	capture_stop(capture, profile);
@@ -76,7 +78,10 @@ static int run(struct options *options)
 	if (!capture.child)
 		return recorded ? EXIT_SUCCESS : EXIT_FAILURE;
 	events_close(capture.events);
-	int status = program_wait(capture.child);
+	/* The program may run for long after the capture, and delete its files. */
+	pid_t child = capture.child;
+	capture_deinit(&capture);
+	int status = program_wait(child);
 	return status || recorded ? status : EXIT_FAILURE;
 }
 

@@ -96,7 +96,7 @@ static void save(struct top *top)
 
 static void reset(struct top *top)
 {
-	batch_deinit((struct batch[]){ sampler_take(top->capture->sampler) });
+	capture_collect(top->capture, &top->figures.fresh);
 	top_figures_deinit(&top->figures);
 	top_figures_init(&top->figures);
 	gather(top, false);
@@ -200,7 +200,7 @@ static void watch(struct top *top)
 	top->refresh_due_ns = interactive ? clock_now() + FIRST_REFRESH_NS : intervals_next(&top->intervals);
 	while (!top->quit) {
 		bool on_screen = interactive && screen_take(), sampling = !top->paused && !top->ended;
-		int64_t due_ns = sampling ? top->refresh_due_ns : NEVER;
+		int64_t due_ns = sampling ? MIN(top->refresh_due_ns, clock_now() + GARBAGE_CHECK_NS) : NEVER;
 		if (on_screen)
 			draw(top);
 		else if (interactive)
@@ -217,6 +217,8 @@ static void watch(struct top *top)
 			end(top, on_screen);
 		else if (sampling && clock_now() >= top->refresh_due_ns)
 			refresh_figures(top);
+		else if (sampling)
+			capture_collect_garbage(top->capture, &top->figures.fresh);
 		for (int key; on_screen && !top->quit && wake == WAKE_READABLE &&
 			      (key = screen_read_key()) != SCREEN_NO_KEY;
 		     draw(top))
@@ -271,6 +273,7 @@ static int run(struct options *options)
 	if (!capture_open(&capture, options, &err))
 		return say_failure(&err);
 	top.capture = &capture;
+	sampler_set_cumulative(capture.sampler);
 	outputs_default_to_files(&outputs, capture.name, capture.pid);
 	capture.keeps_notes_quiet = top.choices.interactive = screen_is_possible();
 	if (!options->timing.every_ns)

@@ -7,6 +7,7 @@ void top_figures_init(struct top_figures *figures)
 	time_profile_init(&figures->all);
 	time_profile_init(&figures->recent);
 	time_profile_init(&figures->open);
+	time_profile_init(&figures->fresh);
 }
 
 void top_figures_deinit(struct top_figures *figures)
@@ -14,13 +15,14 @@ void top_figures_deinit(struct top_figures *figures)
 	profile_deinit(&figures->all);
 	profile_deinit(&figures->recent);
 	profile_deinit(&figures->open);
+	profile_deinit(&figures->fresh);
 }
 
 bool top_figures_gather(struct top_figures *figures, struct capture *capture, struct error *err)
 {
-	scoped_profile fresh;
-	time_profile_init(&fresh);
-	capture_collect(capture, &fresh);
+	capture_collect(capture, &figures->fresh);
+	scoped_profile fresh = figures->fresh;
+	time_profile_init(&figures->fresh);
 	figures->all.command = profile_add_text(&figures->all, capture->command_line);
 	return profile_merge(&figures->all, &fresh, err) && profile_merge(&figures->open, &fresh, err);
 }

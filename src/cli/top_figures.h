@@ -5,7 +5,8 @@
 
 struct top_figures {
 	struct profile all, recent;
-	struct profile open; /* the part of `all` that is newer than `recent` */
+	struct profile open;  /* the part of `all` that is newer than `recent` */
+	struct profile fresh; /* named, but not yet in the others */
 };
 
 void top_figures_init(struct top_figures *figures);

@@ -30,6 +30,26 @@ void callers_deinit(struct callers *callers)
 	pythons_deinit(&callers->pythons);
 }
 
+module_vec callers_retire_modules(struct callers *callers)
+{
+	struct roster *roster = callers->roster;
+	code_map_drop_unloaded(&roster->code, &roster->process);
+	python_process_update(&callers->pythons, &roster->python, &roster->code);
+	module_vec retired = modules_retire(roster->code.modules, false);
+	builds_forget(&callers->pythons.builds, &retired);
+	sites_forget(&callers->resolver.sites, &retired);
+	return retired;
+}
+
+/* The ledger has its own copy of what it needs. */
+static void trim_code_store(struct callers *callers)
+{
+	if (!code_store_is_large(&callers->pythons.store))
+		return;
+	code_store_deinit(&callers->pythons.store);
+	python_process_forget_code(&callers->roster->python);
+}
+
 static struct thread *thread_of(struct callers *callers, const struct mailbox_letter *letter)
 {
 	if (table_count(&callers->threads) > THREAD_LIMIT)
@@ -58,6 +78,9 @@ uint32_t callers_account(struct callers *callers, const struct allocator *alloca
 	snapshot->thread = letter->hook < HOOK_COUNT ? thread_of(callers, letter) : NULL;
 	if (!snapshot->thread)
 		return NO_ID;
+	trim_code_store(callers);
+	/* No tick watches for page faults here, so any library may have taken another's place. */
+	code_map_doubt(&callers->roster->code);
 	/* As if at the real function's first instruction. */
 	snapshot->registers.known = 0;
 	register_set(&snapshot->registers, RIP, allocator->real[letter->hook].address);

@@ -17,6 +17,9 @@ struct callers {
 void callers_init(struct callers *callers, struct process process, struct modules *modules);
 void callers_deinit(struct callers *callers);
 
+/* The modules that the process has unloaded, for ledger_release_modules. */
+module_vec callers_retire_modules(struct callers *callers);
+
 /* NO_ID if the call is the allocator's own, or the letter makes no sense. */
 uint32_t callers_account(struct callers *callers, const struct allocator *allocator,
 			 const struct mailbox_letter *letter, struct ledger *ledger);

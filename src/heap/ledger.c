@@ -13,6 +13,7 @@ void ledger_deinit(struct ledger *ledger)
 	table_deinit(&ledger->identities);
 	table_deinit(&ledger->mappings);
 	table_deinit(&ledger->accounts);
+	code_store_deinit(&ledger->code);
 }
 
 uint32_t ledger_account(struct ledger *ledger, const void *stack, size_t stack_bytes,
@@ -21,7 +22,8 @@ uint32_t ledger_account(struct ledger *ledger, const void *stack, size_t stack_b
 	if (table_count(&ledger->identities) >= IDENTITY_LIMIT &&
 	    table_find(&ledger->identities, &identity, sizeof identity) == NO_ID)
 		identity = identity_of(identity.pid, identity.process, 0, "others");
-	struct account account = { .stack = table_intern(&ledger->stacks, stack, stack_bytes),
+	struct account account = { .stack =
+					   raw_stack_copy(&ledger->stacks, &ledger->code, stack, stack_bytes),
 				   .identity =
 					   table_intern(&ledger->identities, &identity, sizeof identity) };
 	account.mapping = mapping ? table_intern(&ledger->mappings, mapping, strlen(mapping)) : NO_ID;
@@ -36,6 +38,59 @@ uint32_t ledger_copy_account(struct ledger *to, const struct ledger *from, uint3
 	return ledger_account(
 		to, table_key(&from->stacks, account->stack), table_key_size(&from->stacks, account->stack),
 		*(const struct identity *)table_key(&from->identities, account->identity), mapping);
+}
+
+struct frame_place {
+	code_address *at, frame;
+};
+
+typedef VEC(struct frame_place) frame_places;
+
+/* Keys never move, so the places stay good after the lock is released. */
+static frame_places find_frames(const struct ledger *ledger, const module_vec *retired)
+{
+	scoped_free bool *is_retired = allocate(UINT16_MAX + 1, sizeof *is_retired);
+	vec_each (module, retired)
+		is_retired[(*module)->id] = true;
+	frame_places places = { 0 };
+	for (uint32_t id = 0; id < table_count(&ledger->stacks); id++) {
+		code_address *raw = (code_address *)ledger->stacks.entries.items[id].key;
+		for (size_t i = 0; i < table_key_size(&ledger->stacks, id) / sizeof *raw; i++)
+			if (is_retired[code_module(raw[i])])
+				vec_push(&places, (struct frame_place){ &raw[i], raw[i] });
+	}
+	return places;
+}
+
+static void set_locked(pthread_mutex_t *lock, bool locked)
+{
+	if (lock)
+		(locked ? pthread_mutex_lock : pthread_mutex_unlock)(lock);
+}
+
+void ledger_release_modules(struct ledger *ledger, pthread_mutex_t *lock, struct namer *namer,
+			    module_vec *retired)
+{
+	if (!retired->count)
+		return;
+	set_locked(lock, true);
+	scoped_vec frame_places places = find_frames(ledger, retired);
+	set_locked(lock, false);
+	symbolizer_begin_round(&namer->symbolizer);
+	scoped_table saved = TABLE_OF(code_address);
+	vec_each (place, &places) {
+		bool added;
+		code_address *frame = table_put(&saved, &place->frame, sizeof place->frame, &added);
+		if (added)
+			*frame = namer_save(namer, place->frame);
+		place->frame = *frame;
+	}
+	/* Accounts know a stack by its id, so its key is changed in place. No lookup finds it again. */
+	set_locked(lock, true);
+	vec_each (place, &places)
+		*place->at = place->frame;
+	set_locked(lock, false);
+	namer_release(namer, retired);
 }
 
 static uint32_t labels_of(const struct ledger *ledger, const struct account *account, struct profile *profile)

@@ -3,6 +3,8 @@
 
 #include "sampler/naming.h"
 
+#include <pthread.h>
+
 enum heap_value { HEAP_ALLOCATIONS, HEAP_ALLOCATED, HEAP_COUNT, HEAP_BYTES, HEAP_COMMITTED, HEAP_VALUES };
 
 struct account {
@@ -12,10 +14,11 @@ struct account {
 
 struct ledger {
 	struct table stacks, identities, mappings;
-	struct table accounts; /* struct account -> a double for each column */
+	struct code_store code; /* of the stacks, which outlive the store that they were taken with */
+	struct table accounts;  /* struct account -> a double for each column */
 };
 
-#define EMPTY_LEDGER ((struct ledger){ .accounts = TABLE_OF(double[HEAP_VALUES]) })
+#define EMPTY_LEDGER ((struct ledger){ .code = EMPTY_CODE_STORE, .accounts = TABLE_OF(double[HEAP_VALUES]) })
 
 void ledger_deinit(struct ledger *ledger);
 
@@ -31,6 +34,13 @@ static inline double *ledger_values(const struct ledger *ledger, uint32_t accoun
 {
 	return table_value(&ledger->accounts, account);
 }
+
+/*
+ * Keeps the names of frames in retired modules, and releases those. Naming is slow, so it runs with
+ * `lock`, which guards the ledger, released. `lock` may be NULL.
+ */
+void ledger_release_modules(struct ledger *ledger, pthread_mutex_t *lock, struct namer *namer,
+			    module_vec *retired);
 
 /* Fills as many columns as the profile has. */
 void ledger_name(const struct ledger *ledger, struct namer *namer, struct profile *profile);

@@ -9,6 +9,17 @@ void builds_deinit(struct builds *builds)
 	vec_deinit(&builds->modules);
 }
 
+void builds_forget(struct builds *builds, const module_vec *retired)
+{
+	vec_each (module, retired) {
+		if ((*module)->id >= builds->modules.count)
+			continue;
+		struct examined *examined = &builds->modules.items[(*module)->id];
+		free(examined->build);
+		*examined = (struct examined){ 0 };
+	}
+}
+
 static const struct build *build_of(struct builds *builds, const struct module *module)
 {
 	vec_extend(&builds->modules, module->id + 1);

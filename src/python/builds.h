@@ -14,5 +14,8 @@ struct builds {
 
 void builds_deinit(struct builds *builds);
 
+/* Call before the modules are released. */
+void builds_forget(struct builds *builds, const module_vec *retired);
+
 /* Sets the reader's build, layout and bias. Fails if the process has no supported Python. */
 must_check bool builds_find(struct builds *builds, const struct code_map *code, struct reader *reader);

@@ -1,10 +1,11 @@
 #include "python/codes.h"
 
 #include "base/clock.h"
+#include "base/rlimits.h"
 #include "python/line_table.h"
 #include "python/str.h"
 
-enum { LINES_LIMIT_BYTES = 1 << 20, STORE_LIMIT_BYTES = 256 << 20 };
+enum { LINES_LIMIT_BYTES = 1 << 20, LARGE_STORE_BYTES = 2 << 20, STORE_LIMIT_BYTES = 256 << 20 };
 
 #define SETTLED_NS (100 * MILLISECOND)
 
@@ -20,9 +21,52 @@ void code_store_deinit(struct code_store *store)
 	vec_deinit(&store->scratch);
 }
 
-static bool is_full(const struct code_store *store)
+static size_t size_of(const struct code_store *store)
 {
-	return store->codes.arena.total + store->places.arena.total > STORE_LIMIT_BYTES;
+	return store->codes.arena.total + store->places.arena.total;
+}
+
+bool code_store_is_large(const struct code_store *store)
+{
+	return size_of(store) > LARGE_STORE_BYTES;
+}
+
+/* NO_ID if the key is new and the store is full. */
+static uint32_t intern_if_room(struct code_store *store, struct table *table, const void *key, size_t size)
+{
+	if (size_of(store) <= STORE_LIMIT_BYTES)
+		return table_intern(table, key, size);
+	uint32_t id = table_find(table, key, size);
+	if (id == NO_ID)
+		shortage_report(SHORTAGE_CODE_STORE);
+	return id;
+}
+
+static const struct code *code_at(struct code_store *store, uint32_t id, size_t lines_size)
+{
+	struct code *code = table_value(&store->codes, id);
+	if (code->name)
+		return code;
+	const struct code_header *header = table_key(&store->codes, id);
+	const char *name = (const char *)(header + 1);
+	*code = (struct code){
+		.name = name,
+		.file = name + strlen(name) + 1,
+		.lines = (const uint8_t *)header + table_key_size(&store->codes, id) - lines_size,
+		.lines_size = lines_size,
+		.first_line = header->first_line,
+		.first_traceable = header->first_traceable,
+		.version = header->version,
+	};
+	return code;
+}
+
+const struct python_place *code_store_copy_place(struct code_store *store, const struct python_place *place)
+{
+	const char *key = place->code->name - sizeof(struct code_header);
+	uint32_t id = table_intern(&store->codes, key, (size_t)((const char *)place->code->lines - key));
+	struct python_place copy = { code_at(store, id, 0), place->line };
+	return table_key(&store->places, table_intern(&store->places, &copy, sizeof copy));
 }
 
 const struct python_place *code_store_place(struct code_store *store, const struct code *code,
@@ -30,8 +74,7 @@ const struct python_place *code_store_place(struct code_store *store, const stru
 {
 	struct python_place place = { code, line_at(code->version, code->lines, code->lines_size,
 						    code->first_line, position) };
-	uint32_t id = is_full(store) ? table_find(&store->places, &place, sizeof place)
-				     : table_intern(&store->places, &place, sizeof place);
+	uint32_t id = intern_if_room(store, &store->places, &place, sizeof place);
 	return id == NO_ID ? NULL : table_key(&store->places, id);
 }
 
@@ -74,20 +117,8 @@ static const struct code *read_code(struct code_store *store, struct reader *rea
 	if (!reader->read(reader, at_offset(lines, layout->bytes_data), key->items + key->count, size))
 		return NULL;
 	key->count += size;
-	uint32_t id = is_full(store) ? table_find(&store->codes, key->items, key->count)
-				     : table_intern(&store->codes, key->items, key->count);
-	if (id == NO_ID)
-		return NULL;
-	struct code *code = table_value(&store->codes, id);
-	if (!code->name) {
-		const char *stored = table_key(&store->codes, id), *name = stored + sizeof header;
-		*code = (struct code){
-			name,          name + strlen(name) + 1, (const uint8_t *)stored + key->count - size,
-			size,          header.first_line,       header.first_traceable,
-			header.version
-		};
-	}
-	return code;
+	uint32_t id = intern_if_room(store, &store->codes, key->items, key->count);
+	return id == NO_ID ? NULL : code_at(store, id, size);
 }
 
 const struct code *code_identify(struct code_store *store, struct code_slot *slot, struct reader *reader,

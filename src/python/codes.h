@@ -17,7 +17,7 @@ struct python_place {
 	int64_t line;
 };
 
-/* All the code of a capture, by content. */
+/* The code that samples have met, by content. It only grows, so its owner replaces it when it is large. */
 struct code_store {
 	struct table codes, places;
 	byte_vec scratch;
@@ -26,6 +26,11 @@ struct code_store {
 #define EMPTY_CODE_STORE ((struct code_store){ .codes = TABLE_OF(struct code) })
 
 void code_store_deinit(struct code_store *store);
+
+bool code_store_is_large(const struct code_store *store);
+
+/* The same place, in a store that may outlive its own. Its code has no line table. */
+const struct python_place *code_store_copy_place(struct code_store *store, const struct python_place *place);
 
 /* NULL once the store is full. */
 const struct python_place *code_store_place(struct code_store *store, const struct code *code,

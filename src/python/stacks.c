@@ -32,6 +32,11 @@ void python_process_deinit(struct python_process *process)
 	table_deinit(&process->names);
 }
 
+void python_process_forget_code(struct python_process *process)
+{
+	table_deinit(&process->slots);
+}
+
 void python_thread_deinit(struct python_thread *thread)
 {
 	vec_deinit(&thread->frame_pages);

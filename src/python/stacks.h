@@ -54,6 +54,9 @@ void python_process_init(struct python_process *process);
 void python_process_deinit(struct python_process *process);
 void python_thread_deinit(struct python_thread *thread);
 
+/* Call when the code store has been replaced. */
+void python_process_forget_code(struct python_process *process);
+
 /* Call after the code map has been refreshed. True if the interpreter is a new one. */
 bool python_process_update(struct pythons *pythons, struct python_process *process,
 			   const struct code_map *code);

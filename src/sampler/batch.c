@@ -12,6 +12,8 @@ void batch_deinit(struct batch *batch)
 	table_deinit(&batch->stacks);
 	table_deinit(&batch->identities);
 	table_deinit(&batch->rows);
+	vec_deinit(&batch->retired);
+	code_store_deinit(&batch->retired_code);
 }
 
 uint32_t batch_marker_stack(struct batch *batch, enum marker marker)
@@ -55,6 +57,13 @@ void batch_add(struct batch *batch, const struct identity *identity, struct tall
 		add_row(batch, identity, unseen, &(struct weights){ .cpu_ns = cpu_ns });
 	}
 	table_deinit(&tally->counts);
+}
+
+void batch_inherit_identities(struct batch *batch, const struct batch *earlier)
+{
+	for (uint32_t id = 0; id < MIN(table_count(&earlier->identities), CROWD); id++)
+		table_intern(&batch->identities, table_key(&earlier->identities, id),
+			     sizeof(struct identity));
 }
 
 bool batch_is_crowded(const struct batch *batch)

@@ -26,6 +26,10 @@ struct batch {
 		fleeting_cpu_ns; /* of long-lived threads; of those that run for less than a stop takes */
 	bool met_brief_process, met_32_bit;
 	struct error unsupported_python; /* or "" */
+	bool early; /* it was taken before its interval ended, only so that what follows can be freed */
+	/* No later batch refers to these. */
+	module_vec retired; /* for namer_release */
+	struct code_store retired_code;
 };
 
 #define EMPTY_BATCH ((struct batch){ .rows = TABLE_OF(struct weights) })
@@ -38,6 +42,9 @@ struct identity identity_of(pid_t pid, const char *process, pid_t tid, const cha
 
 /* Empties the tally into the batch, sharing `cpu_ns` equally among the samples seen running. */
 void batch_add(struct batch *batch, const struct identity *identity, struct tally *tally, int64_t cpu_ns);
+
+/* For batches that go into one profile, which would otherwise never count as crowded. */
+void batch_inherit_identities(struct batch *batch, const struct batch *earlier);
 
 /* Once it is, ended threads and processes lose their ids, so that churn cannot fill memory. */
 bool batch_is_crowded(const struct batch *batch);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/rlimits.h"
 #include "target/access.h"
 
 void family_init(struct family *family, struct process process, struct modules *modules, bool subprocesses,
@@ -33,7 +34,13 @@ static void adopt(struct family *family, pid_t pid, bool newborn, struct moment 
 {
 	struct process process;
 	struct error why;
-	if (!access_open(&process, pid, &why)) {
+	bool opened = access_open(&process, pid, &why);
+	if (opened && process.tasks >= fd_ceiling(FD_NEEDED)) {
+		shortage_report(SHORTAGE_PROCESSES);
+		process_close(&process);
+		opened = false;
+	}
+	if (!opened) {
 		table_intern(&family->refused, &pid, sizeof pid);
 		return;
 	}
@@ -134,14 +141,63 @@ void family_flush(struct family *family, struct batch *batch, struct moment now)
 		roster_flush(*roster, batch, now, false);
 }
 
+bool family_has_garbage(struct family *family)
+{
+	vec_each (roster, &family->rosters)
+		code_map_drop_unloaded(&(*roster)->code, &(*roster)->process);
+	return modules_any_expired(family->modules) || code_store_is_large(&family->pythons.store);
+}
+
+/* A thread's last stack goes on into the next batch, though its library may have been unloaded since. */
+static void each_carried_module(struct family *family, const struct batch *batch,
+				void (*act)(struct modules *, const struct module *))
+{
+	scoped_free bool *done = allocate(table_count(&batch->stacks), sizeof *done);
+	vec_each (roster, &family->rosters) {
+		vec_each (thread, &(*roster)->threads) {
+			uint32_t stack = (*thread)->tally.current.stack;
+			if (!(*thread)->tally.open || done[stack])
+				continue;
+			done[stack] = true;
+			const code_address *raw = table_key(&batch->stacks, stack);
+			for (size_t i = 0; i < table_key_size(&batch->stacks, stack) / sizeof *raw; i++)
+				if (code_module(raw[i]) < MODULE_LIMIT)
+					act(family->modules, family->modules->items[code_module(raw[i])]);
+		}
+	}
+}
+
+void family_retire(struct family *family, struct batch *batch, bool sampling)
+{
+	if (sampling)
+		each_carried_module(family, batch, module_hold);
+	batch->retired = modules_retire(family->modules, !sampling);
+	if (sampling)
+		each_carried_module(family, batch, module_drop);
+	/* So that no process is left with the build of a retired module. */
+	vec_each (roster, &family->rosters)
+		python_process_update(&family->pythons, &(*roster)->python, &(*roster)->code);
+	builds_forget(&family->pythons.builds, &batch->retired);
+	if (!code_store_is_large(&family->pythons.store))
+		return;
+	batch->retired_code = family->pythons.store;
+	family->pythons.store = EMPTY_CODE_STORE;
+	vec_each (roster, &family->rosters)
+		python_process_forget_code(&(*roster)->python);
+}
+
 void family_carry_over(struct family *family, const struct batch *from, struct batch *to)
 {
+	bool new_store = table_count(&from->retired_code.codes);
 	vec_each (roster, &family->rosters) {
 		vec_each (thread, &(*roster)->threads) {
 			uint32_t *stack = &(*thread)->tally.current.stack;
-			if ((*thread)->tally.open)
-				*stack = table_intern(&to->stacks, table_key(&from->stacks, *stack),
-						      table_key_size(&from->stacks, *stack));
+			if (!(*thread)->tally.open)
+				continue;
+			const code_address *raw = table_key(&from->stacks, *stack);
+			size_t bytes = table_key_size(&from->stacks, *stack);
+			*stack = new_store ? raw_stack_copy(&to->stacks, &family->pythons.store, raw, bytes)
+					   : table_intern(&to->stacks, raw, bytes);
 		}
 	}
 }

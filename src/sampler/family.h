@@ -34,5 +34,11 @@ bool family_is_alive(const struct family *family);
 
 void family_flush(struct family *family, struct batch *batch, struct moment now);
 
+/* Would family_retire find anything? Costs a system call for each module. */
+bool family_has_garbage(struct family *family);
+
+/* Gives a flushed batch the modules and the Python code that later batches do not need. */
+void family_retire(struct family *family, struct batch *batch, bool sampling);
+
 /* Gives the next batch the stacks that threads still stand in. */
 void family_carry_over(struct family *family, const struct batch *from, struct batch *to);

@@ -1,5 +1,6 @@
 #include "sampler/naming.h"
 
+#include "base/rlimits.h"
 #include "base/text.h"
 #include "profile/columns.h"
 #include "python/threads.h"
@@ -7,6 +8,16 @@
 void namer_deinit(struct namer *namer)
 {
 	symbolizer_deinit(&namer->symbolizer);
+	if (namer->saved)
+		profile_deinit(namer->saved);
+	free(namer->saved);
+}
+
+void namer_release(struct namer *namer, module_vec *retired)
+{
+	vec_each (module, retired)
+		symbolizer_forget(&namer->symbolizer, *module);
+	modules_release(namer->modules, retired);
 }
 
 void naming_init(struct naming *naming, struct namer *namer, struct profile *profile)
@@ -17,10 +28,22 @@ void naming_init(struct naming *naming, struct namer *namer, struct profile *pro
 
 void naming_deinit(struct naming *naming)
 {
+	for (enum shortage shortage = 0; shortage < SHORTAGE_COUNT; shortage++)
+		if (shortage_note(shortage))
+			profile_add_note(naming->profile, "%s", shortage_note(shortage));
 	table_deinit(&naming->frames);
 	vec_deinit(&naming->frame_ids);
 	vec_deinit(&naming->mappings);
 	vec_deinit(&naming->stack);
+}
+
+/*
+ * A program that is run again and again is a new module at a random address each time, and would fill
+ * the profile with copies of its frames. So once modules are being released, link-time addresses are shown.
+ */
+static uint64_t shown_bias(const struct naming *naming, const struct module *module)
+{
+	return naming->mappings_may_overlap && module->follows_release ? 0 : module->bias;
 }
 
 static uint32_t mapping_of(struct naming *naming, const struct module *module)
@@ -30,7 +53,9 @@ static uint32_t mapping_of(struct naming *naming, const struct module *module)
 	uint32_t *id = &naming->mappings.items[module->id];
 	if (*id == NO_MAPPING) {
 		scoped_free char *build_id = module_build_id(module);
-		struct profile_mapping mapping = { module->code.start, module->code.end, module->code.offset,
+		uint64_t shift = module->bias - shown_bias(naming, module);
+		struct profile_mapping mapping = { module->code.start - shift, module->code.end - shift,
+						   module->code.offset,
 						   profile_add_text(profile, module->path), 0 };
 		mapping.build_id = profile_add_text(profile, build_id);
 		*id = profile_add_mapping(profile, mapping);
@@ -45,13 +70,18 @@ static void name_native(struct naming *naming, code_address raw)
 	struct profile *profile = naming->profile;
 	const struct module *module = naming->namer->modules->items[code_module(raw)];
 	scoped(source_frames_deinit) source_frames sources = { 0 };
-	symbolizer_describe(&naming->namer->symbolizer, module, code_offset(raw), &sources);
+	if (!symbolizer_describe(&naming->namer->symbolizer, module, code_offset(raw), &sources) &&
+	    (module->fd >= 0 || !shortage_note(SHORTAGE_FILES)))
+		profile_add_note(profile,
+				 "%s or its debug file was written over during the capture, so names and "
+				 "callers may be missing",
+				 path_base(module->path));
 	vec_each (source, &sources) {
 		struct function function = { .name = profile_add_text(profile, source->name),
 					     .start_line = (uint32_t)source->start_line };
 		function.file = profile_add_text(profile, source->file);
 		struct frame frame = {
-			.address = code_offset(raw) + module->bias,
+			.address = code_offset(raw) + shown_bias(naming, module),
 			.mapping = mapping_of(naming, module),
 			.function = profile_add_function(profile, function),
 			.line = (uint32_t)MAX(source->line, 0),
@@ -76,6 +106,46 @@ static void name_python(struct naming *naming, const struct python_place *place)
 	vec_push(&naming->frame_ids, profile_add_frame(profile, frame));
 }
 
+code_address namer_save(struct namer *namer, code_address raw)
+{
+	if (!namer->saved)
+		profile_init(namer->saved = allocate(1, sizeof *namer->saved));
+	scoped(naming_deinit) struct naming naming = { .namer = namer, .profile = namer->saved };
+	name_native(&naming, raw);
+	return code_address_of(
+		RAW_SAVED, profile_add_stack(namer->saved, naming.frame_ids.items, naming.frame_ids.count));
+}
+
+static uint32_t copy_text(struct profile *to, const struct profile *from, uint32_t id)
+{
+	return profile_add_text(to, profile_text(from, id));
+}
+
+static uint32_t copy_frame(struct profile *to, const struct profile *from, uint32_t id)
+{
+	struct frame frame = *profile_frame(from, id);
+	struct function function = *profile_function(from, frame.function);
+	struct profile_mapping mapping = *profile_mapping(from, frame.mapping);
+	function.name = copy_text(to, from, function.name);
+	function.file = copy_text(to, from, function.file);
+	mapping.path = copy_text(to, from, mapping.path);
+	mapping.build_id = copy_text(to, from, mapping.build_id);
+	frame.function = profile_add_function(to, function);
+	frame.mapping = profile_add_mapping(to, mapping);
+	return profile_add_frame(to, frame);
+}
+
+static void name_saved(struct naming *naming, uint32_t stack)
+{
+	struct profile *to = naming->profile;
+	const struct profile *from = naming->namer->saved;
+	struct id_list ids = profile_stack(from, stack);
+	for (size_t i = 0; i < ids.count; i++)
+		vec_push(&naming->frame_ids, copy_frame(to, from, ids.items[i]));
+	vec_each (note, &from->notes)
+		profile_add_note(to, "%s", profile_text(from, *note));
+}
+
 static struct frame_run frames_of(struct naming *naming, code_address raw)
 {
 	static const char *const markers[] = {
@@ -92,6 +162,8 @@ static struct frame_run frames_of(struct naming *naming, code_address raw)
 		vec_push(&naming->frame_ids, profile_add_marker(naming->profile, markers[code_offset(raw)]));
 	else if (code_module(raw) == RAW_PYTHON)
 		name_python(naming, raw_python_place(raw));
+	else if (code_module(raw) == RAW_SAVED)
+		name_saved(naming, (uint32_t)code_offset(raw));
 	else
 		name_native(naming, raw);
 	run->count = (uint32_t)naming->frame_ids.count - run->first;
@@ -166,6 +238,7 @@ void name_batch(struct namer *namer, const struct batch *batch, struct profile *
 {
 	scoped(naming_deinit) struct naming naming;
 	naming_init(&naming, namer, profile);
+	naming.mappings_may_overlap = true;
 	for (uint32_t id = 0; id < table_count(&batch->rows); id++) {
 		const struct batch_row *row = table_key(&batch->rows, id);
 		const struct weights *weights = table_value(&batch->rows, id);

@@ -5,11 +5,18 @@
 #include "symbols/symbolizer.h"
 
 struct namer {
-	const struct modules *modules;
+	struct modules *modules;
 	struct symbolizer symbolizer;
+	struct profile *saved; /* holds the frames that RAW_SAVED stands for; NULL if none */
 };
 
 void namer_deinit(struct namer *namer);
+
+/* Closes retired modules, and all that was opened to name them. Empties the list. */
+void namer_release(struct namer *namer, module_vec *retired);
+
+/* Names an address now, for a stack that will outlive its module. Returns the raw frame to use instead. */
+code_address namer_save(struct namer *namer, code_address raw);
 
 /* Names the raw stacks of one batch into one profile, each address once. */
 struct naming {
@@ -17,6 +24,7 @@ struct naming {
 	struct profile *profile;
 	struct table frames; /* a raw frame -> where its frames lie in `frame_ids` */
 	id_vec frame_ids, mappings, stack;
+	bool mappings_may_overlap; /* not in a heap profile, whose legacy format has only addresses */
 };
 
 void naming_init(struct naming *naming, struct namer *namer, struct profile *profile);

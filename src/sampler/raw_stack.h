@@ -5,7 +5,7 @@
 #include "target/module.h"
 
 /* In the place of a module id. */
-enum { RAW_MARKER = MODULE_LIMIT, RAW_PYTHON };
+enum { RAW_MARKER = MODULE_LIMIT, RAW_PYTHON, RAW_SAVED /* by the namer, from a module that is gone */ };
 
 enum marker { MARKER_TRUNCATED, MARKER_OMITTED, MARKER_UNSAMPLED, MARKER_KERNEL_WORKER, MARKER_32_BIT };
 
@@ -23,3 +23,7 @@ static inline const struct python_place *raw_python_place(code_address raw)
 {
 	return (const struct python_place *)(uintptr_t)code_offset(raw);
 }
+
+/* Interns a copy of a raw stack whose Python places are in `store`. */
+uint32_t raw_stack_copy(struct table *stacks, struct code_store *store, const code_address *raw,
+			size_t bytes);

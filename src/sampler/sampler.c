@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/rlimits.h"
 #include "sampler/family.h"
 #include "sampler/priority.h"
 #include "sampler/request.h"
@@ -23,7 +24,9 @@ struct sampler {
 	struct family family;
 	struct observer observer;
 	struct priority priority;
-	int64_t deadline_ns, batch_start_ns;
+	int64_t deadline_ns, batch_start_ns, garbage_due_ns;
+	_Atomic bool has_garbage;
+	bool taking_early, cumulative;
 	int done_fd;
 	bool started, sampling;
 	pthread_t thread;
@@ -49,8 +52,7 @@ struct sampler *sampler_create(struct process process, struct modules *modules,
 	sampler->options = *options;
 	sampler->done_fd = eventfd(0, EFD_CLOEXEC);
 	sem_init(&sampler->answered, 0, 0);
-	/* The other half is for modules and outputs. */
-	thread_files_set_fd_budget(fd_limit_raise() / 2);
+	thread_files_set_fd_budget(fd_ceiling(FD_FOR_SPEED));
 	observer_init(&sampler->observer, options->own_child ? process.pid : 0);
 	family_init(&sampler->family, process, modules, options->subprocesses, options->own_child);
 	return sampler;
@@ -89,16 +91,37 @@ static void end_batch(struct sampler *sampler, int64_t now_ns)
 static struct batch hand_over(struct sampler *sampler)
 {
 	int64_t now_ns = MIN(clock_now(), sampler->deadline_ns);
+	struct observer *observer = &sampler->observer;
+	observer->batch.early = sampler->taking_early;
 	if (sampler->sampling)
 		end_batch(sampler, now_ns);
-	struct batch full = sampler->observer.batch;
+	struct batch full = observer->batch;
 	full.unsupported_python = sampler->family.pythons.builds.unsupported;
-	sampler->observer.batch = EMPTY_BATCH;
+	observer->batch = EMPTY_BATCH;
+	/* A snapshot that is not resolved yet points into the code store. */
+	if (observer->resolved == observer->taken.count) {
+		family_retire(&sampler->family, &full, sampler->sampling);
+		sites_forget(&observer->resolver.sites, &full.retired);
+		sampler->has_garbage = false;
+	}
+	if (full.early || sampler->cumulative)
+		batch_inherit_identities(&observer->batch, &full);
+	if (full.early) {
+		observer->batch.cpu_ns = full.cpu_ns;
+		observer->batch.fleeting_cpu_ns = full.fleeting_cpu_ns;
+	}
 	if (sampler->sampling) {
-		family_carry_over(&sampler->family, &full, &sampler->observer.batch);
+		family_carry_over(&sampler->family, &full, &observer->batch);
 		begin_batch(sampler, now_ns);
 	}
 	return full;
+}
+
+/* A thread that stopped meanwhile would be kept waiting, so a tick that awaits none is preferred. */
+static bool is_time_for_garbage(const struct sampler *sampler, int64_t now_ns)
+{
+	return now_ns >=
+	       sampler->garbage_due_ns + (sampler->observer.stopper.traced.count ? GARBAGE_CHECK_NS : 0);
 }
 
 static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now_ns)
@@ -116,6 +139,10 @@ static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now
 	if (family_find_newcomers(&sampler->family, observer->now))
 		tick_newcomers(observer, &sampler->family.rosters);
 	family_sweep(&sampler->family, &observer->batch, observer->now);
+	if (is_time_for_garbage(sampler, now_ns)) {
+		sampler->has_garbage = family_has_garbage(&sampler->family);
+		sampler->garbage_due_ns = now_ns + GARBAGE_CHECK_NS;
+	}
 	observer->batch.facts.ticks++;
 	sampler->ticks++;
 	sampler->samples += (int64_t)threads;
@@ -212,7 +239,7 @@ bool sampler_start(struct sampler *sampler, struct error *err)
 	int cause = pthread_create(&sampler->thread, NULL, run, sampler);
 	sampler->started = !cause;
 	return !cause ||
-	       fail(err, "cannot start a thread: %s; raise the limit on processes", strerror(cause));
+	       fail(err, "cannot start a thread: %s; raise ulimit -u or ulimit -v", strerror(cause));
 }
 
 static void send(struct sampler *sampler, enum command command)
@@ -238,6 +265,24 @@ struct batch sampler_take(struct sampler *sampler)
 	while (sem_wait(&sampler->answered))
 		continue;
 	return sampler->answer;
+}
+
+void sampler_set_cumulative(struct sampler *sampler)
+{
+	sampler->cumulative = true;
+}
+
+bool sampler_has_garbage(const struct sampler *sampler)
+{
+	return sampler->has_garbage;
+}
+
+struct batch sampler_take_early(struct sampler *sampler)
+{
+	sampler->taking_early = true;
+	struct batch batch = sampler_take(sampler);
+	sampler->taking_early = false;
+	return batch;
 }
 
 int sampler_done_fd(const struct sampler *sampler)

@@ -34,8 +34,19 @@ void sampler_stop(struct sampler *sampler);
 /* Becomes readable when the time is up or there is nothing left to sample. */
 int sampler_done_fd(const struct sampler *sampler);
 
-/* The samples since the last call, whether the sampler runs or not. */
+/*
+ * The samples since the last call, whether the sampler runs or not. Name or copy them before the
+ * next call, and then pass the batch's retired modules to namer_release.
+ */
 struct batch sampler_take(struct sampler *sampler);
+
+/* Call before the start if every batch will go into one profile. */
+void sampler_set_cumulative(struct sampler *sampler);
+
+/* Ask this often whether modules or Python code are waiting to be freed, and if so take a batch early. */
+#define GARBAGE_CHECK_NS (500 * MILLISECOND)
+bool sampler_has_garbage(const struct sampler *sampler);
+struct batch sampler_take_early(struct sampler *sampler);
 
 struct sampler_progress sampler_progress(const struct sampler *sampler);
 

@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/program.h"
+#include "base/rlimits.h"
 #include "base/text.h"
 #include "target/sections.h"
 
@@ -13,7 +14,6 @@
 #include <zlib.h>
 
 #define DEBUG_DIRECTORY "/usr/lib/debug"
-#define NO_FILE ((struct elf_file){ -1, NULL })
 
 enum { MINI_LIMIT_BYTES = 256 << 20, CHUNK_BYTES = 64 << 10 };
 
@@ -24,32 +24,36 @@ struct wanted {
 	GElf_Word checksum;
 };
 
-void elf_file_close(struct elf_file *file)
+/* Not from the copy, which would then hold the whole file. */
+static bool has_checksum(int fd, GElf_Word wanted)
 {
-	elf_end(file->elf);
-	fd_release(&file->fd);
-	file->elf = NULL;
+	uint8_t chunk[CHUNK_BYTES];
+	uLong checksum = 0;
+	ssize_t got;
+	for (off_t offset = 0; (got = pread(fd, chunk, sizeof chunk, offset)) > 0; offset += got)
+		checksum = crc32_z(checksum, chunk, (size_t)got);
+	return checksum == wanted;
 }
 
-static bool matches(Elf *elf, const struct wanted *wanted)
+/* A file that is still being written has its build id, but not yet the section headers at its end. */
+static bool matches(Elf *elf, int fd, const struct wanted *wanted)
 {
 	const void *id;
-	if (wanted->id_size)
-		return dwelf_elf_gnu_build_id(elf, &id) == (ssize_t)wanted->id_size &&
-		       memcmp(id, wanted->id, wanted->id_size) == 0;
-	size_t size;
-	const char *bytes = elf_rawfile(elf, &size);
-	return bytes && crc32_z(0, (const Bytef *)bytes, size) == wanted->checksum;
+	if (!wanted->id_size)
+		return has_checksum(fd, wanted->checksum);
+	return elf_nextscn(elf, NULL) && dwelf_elf_gnu_build_id(elf, &id) == (ssize_t)wanted->id_size &&
+	       memcmp(id, wanted->id, wanted->id_size) == 0;
 }
 
 static bool try_path(const struct module *module, const char *path, const struct wanted *wanted,
 		     struct elf_file *file)
 {
-	const int roots[] = { module->root, AT_FDCWD };
+	const int roots[] = { module->root->fd, AT_FDCWD };
 	for (size_t i = 0; i < COUNT_OF(roots); i++) {
-		file->fd = file_open_regular(roots[i], path);
-		file->elf = elf_open(file->fd);
-		if (file->elf && matches(file->elf, wanted))
+		int fd = file_open_regular(roots[i], path);
+		scoped_fd same = fd < 0 ? -1 : fcntl(fd, F_DUPFD_CLOEXEC, 0);
+		*file = elf_file_open(fd);
+		if (file->elf && matches(file->elf, same, wanted))
 			return true;
 		elf_file_close(file);
 	}
@@ -105,7 +109,7 @@ struct elf_file debug_file_find(const struct module *module, Elf *elf, bool use_
 	struct wanted wanted = { image_signature(image),
 				 image_has_build_id(image) ? image->signature_size : 0, 0 };
 	const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &wanted.checksum) : NULL;
-	struct elf_file file = NO_FILE;
+	struct elf_file file = { 0 };
 	if (!try_build_id(module, &wanted, false, &file) &&
 	    !(link && try_link(module, link, &wanted, &file)) && use_debuginfod && module->code.inode)
 		try_build_id(module, &wanted, true, &file);
@@ -117,7 +121,7 @@ struct elf_file debug_file_find_shared(const struct module *module, Dwarf *dwarf
 	const char *path;
 	const void *id;
 	ssize_t size = dwelf_dwarf_gnu_debugaltlink(dwarf, &path, &id);
-	struct elf_file file = NO_FILE;
+	struct elf_file file = { 0 };
 	if (size <= 0 || size > BUILD_ID_LIMIT)
 		return file;
 	struct wanted wanted = { id, (size_t)size, 0 };
@@ -143,6 +147,8 @@ static bool unpack(const Elf_Data *packed, int fd)
 		if (write(fd, chunk, sizeof chunk - stream.avail_out) < 0)
 			return false;
 	}
+	if (state == LZMA_MEM_ERROR)
+		shortage_report(SHORTAGE_MEMORY);
 	return state == LZMA_STREAM_END;
 }
 
@@ -151,8 +157,5 @@ struct elf_file debug_file_unpack_mini(Elf *elf)
 	GElf_Shdr header;
 	const Elf_Data *packed = elf_rawdata(elf_section_named(elf, ".gnu_debugdata", &header), NULL);
 	scoped_fd fd = packed ? memfd_create("minidebuginfo", MFD_CLOEXEC) : -1;
-	if (fd < 0 || !unpack(packed, fd))
-		return NO_FILE;
-	Elf *unpacked = elf_open(fd);
-	return (struct elf_file){ fd_take(&fd), unpacked };
+	return elf_file_open(fd >= 0 && unpack(packed, fd) ? fd_take(&fd) : -1);
 }

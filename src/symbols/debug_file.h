@@ -1,16 +1,8 @@
 /* Finding the debug information that was split from a module. Every find is checked against it. */
 #pragma once
 
+#include "target/elf_file.h"
 #include "target/module.h"
-
-#include <elfutils/libdw.h>
-
-struct elf_file {
-	int fd;
-	Elf *elf; /* NULL if there is no such file */
-};
-
-void elf_file_close(struct elf_file *file);
 
 /* By build id and by debuglink, under the target's root and then pidprof's; then from debuginfod if asked. */
 struct elf_file debug_file_find(const struct module *module, Elf *elf, bool use_debuginfod);

@@ -1,8 +1,10 @@
 #include "symbols/debug_info.h"
 
+#include "base/rlimits.h"
 #include "base/text.h"
 
 #include <dwarf.h>
+#include <errno.h>
 
 enum { NESTING_LIMIT = 64, INLINE_LIMIT = 256 };
 
@@ -36,7 +38,8 @@ static void index_units(struct debug_info *info)
 {
 	info->indexed = true;
 	Dwarf_Die die;
-	for (Dwarf_CU *unit = NULL; dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
+	for (Dwarf_CU *unit = NULL; address_space_has_room() &&
+				    dwarf_get_units(info->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0;)
 		add_ranges(&info->units, &die);
 	vec_sort(&info->units, compare_leading_words);
 }
@@ -137,10 +140,8 @@ static bool is_other_half(Dwarf_Die *outer, Dwarf_Die *inner)
 		 line_attribute(inner, DW_AT_call_column) == line_attribute(inner, DW_AT_decl_column)));
 }
 
-void debug_info_describe(struct debug_info *info, uint64_t address, source_frames *frames)
+static void describe(struct debug_info *info, uint64_t address, source_frames *frames)
 {
-	if (info->dwarf && !info->indexed)
-		index_units(info);
 	struct die_range *unit = vec_find_range(&info->units, address);
 	if (!unit)
 		return;
@@ -165,4 +166,22 @@ void debug_info_describe(struct debug_info *info, uint64_t address, source_frame
 	int number;
 	if (line && dwarf_lineno(line, &number) == 0)
 		set_line(&vec_last(frames), dwarf_linesrc(line, NULL, NULL), number);
+}
+
+void debug_info_describe(struct debug_info *info, uint64_t address, source_frames *frames)
+{
+	if (!info->dwarf)
+		return;
+	errno = 0;
+	if (!info->indexed)
+		index_units(info);
+	if (address_space_has_room())
+		describe(info, address, frames);
+	if (errno != ENOMEM)
+		return;
+	/* Symbols still name the function, and the profile needs the memory more. */
+	shortage_report(SHORTAGE_MEMORY);
+	source_frames_deinit(frames);
+	debug_info_deinit(info);
+	debug_info_init(info, NULL);
 }

@@ -24,7 +24,7 @@ static void parse(struct perf_map *map)
 void perf_map_refresh(struct perf_map *map, const struct module *generated)
 {
 	scoped_free char *path = text_format("/tmp/perf-%d.map", generated->inner_pid);
-	scoped_fd fd = file_open_regular(generated->root, path);
+	scoped_fd fd = file_open_regular(generated->root->fd, path);
 	struct stat file;
 	/* Anyone can write in /tmp, and a file older than the process was left by another with its PID. */
 	if (fd < 0 || fstat(fd, &file) || (file.st_uid && file.st_uid != generated->owner) ||

@@ -14,11 +14,15 @@
 
 #include <inttypes.h>
 
+/* In one round. A file that keeps changing is given up until the next. */
+enum { RELOAD_LIMIT = 2 };
+
 struct module_names {
 	uint64_t round;
-	bool intact, loaded;
-	Elf *elf;
-	struct elf_file debug, shared, mini;
+	int reloads;
+	bool loaded;
+	int most_files; /* that it has ever had open */
+	struct elf_file own, debug, shared, mini;
 	Dwarf *shared_dwarf;
 	struct symtab symtab;
 	struct debug_info info;
@@ -32,16 +36,15 @@ static bool has_dwarf(Elf *elf)
 	       elf_section_named(elf, ".zdebug_info", &header);
 }
 
-static Dwarf *open_dwarf(struct module_names *names, const struct module *module, Elf *elf,
-			 bool use_debuginfod)
+static Dwarf *open_dwarf(struct module_names *names, const struct module *module, bool use_debuginfod)
 {
+	const struct elf_file *file = names->debug.elf ? &names->debug : &names->own;
 	GElf_Shdr header;
-	Dwarf *dwarf = has_dwarf(elf) ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
-	if (!dwarf || !elf_section_named(elf, ".gnu_debugaltlink", &header))
+	Dwarf *dwarf = has_dwarf(file->elf) ? elf_file_begin_dwarf(file) : NULL;
+	if (!dwarf || !elf_section_named(file->elf, ".gnu_debugaltlink", &header))
 		return dwarf;
 	names->shared = debug_file_find_shared(module, dwarf, use_debuginfod);
-	names->shared_dwarf =
-		names->shared.elf ? dwarf_begin_elf(names->shared.elf, DWARF_C_READ, NULL) : NULL;
+	names->shared_dwarf = elf_file_begin_dwarf(&names->shared);
 	if (names->shared_dwarf) {
 		dwarf_setalt(dwarf, names->shared_dwarf);
 		return dwarf;
@@ -51,43 +54,55 @@ static Dwarf *open_dwarf(struct module_names *names, const struct module *module
 	return NULL;
 }
 
+static int count_files(const struct module_names *names)
+{
+	return !!names->own.elf + !!names->debug.elf + !!names->shared.elf;
+}
+
 static void load(struct module_names *names, const struct module *module, bool use_debuginfod)
 {
 	names->loaded = true;
-	names->elf = module->kind == MODULE_FILE ? elf_open(module->fd) : NULL;
-	names->debug.fd = names->shared.fd = -1;
-	if (!has_dwarf(names->elf))
-		names->debug = debug_file_find(module, names->elf, use_debuginfod);
-	names->mini = debug_file_unpack_mini(names->elf);
-	symtab_add_dynamic(&names->symtab, module, names->elf);
-	symtab_add_elf(&names->symtab, names->elf);
+	names->own = elf_file_open(module->kind == MODULE_FILE ? module_open_file(module) : -1);
+	Elf *elf = names->own.elf;
+	if (!has_dwarf(elf))
+		names->debug = debug_file_find(module, elf, use_debuginfod);
+	names->mini = debug_file_unpack_mini(elf);
+	symtab_add_dynamic(&names->symtab, module, elf);
+	symtab_add_elf(&names->symtab, elf);
 	symtab_add_elf(&names->symtab, names->debug.elf);
 	symtab_add_elf(&names->symtab, names->mini.elf);
 	GElf_Shdr header;
-	if (!names->debug.elf && !elf_section_named(names->elf, ".symtab", &header)) {
+	if (!names->debug.elf && !elf_section_named(elf, ".symtab", &header)) {
 		if (symtab_mentions_python(&names->symtab))
 			symtab_add_python_methods(&names->symtab, module);
-		go_table_add(&names->symtab, names->elf);
+		go_table_add(&names->symtab, elf);
 	}
 	symtab_sort(&names->symtab);
-	debug_info_init(
-		&names->info,
-		open_dwarf(names, module, names->debug.elf ? names->debug.elf : names->elf, use_debuginfod));
+	debug_info_init(&names->info, open_dwarf(names, module, use_debuginfod));
+	names->most_files = MAX(names->most_files, count_files(names));
+}
+
+static void unload(struct module_names *names)
+{
+	if (!names->loaded)
+		return;
+	debug_info_deinit(&names->info);
+	dwarf_end(names->shared_dwarf);
+	names->shared_dwarf = NULL;
+	symtab_deinit(&names->symtab);
+	elf_file_close(&names->debug);
+	elf_file_close(&names->shared);
+	elf_file_close(&names->mini);
+	elf_file_close(&names->own);
+	names->loaded = false;
 }
 
 static void names_destroy(struct module_names *names)
 {
-	if (names && names->loaded) {
-		debug_info_deinit(&names->info);
-		dwarf_end(names->shared_dwarf);
-		symtab_deinit(&names->symtab);
-		elf_file_close(&names->debug);
-		elf_file_close(&names->shared);
-		elf_file_close(&names->mini);
-		elf_end(names->elf);
-	}
-	if (names)
-		perf_map_deinit(&names->perf_map);
+	if (!names)
+		return;
+	unload(names);
+	perf_map_deinit(&names->perf_map);
 	free(names);
 }
 
@@ -96,6 +111,14 @@ void symbolizer_deinit(struct symbolizer *symbolizer)
 	vec_each (names, &symbolizer->modules)
 		names_destroy(*names);
 	vec_deinit(&symbolizer->modules);
+}
+
+void symbolizer_forget(struct symbolizer *symbolizer, const struct module *module)
+{
+	if (module->id >= symbolizer->modules.count)
+		return;
+	names_destroy(symbolizer->modules.items[module->id]);
+	symbolizer->modules.items[module->id] = NULL;
 }
 
 static struct module_names *names_of(struct symbolizer *symbolizer, const struct module *module)
@@ -107,11 +130,12 @@ static struct module_names *names_of(struct symbolizer *symbolizer, const struct
 	if (!names)
 		names = symbolizer->modules.items[module->id] = allocate(1, sizeof *names);
 	names->round = symbolizer->round;
-	names->intact = module_intact(module);
+	names->reloads = 0;
 	if (module->kind == MODULE_GENERATED)
 		perf_map_refresh(&names->perf_map, module);
-	else if (names->intact && !names->loaded)
-		load(names, module, symbolizer->use_debuginfod);
+	/* A file that was lost while being written over may be back. */
+	if (count_files(names) < names->most_files)
+		unload(names);
 	return names;
 }
 
@@ -132,7 +156,37 @@ static void drop_first_half(const struct symtab *symtab, const struct module *mo
 		free(frames->items[--frames->count].name);
 }
 
-void symbolizer_describe(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
+static void name_by_offset(const struct module *module, uint64_t function, source_frames *frames)
+{
+	vec_extend(frames, 1);
+	vec_each (frame, frames)
+		if (!frame->name)
+			frame->name = text_format("%s+0x%" PRIx64, path_base(module->path), function);
+}
+
+static void describe(struct module_names *names, const struct module *module, uint64_t address,
+		     source_frames *frames)
+{
+	debug_info_describe(&names->info, address, frames);
+	struct fde_place place;
+	uint64_t function = fde_index_find(module, address, &place) ? place.function : address;
+	const struct symbol *symbol = symtab_find(&names->symtab, address, function);
+	name_by_offset(module, function, frames);
+	if (!symbol)
+		return;
+	/* The symbol is what the program calls: `read`, where glibc's DWARF says `__libc_read`. */
+	free(frames->items[0].name);
+	frames->items[0].name = demangle(symbol->name);
+	drop_first_half(&names->symtab, module, address, symbol, frames);
+}
+
+static bool is_torn(const struct module_names *names)
+{
+	return elf_file_is_torn(&names->own) || elf_file_is_torn(&names->debug) ||
+	       elf_file_is_torn(&names->shared);
+}
+
+bool symbolizer_describe(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
 			 source_frames *frames)
 {
 	struct module_names *names = names_of(symbolizer, module);
@@ -140,26 +194,18 @@ void symbolizer_describe(struct symbolizer *symbolizer, const struct module *mod
 		const char *name = perf_map_find(&names->perf_map, address);
 		vec_push(frames,
 			 (struct source_frame){ .name = text_copy(name ? name : "[generated code]") });
-		return;
+		return true;
 	}
-	struct fde_place place;
-	const struct symbol *symbol = NULL;
-	uint64_t function = address;
-	if (names->intact) {
-		debug_info_describe(&names->info, address, frames);
-		if (fde_index_find(module, address, &place))
-			function = place.function;
-		symbol = symtab_find(&names->symtab, address, function);
+	/* A file can change at any moment, so an answer is checked after it has been worked out. */
+	for (; names->reloads <= RELOAD_LIMIT && (names->loaded || module_intact(module)); names->reloads++) {
+		if (!names->loaded)
+			load(names, module, symbolizer->use_debuginfod);
+		describe(names, module, address, frames);
+		if (!is_torn(names) && module_intact(module))
+			return count_files(names) == names->most_files;
+		source_frames_deinit(frames);
+		unload(names);
 	}
-	vec_extend(frames, 1);
-	/* The symbol is what the program calls: `read`, where glibc's DWARF says `__libc_read`. */
-	if (symbol) {
-		free(frames->items[0].name);
-		frames->items[0].name = demangle(symbol->name);
-	}
-	vec_each (frame, frames)
-		if (!frame->name)
-			frame->name = text_format("%s+0x%" PRIx64, path_base(module->path), function);
-	if (symbol)
-		drop_first_half(&names->symtab, module, address, symbol, frames);
+	name_by_offset(module, address, frames);
+	return false;
 }

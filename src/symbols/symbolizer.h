@@ -20,6 +20,12 @@ static inline void symbolizer_begin_round(struct symbolizer *symbolizer)
 	symbolizer->round++;
 }
 
-/* Fills the empty `frames` with at least one frame. Their files live as long as the symbolizer. */
-void symbolizer_describe(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
+/*
+ * Fills the empty `frames` with at least one frame. Their files live until the next call.
+ * False if names may be missing because the module or its debug file has been written over.
+ */
+bool symbolizer_describe(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
 			 source_frames *frames);
+
+/* Call before the module is released. */
+void symbolizer_forget(struct symbolizer *symbolizer, const struct module *module);

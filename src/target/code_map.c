@@ -1,10 +1,23 @@
 #include "target/code_map.h"
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "target/memory.h"
 
+#define RECHECK_LIMIT_NS SECOND
+
+static void drop_regions(struct code_map *map)
+{
+	vec_each (region, &map->regions)
+		module_drop(map->modules, region->module);
+	map->regions.count = 0;
+}
+
 void code_map_deinit(struct code_map *map)
 {
+	drop_regions(map);
+	if (map->generated)
+		module_drop(map->modules, map->generated);
 	vec_deinit(&map->regions);
 }
 
@@ -38,7 +51,7 @@ void code_map_refresh(struct code_map *map, pid_t tid)
 	if (!maps_read(&maps, tid))
 		return;
 	uint64_t before = summary_of_modules(map);
-	map->regions.count = 0;
+	drop_regions(map);
 	vec_each (mapping, &maps.mappings) {
 		if (!mapping_executable(mapping) || mapping->start >> ADDRESS_BITS)
 			continue;
@@ -48,15 +61,32 @@ void code_map_refresh(struct code_map *map, pid_t tid)
 			region.module = modules_open(map->modules, tid, header, mapping, &region.bias);
 		/* A library that was being unloaded is not generated code: leave it unknown. */
 		if (!region.module && !(header && !memory_read(tid, header->start, &(char){ 0 }, 1))) {
-			if (!map->generated)
-				map->generated = modules_add_generated(map->modules, tid);
+			if (!map->generated && (map->generated = modules_add_generated(map->modules, tid)))
+				module_hold(map->modules, map->generated);
 			region.module = map->generated;
 			region.bias = 0;
 		}
-		if (region.module)
+		if (region.module) {
+			module_hold(map->modules, region.module);
 			vec_push(&map->regions, region);
+		}
 	}
 	map->version += summary_of_modules(map) != before;
+}
+
+void code_map_drop_unloaded(struct code_map *map, const struct process *process)
+{
+	enum { TIME_SHARE = 200 };
+	int64_t began = clock_now();
+	if (began < map->recheck_due_ns)
+		return;
+	bool has_deleted = false;
+	vec_each (region, &map->regions)
+		has_deleted = has_deleted || module_is_deleted(region->module);
+	if (has_deleted)
+		code_map_refresh(map, process_live_thread(process));
+	/* A server may run for months with a library that an upgrade has deleted. */
+	map->recheck_due_ns = began + MIN(TIME_SHARE * (clock_now() - began), RECHECK_LIMIT_NS);
 }
 
 bool regions_current(const struct region_set *set, pid_t tid)

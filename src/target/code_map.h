@@ -2,6 +2,7 @@
 #pragma once
 
 #include "target/module.h"
+#include "target/process.h"
 
 struct region {
 	uint64_t start, end, bias;
@@ -35,12 +36,16 @@ struct code_map {
 	const struct module *generated;
 	uint64_t version; /* goes up when a refresh finds other modules */
 	struct region_set confirmed;
+	int64_t recheck_due_ns;
 };
 
 void code_map_deinit(struct code_map *map);
 
 /* Reads the maps again and opens new modules. Keeps what it had if the thread is gone. */
 void code_map_refresh(struct code_map *map, pid_t tid);
+
+/* Refreshes a map that holds a deleted file, since unloading a library gives no other sign. */
+void code_map_drop_unloaded(struct code_map *map, const struct process *process);
 
 static inline const struct region *code_map_find(const struct code_map *map, uint64_t address)
 {

@@ -1,5 +1,7 @@
 #include "target/fde_index.h"
 
+#include "base/file.h"
+#include "base/rlimits.h"
 #include "target/sections.h"
 
 #include <dwarf.h>
@@ -44,12 +46,16 @@ void fde_index_build(struct module *module)
 {
 	if (image_segment(&module->image, PT_GNU_EH_FRAME))
 		return;
-	Elf *elf = elf_open(module->fd);
+	scoped_fd fd = module_open_file(module);
+	errno = 0;
+	Elf *elf = elf_open(fd);
 	GElf_Shdr header;
 	Elf_Scn *section = elf_section_named(elf, ".eh_frame", &header);
 	const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-	if (data)
+	if (data && module_intact(module))
 		index_section(module, data, header.sh_addr);
+	else if (errno == ENOMEM)
+		shortage_report(SHORTAGE_MEMORY);
 	elf_end(elf);
 }
 

@@ -1,6 +1,9 @@
 #include "target/module.h"
 
+#include "base/clock.h"
 #include "base/file.h"
+#include "base/lazy_copy.h"
+#include "base/rlimits.h"
 #include "base/text.h"
 #include "target/fde_index.h"
 #include "target/memory.h"
@@ -11,19 +14,22 @@
 #include <limits.h>
 #include <sys/mman.h>
 
-enum { MEMORY_COPY_LIMIT_BYTES = 256 << 20 };
+enum { MEMORY_COPY_LIMIT_BYTES = 256 << 20, UNUSED_LIMIT = 64 };
+
+#define UNUSED_NS (10 * SECOND)
 
 static const char deleted_mark[] = " (deleted)";
 
 void modules_init(struct modules *modules)
 {
 	*modules = (struct modules){ .items = allocate(MODULE_LIMIT, sizeof(struct module *)) };
+	lazy_copy_prepare();
 }
 
 static void module_destroy(struct module *module)
 {
 	fd_release(&module->fd);
-	fd_release(&module->root);
+	root_release(module->root);
 	image_deinit(&module->image);
 	free(module->fdes.items);
 	free(module->path);
@@ -32,27 +38,101 @@ static void module_destroy(struct module *module)
 
 void modules_deinit(struct modules *modules)
 {
-	for (uint32_t id = 0; id < modules->count; id++)
-		module_destroy(modules->items[id]);
-	free(modules->items);
+	for (uint32_t id = 0; modules->items && id < MIN(modules->serial, MODULE_LIMIT); id++)
+		if (modules->items[id])
+			module_destroy(modules->items[id]);
+	vec_deinit(&modules->known);
+	free((void *)modules->items);
 }
 
 static struct module *module_create(void)
 {
 	struct module *module = allocate(1, sizeof *module);
-	module->fd = module->root = -1;
+	module->fd = -1;
 	return module;
 }
 
-static void add(struct modules *modules, struct module *module, pid_t tid, const char *path)
+static void close_if_short(int *fd)
 {
-	scoped_free char *root = text_format("/proc/%d/root", tid);
-	module->root = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (*fd < fd_ceiling(FD_NEEDED))
+		return;
+	fd_release(fd);
+	shortage_report(SHORTAGE_FILES);
+}
+
+static struct root *root_of(const struct modules *modules, pid_t tid)
+{
+	struct root *root = root_open(tid);
+	vec_each (known, &modules->known) {
+		if (root_equal((*known)->root, root)) {
+			root_release(root);
+			return root_share((*known)->root);
+		}
+	}
+	close_if_short(&root->fd);
+	return root;
+}
+
+/* Fails if every id is taken. */
+static bool add(struct modules *modules, struct module *module, pid_t tid, const char *path)
+{
+	while (module->id < MODULE_LIMIT && modules->items[module->id])
+		module->id++;
+	if (module->id == MODULE_LIMIT) {
+		shortage_report(SHORTAGE_MODULE_IDS);
+		return false;
+	}
+	module->root = root_of(modules, tid);
 	module->path = text_copy(path);
 	if (text_ends(path, deleted_mark))
 		module->path[strlen(path) - strlen(deleted_mark)] = 0;
-	module->id = modules->count;
-	modules->items[modules->count++] = module;
+	module->serial = ++modules->serial;
+	module->follows_release = module->id + 1 < module->serial;
+	module->dropped_ns = clock_now();
+	modules->items[module->id] = module;
+	vec_push(&modules->known, module);
+	return true;
+}
+
+static int reopen_file(const struct module *module)
+{
+	const int roots[] = { module->root->fd, AT_FDCWD };
+	for (size_t i = 0; module->kind == MODULE_FILE && i < COUNT_OF(roots); i++) {
+		scoped_fd fd = file_open_regular(roots[i], module->path);
+		struct stat file;
+		if (fd >= 0 && fstat(fd, &file) == 0 && file.st_dev == module->file.st_dev &&
+		    file.st_ino == module->file.st_ino)
+			return fd_take(&fd);
+	}
+	return -1;
+}
+
+int module_open_file(const struct module *module)
+{
+	if (module->fd >= 0)
+		return fcntl(module->fd, F_DUPFD_CLOEXEC, 0);
+	int fd = reopen_file(module);
+	if (fd < 0 && module->kind == MODULE_FILE)
+		shortage_report(SHORTAGE_FILES);
+	return fd;
+}
+
+static void ration_descriptor(struct module *module)
+{
+	if (module->fd < fd_ceiling(module->is_program ? FD_NEEDED : FD_FOR_SAFETY))
+		return;
+	scoped_fd again = reopen_file(module);
+	if (again >= 0)
+		fd_release(&module->fd);
+	else
+		close_if_short(&module->fd);
+}
+
+static bool has_signature(int fd, const struct image *image)
+{
+	uint8_t page[PAGE_BYTES] = { 0 };
+	return pread(fd, page, sizeof page, 0) > 0 &&
+	       memcmp(page + image->signature_offset, image_signature(image), image->signature_size) == 0;
 }
 
 /* Without a build id the inode must match too. Devices are not compared: overlayfs and btrfs report two. */
@@ -60,9 +140,7 @@ static bool adopt_file(struct module *module, int root, const char *path)
 {
 	const struct image *image = &module->image;
 	scoped_fd fd = file_open_regular(root, path);
-	uint8_t page[PAGE_BYTES] = { 0 };
-	if (fd < 0 || fstat(fd, &module->file) || pread(fd, page, sizeof page, 0) <= 0 ||
-	    memcmp(page + image->signature_offset, image_signature(image), image->signature_size) != 0 ||
+	if (fd < 0 || fstat(fd, &module->file) || !has_signature(fd, image) ||
 	    (!image_has_build_id(image) && module->file.st_ino != module->code.inode))
 		return false;
 	module->fd = fd_take(&fd);
@@ -85,10 +163,10 @@ static bool open_file(struct module *module, pid_t tid, const char *shown)
 	scoped_free char *program = text_format("/proc/%d/exe", tid);
 	return code->inode && (adopt_file(module, AT_FDCWD, mapped) ||
 			       (module->is_program && adopt_file(module, AT_FDCWD, program)) ||
-			       adopt_file(module, module->root, module->path) ||
+			       adopt_file(module, module->root->fd, module->path) ||
 			       adopt_file(module, AT_FDCWD, module->path) ||
 			       /* The mark of a deleted file can also be part of a name. */
-			       adopt_file(module, module->root, shown));
+			       adopt_file(module, module->root->fd, shown));
 }
 
 static void copy_range(int fd, pid_t tid, uint64_t address, uint64_t offset, uint64_t size)
@@ -119,8 +197,8 @@ static void copy_from_memory(struct module *module, pid_t tid)
 
 static const struct module *find_known(const struct modules *modules, const struct module *seen)
 {
-	for (uint32_t id = modules->count; id--;) {
-		const struct module *known = modules->items[id];
+	for (size_t i = modules->known.count; i--;) {
+		const struct module *known = modules->known.items[i];
 		if (known->code.inode == seen->code.inode && known->code.device == seen->code.device &&
 		    known->image.signature_size == seen->image.signature_size &&
 		    memcmp(image_signature(&known->image), image_signature(&seen->image),
@@ -139,15 +217,15 @@ const struct module *modules_open(struct modules *modules, pid_t tid, const stru
 	bool is_elf = memory_read(tid, header->start, module->image.first_page, PAGE_BYTES) &&
 		      image_parse(&module->image) && image_bias(&module->image, code, bias);
 	const struct module *known = is_elf ? find_known(modules, module) : NULL;
-	if (!is_elf || known || modules->count == MODULE_LIMIT) {
+	if (!is_elf || known || !add(modules, module, tid, code->path)) {
 		module_destroy(module);
 		return known;
 	}
-	add(modules, module, tid, code->path);
 	module->bias = *bias;
 	module->is_program = is_program(tid, code->path);
 	if (!open_file(module, tid, code->path))
 		copy_from_memory(module, tid);
+	ration_descriptor(module);
 	fde_index_build(module);
 	return module;
 }
@@ -155,16 +233,82 @@ const struct module *modules_open(struct modules *modules, pid_t tid, const stru
 const struct module *modules_add_generated(struct modules *modules, pid_t tid)
 {
 	struct status thread, process;
-	if (modules->count == MODULE_LIMIT || !status_read(tid, &thread) ||
-	    !status_read(thread.process, &process))
+	if (!status_read(tid, &thread) || !status_read(thread.process, &process))
 		return NULL;
 	struct module *module = module_create();
 	module->kind = MODULE_GENERATED;
 	module->inner_pid = process.inner_id;
 	module->started = process_start_time(thread.process);
 	module->owner = thread.effective_uid;
-	add(modules, module, tid, "[generated]");
-	return module;
+	if (add(modules, module, tid, "[generated]"))
+		return module;
+	module_destroy(module);
+	return NULL;
+}
+
+void module_hold(struct modules *modules, const struct module *module)
+{
+	modules->items[module->id]->holders++;
+}
+
+void module_drop(struct modules *modules, const struct module *module)
+{
+	struct module *dropped = modules->items[module->id];
+	if (!--dropped->holders)
+		dropped->dropped_ns = clock_now();
+}
+
+bool module_is_deleted(const struct module *module)
+{
+	struct stat now;
+	return module->kind == MODULE_FILE && module->fd >= 0 && fstat(module->fd, &now) == 0 &&
+	       !now.st_nlink;
+}
+
+static bool too_many_unused(const struct modules *modules)
+{
+	size_t unused = 0;
+	vec_each (module, &modules->known)
+		unused += !(*module)->holders;
+	return unused > MIN(UNUSED_LIMIT, (size_t)fd_ceiling(FD_FOR_SPEED) / 2);
+}
+
+static bool has_expired(const struct module *module)
+{
+	return !module->holders &&
+	       (clock_now() - module->dropped_ns > UNUSED_NS || module_is_deleted(module));
+}
+
+bool modules_any_expired(const struct modules *modules)
+{
+	vec_each (module, &modules->known)
+		if (has_expired(*module))
+			return true;
+	return too_many_unused(modules);
+}
+
+module_vec modules_retire(struct modules *modules, bool at_once)
+{
+	module_vec retired = { 0 };
+	size_t kept = 0;
+	at_once = at_once || too_many_unused(modules);
+	vec_each (module, &modules->known) {
+		if (at_once ? !(*module)->holders : has_expired(*module))
+			vec_push(&retired, *module);
+		else
+			modules->known.items[kept++] = *module;
+	}
+	modules->known.count = kept;
+	return retired;
+}
+
+void modules_release(struct modules *modules, module_vec *retired)
+{
+	vec_each (module, retired) {
+		modules->items[(*module)->id] = NULL;
+		module_destroy(*module);
+	}
+	vec_deinit(retired);
 }
 
 size_t module_read_some(const struct module *module, uint64_t address, void *to, size_t size)
@@ -172,7 +316,8 @@ size_t module_read_some(const struct module *module, uint64_t address, void *to,
 	uint64_t offset, left;
 	if (!image_locate(&module->image, address, &offset, &left))
 		return 0;
-	ssize_t got = pread(module->fd, to, MIN(size, left), (off_t)offset);
+	scoped_fd reopened = module->fd < 0 ? module_open_file(module) : -1;
+	ssize_t got = pread(MAX(module->fd, reopened), to, MIN(size, left), (off_t)offset);
 	return (size_t)MAX(got, 0);
 }
 
@@ -181,20 +326,21 @@ bool module_read(const struct module *module, uint64_t address, void *to, size_t
 	return module_read_some(module, address, to, size) == size;
 }
 
+/* Neither time settles it: unlinking and touch change them, and cp -p puts the mtime back. */
 bool module_intact(const struct module *module)
 {
-	struct stat now;
 	if (module->kind != MODULE_FILE)
 		return true;
-	if (fstat(module->fd, &now) || now.st_size != module->file.st_size)
+	scoped_fd reopened = module->fd < 0 ? module_open_file(module) : -1;
+	int fd = MAX(module->fd, reopened);
+	struct stat now;
+	if (fd < 0 || fstat(fd, &now) || now.st_size != module->file.st_size)
 		return false;
-	if (memcmp(&now.st_mtim, &module->file.st_mtim, sizeof now.st_mtim) == 0)
+	if (timespec_equal(now.st_ctim, module->file.st_ctim))
 		return true;
 	const struct image *image = &module->image;
-	uint8_t id[BUILD_ID_LIMIT];
-	return image_has_build_id(image) &&
-	       module_read(module, image->base + image->signature_offset, id, image->signature_size) &&
-	       memcmp(id, image_signature(image), image->signature_size) == 0;
+	return (image_has_build_id(image) || timespec_equal(now.st_mtim, module->file.st_mtim)) &&
+	       has_signature(fd, image);
 }
 
 char *module_build_id(const struct module *module)

@@ -1,10 +1,12 @@
 /*
  * Modules: the programs and libraries that the target runs, each opened once however many
- * processes map it. A module never changes after it is added, so any thread may read it.
+ * processes map it. One thread opens modules and retires those that no process maps any more. Another
+ * may read them, and releases the retired ones once it has named their frames. Their ids are then reused.
  */
 #pragma once
 
 #include "target/image.h"
+#include "target/root.h"
 
 #include <sys/stat.h>
 
@@ -22,9 +24,11 @@ struct fde_place {
 struct module {
 	enum module_kind kind;
 	uint32_t id;
+	uint64_t serial;      /* from 1; tells it from earlier modules that had its id */
+	bool follows_release; /* some module had been released before it was opened */
 	char *path;
-	int fd;
-	int root; /* the target's root directory, which outlives the target */
+	int fd; /* -1 if descriptors are short, and then each read opens the path */
+	struct root *root;
 	struct stat file;
 	struct image image;
 	struct mapping code; /* where it was first seen; the path is not kept */
@@ -34,7 +38,12 @@ struct module {
 	uid_t owner;                /* MODULE_GENERATED */
 	time_t started;             /* MODULE_GENERATED */
 	VEC(struct fde_place) fdes; /* only where the linker wrote no index */
+	/* Only these two ever change, and only the thread that opens modules uses them. */
+	uint32_t holders;
+	int64_t dropped_ns;
 };
+
+typedef VEC(struct module *) module_vec;
 
 /* A module's id and an address in it, in one word: the same in every process that maps it. */
 typedef uint64_t code_address;
@@ -57,8 +66,9 @@ static inline uint64_t code_offset(code_address code)
 }
 
 struct modules {
-	struct module **items; /* MODULE_LIMIT places, so that it never moves */
-	uint32_t count;
+	struct module *_Atomic *items; /* by id, NULL where that is free */
+	module_vec known;              /* those that are not retired */
+	uint64_t serial;
 };
 
 void modules_init(struct modules *modules);
@@ -69,11 +79,30 @@ const struct module *modules_open(struct modules *modules, pid_t tid, const stru
 				  const struct mapping *code, uint64_t *bias);
 const struct module *modules_add_generated(struct modules *modules, pid_t tid);
 
+/* A module that is held is not retired. */
+void module_hold(struct modules *modules, const struct module *module);
+void module_drop(struct modules *modules, const struct module *module);
+
+/* It is open, and so takes up disk space, though it has no name left. */
+bool module_is_deleted(const struct module *module);
+
+/* Is there anything to retire? A module that may well be run again is kept for a while. */
+bool modules_any_expired(const struct modules *modules);
+
+/* The modules that have expired, or with `at_once` all that are not held. They stay readable. */
+module_vec modules_retire(struct modules *modules, bool at_once);
+
+/* Closes retired modules, and empties the list. */
+void modules_release(struct modules *modules, module_vec *retired);
+
+/* A descriptor to be closed, or -1. */
+int module_open_file(const struct module *module);
+
 /* Reads at a link-time address. Returns the bytes read. */
 size_t module_read_some(const struct module *module, uint64_t address, void *to, size_t size);
 must_check bool module_read(const struct module *module, uint64_t address, void *to, size_t size);
 
-/* False once the file has been written over in place, when nothing in it can be believed. */
+/* False once the file has been written over in place or lost, when nothing in it can be believed. */
 bool module_intact(const struct module *module);
 
 /* In hex, to be freed; "" if there is none. */

@@ -5,7 +5,7 @@
 Elf *elf_open(int fd)
 {
 	elf_version(EV_CURRENT);
-	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	Elf *elf = fd < 0 ? NULL : elf_begin(fd, ELF_C_READ, NULL);
 	if (elf_kind(elf) == ELF_K_ELF)
 		return elf;
 	elf_end(elf);

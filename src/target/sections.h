@@ -3,7 +3,8 @@
 
 #include <gelf.h>
 
-/* NULL if the file is not ELF. Release with elf_end. */
+/* For a brief look: each section that is asked for is read whole. NULL if the file is not ELF. Release
+ * with elf_end. */
 Elf *elf_open(int fd);
 
 /* NULL unless the section is there and has contents. `elf` may be NULL. */

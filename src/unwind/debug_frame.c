@@ -7,7 +7,8 @@
 void debug_frame_deinit(struct debug_frame *frames)
 {
 	dwarf_end(frames->dwarf);
-	elf_end(frames->elf);
+	elf_file_close(&frames->file);
+	*frames = (struct debug_frame){ 0 };
 }
 
 static Dwarf_CFI *open_frames(struct debug_frame *frames, const struct module *module)
@@ -15,12 +16,14 @@ static Dwarf_CFI *open_frames(struct debug_frame *frames, const struct module *m
 	if (!frames->opened) {
 		GElf_Shdr header;
 		frames->opened = true;
-		frames->elf = elf_open(module->fd);
-		if (elf_section_named(frames->elf, ".debug_frame", &header) ||
-		    elf_section_named(frames->elf, ".zdebug_frame", &header))
-			frames->dwarf = dwarf_begin_elf(frames->elf, DWARF_C_READ, NULL);
+		frames->file = elf_file_open(module_open_file(module));
+		if (elf_section_named(frames->file.elf, ".debug_frame", &header) ||
+		    elf_section_named(frames->file.elf, ".zdebug_frame", &header))
+			frames->dwarf = elf_file_begin_dwarf(&frames->file);
+		if (!frames->dwarf && !elf_file_is_torn(&frames->file))
+			elf_file_close(&frames->file);
 	}
-	return frames->dwarf && module_intact(module) ? dwarf_getcfi(frames->dwarf) : NULL;
+	return frames->dwarf ? dwarf_getcfi(frames->dwarf) : NULL;
 }
 
 static bool saved_at(Dwarf_Frame *frame, int reg, int64_t *offset)

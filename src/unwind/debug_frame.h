@@ -1,17 +1,17 @@
 /* Unwinding by .debug_frame, with libdw: Go, and C built with -g but no unwind tables. */
 #pragma once
 
+#include "target/elf_file.h"
 #include "target/module.h"
 #include "unwind/rule.h"
 
-#include <elfutils/libdw.h>
-
 struct debug_frame {
 	bool opened;
-	Elf *elf;
+	struct elf_file file;
 	Dwarf *dwarf;
 };
 
+/* Leaves it ready to be opened again. */
 void debug_frame_deinit(struct debug_frame *frames);
 
 /* Opens the section at the first call. */

@@ -142,6 +142,8 @@ struct eh_frame *eh_frame_create(void)
 	accessors.get_proc_name = NULL;
 	struct eh_frame *eh = allocate(1, sizeof *eh);
 	eh->space = unw_create_addr_space(&accessors, 0);
+	if (!eh->space)
+		out_of_memory();
 	unw_set_caching_policy(eh->space, UNW_CACHE_NONE);
 	uint64_t seed = 0;
 	for (size_t slot = 0; slot < COUNT_OF(eh->symbols); slot++)

@@ -41,11 +41,9 @@ static enum site_kind find_rule(struct sites *sites, const struct module *module
 {
 	uint64_t within = site->exact ? address : address - 1;
 	enum rule_status status = eh_frame_rule(sites->eh_frame, module, within, &site->rule);
-	if (status == RULE_NONE) {
-		vec_extend(&sites->debug_frames, module->id + 1);
+	if (status == RULE_NONE)
 		status =
 			debug_frame_rule(&sites->debug_frames.items[module->id], module, within, &site->rule);
-	}
 	if (status != RULE_NONE)
 		return status == RULE_FOUND       ? SITE_TABLE
 		       : status == RULE_IRREGULAR ? SITE_IRREGULAR
@@ -82,6 +80,22 @@ static void study(struct sites *sites, const struct module *module, uint64_t add
 	site->kind = planted ? SITE_OUTERMOST : find_rule(sites, module, address, site);
 }
 
+/* What was read from a file while it was being written over is dropped. */
+static void study_if_intact(struct sites *sites, const struct module *module, uint64_t address,
+			    bool returned_to, struct site *site)
+{
+	vec_extend(&sites->debug_frames, module->id + 1);
+	struct debug_frame *frames = &sites->debug_frames.items[module->id];
+	if (module_intact(module)) {
+		study(sites, module, address, returned_to, site);
+		site->studied = module_intact(module) && !elf_file_is_torn(&frames->file);
+	}
+	if (site->studied)
+		return;
+	debug_frame_deinit(frames);
+	*site = (struct site){ .kind = SITE_UNREADABLE, .exact = !returned_to };
+}
+
 struct site *sites_find(struct sites *sites, const struct module *module, uint64_t address, bool returned_to)
 {
 	uint64_t key = code_address_of(module->id, address << 1 | returned_to);
@@ -89,11 +103,33 @@ struct site *sites_find(struct sites *sites, const struct module *module, uint64
 		&sites->recent[(key ^ key >> 10 ^ key >> ADDRESS_BITS) % COUNT_OF(sites->recent)];
 	if (recent->site && recent->key == key)
 		return recent->site;
-	bool added;
-	*recent = (struct recent_site){ key, table_put(&sites->table, &key, sizeof key, &added) };
-	if (added)
-		study(sites, module, address, returned_to, recent->site);
-	return recent->site;
+	struct site *site = table_put(&sites->table, &key, sizeof key, NULL);
+	if (!site->studied)
+		study_if_intact(sites, module, address, returned_to, site);
+	if (site->studied)
+		*recent = (struct recent_site){ key, site };
+	return site;
+}
+
+void sites_forget(struct sites *sites, const module_vec *retired)
+{
+	if (!retired->count)
+		return;
+	scoped_free bool *is_retired = allocate(MODULE_LIMIT, sizeof *is_retired);
+	vec_each (module, retired) {
+		is_retired[(*module)->id] = true;
+		if ((*module)->id < sites->debug_frames.count)
+			debug_frame_deinit(&sites->debug_frames.items[(*module)->id]);
+	}
+	scoped_table before = sites->table;
+	sites->table = TABLE_OF(struct site);
+	for (uint32_t id = 0; id < table_count(&before); id++) {
+		const uint64_t *key = table_key(&before, id);
+		if (!is_retired[code_module(*key)])
+			memcpy(table_put(&sites->table, key, sizeof *key, NULL), table_value(&before, id),
+			       sizeof(struct site));
+	}
+	memset(sites->recent, 0, sizeof sites->recent);
 }
 
 void sites_trim(struct sites *sites)
@@ -106,9 +142,11 @@ void sites_trim(struct sites *sites)
 
 struct frame_depths site_depths(struct site *site, const struct module *module, uint64_t address)
 {
-	if (!site->depths_known)
-		site->depths = site->function ? code_walk_from_entry(module, site->function, address)
-					      : (struct frame_depths){ -1, -1 };
-	site->depths_known = true;
-	return site->depths;
+	static const struct frame_depths unknown = { -1, -1 };
+	if (!site->depths_known) {
+		site->depths =
+			site->function ? code_walk_from_entry(module, site->function, address) : unknown;
+		site->depths_known = module_intact(module);
+	}
+	return site->depths_known ? site->depths : unknown;
 }

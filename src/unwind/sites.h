@@ -13,6 +13,7 @@ enum site_kind {
 	SITE_WALKED, /* the rule comes from the instructions, so its result needs checking */
 	SITE_SIGNAL,
 	SITE_OUTERMOST,
+	SITE_UNREADABLE, /* for now: its module has been written over */
 };
 
 struct site {
@@ -20,7 +21,7 @@ struct site {
 	bool exact;        /* the address is that of an instruction, not the one after a call */
 	bool follows_call; /* so it may be a return address */
 	bool after_clone;  /* where a new thread begins, as well as its parent goes on */
-	bool depths_known;
+	bool studied, depths_known;
 	struct rule rule;
 	uint64_t callee;   /* of that call, if it is a direct one */
 	uint64_t function; /* the start of the function, or 0 */
@@ -46,6 +47,9 @@ void sites_deinit(struct sites *sites);
 struct site *sites_find(struct sites *sites, const struct module *module, uint64_t address, bool returned_to);
 
 struct frame_depths site_depths(struct site *site, const struct module *module, uint64_t address);
+
+/* Call before the modules are released. It ends the life of every site. */
+void sites_forget(struct sites *sites, const module_vec *retired);
 
 /* Empties a cache that has grown too large, which ends the life of every site. */
 void sites_trim(struct sites *sites);

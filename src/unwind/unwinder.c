@@ -51,7 +51,10 @@ static bool step(struct cursor *cursor)
 	case SITE_IRREGULAR:
 		return eh_frame_step(cursor->sites->eh_frame, cursor->region->module,
 				     cursor_address(cursor) - !cursor->site->exact, &cursor->registers,
-				     cursor->stack);
+				     cursor->stack) &&
+		       module_intact(cursor->region->module);
+	case SITE_UNREADABLE:
+		return false;
 	default:
 		return recover_caller(cursor);
 	}
