@@ -33,6 +33,7 @@ void callers_deinit(struct callers *callers)
 module_vec callers_retire_modules(struct callers *callers)
 {
 	struct roster *roster = callers->roster;
+	modules_find_deleted(roster->code.modules);
 	code_map_drop_unloaded(&roster->code, &roster->process);
 	python_process_update(&callers->pythons, &roster->python, &roster->code);
 	module_vec retired = modules_retire(roster->code.modules, false);

@@ -143,6 +143,7 @@ void family_flush(struct family *family, struct batch *batch, struct moment now)
 
 bool family_has_garbage(struct family *family)
 {
+	modules_find_deleted(family->modules);
 	vec_each (roster, &family->rosters)
 		code_map_drop_unloaded(&(*roster)->code, &(*roster)->process);
 	return modules_any_expired(family->modules) || code_store_is_large(&family->pythons.store);

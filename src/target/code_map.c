@@ -80,12 +80,14 @@ void code_map_drop_unloaded(struct code_map *map, const struct process *process)
 	int64_t began = clock_now();
 	if (began < map->recheck_due_ns)
 		return;
-	bool has_deleted = false;
-	vec_each (region, &map->regions)
-		has_deleted = has_deleted || module_is_deleted(region->module);
-	if (has_deleted)
-		code_map_refresh(map, process_live_thread(process));
 	/* A server may run for months with a library that an upgrade has deleted. */
+	bool unloaded = false;
+	vec_each (region, &map->regions)
+		unloaded = unloaded ||
+			   (region->module->deleted &&
+			    !module_still_mapped(region->module, process->pid, region->start, region->end));
+	if (unloaded)
+		code_map_refresh(map, process_live_thread(process));
 	map->recheck_due_ns = began + MIN(TIME_SHARE * (clock_now() - began), RECHECK_LIMIT_NS);
 }
 

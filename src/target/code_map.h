@@ -44,7 +44,7 @@ void code_map_deinit(struct code_map *map);
 /* Reads the maps again and opens new modules. Keeps what it had if the thread is gone. */
 void code_map_refresh(struct code_map *map, pid_t tid);
 
-/* Refreshes a map that holds a deleted file, since unloading a library gives no other sign. */
+/* Unloading gives no sign, so this checks on the deleted modules. Call modules_find_deleted first. */
 void code_map_drop_unloaded(struct code_map *map, const struct process *process);
 
 static inline const struct region *code_map_find(const struct code_map *map, uint64_t address)

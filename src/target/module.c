@@ -147,19 +147,28 @@ static bool adopt_file(struct module *module, int root, const char *path)
 	return true;
 }
 
+static bool leads_to(const char *link, const char *path)
+{
+	char found[PATH_MAX] = "";
+	return readlink(link, found, sizeof found - 1) > 0 && text_equal(found, path);
+}
+
 static bool is_program(pid_t tid, const char *path)
 {
 	scoped_free char *link = text_format("/proc/%d/exe", tid);
-	char program[PATH_MAX] = "";
-	return readlink(link, program, sizeof program - 1) > 0 && text_equal(program, path);
+	return leads_to(link, path);
+}
+
+static char *mapping_link(pid_t tid, uint64_t start, uint64_t end)
+{
+	return text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, start, end);
 }
 
 /* map_files takes privilege. In a chroot the maps show pidprof's path; in a container, the target's. */
 static bool open_file(struct module *module, pid_t tid, const char *shown)
 {
 	const struct mapping *code = &module->code;
-	scoped_free char *mapped =
-		text_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, code->start, code->end);
+	scoped_free char *mapped = mapping_link(tid, code->start, code->end);
 	scoped_free char *program = text_format("/proc/%d/exe", tid);
 	return code->inode && (adopt_file(module, AT_FDCWD, mapped) ||
 			       (module->is_program && adopt_file(module, AT_FDCWD, program)) ||
@@ -258,11 +267,21 @@ void module_drop(struct modules *modules, const struct module *module)
 		dropped->dropped_ns = clock_now();
 }
 
-bool module_is_deleted(const struct module *module)
+void modules_find_deleted(struct modules *modules)
 {
-	struct stat now;
-	return module->kind == MODULE_FILE && module->fd >= 0 && fstat(module->fd, &now) == 0 &&
-	       !now.st_nlink;
+	vec_each (each, &modules->known) {
+		struct module *module = *each;
+		struct stat now;
+		module->deleted = module->kind == MODULE_FILE && module->fd >= 0 &&
+				  fstat(module->fd, &now) == 0 && !now.st_nlink;
+	}
+}
+
+bool module_still_mapped(const struct module *module, pid_t tid, uint64_t start, uint64_t end)
+{
+	scoped_free char *link = mapping_link(tid, start, end);
+	scoped_free char *path = text_format("%s%s", module->path, deleted_mark);
+	return leads_to(link, path);
 }
 
 static bool too_many_unused(const struct modules *modules)
@@ -275,8 +294,7 @@ static bool too_many_unused(const struct modules *modules)
 
 static bool has_expired(const struct module *module)
 {
-	return !module->holders &&
-	       (clock_now() - module->dropped_ns > UNUSED_NS || module_is_deleted(module));
+	return !module->holders && (clock_now() - module->dropped_ns > UNUSED_NS || module->deleted);
 }
 
 bool modules_any_expired(const struct modules *modules)

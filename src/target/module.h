@@ -38,9 +38,10 @@ struct module {
 	uid_t owner;                /* MODULE_GENERATED */
 	time_t started;             /* MODULE_GENERATED */
 	VEC(struct fde_place) fdes; /* only where the linker wrote no index */
-	/* Only these two ever change, and only the thread that opens modules uses them. */
+	/* Only these three ever change, and only the thread that opens modules uses them. */
 	uint32_t holders;
 	int64_t dropped_ns;
+	bool deleted; /* its file has no name left, but takes up disk space while it is open */
 };
 
 typedef VEC(struct module *) module_vec;
@@ -83,8 +84,11 @@ const struct module *modules_add_generated(struct modules *modules, pid_t tid);
 void module_hold(struct modules *modules, const struct module *module);
 void module_drop(struct modules *modules, const struct module *module);
 
-/* It is open, and so takes up disk space, though it has no name left. */
-bool module_is_deleted(const struct module *module);
+/* Updates `deleted`, with a system call for each module. */
+void modules_find_deleted(struct modules *modules);
+
+/* For a deleted module: a check that is far cheaper than the maps, and may wrongly say no. */
+bool module_still_mapped(const struct module *module, pid_t tid, uint64_t start, uint64_t end);
 
 /* Is there anything to retire? A module that may well be run again is kept for a while. */
 bool modules_any_expired(const struct modules *modules);
