@@ -16,6 +16,7 @@
 enum {
 	BRIEF_FDS = 16,      /* what all threads together open for a moment, with room to spare */
 	LEAST_KEPT_FDS = 12, /* for one process and the modules that have no path */
+	REPORT_FDS = 6,
 	STACK_BYTES = 1 << 20,
 	LEAST_ROOM_BYTES = 8 << 20,
 	SPARE_ROOM_BYTES = 3 << 20,
@@ -41,12 +42,12 @@ int fd_ceiling(enum fd_use use)
 }
 
 /* The soft limit is not lifted yet, since a program that pidprof starts would inherit that. */
-static bool check_descriptors(struct error *err)
+static bool check_descriptors(int wanted, struct error *err)
 {
 	struct rlimit files = { RLIM_INFINITY, RLIM_INFINITY };
 	getrlimit(RLIMIT_NOFILE, &files);
 	int soft = (int)MIN(files.rlim_cur, INT_MAX), hard = (int)MIN(files.rlim_max, INT_MAX);
-	int lacking = -below_free_fds(hard, BRIEF_FDS + LEAST_KEPT_FDS);
+	int lacking = -below_free_fds(hard, wanted);
 	if (lacking > 0)
 		return fail(err, "the limit of %d open files is too low; raise ulimit -n to %d or more", hard,
 			    hard + lacking);
@@ -104,7 +105,8 @@ static bool prepare_address_space(struct error *err)
 
 bool limits_prepare(bool reads_target, struct error *err)
 {
-	return (!reads_target || check_descriptors(err)) && prepare_address_space(err);
+	return check_descriptors(reads_target ? BRIEF_FDS + LEAST_KEPT_FDS : REPORT_FDS, err) &&
+	       prepare_address_space(err);
 }
 
 bool address_space_has_room(void)
