@@ -79,6 +79,8 @@ static enum wake wait_hooked(struct source *source, int64_t deadline_ns)
 		events_suspend();
 		tracker_resume(source->tracker);
 	}
+	if (wake == WAKE_TIMEOUT)
+		tracker_release_modules(source->tracker, &source->capture->namer);
 	return wake == WAKE_READABLE ? WAKE_END : wake;
 }
 
@@ -87,6 +89,7 @@ static enum wake wait_growing(struct source *source, int64_t deadline_ns)
 	enum wake wake = capture_wait(source->capture, MIN(deadline_ns, clock_now() + GROWTH_STEP_NS));
 	scoped(batch_deinit) struct batch batch = sampler_take(source->capture->sampler);
 	growth_add(&source->growth, process_live_thread(&source->process), &batch);
+	ledger_release_modules(&source->growth.ledger, NULL, &source->capture->namer, &batch.retired);
 	return wake;
 }
 

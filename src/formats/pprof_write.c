@@ -222,5 +222,6 @@ bool write_pprof(const struct report *report, FILE *out, struct error *err)
 		fwrite(chunk, 1, sizeof chunk - stream.avail_out, out);
 	}
 	deflateEnd(&stream);
-	return status == Z_STREAM_END || fail(err, "cannot compress the profile: %s", zError(status));
+	return status == Z_STREAM_END || fail(err, "cannot compress the profile: %s%s", zError(status),
+					      status == Z_MEM_ERROR ? "; raise ulimit -v" : "");
 }

@@ -134,6 +134,8 @@ bool allocator_examine(struct allocator *allocator, const struct process *proces
 	if (strstr(allocator->home->path, "san.so") || strstr(allocator->home->path, "san-x86_64.so"))
 		return fail(err, "it runs under a sanitizer");
 	allocator->anchors[0] = *program;
+	module_hold(code->modules, program->module);
+	module_hold(code->modules, allocator->home);
 	/* Neither of these two is ever unloaded, as a copy in another link namespace may be. */
 	vec_each (region, &code->regions)
 		for (size_t i = 0; i < COUNT_OF(allocator->anchors) && !allocator->padding; i++)

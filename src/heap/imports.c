@@ -93,9 +93,10 @@ const struct module_imports *imports_of(import_cache *cache, const struct module
 {
 	vec_extend(cache, module->id + 1);
 	struct module_imports *found = &cache->items[module->id];
-	if (found->read)
+	if (found->serial == module->serial)
 		return found;
-	found->read = true;
+	vec_deinit(&found->imports);
+	*found = (struct module_imports){ .serial = module->serial };
 	scoped(dynamic_deinit) struct dynamic dynamic;
 	dynamic_init(&dynamic, module);
 	dynamic_read_relocations(&dynamic);

@@ -23,7 +23,7 @@ struct definition {
 };
 
 struct module_imports {
-	bool read;
+	uint64_t serial; /* of the module that was read */
 	bool is_auditor; /* it has the interface of LD_AUDIT, and so may redirect any binding */
 	VEC(struct import) imports;
 	struct definition defines[NAME_COUNT];

@@ -387,3 +387,11 @@ void tracker_collect(struct tracker *tracker, struct namer *namer, struct profil
 	pthread_mutex_unlock(&tracker->lock);
 	ledger_name(&copy, namer, profile);
 }
+
+void tracker_release_modules(struct tracker *tracker, struct namer *namer)
+{
+	pthread_mutex_lock(&tracker->lock);
+	module_vec retired = callers_retire_modules(&tracker->callers);
+	pthread_mutex_unlock(&tracker->lock);
+	ledger_release_modules(&tracker->ledger, &tracker->lock, namer, &retired);
+}

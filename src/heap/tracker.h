@@ -31,3 +31,6 @@ int64_t tracker_samples(const struct tracker *tracker);
 
 /* What is live now, and all that has been allocated. */
 void tracker_collect(struct tracker *tracker, struct namer *namer, struct profile *profile);
+
+/* Closes the libraries that the target has unloaded, keeping the names of their frames. */
+void tracker_release_modules(struct tracker *tracker, struct namer *namer);

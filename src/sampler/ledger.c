@@ -25,12 +25,15 @@ int64_t ledger_settle(struct thread *thread)
 	return cpu_ns;
 }
 
-static void add_to_batch(struct thread *thread, const struct identity *identity, struct batch *batch)
+static void add_to_batch(struct thread *thread, const struct identity *identity, struct batch *batch,
+			 bool ended)
 {
 	/* Each stop adds a turn of its own. */
 	int64_t bursts =
 		thread->schedstat.turns - thread->turns_counted - tally_running_samples(&thread->tally);
-	int64_t cpu_ns = ledger_settle(thread);
+	/* Within an interval, CPU time that no sample has seen waits for one that does. */
+	bool waits = batch->early && !ended && !tally_running_samples(&thread->tally);
+	int64_t cpu_ns = waits ? 0 : ledger_settle(thread);
 	batch->cpu_ns += cpu_ns;
 	batch->fleeting_cpu_ns += cpu_ns < bursts * FLEETING_BURST_NS ? cpu_ns : 0;
 	batch_add(batch, identity, &thread->tally, cpu_ns);
@@ -62,7 +65,7 @@ void ledger_close(struct thread *thread, struct batch *batch, struct moment now)
 		bool anonymous = batch_is_crowded(batch);
 		struct identity identity = identity_of(anonymous ? 0 : roster->process.pid, roster->name,
 						       anonymous ? 0 : thread->files.tid, name_of(thread));
-		add_to_batch(thread, &identity, batch);
+		add_to_batch(thread, &identity, batch, true);
 	}
 }
 
@@ -98,7 +101,7 @@ void ledger_flush(struct roster *roster, struct batch *batch, struct moment now,
 		python_thread_refresh_name(python_subject_of(thread));
 		struct identity identity =
 			identity_of(pid, roster->name, anonymous ? 0 : thread->files.tid, name_of(thread));
-		add_to_batch(thread, &identity, batch);
+		add_to_batch(thread, &identity, batch, ended);
 	}
 	flush_pools(roster, batch, pid);
 }
