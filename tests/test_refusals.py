@@ -131,6 +131,12 @@ def test_the_capabilities_that_another_users_process_takes(public, command):
     assert re.search(r"<module>|python3|dict", done.stdout) and not done.stderr
 
 
+def test_a_descendant_that_may_not_be_read_is_noted(public):
+    with running(*as_user(), "sh", "-c", '"$0" private; exit', build("busy.c")) as target:
+        done = run(*as_user(), public, "-s", "-d", 0.1, "-o", "-", target.pid)
+    assert re.search(r"Note: .*descendants.*not dumpable", done.stdout)
+
+
 def test_a_kernel_that_keeps_no_scheduler_counts():
     Path("zeros").write_text("0 0 0\n")
     cover = 'mount --bind zeros /proc/$$/schedstat && mount --bind zeros /proc/$$/task/$$/schedstat && exec "$@"'

@@ -118,7 +118,8 @@ void census_add_facts(const struct census *census, struct profile *profile)
 	if (census->memory.copied.count && !census->pause.escaped)
 		return;
 	const char *reason =
-		census->options->no_pause ? ""
+		census->options->no_pause     ? ""
+		: census->pause.lacked_thread ? "ulimit -u or ulimit -v left no thread to pause it with, so "
 		: census->memory.copied.count
 			? "its running thread could not be stopped, perhaps because a debugger has it, so "
 		: census->budget < census->options->memory_limit

@@ -97,8 +97,9 @@ bool copy_in_pause(struct census_memory *memory, const struct process *process, 
 	pause.interpreter = main_interpreter(&pause.live);
 	/* In a thread of its own, whose end releases even a thread that never stopped. */
 	pthread_t thread;
-	if (pthread_create(&thread, NULL, run, &pause) == 0)
+	bool started = pthread_create(&thread, NULL, run, &pause) == 0;
+	if (started)
 		pthread_join(thread, NULL);
-	*facts = (struct pause_facts){ pause.pause_ns, pause.escaped };
+	*facts = (struct pause_facts){ pause.pause_ns, pause.escaped, !started };
 	return pause.copied;
 }

@@ -6,8 +6,9 @@
 #include "target/process.h"
 
 struct pause_facts {
-	int64_t held_ns; /* 0 if no thread ran Python meanwhile */
-	bool escaped;    /* one did, and could not be stopped */
+	int64_t held_ns;    /* 0 if no thread ran Python meanwhile */
+	bool escaped;       /* one did, and could not be stopped */
+	bool lacked_thread; /* pidprof could not start the one that stops it */
 };
 
 /* SIGCHLD must be blocked. */

@@ -137,6 +137,9 @@ static void collect(struct capture *capture, struct batch taken, struct profile 
 	if (*batch.unsupported_python.text)
 		profile_add_note(profile, "%s, so only native frames are shown",
 				 batch.unsupported_python.text);
+	if (*batch.refused_descendant.text)
+		profile_add_note(profile, "descendants that may not be read are left out; the first: %s",
+				 batch.refused_descendant.text);
 	if (batch.met_32_bit)
 		profile_add_note(profile,
 				 "a process ran 32-bit code, which pidprof cannot stop safely or read; "

@@ -102,6 +102,7 @@ const struct module_imports *imports_of(import_cache *cache, const struct module
 	dynamic_read_relocations(&dynamic);
 	read_definitions(found, &dynamic);
 	read_imports(found, &dynamic);
+	found->whole = dynamic.symbols.count && dynamic.names_size && module_intact(module);
 	return found;
 }
 

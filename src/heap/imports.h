@@ -24,6 +24,7 @@ struct definition {
 
 struct module_imports {
 	uint64_t serial; /* of the module that was read */
+	bool whole;      /* its symbols could be read, so it defines nothing else */
 	bool is_auditor; /* it has the interface of LD_AUDIT, and so may redirect any binding */
 	VEC(struct import) imports;
 	struct definition defines[NAME_COUNT];

@@ -154,11 +154,13 @@ uint64_t linker_resolve(struct linker *linker, const struct code_map *code, cons
 		const struct link *link = link_at(links, *address);
 		if (!link || (!link->region && has_code(code, link)))
 			return 0;
-		const struct definition *found =
-			link->region
-				? &imports_of(&linker->imports, link->region->module)->defines[import->name]
-				: NULL;
-		if (found && found->address)
+		if (!link->region)
+			continue;
+		const struct module_imports *symbols = imports_of(&linker->imports, link->region->module);
+		const struct definition *found = &symbols->defines[import->name];
+		if (!symbols->whole)
+			return 0;
+		if (found->address)
 			return found->size && versions_agree(import->version, found->version)
 				       ? found->address + link->bias
 				       : 0;

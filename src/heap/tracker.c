@@ -267,7 +267,7 @@ bool tracker_start(struct tracker *tracker, struct error *err)
 	int cause = pthread_create(&tracker->thread, NULL, run, tracker);
 	tracker->started = !cause;
 	if (cause)
-		return fail(err, "pidprof cannot start a thread: %s; raise the limit on processes",
+		return fail(err, "pidprof cannot start a thread: %s; raise ulimit -u or ulimit -v",
 			    strerror(cause));
 	while (sem_wait(&tracker->installed))
 		continue;

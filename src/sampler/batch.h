@@ -25,7 +25,7 @@ struct batch {
 	int64_t cpu_ns,
 		fleeting_cpu_ns; /* of long-lived threads; of those that run for less than a stop takes */
 	bool met_brief_process, met_32_bit;
-	struct error unsupported_python; /* or "" */
+	struct error unsupported_python, refused_descendant; /* or "" */
 	bool early; /* it was taken before its interval ended, only so that what follows can be freed */
 	/* No later batch refers to these. */
 	module_vec retired; /* for namer_release */

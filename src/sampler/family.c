@@ -35,6 +35,9 @@ static void adopt(struct family *family, pid_t pid, bool newborn, struct moment 
 	struct process process;
 	struct error why;
 	bool opened = access_open(&process, pid, &why);
+	struct status status;
+	if (!opened && !*family->refusal.text && status_read(pid, &status) && status.has_memory)
+		family->refusal = why;
 	if (opened && process.tasks >= fd_ceiling(FD_NEEDED)) {
 		shortage_report(SHORTAGE_PROCESSES);
 		process_close(&process);

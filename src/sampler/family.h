@@ -9,6 +9,7 @@ struct family {
 	bool subprocesses, newborn;
 	roster_vec rosters;
 	struct table refused; /* PIDs that may not be sampled */
+	struct error refusal; /* why the first of them was refused, or "" */
 	int64_t searched_ns;
 };
 

@@ -13,8 +13,6 @@
 #include <stdatomic.h>
 #include <sys/eventfd.h>
 
-/* How long the end of a capture waits for threads that were asked to stop. */
-#define DRAIN_NS (250 * MILLISECOND)
 #define OVERRUN_NS (50 * MILLISECOND)
 
 enum command { COMMAND_NONE, COMMAND_TAKE, COMMAND_STOP };
@@ -97,6 +95,7 @@ static struct batch hand_over(struct sampler *sampler)
 		end_batch(sampler, now_ns);
 	struct batch full = observer->batch;
 	full.unsupported_python = sampler->family.pythons.builds.unsupported;
+	full.refused_descendant = sampler->family.refusal;
 	observer->batch = EMPTY_BATCH;
 	/* A snapshot that is not resolved yet points into the code store. */
 	if (observer->resolved == observer->taken.count) {
@@ -117,32 +116,32 @@ static struct batch hand_over(struct sampler *sampler)
 	return full;
 }
 
-/* A thread that stopped meanwhile would be kept waiting, so a tick that awaits none is preferred. */
-static bool is_time_for_garbage(const struct sampler *sampler, int64_t now_ns)
-{
-	return now_ns >=
-	       sampler->garbage_due_ns + (sampler->observer.stopper.traced.count ? GARBAGE_CHECK_NS : 0);
-}
-
 static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now_ns)
 {
 	struct observer *observer = &sampler->observer;
 	observer->now =
 		moment_at(sampler, schedule_take(schedule, now_ns, &observer->batch.facts.missed_ticks));
 	observer->tick_ns = observer->woke_ns = now_ns;
+	observer_begin_busy(observer);
 	family_update(&sampler->family, &observer->batch, observer->now);
 	size_t threads = family_count_threads(&sampler->family);
+	observer_end_busy(observer);
 	if (sampler->options.stop_all)
 		tick_all_at_once(observer, &sampler->family.rosters);
 	else
 		tick_each(observer, &sampler->family.rosters, SECOND / sampler->options.rate_hz);
-	if (family_find_newcomers(&sampler->family, observer->now))
+	observer_begin_busy(observer);
+	bool has_newcomers = family_find_newcomers(&sampler->family, observer->now);
+	observer_end_busy(observer);
+	if (has_newcomers)
 		tick_newcomers(observer, &sampler->family.rosters);
+	observer_begin_busy(observer);
 	family_sweep(&sampler->family, &observer->batch, observer->now);
-	if (is_time_for_garbage(sampler, now_ns)) {
+	if (now_ns >= sampler->garbage_due_ns) {
 		sampler->has_garbage = family_has_garbage(&sampler->family);
 		sampler->garbage_due_ns = now_ns + GARBAGE_CHECK_NS;
 	}
+	observer_end_busy(observer);
 	observer->batch.facts.ticks++;
 	sampler->ticks++;
 	sampler->samples += (int64_t)threads;
@@ -152,7 +151,9 @@ static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now
 static bool obey(struct sampler *sampler)
 {
 	if (sampler->command == COMMAND_TAKE) {
+		observer_begin_busy(&sampler->observer);
 		sampler->answer = hand_over(sampler);
+		observer_end_busy(&sampler->observer);
 		sampler->command = COMMAND_NONE;
 		sem_post(&sampler->answered);
 	}
@@ -162,7 +163,7 @@ static bool obey(struct sampler *sampler)
 /* Dropping a thread that was asked to stop could leave it an EINTR that nobody undoes. */
 static void drain(struct observer *observer)
 {
-	int64_t deadline_ns = clock_now() + DRAIN_NS;
+	int64_t deadline_ns = clock_now() + stopper_patience(&observer->stopper);
 	while (requests_awaited(observer, 0) && clock_now() < deadline_ns)
 		tick_wait(observer, deadline_ns);
 	tick_wait(observer, clock_now());
@@ -222,13 +223,16 @@ static void *run(void *argument)
 	begin_batch(sampler, start_ns);
 	sampler->sampling = true;
 	int64_t end_ns = start_ns < sampler->deadline_ns ? sample(sampler, start_ns) : start_ns;
+	observer_begin_busy(&sampler->observer);
 	end_batch(sampler, end_ns);
+	observer_end_busy(&sampler->observer);
 	sampler->sampling = false;
 	if (sampler->command != COMMAND_STOP)
 		eventfd_write(sampler->done_fd, 1);
 	while (obey(sampler))
 		tick_wait(&sampler->observer, clock_now() + SECOND);
 	seat_give_up(&sampler->observer.seat);
+	stopper_drain(&sampler->observer.stopper);
 	stopper_deinit(&sampler->observer.stopper);
 	return NULL;
 }

@@ -258,7 +258,8 @@ int64_t hold_process(struct holder *holder, enum hold_scope scope,
 {
 	struct job job = { holder, scope, work, context, 0 };
 	pthread_t thread;
-	if (pthread_create(&thread, NULL, run, &job) == 0)
+	holder->thread_error = pthread_create(&thread, NULL, run, &job);
+	if (!holder->thread_error)
 		pthread_join(thread, NULL);
 	return job.pause_ns;
 }

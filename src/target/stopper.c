@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "target/call_repair.h"
+#include "target/proc_field.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -345,14 +346,22 @@ void stopper_release(struct stopper *stopper, struct stop *stop)
 		stop->phase = STOP_UNWANTED; /* killed while held: it still has to be reaped */
 }
 
+static bool waits_for_cpu_under_filter(pid_t tid)
+{
+	char state[2];
+	return proc_read_field(tid, "status", "\nState:\t", state, sizeof state) && *state == 'R' &&
+	       thread_has_filter(tid);
+}
+
 /* A request outlives its tracer, and nobody would then repair the call: under seccomp that can be fatal. */
 int64_t stopper_patience(const struct stopper *stopper)
 {
 	int64_t patience_ns = 0;
 	vec_each (stop, &stopper->traced)
 		if ((*stop)->phase == STOP_ASKED && !(*stop)->rerun)
-			patience_ns = MAX(patience_ns,
-					  thread_has_filter((*stop)->tid) ? 10 * SECOND : 250 * MILLISECOND);
+			patience_ns = MAX(patience_ns, waits_for_cpu_under_filter((*stop)->tid)
+							       ? 10 * SECOND
+							       : 250 * MILLISECOND);
 	return patience_ns;
 }
 
