@@ -30,6 +30,7 @@ libpidprof_a_SOURCES = \
 	src/base/host.c src/base/host.h \
 	src/base/lazy_copy.c src/base/lazy_copy.h \
 	src/base/new_file.c src/base/new_file.h \
+	src/base/path_walk.c src/base/path_walk.h \
 	src/base/program.c src/base/program.h \
 	src/base/quantity.c src/base/quantity.h \
 	src/base/random.h \

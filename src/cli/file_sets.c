@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/new_file.h"
 #include "base/text.h"
 
 #include <dirent.h>
@@ -75,7 +76,10 @@ output_vec file_set_name(const output_vec *patterns, int64_t time_ns)
 int file_set_lock(const char *directory)
 {
 	enum { ATTEMPTS = 300 };
-	int fd = open(directory ? directory : ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	scoped_path_end end;
+	if (!path_walk(&end, directory ? directory : ".", PATH_DIRECTORY))
+		return -1;
+	int fd = openat(end.directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	for (int i = 0; i < ATTEMPTS && flock(fd, LOCK_EX | LOCK_NB) && errno == EWOULDBLOCK; i++)
 		usleep(10000);
 	return fd;
@@ -89,7 +93,7 @@ void file_sets_add(file_sets *sets, output_vec *set, size_t keep)
 		return;
 	vec_each (output, &sets->items[0])
 		if (output->path)
-			unlink(output->path);
+			file_delete(output->path);
 	output_vec_deinit(&sets->items[0]);
 	memmove(sets->items, sets->items + 1, --sets->count * sizeof *sets->items);
 }

@@ -151,7 +151,7 @@ bool outputs_check(struct outputs *outputs, const struct profile *shape, bool ha
 	if (options->directory && !directory_create(options->directory, err))
 		return false;
 	vec_each (output, &outputs->named) {
-		if (output->path && !new_file_check(output->path, err))
+		if (output->path && !new_file_check(output->path, NEW_FILE_NAMED_BY_USER, err))
 			return false;
 		if (output->format->program && !program_on_path(output->format->program))
 			return fail(err,
@@ -160,7 +160,8 @@ bool outputs_check(struct outputs *outputs, const struct profile *shape, bool ha
 				    output->format->name);
 	}
 	scoped_free char *example = place(options, "NAME.PID.TIME.stats");
-	return outputs->named.count || !has_default_files || new_file_check(example, err);
+	return outputs->named.count || !has_default_files ||
+	       new_file_check(example, NEW_FILE_NAMED_BY_US, err);
 }
 
 /* A reader that has seen enough, as head does, is no failure. */
@@ -185,12 +186,13 @@ bool outputs_are_unread(const struct outputs *outputs)
 	return !outputs->stem && standard_output_is_unread();
 }
 
-static bool write_one(const struct output *output, const struct report *report, struct error *err)
+static bool write_one(const struct output *output, enum new_file_kind kind, const struct report *report,
+		      struct error *err)
 {
 	if (!output->path)
 		return output->format->write(report, stdout, err) && flush_standard_output(err);
 	struct new_file file;
-	if (!new_file_open(&file, output->path, err))
+	if (!new_file_open(&file, output->path, kind, err))
 		return false;
 	if (output->format->write(report, file.stream, err))
 		return new_file_commit(&file, err);
@@ -237,7 +239,8 @@ static bool write_view(struct outputs *outputs, const struct view *view, const s
 		vec_each (output, set) {
 			if (to_stream != !output->path)
 				continue;
-			if (!write_one(output, &report, &err))
+			if (!write_one(output, stamps ? NEW_FILE_NAMED_BY_US : NEW_FILE_NAMED_BY_USER,
+				       &report, &err))
 				all = say_error(&err);
 			else if (output->path)
 				vec_push(&written, output->path);
