@@ -167,6 +167,7 @@ libpidprof_a_SOURCES = \
 	src/symbols/symtab.c src/symbols/symtab.h \
 	src/target/access.c src/target/access.h \
 	src/target/call_repair.c src/target/call_repair.h \
+	src/target/children.c \
 	src/target/code_map.c src/target/code_map.h \
 	src/target/descriptor.c src/target/descriptor.h \
 	src/target/dynamic.c src/target/dynamic.h \

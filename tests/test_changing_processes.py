@@ -1,5 +1,6 @@
 """Threads that come, go and wake; exec; children; a reused PID; a program that pidprof starts."""
 
+import os
 import re
 import resource
 import select
@@ -8,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, Stacks, await_ticks, build, finish, nudge, pidprof, record, refusal, running,
-                     sampling, started, state, thread_files, wait_until)
+from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, refusal,
+                     run, running, sampling, started, state, thread_files, wait_until)
 
 both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
 FAST = ["-r", 5000, "-o", "out.folded"]
@@ -155,6 +156,46 @@ def test_subprocesses_present_and_future_are_told_apart():
             finish(profiler)
     roots = {stack[0] for stack in Stacks.read("out.folded") if "half" in stack}
     assert len(roots) == 2 and any("early" in root for root in roots) and any("late" in root for root in roots)
+
+
+@pytest.fixture
+def no_children_files():
+    """An environment in which pidprof sees a kernel built without CONFIG_PROC_CHILDREN."""
+    if "INTERP" not in run(need("readelf"), "-l", PIDPROF).stdout:
+        pytest.skip("this pidprof is static, and ignores LD_PRELOAD")
+    shim = build("no_children_files.c", "-shared", "-fPIC", "-U_FORTIFY_SOURCE", name="shim.so")
+    return dict(os.environ, LD_PRELOAD=str(shim), ASAN_OPTIONS="verify_asan_link_order=0")
+
+
+@pytest.mark.parametrize("command", [["record", "-d", 0.1, "--threads", "-o", "-"], ["dump"], ["top", "-d", 0.1],
+                                     ["maps", "--threads"]], ids=lambda command: command[0])
+def test_descendants_are_found_without_children_files(no_children_files, command):
+    grandchild, stranger = build("split.c", name="grandchild"), build("split.c", name="stranger")
+    Path("script").write_text(f"({grandchild} & wait) & wait")
+    with running("sh", "script") as target, running(stranger):
+        text = pidprof(*command, "-s", target.pid, env=no_children_files).stdout
+    assert "grandchild" in text and "stranger" not in text and Path("children-were-hidden").exists()
+
+
+def test_children_count_once_without_children_files(no_children_files):
+    program = ("import subprocess, threading; threading.Timer(600, print).start(); "
+               f"subprocess.run('{build('split.c', name='child')}')")
+    with running("/usr/bin/python3", "-c", program) as target:
+        def mapped(**options):
+            text = pidprof("maps", "-s", "--threads", "--by", "size", "-f", "folded", target.pid, **options).stdout
+            return sum(size for stack, size in Stacks.parse(text).items() if "child" in stack[0])
+
+        wait_until(lambda: mapped(env=no_children_files) == mapped() > 0, "the same total")
+
+
+def test_later_children_are_found_without_children_files(no_children_files):
+    with running("sh", "-c", f"echo ready; read line; {build('split.c')} & wait") as target:
+        with sampling("-s", "-r", 500, "-o", "out.folded", target.pid, env=no_children_files) as profiler:
+            nudge(target)
+            assert target.stdout.readline() == "ready\n"
+            await_ticks(profiler, 1000)
+            finish(profiler)
+    assert Stacks.read("out.folded").weight("half")
 
 
 @pytest.mark.parametrize("ending, status", [("exit 0", 0), ("exit 42", 42), ("kill -KILL $$", 137)])

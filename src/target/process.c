@@ -34,6 +34,7 @@ bool status_read(pid_t id, struct status *status)
 	*status = (struct status){
 		.state = *status_field(text, "\nState:\t"),
 		.process = last_number_on_line(status_field(text, "\nTgid:"), id),
+		.parent = last_number_on_line(status_field(text, "\nPPid:"), 0),
 		.tracer = last_number_on_line(status_field(text, "\nTracerPid:"), 0),
 		.inner_id = last_number_on_line(status_field(text, "\nNSpid:"), id),
 		.seccomp_mode = last_number_on_line(status_field(text, "\nSeccomp:"), 0),
@@ -126,16 +127,6 @@ pid_t process_live_thread(const struct process *process)
 	return 0;
 }
 
-void process_list_children(const struct process *process, pid_t tid, pid_vec *children)
-{
-	char path[32];
-	snprintf(path, sizeof path, "%d/children", tid);
-	scoped_free char *text = file_read_text(process->tasks, path, PROC_FILE_LIMIT);
-	long child;
-	for (char *at = text; at && (child = strtol(at, &at, 10)) > 0;)
-		vec_push(children, (pid_t)child);
-}
-
 char *process_command_line(pid_t tid)
 {
 	scoped_free char *path = text_format("/proc/%d/cmdline", tid);
@@ -160,26 +151,6 @@ time_t process_start_time(pid_t pid)
 		return 0;
 	time_t booted = (clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME)) / SECOND;
 	return booted + (time_t)stat_line_number(&line, STAT_START_TIME) / sysconf(_SC_CLK_TCK);
-}
-
-static void list_all_children(const struct process *process, pid_vec *children)
-{
-	scoped_vec pid_vec tids = { 0 };
-	process_list_threads(process, &tids);
-	vec_each (tid, &tids)
-		process_list_children(process, *tid, children);
-}
-
-void process_list_descendants(const struct process *process, pid_vec *descendants)
-{
-	enum { DESCENDANT_LIMIT = 1 << 16 };
-	list_all_children(process, descendants);
-	for (size_t i = 0; i < MIN(descendants->count, DESCENDANT_LIMIT); i++) {
-		struct process child;
-		if (process_open(&child, descendants->items[i]))
-			list_all_children(&child, descendants);
-		process_close(&child);
-	}
 }
 
 int64_t process_anonymous_bytes(pid_t tid)

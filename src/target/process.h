@@ -21,7 +21,7 @@ struct process {
 /* What /proc/ID/status says of a process or thread. */
 struct status {
 	char name[NAME_BYTES], state;
-	pid_t process, tracer;
+	pid_t process, parent, tracer;
 	pid_t inner_id; /* its id in its own PID namespace */
 	uid_t real_uid, effective_uid, saved_uid;
 	uint64_t permitted_capabilities, effective_capabilities;
@@ -48,7 +48,10 @@ bool process_has_exited(const struct process *process);
 /* A thread through which the process's memory and files can be reached, or 0. */
 pid_t process_live_thread(const struct process *process);
 
-/* Appends the processes that one thread has started. */
+/*
+ * Adds the processes that one thread has started to `children`, which holds only this process's.
+ * Where the kernel does not tell threads apart, the first call adds those of all threads.
+ */
 void process_list_children(const struct process *process, pid_t tid, pid_vec *children);
 
 /* To be freed. */
