@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from interpreters import DEBIAN, PYTHONS, is_free_threaded, pythons, version_of
+from interpreters import DEBIAN, PYTHONS, candidates, describe, is_free_threaded, pythons, version_of
 from support import (ROOT, TARGETS, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running,
                      sampling, thread_files, wait_until)
 
@@ -131,6 +131,34 @@ def test_dump_names_threads_and_marks_the_gil(python):
         assert "GIL" not in hog + wanter
     else:
         assert re.search("hold.* the GIL", hog) and re.search("wait.* the GIL", wanter)
+
+
+def test_the_gil_of_a_python_from_before_3_7_4():
+    early = [path for path in (*candidates(), *ROOT.glob("build/tools/python3.7/early/bin/python"))
+             if describe(path) == (3, 7, 0) and re.fullmatch(r"Python 3\.7\.[0-3]\n", run(path, "-V").stdout)]
+    if not early:
+        pytest.skip("no Python from 3.7.0 to 3.7.3 was found; add its path to PYTHONS")
+    test_dump_names_threads_and_marks_the_gil(early[0])
+
+
+def dump_of_imitation(*flags, compiler="gcc"):
+    with resting(build("python_imitation.c", "-rdynamic", *flags, compiler=compiler)) as target:
+        return pidprof("dump", target.pid)
+
+
+@pytest.mark.parametrize("size, holder_at", [(1424, 1392), (1520, 1480)])
+def test_the_size_of_the_runtime_tells_where_3_7_has_its_gil(size, holder_at):
+    assert "holds the GIL" in dump_of_imitation(f"-DRUNTIME_BYTES={size}", f"-DHOLDER_AT={holder_at}").stdout
+
+
+def test_an_unknown_3_7_gets_a_notice():
+    done = dump_of_imitation("-DRUNTIME_BYTES=1600", "-DHOLDER_AT=1480")
+    assert "does not know this build of Python 3.7" in done.stderr and "GIL" not in done.stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["-DSECOND_THREAD"], ["-DOLD_MUSL"]], ids=["alone", "threads", "old"])
+def test_a_blocked_thread_is_matched_to_its_state_on_musl(flags):
+    assert dump_of_imitation(*flags, compiler="musl-gcc").stdout.count("holds the GIL") == 1
 
 
 @some_pythons

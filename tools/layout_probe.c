@@ -64,6 +64,10 @@ static void print_threads(void)
 	FIELD(gil_locked, struct _gil_runtime_state, locked);
 	VALUE(gil_size, sizeof(struct _gil_runtime_state));
 #endif
+#if V == 307
+	/* 3.7.4 realigned the collector's state, which moved the GIL. */
+	VALUE(runtime_size, sizeof(_PyRuntimeState));
+#endif
 #if V >= 307 && V <= 311
 	FIELD(runtime_gil, _PyRuntimeState, ceval.gil);
 	FIELD(runtime_current_thread, _PyRuntimeState, gilstate.tstate_current);

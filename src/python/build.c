@@ -104,7 +104,7 @@ static bool choose_layout(struct build *build, const exports *table, struct erro
 			 module_read(module, address_of(table, "_PyRuntime"), published, sizeof published) &&
 			 memcmp(published, "xdebugpy", 8) == 0;
 	bool free_threaded = publishes && published[FREE_THREADED_AT];
-	const struct layout *layout = layout_find(version, free_threaded);
+	const struct layout *layout = layout_find(version, free_threaded, find(table, "_PyRuntime").st_size);
 	/* Layouts change until the first release candidate, and a debug build lengthens every object. */
 	const char *kind = numbered && (hex >> 4 & 0xf) < RELEASE_CANDIDATE ? "a pre-release of "
 			   : version <= 312 && address_of(table, "_Py_ForgetReference")
@@ -116,6 +116,8 @@ static bool choose_layout(struct build *build, const exports *table, struct erro
 		if (layout_adopt(&build->layout, published))
 			return true;
 	}
+	if (version == 307 && !*kind)
+		kind = "this build of ";
 	return fail(why, "this pidprof does not know %sPython %d.%d", kind, version / 100, version % 100);
 }
 

@@ -8,10 +8,11 @@ static const struct layout layouts[] = {
 #include "python/layouts.inc"
 };
 
-const struct layout *layout_find(int version, bool free_threaded)
+const struct layout *layout_find(int version, bool free_threaded, uint64_t runtime_size)
 {
 	for (size_t i = 0; i < COUNT_OF(layouts); i++)
-		if (layouts[i].version == version && layouts[i].free_threaded == free_threaded)
+		if (layouts[i].version == version && layouts[i].free_threaded == free_threaded &&
+		    (!layouts[i].runtime_size || (uint64_t)layouts[i].runtime_size == runtime_size))
 			return &layouts[i];
 	return NULL;
 }

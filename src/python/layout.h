@@ -11,6 +11,7 @@
 struct layout {
 	int version; /* 311 is 3.11 */
 	int free_threaded;
+	int runtime_size; /* of _PyRuntime, where that tells a version's layouts apart */
 
 	int runtime_interpreters, runtime_gil, runtime_current_thread;
 	int interpreter_size, interpreter_next, interpreter_threads, interpreter_modules, interpreter_gil;
@@ -45,7 +46,7 @@ struct layout {
 
 enum { DEBUG_OFFSETS_BYTES = 1024 };
 
-const struct layout *layout_find(int version, bool free_threaded);
+const struct layout *layout_find(int version, bool free_threaded, uint64_t runtime_size);
 
 /* Takes the offsets that the target publishes. Fails if they are not believable. */
 bool layout_adopt(struct layout *layout, const uint8_t published[DEBUG_OFFSETS_BYTES]);

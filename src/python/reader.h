@@ -74,11 +74,3 @@ static inline uint64_t main_interpreter(struct reader *reader)
 		interpreter = next;
 	return interpreter;
 }
-
-/* A pthread_t points to the thread's id in its own PID namespace; glibc's also points to itself. */
-static inline pid_t thread_id_of_handle(struct reader *reader, uint64_t handle)
-{
-	enum { GLIBC_SELF_AT = 16, GLIBC_ID_AT = 0x2d0, MUSL_ID_AT = 0x30 };
-	return read_int(reader, handle,
-			read_word(reader, handle, GLIBC_SELF_AT) == handle ? GLIBC_ID_AT : MUSL_ID_AT);
-}

@@ -22,13 +22,52 @@ bool thread_state_next(struct reader *reader, struct thread_state_cursor *cursor
 	return ++cursor->states <= THREAD_STATE_LIMIT;
 }
 
+/*
+ * Where the C library keeps a thread's id in the structure that a pthread_t points to, on x86-64:
+ *
+ *                     0      0x10      0x18             0x30       0x38           0x2d0
+ *   glibc             self   self      0 or 1 (an int)                            id
+ *   musl from 1.2.2   self   previous  next             id         detach state
+ *   older musl        self   the same, or unused        always 0   id
+ *
+ * In musl a lone thread is its own previous one, and a thread that has ended has the id 0. So only a process
+ * in which no thread has anything at 0x30 runs the older musl.
+ */
+static int find_id_offset(struct reader *reader)
+{
+	enum { GLIBC_SELF_AT = 0x10, GLIBC_FLAG_AT = 0x18, GLIBC_ID_AT = 0x2d0 };
+	enum { MUSL_ID_AT = 0x30, OLD_MUSL_ID_AT = 0x38 };
+	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(reader, &cursor);) {
+		uint64_t handle = read_word(reader, cursor.state, reader->layout->thread_id);
+		if (!handle || read_word(reader, handle, 0) != handle)
+			continue;
+		if (read_word(reader, handle, GLIBC_SELF_AT) == handle &&
+		    (uint32_t)read_int(reader, handle, GLIBC_FLAG_AT) <= 1)
+			return GLIBC_ID_AT;
+		if (read_int(reader, handle, MUSL_ID_AT))
+			return MUSL_ID_AT;
+	}
+	return OLD_MUSL_ID_AT;
+}
+
+static pid_t read_id(struct reader *reader, uint64_t handle, int offset)
+{
+	return read_word(reader, handle, 0) == handle ? read_int(reader, handle, offset) : 0;
+}
+
+pid_t thread_id_of_handle(struct reader *reader, uint64_t handle)
+{
+	return read_id(reader, handle, find_id_offset(reader));
+}
+
 /* A blocked thread does not show fs_base, which is its pthread_t; but what that points to holds its id. */
 void threads_list_handles(struct reader *reader, struct table *handles)
 {
 	table_deinit(handles);
+	int offset = find_id_offset(reader);
 	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(reader, &cursor);) {
 		uint64_t handle = read_word(reader, cursor.state, reader->layout->thread_id);
-		pid_t id = thread_id_of_handle(reader, handle);
+		pid_t id = read_id(reader, handle, offset);
 		*(uint64_t *)table_put(handles, &id, sizeof id, NULL) = handle;
 	}
 }

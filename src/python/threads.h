@@ -16,6 +16,9 @@ struct thread_state_cursor {
 
 must_check bool thread_state_next(struct reader *reader, struct thread_state_cursor *cursor);
 
+/* The id that the thread with this pthread_t has in its own PID namespace, or 0. */
+pid_t thread_id_of_handle(struct reader *reader, uint64_t handle);
+
 /* Fills a table from the id that a thread has in its own PID namespace to its pthread_t. */
 void threads_list_handles(struct reader *reader, struct table *handles);
 
