@@ -57,6 +57,7 @@ libpidprof_a_SOURCES = \
 	src/cli/commands.c src/cli/commands.h \
 	src/cli/dump.c \
 	src/cli/events.c src/cli/events.h \
+	src/cli/fallback.c src/cli/fallback.h \
 	src/cli/file_sets.c src/cli/file_sets.h \
 	src/cli/heap.c \
 	src/cli/help.c src/cli/help.h \

@@ -93,7 +93,8 @@ def test_missing_graphviz_is_refused_before_sampling(target):
     assert "install graphviz" in refusal("-o", "p.svg", target.pid, env={"PATH": "/nowhere"})
 
 
-def test_one_failed_output_does_not_cost_the_others(target):
+def test_one_failed_output_does_not_cost_the_others(target, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     os.mkdir("doomed")
     with sampling("-o", "doomed/p.stats", "-o", "p.folded", target.pid) as profiler:
         await_ticks(profiler, 20)

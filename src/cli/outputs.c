@@ -63,6 +63,8 @@ void outputs_deinit(struct outputs *outputs)
 {
 	output_vec_deinit(&outputs->named);
 	file_sets_deinit(&outputs->written);
+	file_sets_deinit(&outputs->incomplete);
+	fallback_files_deinit(&outputs->fallbacks);
 	profile_deinit(&outputs->base);
 	policy_deinit(&outputs->policy);
 	free(outputs->stem);
@@ -225,46 +227,129 @@ static output_vec name_set(const struct outputs *outputs, const struct view *vie
 			     stamp_ns ? stamp_ns : clock_read(CLOCK_REALTIME));
 }
 
+/* What has reached the user, and so what a failure leaves to be made up for. */
+struct delivery {
+	bool failed, stream_failed;
+	bool saved;   /* the whole profile, in a file */
+	bool printed; /* the statistics */
+};
+
+static bool is_whole_profile(const struct outputs *outputs, const struct output *output)
+{
+	const struct output_options *options = outputs->options;
+	struct stat status;
+	return output->format->write == write_pprof && output->path && stat(output->path, &status) == 0 &&
+	       S_ISREG(status.st_mode) &&
+	       (outputs->stem || (!options->base && filter_is_empty(&options->view.filter)));
+}
+
+static bool deliver(const struct outputs *outputs, const struct output *output, const struct report *report,
+		    struct delivery *delivery)
+{
+	struct error err;
+	bool stamped = outputs->stem || outputs->timestamped;
+	if (!write_one(output, stamped ? NEW_FILE_NAMED_BY_US : NEW_FILE_NAMED_BY_USER, report, &err)) {
+		delivery->failed = true;
+		delivery->stream_failed |= !output->path;
+		return say_error(&err);
+	}
+	delivery->saved |= is_whole_profile(outputs, output);
+	delivery->printed |= !output->path && output->format->write == write_stats;
+	return true;
+}
+
+static void finish_printing(struct delivery *delivery)
+{
+	struct error err;
+	if (flush_standard_output(&err))
+		return;
+	say_error(&err);
+	delivery->failed = delivery->stream_failed = true;
+	delivery->printed = false;
+}
+
+static void print_unasked(const struct outputs *outputs, const struct report *report,
+			  struct delivery *delivery)
+{
+	struct error err;
+	if (!outputs->named.count && !outputs->quiet) {
+		if (outputs->whole_to_pipe && !isatty(STDOUT_FILENO))
+			delivery->failed |= !write_stats(report, stdout, &err);
+		else
+			write_stats_summary(report, stdout);
+		delivery->printed = true;
+		finish_printing(delivery);
+	} else if (outputs->options->policy && !outputs_use_stream(outputs) && !outputs->quiet) {
+		write_components(report->view, stdout);
+		finish_printing(delivery);
+	} else if (report->view->idle && !outputs->timestamped) {
+		say("the target used under 1%% of a core, so the results go by wall time");
+	}
+}
+
+/* If the profile could be saved nowhere, the statistics are all that is left of it, and are printed in full.
+ */
+static void recover(struct outputs *outputs, const struct view *view, const struct profile *captured,
+		    struct delivery delivery)
+{
+	if (outputs->from_files)
+		return;
+	bool saved = delivery.saved || fallback_save(&outputs->fallbacks, captured, outputs->keep);
+	if (!view || (delivery.printed && saved))
+		return;
+	struct report report = { .view = view, .options = &outputs->options->report };
+	for (FILE *out = delivery.stream_failed || outputs_use_stream(outputs) ? stderr : stdout;;
+	     out = stderr) {
+		if (saved)
+			write_stats_summary(&report, out);
+		else
+			write_stats(&report, out, &(struct error){ 0 });
+		if (out == stderr || flush_standard_output(&(struct error){ 0 }))
+			return;
+	}
+}
+
 /* Files first: a pipe may block, or be gone. The default saved profile is the capture itself, unfiltered. */
 static bool write_view(struct outputs *outputs, const struct view *view, const struct profile *captured)
 {
-	struct error err;
 	struct report report = { view, &outputs->options->report, outputs->stem ? captured : NULL };
-	bool stamps = outputs->stem || outputs->timestamped, all = true;
+	struct delivery delivery = { .printed = outputs->has_trend && !outputs_use_stream(outputs) };
+	bool stamps = outputs->stem || outputs->timestamped;
 	scoped_fd lock = stamps ? file_set_lock(outputs->options->directory) : -1;
 	scoped(output_vec_deinit) output_vec stamped = stamps ? name_set(outputs, view) : (output_vec){ 0 };
 	const output_vec *set = stamps ? &stamped : &outputs->named;
-	scoped_vec VEC(const char *) written = { 0 };
+	scoped(output_vec_deinit) output_vec written = { 0 };
 	for (int to_stream = 0; to_stream < 2; to_stream++) {
-		vec_each (output, set) {
-			if (to_stream != !output->path)
-				continue;
-			if (!write_one(output, stamps ? NEW_FILE_NAMED_BY_US : NEW_FILE_NAMED_BY_USER,
-				       &report, &err))
-				all = say_error(&err);
-			else if (output->path)
-				vec_push(&written, output->path);
-		}
+		vec_each (output, set)
+			if (to_stream == !output->path && deliver(outputs, output, &report, &delivery) &&
+			    output->path)
+				vec_push(&written,
+					 (struct output){ text_copy(output->path), output->format });
 		fd_release(&lock);
 	}
-	if (!outputs->named.count && !outputs->quiet) {
-		if (outputs->whole_to_pipe && !isatty(STDOUT_FILENO))
-			all &= write_stats(&report, stdout, &err);
-		else
-			write_stats_summary(&report, stdout);
-		all &= flush_standard_output(&err) || say_error(&err);
-	} else if (outputs->options->policy && !outputs_use_stream(outputs) && !outputs->quiet) {
-		write_components(view, stdout);
-		all &= flush_standard_output(&err) || say_error(&err);
-	} else if (view->idle && !outputs->timestamped) {
-		say("the target used under 1%% of a core, so the results go by wall time");
-	}
-	vec_each (path, &written)
-		say("wrote %s", *path);
-	/* A set that failed is no reason to delete a good one. */
-	if (stamps && outputs->keep && all)
-		file_sets_add(&outputs->written, &stamped, outputs->keep);
-	return all;
+	print_unasked(outputs, &report, &delivery);
+	vec_each (output, &written)
+		say("wrote %s", output->path);
+	if (delivery.failed)
+		recover(outputs, view, captured, delivery);
+	if (stamps && outputs->keep && written.count)
+		file_sets_add(delivery.failed ? &outputs->incomplete : &outputs->written, &written,
+			      outputs->keep);
+	return !delivery.failed;
+}
+
+static bool fail_without_view(struct outputs *outputs, const struct profile *profile, const struct error *err)
+{
+	say_error(err);
+	recover(outputs, NULL, profile, (struct delivery){ 0 });
+	return false;
+}
+
+void outputs_recover(struct outputs *outputs, const struct profile *profile)
+{
+	scoped_view view;
+	bool viewed = view_init(&view, profile, &outputs->options->view, &(struct error){ 0 });
+	recover(outputs, viewed ? &view : NULL, profile, (struct delivery){ .stream_failed = true });
 }
 
 bool outputs_write(struct outputs *outputs, const struct profile *profile)
@@ -277,12 +362,12 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 	if ((changes && !profile_merge(&copy, profile, &err)) ||
 	    (base && !profile_subtract(&copy, &outputs->base, &err))) {
 		error_prefix(&err, base ? base : "the profile");
-		return say_error(&err);
+		return fail_without_view(outputs, profile, &err);
 	}
 	outputs_classify(outputs, &copy);
 	scoped_view view;
 	if (!view_init(&view, changes ? &copy : profile, &outputs->options->view, &err))
-		return say_error(&err);
+		return fail_without_view(outputs, profile, &err);
 	if (view.kept && !view_row_count(&view))
 		say("the filter keeps no sample; check the patterns, in which case matters");
 	else if (view.by == profile_find_column(view.profile, COLUMN_GIL) && !profile_has_python(profile))

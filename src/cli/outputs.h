@@ -1,6 +1,7 @@
 /* Where a command's results go: checked before the work, and written after it. */
 #pragma once
 
+#include "cli/fallback.h"
 #include "cli/file_sets.h"
 #include "cli/options.h"
 #include "profile/policy.h"
@@ -12,7 +13,10 @@ struct outputs {
 	bool timestamped, quiet;
 	bool whole_to_pipe; /* with no output named, only a terminal gets just the top of the statistics */
 	size_t keep;        /* 0 for all */
-	file_sets written;
+	file_sets written, incomplete; /* apart, since a set that failed is no reason to delete a good one */
+	fallback_files fallbacks;
+	bool from_files;   /* the profile is saved already, so a failed output loses nothing */
+	bool has_trend;    /* the command prints statistics of its own, unless standard output has a format */
 	bool stamp_at_end; /* of the profile, rather than its start */
 	struct profile base;
 	struct policy policy;
@@ -33,8 +37,14 @@ void outputs_default_to_files(struct outputs *outputs, const char *name, pid_t p
 /* Under --every, each write makes a set of files of its own. */
 void outputs_follow_timing(struct outputs *outputs, const struct timing_options *timing);
 
-/* Writes all that it can, and says what it wrote and what failed. */
+/*
+ * Writes all that it can, and says what it wrote and what failed.
+ * After a failure it still prints the statistics, and saves the whole profile somewhere.
+ */
 must_check bool outputs_write(struct outputs *outputs, const struct profile *profile);
+
+/* The same remedy, for a command whose own printing has failed. */
+void outputs_recover(struct outputs *outputs, const struct profile *profile);
 
 must_check bool flush_standard_output(struct error *err);
 

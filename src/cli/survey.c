@@ -103,11 +103,16 @@ static bool repeat(struct survey *survey, const struct process *target, struct o
 		}
 		/* Under --every, standard output has the first table and then the changes, unless it has a
 		 * format of its own. */
-		if (!options->timing.every_ns || outputs->named.count || outputs->stem)
+		bool writes = !options->timing.every_ns || outputs->named.count || outputs->stem;
+		if (writes)
 			written &= outputs_write(outputs, &profile);
 		outputs_classify(outputs, &profile);
-		if (options->timing.every_ns && !outputs_use_stream(outputs))
-			written &= trend_add(&trend, &profile);
+		if (options->timing.every_ns && !outputs_use_stream(outputs) &&
+		    !trend_add(&trend, &profile)) {
+			written = false;
+			if (!writes)
+				outputs_recover(outputs, &trend.previous);
+		}
 	} while (!outputs_are_unread(outputs) && await_next(survey, &intervals));
 	return trend_conclude(&trend) && written;
 }
@@ -125,7 +130,7 @@ int survey_run(struct survey *survey, struct options *options)
 	outputs_init(&outputs, &options->output);
 	outputs_follow_timing(&outputs, &options->timing);
 	outputs.whole_to_pipe = true;
-	outputs.quiet = options->timing.every_ns;
+	outputs.quiet = outputs.has_trend = options->timing.every_ns;
 	struct process target;
 	bool wants_files = options->output.directory || options->timing.keep;
 	if (!outputs_check(&outputs, &shape, wants_files, &err) ||
