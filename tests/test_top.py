@@ -221,7 +221,8 @@ def test_a_format_has_standard_output_to_itself(target):
     assert Stacks.parse(folded).weight("main", "burn")
 
 
-def test_snapshots_that_cannot_be_written_are_a_failure(target):
+def test_snapshots_that_cannot_be_written_are_a_failure(target, monkeypatch, tmp_path):
+    monkeypatch.setenv("TMPDIR", str(tmp_path))
     with open("/dev/full", "w") as full:
         assert "cannot write" in pidprof("top", "--every", "100ms", target.pid, stdout=full, status=1).stderr
 

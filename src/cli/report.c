@@ -60,7 +60,7 @@ static int run(struct options *options)
 	struct error err;
 	scoped_outputs outputs;
 	outputs_init(&outputs, &options->output);
-	outputs.whole_to_pipe = true;
+	outputs.whole_to_pipe = outputs.from_files = true;
 	refuse_to_overwrite(options, &outputs);
 	scoped_profile profile;
 	profile_init(&profile);

@@ -284,6 +284,8 @@ static int run(struct options *options)
 		return say_failure(&err);
 	watch(&top);
 	bool written = conclude(&top);
+	if (*top.failure.text && !outputs.named.count)
+		outputs_recover(&outputs, &top.figures.all);
 	return *top.failure.text ? say_failure(&top.failure) : written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
