@@ -116,6 +116,16 @@ static struct batch hand_over(struct sampler *sampler)
 	return full;
 }
 
+/* The check takes a system call for each module, so with very many it is made less often. */
+static void check_for_garbage(struct sampler *sampler)
+{
+	enum { TIME_SHARE = 500 };
+	int64_t began_ns = clock_now();
+	sampler->has_garbage = family_has_garbage(&sampler->family);
+	sampler->garbage_due_ns =
+		began_ns + MIN(MAX(GARBAGE_CHECK_NS, TIME_SHARE * (clock_now() - began_ns)), SECOND);
+}
+
 static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now_ns)
 {
 	struct observer *observer = &sampler->observer;
@@ -137,10 +147,8 @@ static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now
 		tick_newcomers(observer, &sampler->family.rosters);
 	observer_begin_busy(observer);
 	family_sweep(&sampler->family, &observer->batch, observer->now);
-	if (now_ns >= sampler->garbage_due_ns) {
-		sampler->has_garbage = family_has_garbage(&sampler->family);
-		sampler->garbage_due_ns = now_ns + GARBAGE_CHECK_NS;
-	}
+	if (now_ns >= sampler->garbage_due_ns)
+		check_for_garbage(sampler);
 	observer_end_busy(observer);
 	observer->batch.facts.ticks++;
 	sampler->ticks++;

@@ -44,7 +44,7 @@ struct batch sampler_take(struct sampler *sampler);
 void sampler_set_cumulative(struct sampler *sampler);
 
 /* Ask this often whether modules or Python code are waiting to be freed, and if so take a batch early. */
-#define GARBAGE_CHECK_NS (500 * MILLISECOND)
+#define GARBAGE_CHECK_NS (100 * MILLISECOND)
 bool sampler_has_garbage(const struct sampler *sampler);
 struct batch sampler_take_early(struct sampler *sampler);
 
