@@ -1,6 +1,7 @@
 /* What the parts of a tick share: snapshots on their way into the batch, and the threads being stopped. */
 #pragma once
 
+#include "sampler/priority.h"
 #include "sampler/seat.h"
 #include "sampler/snapshot.h"
 
@@ -16,6 +17,7 @@ struct observer {
 	int64_t tick_ns; /* when this tick began */
 	int64_t woke_ns; /* when the sampler last took a CPU, perhaps from a thread */
 	struct seat seat;
+	struct priority priority;
 	thread_vec visits;
 	int64_t spin_until_ns, hold_until_ns;
 	bool holding;        /* threads stay stopped until requests_release */

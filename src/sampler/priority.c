@@ -71,3 +71,11 @@ void priority_adjust(struct priority *priority, int64_t tick_length_ns)
 	priority->used_ns = suspect ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
 	set_modest(priority, suspect && before_ns && priority->used_ns - before_ns > LONG_TICK_NS);
 }
+
+void priority_set_urgent(const struct priority *priority, bool urgent)
+{
+	if (priority->modest && urgent)
+		take_real_time();
+	else if (priority->modest)
+		take_short_slices();
+}

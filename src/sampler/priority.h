@@ -19,3 +19,6 @@ void priority_begin(struct priority *priority, size_t threads);
 
 /* After each tick. Long ticks run at ordinary priority, or they would starve the threads on their CPU. */
 void priority_adjust(struct priority *priority, int64_t tick_length_ns);
+
+/* Around the part of even a long tick in which threads are held, since they would wait with the sampler. */
+void priority_set_urgent(const struct priority *priority, bool urgent);

@@ -119,8 +119,12 @@ size_t requests_awaited(const struct observer *observer, int64_t since_tick)
 
 void requests_release(struct observer *observer)
 {
+	if (!observer->holding)
+		return;
 	observer->holding = false;
 	vec_each (thread, &observer->held)
 		copy_and_release(observer, *thread);
 	observer->held.count = 0;
+	requests_collect(observer);
+	priority_set_urgent(&observer->priority, false);
 }

@@ -4,7 +4,6 @@
 #include "base/file.h"
 #include "base/rlimits.h"
 #include "sampler/family.h"
-#include "sampler/priority.h"
 #include "sampler/request.h"
 #include "sampler/schedule.h"
 
@@ -21,7 +20,6 @@ struct sampler {
 	struct sampler_options options;
 	struct family family;
 	struct observer observer;
-	struct priority priority;
 	int64_t deadline_ns, batch_start_ns, garbage_due_ns;
 	_Atomic bool has_garbage;
 	bool taking_early, cumulative;
@@ -207,7 +205,7 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 				return finish(sampler, &schedule, sampler->observer.now.ns, now_ns);
 			/* A real-time thread that never slept would starve the target of a core. */
 			int64_t done_ns = clock_now();
-			priority_adjust(&sampler->priority, done_ns - now_ns);
+			priority_adjust(&sampler->observer.priority, done_ns - now_ns);
 			schedule.due_ns =
 				MAX(schedule.due_ns,
 				    done_ns + MIN(done_ns - now_ns, SECOND / sampler->options.rate_hz) / 4);
@@ -222,7 +220,7 @@ static void *run(void *argument)
 	struct sampler *sampler = argument;
 	pthread_setname_np(pthread_self(), "pidprof sampler");
 	family_begin(&sampler->family, moment_at(sampler, clock_now()));
-	priority_begin(&sampler->priority, family_count_threads(&sampler->family));
+	priority_begin(&sampler->observer.priority, family_count_threads(&sampler->family));
 	int64_t start_ns = clock_now();
 	if (!sampler->deadline_ns)
 		sampler->deadline_ns = sampler->options.duration_ns == NEVER

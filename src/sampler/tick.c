@@ -220,8 +220,9 @@ void tick_all_at_once(struct observer *observer, const roster_vec *rosters)
 		observer->woke_ns = clock_now();
 
 	/* A thread may wake another before it stops, so go round until a pass finds nothing new. */
-	observer->holding = true;
 	prepare_all(observer, rosters, false);
+	priority_set_urgent(&observer->priority, true);
+	observer->holding = true;
 	observer->hold_until_ns = clock_now() + HOLD_LIMIT_NS;
 	for (int pass = 0; pass < PASS_LIMIT && observer->holding; pass++) {
 		size_t before = observer->stopper.traced.count + observer->taken.count;
