@@ -3,6 +3,7 @@
 import os
 import re
 import resource
+import signal
 import time
 from pathlib import Path
 
@@ -33,6 +34,18 @@ def test_heap_leaves_a_sandboxed_target_alive(flags, options):
         for _ in range(8):
             pidprof("heap", "-d", "100ms", *options, "-o", "p.folded", target.pid)
         assert ("pidprof" in Path(f"/proc/{target.pid}/maps").read_text()) == bool(options)
+        assert verdict(target) == 0
+
+
+def test_a_signal_that_abandons_the_capture_waits_for_the_stop_under_way():
+    """The delays have each stop meet a wait, and pidprof spend most of its time before the repair."""
+    slowly = delaying("seize repair", 3)
+    with running(build("sandboxed.c")) as target:
+        for _ in range(20):
+            with sampling(*FAST, target.pid, env=slowly) as profiler:
+                await_ticks(profiler, 50)
+                profiler.send_signal(signal.SIGUSR2)
+                assert profiler.wait(PATIENCE) == -signal.SIGUSR2
         assert verdict(target) == 0
 
 

@@ -1,6 +1,7 @@
 #include "cli/events.h"
 
 #include "base/clock.h"
+#include "target/stopper.h"
 
 #include <poll.h>
 #include <signal.h>
@@ -21,8 +22,25 @@ static sigset_t job_signals(void)
 	return signals;
 }
 
+static void die_between_stops(int signal)
+{
+	stoppers_wind_down();
+	raise(signal);
+}
+
+/* The signals that end pidprof with no results. */
+static void delay_fatal_signals(void)
+{
+	static const int fatal[] = { SIGQUIT, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGIO, SIGPWR };
+	struct sigaction delay = { .sa_handler = die_between_stops, .sa_flags = (int)SA_RESETHAND }, now;
+	for (size_t i = 0; i < COUNT_OF(fatal); i++)
+		if (sigaction(fatal[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL)
+			sigaction(fatal[i], &delay, NULL);
+}
+
 int events_open(void)
 {
+	delay_fatal_signals();
 	sigset_t signals = job_signals();
 	sigaddset(&signals, SIGUSR1);
 	sigaddset(&signals, SIGWINCH);

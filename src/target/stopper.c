@@ -13,12 +13,18 @@
 /* A dump begins by dropping any request to stop, and takes about this long to get that far. */
 #define STAT_FRESH_NS (30 * MICROSECOND)
 
+#define PATIENCE_NS (250 * MILLISECOND)
+
 /* Work that ends sooner is not worth the loss of a sample. */
 #define BRIEF_NS (100 * MICROSECOND)
 
 /* For the SIGCHLD handler. Volatile, because glibc declares ptrace a leaf and the compiler would drop a store
  * before it. */
 static _Thread_local struct stopper *volatile seizing, *volatile busy;
+
+/* Of all stoppers. */
+static _Atomic int stops_under_way;
+static _Atomic bool winding_down;
 
 /*
  * WNOWAIT leaves a signal with its thread. Collecting the stop would erase the signal, and it would
@@ -223,6 +229,7 @@ void stopper_deinit(struct stopper *stopper)
 {
 	vec_each (stop, &stopper->traced)
 		(*stop)->phase = STOP_NONE;
+	stops_under_way -= (int)stopper->traced.count;
 	vec_deinit(&stopper->traced);
 	fd_release(&stopper->schedstat);
 	if (stopper->busy.has_timer)
@@ -252,8 +259,11 @@ enum stop_answer stopper_ask(struct stopper *stopper, struct stop *stop, struct 
 	struct thread_stat stat;
 	if (!thread->stoppable_ns && !(thread_read_stat(thread, &stat) && thread_is_stoppable(&stat)))
 		return STOP_UNSAFE;
-	if (!seize(stopper, thread->tid))
-		return errno == ESRCH ? STOP_NO_THREAD : STOP_REFUSED;
+	stops_under_way++;
+	if (winding_down || !seize(stopper, thread->tid)) {
+		stops_under_way--;
+		return winding_down ? STOP_UNSAFE : errno == ESRCH ? STOP_NO_THREAD : STOP_REFUSED;
+	}
 	/* A traced thread stops for a fatal signal first, so one that is not dumping core now will not start.
 	 */
 	bool dying = !is_known_stoppable(thread) && thread_read_stat(thread, &stat) && stat.exiting;
@@ -276,6 +286,7 @@ void stopper_ask_again(const struct stop *stop)
 static void forget(struct stopper *stopper, struct stop *stop)
 {
 	stop->phase = STOP_NONE;
+	stops_under_way--;
 	vec_each (traced, &stopper->traced)
 		if (*traced == stop)
 			*traced = stopper->traced.items[--stopper->traced.count];
@@ -359,9 +370,9 @@ int64_t stopper_patience(const struct stopper *stopper)
 	int64_t patience_ns = 0;
 	vec_each (stop, &stopper->traced)
 		if ((*stop)->phase == STOP_ASKED && !(*stop)->rerun)
-			patience_ns = MAX(patience_ns, waits_for_cpu_under_filter((*stop)->tid)
-							       ? 10 * SECOND
-							       : 250 * MILLISECOND);
+			patience_ns =
+				MAX(patience_ns,
+				    waits_for_cpu_under_filter((*stop)->tid) ? 10 * SECOND : PATIENCE_NS);
 	return patience_ns;
 }
 
@@ -384,4 +395,12 @@ int64_t stopper_drain(struct stopper *stopper)
 		if (clock_now() - began_ns >= stopper_patience(stopper))
 			return longest_ns;
 	}
+}
+
+void stoppers_wind_down(void)
+{
+	const struct timespec nap = timespec_of(BRIEF_NS);
+	winding_down = true;
+	for (int64_t deadline_ns = clock_now() + PATIENCE_NS; stops_under_way && clock_now() < deadline_ns;)
+		nanosleep(&nap, NULL);
 }

@@ -59,3 +59,9 @@ int64_t stopper_patience(const struct stopper *stopper);
 
 /* Lets go of every thread, those that have yet to stop too. Returns the longest of their pauses. */
 int64_t stopper_drain(struct stopper *stopper);
+
+/*
+ * For when pidprof is about to die: no stopper asks for another stop, and this waits briefly for those under
+ * way, whose calls nobody would repair. Safe in a signal handler.
+ */
+void stoppers_wind_down(void);

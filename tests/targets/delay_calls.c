@@ -1,6 +1,6 @@
 /*
- * Preloaded into pidprof, makes it slow at one kind of step, so that a race goes the wrong way every time.
- * DELAY_BEFORE names the step, and DELAY_MS the time.
+ * Preloaded into pidprof, makes it slow at some kinds of step, so that a race goes the wrong way every time.
+ * DELAY_BEFORE names the steps, and DELAY_MS the time.
  */
 #include "target.h"
 
@@ -13,7 +13,7 @@
 static void delay(const char *step)
 {
 	const char *wanted = getenv("DELAY_BEFORE"), *ms = getenv("DELAY_MS");
-	if (!wanted || !ms || strcmp(wanted, step) != 0)
+	if (!wanted || !ms || !strstr(wanted, step))
 		return;
 	int64_t end = clock_ns(CLOCK_MONOTONIC) + strtol(ms, NULL, 10) * 1000000;
 	while (clock_ns(CLOCK_MONOTONIC) < end)
@@ -28,6 +28,8 @@ long ptrace(enum __ptrace_request request, ...)
 	va_end(arguments);
 	if (request == PTRACE_SEIZE)
 		delay("seize");
+	if (request == PTRACE_GETREGS)
+		delay("repair");
 	return syscall(SYS_ptrace, request, tid, address, data);
 }
 
