@@ -39,6 +39,7 @@ libpidprof_a_SOURCES = \
 	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h \
 	src/base/vec.h \
+	src/base/worker.c src/base/worker.h \
 	src/census/census.c src/census/census.h \
 	src/census/count.c src/census/count.h \
 	src/census/marks.c src/census/marks.h \

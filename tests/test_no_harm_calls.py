@@ -37,6 +37,11 @@ def test_heap_leaves_a_sandboxed_target_alive(flags, options):
         assert verdict(target) == 0
 
 
+def sampler_of(profiler):
+    """A signal to a process goes to the thread whose id it is sent by, if that thread takes it."""
+    return max(tid for tid, name in thread_files(profiler.pid, "comm").items() if "sampler" in name)
+
+
 def test_a_signal_that_abandons_the_capture_waits_for_the_stop_under_way():
     """The delays have each stop meet a wait, and pidprof spend most of its time before the repair."""
     slowly = delaying("seize repair", 3)
@@ -44,7 +49,7 @@ def test_a_signal_that_abandons_the_capture_waits_for_the_stop_under_way():
         for _ in range(20):
             with sampling(*FAST, target.pid, env=slowly) as profiler:
                 await_ticks(profiler, 50)
-                profiler.send_signal(signal.SIGUSR2)
+                os.kill(sampler_of(profiler), signal.SIGUSR2)
                 assert profiler.wait(PATIENCE) == -signal.SIGUSR2
         assert verdict(target) == 0
 

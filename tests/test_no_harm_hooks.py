@@ -72,6 +72,17 @@ def test_a_long_wait_is_not_disturbed_for_a_plugin_and_the_result_says_so():
     assert "plugin.so was not followed" in notes()
 
 
+def test_waits_with_no_timeout_keep_no_plugin_unhooked():
+    plugin()
+    with running(build("plugin_caller.c"), "plain", "rests") as target:
+        wait_until(lambda: not any("running" in text for text in thread_files(target.pid, "syscall").values()), "rest")
+        with sampling("heap", *OUTPUTS, target.pid) as profiler:
+            order(target, "leak")
+            finish(profiler)
+        assert target.poll() is None
+    assert Stacks.read("p.folded").weight("leak") and "not followed" not in notes() and "still pass" not in notes()
+
+
 def survives_a_capture(manner, during, after=(), **variables):
     with running(build("plugin_caller.c"), manner, env=dict(os.environ, **variables)) as target:
         with sampling("heap", *OUTPUTS, target.pid) as profiler:
@@ -123,6 +134,8 @@ def test_a_sampled_new_is_still_a_new():
 @pytest.mark.parametrize("way", ["prctl", "seccomp"])
 def test_a_filter_that_comes_after_the_hooks_ends_the_capture(way):
     with running(build("sandboxed.c"), way) as target, sampling("heap", *OUTPUTS, target.pid) as profiler:
+        order(target, "")
+        await_ticks(profiler, 20)
         order(target, "")
         finish(profiler, None)
         assert verdict(target) == 0

@@ -33,7 +33,7 @@ static bool could_be_planted(const struct path_end *end)
 	if (directory.st_mode & S_IWOTH)
 		return !user_is_trusted(end->status.st_uid) || end->status.st_nlink > 1;
 	/* In a user namespace the system's own links, such as /dev/fd, do not show as root's. */
-	return !user_is_trusted(end->status.st_uid) && end->status.st_uid != root.st_uid;
+	return !geteuid() && !user_is_trusted(end->status.st_uid) && end->status.st_uid != root.st_uid;
 }
 
 static bool refuse(struct path_end *end, const char *kind)
@@ -120,7 +120,7 @@ static bool step_to_file(struct walk *walk)
 	if (S_ISLNK(end->status.st_mode))
 		return follow_link(walk);
 	/* Its owner could read the results, or keep pidprof waiting for ever. */
-	return !S_ISFIFO(end->status.st_mode) || user_is_trusted(end->status.st_uid) || refuse(end, "FIFO");
+	return !S_ISFIFO(end->status.st_mode) || !could_be_planted(end) || refuse(end, "FIFO");
 }
 
 bool path_walk(struct path_end *end, const char *path, enum path_goal goal)

@@ -1,12 +1,11 @@
 #include "census/pause.h"
 
 #include "base/clock.h"
+#include "base/worker.h"
 #include "python/threads.h"
 #include "target/memory.h"
 #include "target/stop_ease.h"
 #include "target/stopper.h"
-
-#include <pthread.h>
 
 enum { ATTEMPTS = 20 };
 
@@ -64,11 +63,11 @@ static void hold_the_holder(void *argument)
 		thread_files_init(&files, pause->process, thread_with_state(pause, state));
 		enum stop_ease ease = stop_ease_of(&files);
 		/* One that is blocked with the GIL, or is dumping core, changes no object meanwhile. */
-		if (files.tid && ease < EASE_WAITS_ON) {
+		if (files.tid && ease < EASE_NEEDS_REPAIR) {
 			pause->attempts--;
 			break;
 		}
-		if (!files.tid || stopper_ask(&pause->stopper, &pause->stop, &files) != STOP_COMING)
+		if (!files.tid || !stopper_ask(&pause->stopper, &pause->stop, &files))
 			continue;
 		await_stop(pause);
 		if (gil_holder(&pause->live, pause->interpreter) != state)
@@ -85,7 +84,7 @@ static void *run(void *argument)
 	pause->copied = census_memory_survey(pause->memory) &&
 			census_memory_copy(pause->memory, hold_the_holder, pause);
 	release(pause);
-	stopper_drain(&pause->stopper);
+	stopper_drain(&pause->stopper, true);
 	stopper_deinit(&pause->stopper);
 	return NULL;
 }
@@ -97,7 +96,7 @@ bool copy_in_pause(struct census_memory *memory, const struct process *process, 
 	pause.interpreter = main_interpreter(&pause.live);
 	/* In a thread of its own, whose end releases even a thread that never stopped. */
 	pthread_t thread;
-	bool started = pthread_create(&thread, NULL, run, &pause) == 0;
+	bool started = worker_start(&thread, run, &pause, &(struct error){ 0 });
 	if (started)
 		pthread_join(thread, NULL);
 	*facts = (struct pause_facts){ pause.pause_ns, pause.escaped, !started };

@@ -22,20 +22,27 @@ static sigset_t job_signals(void)
 	return signals;
 }
 
+/* Only an abort brings this to another thread, which may be the very tracer that it would wait for. */
 static void die_between_stops(int signal)
 {
-	stoppers_wind_down();
+	if (gettid() == getpid())
+		stoppers_wind_down();
 	raise(signal);
 }
 
-/* The signals that end pidprof with no results. */
+/* The signals that end pidprof with no results, but for those of a fault. */
 static void delay_fatal_signals(void)
 {
-	static const int fatal[] = { SIGQUIT, SIGUSR2, SIGALRM, SIGVTALRM, SIGPROF, SIGXCPU, SIGIO, SIGPWR };
+	static const int fatal[] = { SIGQUIT, SIGTRAP,   SIGABRT, SIGUSR2, SIGALRM, SIGSTKFLT,
+				     SIGXCPU, SIGVTALRM, SIGPROF, SIGIO,   SIGPWR,  SIGSYS };
 	struct sigaction delay = { .sa_handler = die_between_stops, .sa_flags = (int)SA_RESETHAND }, now;
-	for (size_t i = 0; i < COUNT_OF(fatal); i++)
-		if (sigaction(fatal[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL)
-			sigaction(fatal[i], &delay, NULL);
+	for (int signal = 1; signal <= SIGRTMAX; signal++) {
+		bool is_fatal = signal >= SIGRTMIN;
+		for (size_t i = 0; i < COUNT_OF(fatal); i++)
+			is_fatal |= signal == fatal[i];
+		if (is_fatal && sigaction(signal, NULL, &now) == 0 && now.sa_handler == SIG_DFL)
+			sigaction(signal, &delay, NULL);
+	}
 }
 
 int events_open(void)

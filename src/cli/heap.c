@@ -90,6 +90,7 @@ static enum wake wait_growing(struct source *source, int64_t deadline_ns)
 	scoped(batch_deinit) struct batch batch = sampler_take(source->capture->sampler);
 	growth_add(&source->growth, process_live_thread(&source->process), &batch);
 	ledger_release_modules(&source->growth.ledger, NULL, &source->capture->namer, &batch.retired);
+	free(ledger_merge_accounts(&source->growth.ledger));
 	return wake;
 }
 

@@ -307,9 +307,8 @@ bool stub_install(struct installation *installation, struct holder *holder, cons
 			usleep(1000);
 		holder->may_restart_timeout = clock_now() - began_ns > CAREFUL_NS;
 		installation->pause_ns += hold_process(holder, HOLD_RUNNING, work, &installer);
-		if (holder->thread_error)
-			return fail(err, "pidprof cannot start a thread: %s; raise ulimit -u or ulimit -v",
-				    strerror(holder->thread_error));
+		if (*holder->failure.text)
+			return fail(err, "%s", holder->failure.text);
 	}
 	return !installer.failed &&
 	       (is_sole_owner(installation, process_live_thread(process)) || fail(err, OTHER_PIDPROF));

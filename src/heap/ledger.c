@@ -89,8 +89,31 @@ void ledger_release_modules(struct ledger *ledger, pthread_mutex_t *lock, struct
 	set_locked(lock, true);
 	vec_each (place, &places)
 		*place->at = place->frame;
+	ledger->rewritten_frames += places.count;
 	set_locked(lock, false);
 	namer_release(namer, retired);
+}
+
+uint32_t *ledger_add_all(struct ledger *to, const struct ledger *from)
+{
+	uint32_t *new_ids = allocate(table_count(&from->accounts), sizeof *new_ids);
+	for (uint32_t id = 0; id < table_count(&from->accounts); id++) {
+		new_ids[id] = ledger_copy_account(to, from, id, NULL);
+		for (int i = 0; i < HEAP_VALUES; i++)
+			ledger_values(to, new_ids[id])[i] += ledger_values(from, id)[i];
+	}
+	return new_ids;
+}
+
+uint32_t *ledger_merge_accounts(struct ledger *ledger)
+{
+	if (ledger->rewritten_frames <= table_count(&ledger->accounts) / 2)
+		return NULL;
+	struct ledger merged = EMPTY_LEDGER;
+	uint32_t *new_ids = ledger_add_all(&merged, ledger);
+	ledger_deinit(ledger);
+	*ledger = merged;
+	return new_ids;
 }
 
 static uint32_t labels_of(const struct ledger *ledger, const struct account *account, struct profile *profile)

@@ -14,8 +14,9 @@ struct account {
 
 struct ledger {
 	struct table stacks, identities, mappings;
-	struct code_store code; /* of the stacks, which outlive the store that they were taken with */
-	struct table accounts;  /* struct account -> a double for each column */
+	struct code_store code;  /* of the stacks, which outlive the store that they were taken with */
+	struct table accounts;   /* struct account -> a double for each column */
+	size_t rewritten_frames; /* since accounts were last merged */
 };
 
 #define EMPTY_LEDGER ((struct ledger){ .code = EMPTY_CODE_STORE, .accounts = TABLE_OF(double[HEAP_VALUES]) })
@@ -30,6 +31,9 @@ uint32_t ledger_account(struct ledger *ledger, const void *stack, size_t stack_b
 uint32_t ledger_copy_account(struct ledger *to, const struct ledger *from, uint32_t account,
 			     const char *mapping);
 
+/* Adds every account's values. Returns each one's id in `to`, to be freed. */
+uint32_t *ledger_add_all(struct ledger *to, const struct ledger *from);
+
 static inline double *ledger_values(const struct ledger *ledger, uint32_t account)
 {
 	return table_value(&ledger->accounts, account);
@@ -41,6 +45,12 @@ static inline double *ledger_values(const struct ledger *ledger, uint32_t accoun
  */
 void ledger_release_modules(struct ledger *ledger, pthread_mutex_t *lock, struct namer *namer,
 			    module_vec *retired);
+
+/*
+ * A library that is loaded again and again leaves equal stacks each time that it is released. Once there may
+ * be many, this merges their accounts and returns each old account's new id, to be freed; until then, NULL.
+ */
+uint32_t *ledger_merge_accounts(struct ledger *ledger);
 
 /* Fills as many columns as the profile has. */
 void ledger_name(const struct ledger *ledger, struct namer *namer, struct profile *profile);

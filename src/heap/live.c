@@ -70,6 +70,14 @@ void live_sweep(struct live *live)
 	live->blocks.count = kept;
 }
 
+void live_renumber_accounts(struct live *live, const uint32_t *new_ids)
+{
+	vec_each (block, &live->blocks)
+		block->account = new_ids[block->account];
+	vec_each (mapping, &live->mappings)
+		mapping->account = new_ids[mapping->account];
+}
+
 static void insert_mapping(struct live *live, size_t at, struct live_item mapping)
 {
 	vec_reserve(&live->mappings, live->mappings.count + 1);

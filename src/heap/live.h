@@ -33,6 +33,8 @@ void live_add_mapping(struct live *live, struct live_item mapping);
 /* Applies the munmap calls that the stub has noted. */
 void live_follow_unmappings(struct live *live);
 
+void live_renumber_accounts(struct live *live, const uint32_t *new_ids);
+
 /* Forgets the blocks that have been freed. */
 void live_sweep(struct live *live);
 

@@ -102,32 +102,24 @@ static void carry_out_the_rest(struct slots *slots)
 }
 
 /* Attempts that pause the target and fail are kept to a small share of the time. */
-static void rewrite_all(struct slots *slots)
+void slots_rewrite(struct slots *slots, enum slots_direction direction)
 {
-	enum { TIME_SHARE = 4 };
+	enum { TIME_SHARE = 4, LEAST_ATTEMPTS = 3 };
+	int attempts = 0;
+	slots->plan.restores = direction == SLOTS_BACK;
 	plan_anew(slots);
 	for (int64_t deadline_ns = clock_now() + PATIENCE_NS; has_rewrite(&slots->plan, true);) {
 		int64_t began_ns = clock_now();
 		carry_out(slots, HOLD_ALL);
 		int64_t wait_ns = MAX(RETRY_NS, TIME_SHARE * (clock_now() - began_ns));
-		if (!has_rewrite(&slots->plan, true) || clock_now() + wait_ns > deadline_ns)
+		if (!has_rewrite(&slots->plan, true) ||
+		    (++attempts >= LEAST_ATTEMPTS && clock_now() + wait_ns > deadline_ns))
 			break;
 		struct timespec nap = timespec_of(wait_ns);
 		nanosleep(&nap, NULL);
 	}
 	carry_out_the_rest(slots);
 	slots->tried_ns = clock_now();
-}
-
-void slots_hook(struct slots *slots)
-{
-	rewrite_all(slots);
-}
-
-void slots_restore(struct slots *slots)
-{
-	slots->plan.restores = true;
-	rewrite_all(slots);
 }
 
 /* Reading every slot each time costs 2% of a core. They seldom change but soon after a library is loaded. */

@@ -17,9 +17,10 @@ void slots_init(struct slots *slots, struct holder *holder, struct capture_facts
 		struct allocator *allocator, const struct installation *installation, struct code_map *code);
 void slots_deinit(struct slots *slots);
 
-/* Both wait a little for a moment at which every thread can be stopped, if some slot needs that. */
-void slots_hook(struct slots *slots);
-void slots_restore(struct slots *slots);
+enum slots_direction { SLOTS_TO_STUB, SLOTS_BACK };
+
+/* Waits a little for a moment at which every thread can be stopped, if some slot needs that. */
+void slots_rewrite(struct slots *slots, enum slots_direction direction);
 
 /* Call often: hooks the libraries that have come, and those that have had to wait. */
 void slots_update(struct slots *slots, pid_t tid);
@@ -27,5 +28,5 @@ void slots_update(struct slots *slots, pid_t tid);
 /* Says which modules' calls are missing. */
 void slots_add_notes(const struct slots *slots, struct profile *profile);
 
-/* After slots_restore: the path of a module whose calls still pass through the stub, or NULL. */
+/* After SLOTS_BACK: the path of a module whose calls still pass through the stub, or NULL. */
 const char *slots_left_hooked(const struct slots *slots);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/worker.h"
 #include "heap/callers.h"
 #include "heap/live.h"
 #include "heap/slots.h"
@@ -142,6 +143,12 @@ static void answer(struct tracker *tracker, struct mailbox *mailbox, uint32_t re
 	tracker->samples++;
 }
 
+static bool has_filter(pid_t tid)
+{
+	struct status status;
+	return status_read(tid, &status) && status.seccomp_mode;
+}
+
 static void keep_house(struct tracker *tracker, int64_t now_ns)
 {
 	enum { TIME_SHARE = 20 };
@@ -162,6 +169,9 @@ static void keep_house(struct tracker *tracker, int64_t now_ns)
 		tracker->tid = 0;
 	else if (!stub_is_ours(&tracker->installation, tracker->tid))
 		tracker->displaced = true;
+	/* The stub does not see a filter that is set up through a pointer from dlsym. */
+	else if (!tracker->allocator.despite_seccomp && has_filter(tracker->tid))
+		shared->sandboxed = true;
 	else
 		slots_update(&tracker->slots, tracker->tid);
 	tracker->watch_due_ns = now_ns + MAX(WATCH_NS, TIME_SHARE * (clock_now() - now_ns));
@@ -203,9 +213,8 @@ static bool has_filtered_thread(const struct process *process)
 {
 	scoped_vec pid_vec tids = { 0 };
 	process_list_threads(process, &tids);
-	struct status status;
 	vec_each (tid, &tids)
-		if (status_read(*tid, &status) && status.seccomp_mode)
+		if (has_filter(*tid))
 			return true;
 	return false;
 }
@@ -222,7 +231,7 @@ static bool install(struct tracker *tracker)
 	live_init(&tracker->live, tracker->installation.shared);
 	tracker->tid = process_live_thread(process_of(tracker));
 	tracker->older_bytes = process_anonymous_bytes(tracker->tid);
-	slots_hook(&tracker->slots);
+	slots_rewrite(&tracker->slots, SLOTS_TO_STUB);
 	/* From here on the stub hears of a new filter itself. */
 	if (!tracker->allocator.despite_seccomp && has_filtered_thread(process_of(tracker)))
 		tracker->installation.shared->sandboxed = true;
@@ -258,17 +267,15 @@ static void *run(void *argument)
 	for (int i = 0; working && i < MAILBOXES; i++)
 		futex(&tracker->installation.shared->mailboxes[i].state, FUTEX_WAKE, INT32_MAX, 0);
 	if (working && tracker->tid && !tracker->displaced)
-		slots_restore(&tracker->slots);
+		slots_rewrite(&tracker->slots, SLOTS_BACK);
 	return NULL;
 }
 
 bool tracker_start(struct tracker *tracker, struct error *err)
 {
-	int cause = pthread_create(&tracker->thread, NULL, run, tracker);
-	tracker->started = !cause;
-	if (cause)
-		return fail(err, "pidprof cannot start a thread: %s; raise ulimit -u or ulimit -v",
-			    strerror(cause));
+	tracker->started = worker_start(&tracker->thread, run, tracker, err);
+	if (!tracker->started)
+		return false;
 	while (sem_wait(&tracker->installed))
 		continue;
 	*err = tracker->failure;
@@ -376,9 +383,7 @@ void tracker_collect(struct tracker *tracker, struct namer *namer, struct profil
 	pthread_mutex_lock(&tracker->lock);
 	live_follow_unmappings(&tracker->live);
 	live_sweep(&tracker->live);
-	for (uint32_t id = 0; id < table_count(&tracker->ledger.accounts); id++)
-		memcpy(ledger_values(&copy, ledger_copy_account(&copy, &tracker->ledger, id, NULL)),
-		       ledger_values(&tracker->ledger, id), HEAP_VALUES * sizeof(double));
+	free(ledger_add_all(&copy, &tracker->ledger));
 	double error = sqrt(live_count(&tracker->live, tracker->tid, &tracker->ledger, &copy));
 	profile->facts = tracker->facts;
 	profile->facts.duration_ns = clock_now() - tracker->began_ns;
@@ -394,4 +399,9 @@ void tracker_release_modules(struct tracker *tracker, struct namer *namer)
 	module_vec retired = callers_retire_modules(&tracker->callers);
 	pthread_mutex_unlock(&tracker->lock);
 	ledger_release_modules(&tracker->ledger, &tracker->lock, namer, &retired);
+	pthread_mutex_lock(&tracker->lock);
+	scoped_free uint32_t *new_ids = ledger_merge_accounts(&tracker->ledger);
+	if (new_ids)
+		live_renumber_accounts(&tracker->live, new_ids);
+	pthread_mutex_unlock(&tracker->lock);
 }

@@ -19,8 +19,7 @@ bool request_stop(struct observer *observer, struct thread *thread, struct reque
 	request.moved_ns = observer->tick_ns;
 	request.displaced = sched_getcpu() == thread->cpu;
 	request.queued_ns = thread->schedstat.queued_ns;
-	enum stop_answer answer = stopper_ask(&observer->stopper, &thread->stop, &thread->files);
-	if (answer != STOP_COMING)
+	if (!stopper_ask(&observer->stopper, &thread->stop, &thread->files))
 		return false;
 	thread->request = request;
 	thread->request.asked_ns = clock_now();
@@ -49,6 +48,15 @@ static void judge_runnable(struct snapshot *snapshot, int64_t arrived_ns)
 		thread->skids_until_tick = request->at.tick + SKID_MEMORY_TICKS;
 	snapshot->later_at = request->overdue_at;
 	snapshot->later_state = thread->shares_cpu ? STATE_QUEUED : STATE_RUNNING;
+}
+
+/* A thread that is woken so often that no tick finds it asleep would have its timeout restarted for ever. */
+static bool watch_repeated_wait(struct thread *thread, const struct snapshot *snapshot)
+{
+	struct system_call call = stop_call(&thread->stop);
+	return wait_watch_resume(&thread->wait, &call,
+				 thread_stop_cost(&thread->files, &call, &snapshot->registers),
+				 &snapshot->registers, &thread->schedstat, thread->blocked_signals);
 }
 
 static void note_release(struct observer *observer, struct thread *thread, int64_t released_ns)
@@ -82,6 +90,7 @@ static void copy_and_release(struct observer *observer, struct thread *thread)
 	if (!snapshot)
 		return;
 	snapshot->in_place = false;
+	snapshot->begins_watch = stop_broke_wait(&thread->stop) && watch_repeated_wait(thread, snapshot);
 	if (request->for_registers &&
 	    (stop_broke_wait(&thread->stop) || request->blocked.state == STATE_STOPPED))
 		snapshot->observation = request->blocked;

@@ -44,6 +44,7 @@ bool roster_read_stat(struct thread *thread, struct thread_stat *stat)
 	if (stat->page_faults != thread->page_faults)
 		code_map_doubt(&thread->roster->code);
 	thread->page_faults = stat->page_faults;
+	thread->blocked_signals = stat->blocked_signals;
 	thread->cpu = stat->real_time ? NO_CPU : stat->cpu;
 	if (thread->files.tid == thread->roster->process.pid)
 		memcpy(thread->roster->name, stat->name, sizeof thread->name);

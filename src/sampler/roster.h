@@ -32,7 +32,7 @@ struct thread {
 	bool shares_cpu; /* with the sampler, so that spinning for its stop would only delay it */
 	bool resting;    /* its current observation holds for as long as schedstat equals `rested` */
 	struct schedstat schedstat, rested;
-	uint64_t page_faults;
+	uint64_t page_faults, blocked_signals;
 	int64_t cpu_counted_ns, queued_counted_ns, turns_counted;
 	int64_t first_tick, active_ns, refused_since_ns;
 	int64_t looked_ns, looked_before_ns; /* the last two ticks that looked at it */

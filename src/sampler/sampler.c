@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/rlimits.h"
+#include "base/worker.h"
 #include "sampler/family.h"
 #include "sampler/request.h"
 #include "sampler/schedule.h"
@@ -169,7 +170,7 @@ static bool obey(struct sampler *sampler)
 /* Dropping a thread that was asked to stop could leave it an EINTR that nobody undoes. */
 static void drain(struct observer *observer)
 {
-	int64_t deadline_ns = clock_now() + stopper_patience(&observer->stopper);
+	int64_t deadline_ns = clock_now() + stopper_patience(&observer->stopper, false);
 	while (requests_awaited(observer, 0) && clock_now() < deadline_ns)
 		tick_wait(observer, deadline_ns);
 	tick_wait(observer, clock_now());
@@ -238,7 +239,7 @@ static void *run(void *argument)
 	while (obey(sampler))
 		tick_wait(&sampler->observer, clock_now() + SECOND);
 	seat_give_up(&sampler->observer.seat);
-	stopper_drain(&sampler->observer.stopper);
+	stopper_drain(&sampler->observer.stopper, false);
 	stopper_deinit(&sampler->observer.stopper);
 	return NULL;
 }
@@ -246,10 +247,7 @@ static void *run(void *argument)
 bool sampler_start(struct sampler *sampler, struct error *err)
 {
 	sampler->command = COMMAND_NONE;
-	int cause = pthread_create(&sampler->thread, NULL, run, sampler);
-	sampler->started = !cause;
-	return !cause ||
-	       fail(err, "cannot start a thread: %s; raise ulimit -u or ulimit -v", strerror(cause));
+	return sampler->started = worker_start(&sampler->thread, run, sampler, err);
 }
 
 static void send(struct sampler *sampler, enum command command)

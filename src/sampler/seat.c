@@ -36,7 +36,7 @@ static void heed_guard(struct seat *seat)
 	}
 }
 
-bool seat_take(struct seat *seat, int cpu)
+bool seat_take(struct seat *seat, int cpu, int64_t naps)
 {
 	heed_guard(seat);
 	if (!is_open(seat, cpu) || !seat_guard_start(&seat->guard, &seat->allowed))
@@ -53,7 +53,7 @@ bool seat_take(struct seat *seat, int cpu)
 			return false;
 		}
 	}
-	struct timespec nap = timespec_of(NAP_NS + (int64_t)random_below(&seat->random, NAP_NS));
+	struct timespec nap = timespec_of(naps * (NAP_NS + (int64_t)random_below(&seat->random, NAP_NS)));
 	nanosleep(&nap, NULL);
 	return true;
 }

@@ -25,8 +25,11 @@ void seat_init(struct seat *seat);
 /* By the thread that sat, before it ends. */
 void seat_give_up(struct seat *seat);
 
-/* Moves to the CPU, and returns when a timer has interrupted whatever runs there. False if it may not. */
-bool seat_take(struct seat *seat, int cpu);
+/*
+ * Moves to the CPU, and returns when a timer has interrupted whatever runs there, after so many naps of about
+ * 60 us. False if it may not.
+ */
+bool seat_take(struct seat *seat, int cpu, int64_t naps);
 
 /* Call it before each sleep. */
 void seat_keep_until(struct seat *seat, int64_t wake_ns);

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/worker.h"
 
 #include <sys/timerfd.h>
 
@@ -58,7 +59,8 @@ bool seat_guard_start(struct seat_guard *guard, const cpu_set_t *allowed)
 	guard->allowed = *allowed;
 	guard->ending = false;
 	guard->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
-	guard->started = guard->timer >= 0 && pthread_create(&guard->thread, NULL, keep_guard, guard) == 0;
+	guard->started =
+		guard->timer >= 0 && worker_start(&guard->thread, keep_guard, guard, &(struct error){ 0 });
 	if (!guard->started)
 		fd_release(&guard->timer);
 	return guard->started;

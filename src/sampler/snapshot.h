@@ -9,6 +9,7 @@ struct snapshot {
 	struct observation observation; /* its stack is filled in by snapshot_resolve */
 	bool in_place;                  /* read where it lay, without a stop */
 	bool may_stop;                  /* and a stop, for more registers, would do its wait no harm */
+	bool begins_watch;              /* its return addresses are for the thread's wait_watch */
 	struct moment later_at;         /* a thread that was slow to stop has had this stack ever since */
 	enum state later_state;
 	struct registers registers;

@@ -51,7 +51,7 @@ static bool resolve_one(struct observer *observer)
 	struct thread *thread = snapshot->thread;
 	observer_begin_busy(observer);
 	enum resolution resolution = snapshot_resolve(snapshot, &observer->resolver);
-	if (snapshot->in_place)
+	if (snapshot->in_place || snapshot->begins_watch)
 		wait_watch_note_returns(&thread->wait, &observer->resolver.native, &snapshot->stack);
 	/* A better observation of the same moment will replace this one before it has any weight. */
 	count(observer, snapshot);
@@ -182,7 +182,7 @@ static void visit_cpus(struct observer *observer, int64_t deadline_ns)
 		int cpu = visits->items[at]->cpu;
 		/* The tick's own timer has done for this CPU what a nap does for the others. */
 		if ((at || cpu != here) && (!at || clock_now() < deadline_ns) &&
-		    seat_take(&observer->seat, cpu))
+		    seat_take(&observer->seat, cpu, 1))
 			observer->woke_ns = clock_now();
 		for (size_t i = at; i < visits->count && visits->items[i]->cpu == cpu; i++)
 			look_prepare(observer, visits->items[i]);
@@ -216,7 +216,7 @@ void tick_all_at_once(struct observer *observer, const roster_vec *rosters)
 	plan_visits(observer, rosters);
 	const thread_vec *visits = &observer->visits;
 	if (visits->count &&
-	    seat_take(&observer->seat, visits->items[(size_t)observer->now.tick % visits->count]->cpu))
+	    seat_take(&observer->seat, visits->items[(size_t)observer->now.tick % visits->count]->cpu, 1))
 		observer->woke_ns = clock_now();
 
 	/* A thread may wake another before it stops, so go round until a pass finds nothing new. */

@@ -7,23 +7,40 @@
 #define AMPLE_CPU_NS (100 * MILLISECOND)
 #define LIKELY_CPU_NS (5 * MILLISECOND)
 
+/* The first of these doubles each time that it proves too little, so that any timeout fires in the end. */
+enum { REPEAT_LIMIT = 16 };
+
 /* So only running through several naps in a row, on the same CPU as the sampler, is proof. */
 #define BUSY_NAP_NS (25 * MICROSECOND)
 enum { BUSY_NAPS = 5 };
 
+#define USUAL_STAT_READ_NS (10 * MICROSECOND)
+enum { SLOWNESS_LIMIT = 50 };
+
 enum { WATCHED_STACK_BYTES = 256 << 10 };
+
+bool wait_watch_resume(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
+		       const struct registers *registers, const struct schedstat *before,
+		       uint64_t blocked_signals)
+{
+	bool same_place = registers->value[RSP] == watch->registers.value[RSP] &&
+			  registers->value[RIP] == watch->registers.value[RIP];
+	if (!same_place)
+		watch->returns.count = 0;
+	watch->repeats = same_place ? MIN(watch->repeats + 1, REPEAT_LIMIT) : 0;
+	watch->registers = *registers;
+	watch->asleep = *before;
+	watch->blocked_signals = blocked_signals;
+	return watch->watching = syscall_is_fragile_while_waking(call, cost);
+}
 
 void wait_watch_begin(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
 		      const struct registers *registers, const struct schedstat *asleep,
 		      const struct thread_stat *stat)
 {
-	if (registers->value[RSP] != watch->registers.value[RSP] ||
-	    registers->value[RIP] != watch->registers.value[RIP])
-		watch->returns.count = 0;
-	watch->watching = syscall_is_fragile_while_waking(call, cost) && stat->state != 'D';
-	watch->registers = *registers;
-	watch->asleep = *asleep;
-	watch->blocked_signals = stat->blocked_signals;
+	watch->watching = wait_watch_resume(watch, call, cost, registers, asleep, stat->blocked_signals) &&
+			  stat->state != 'D';
+	watch->repeats = 0;
 }
 
 void wait_watch_deinit(struct wait_watch *watch)
@@ -63,7 +80,8 @@ static bool looks_as_it_did(const struct wait_watch *watch, pid_t tid, const str
 bool wait_watch_holds(struct wait_watch *watch, pid_t tid, const struct schedstat *now,
 		      const struct thread_stat *stat)
 {
-	watch->watching = watch->watching && now->cpu_ns - watch->asleep.cpu_ns < AMPLE_CPU_NS &&
+	watch->watching = watch->watching &&
+			  now->cpu_ns - watch->asleep.cpu_ns < AMPLE_CPU_NS << watch->repeats &&
 			  looks_as_it_did(watch, tid, stat);
 	return watch->watching;
 }
@@ -78,15 +96,22 @@ static bool stayed(const struct wait_watch *watch, struct thread_files *files, s
 	       looks_as_it_did(watch, files->tid, &stat);
 }
 
+/* How many times slower than usual the kernel's code runs here, as it does under emulation. */
+static int64_t slowness(const struct thread_files *files)
+{
+	return MIN(1 + files->stat_read_ns / USUAL_STAT_READ_NS, SLOWNESS_LIMIT);
+}
+
 /* From another CPU, a thread's run time shows only at the scheduler's ticks. */
 static enum wait_verdict judge_from_afar(const struct wait_watch *watch, struct thread_files *files,
 					 struct schedstat *now)
 {
-	struct timespec nap = timespec_of(BUSY_NAPS * BUSY_NAP_NS);
+	struct timespec nap = timespec_of(BUSY_NAPS * BUSY_NAP_NS * slowness(files));
 	nanosleep(&nap, NULL);
 	if (!stayed(watch, files, now))
 		return WAIT_INSIDE;
-	return now->cpu_ns - watch->asleep.cpu_ns < LIKELY_CPU_NS ? WAIT_UNKNOWN : WAIT_LEFT;
+	return now->cpu_ns - watch->asleep.cpu_ns < LIKELY_CPU_NS * slowness(files) ? WAIT_UNKNOWN
+										    : WAIT_LEFT;
 }
 
 /* A thread that was leaving the call is gone within a nap or two, unless it waits for the CPU throughout. */
@@ -95,11 +120,11 @@ static enum wait_verdict judge(const struct wait_watch *watch, struct thread_fil
 {
 	for (int busy = 0; busy < BUSY_NAPS; busy++) {
 		int64_t before_ns = now->cpu_ns;
-		if (!seat_take(seat, cpu))
+		if (!seat_take(seat, cpu, slowness(files)))
 			return judge_from_afar(watch, files, now);
 		if (!stayed(watch, files, now))
 			return busy < 2 ? WAIT_INSIDE : WAIT_UNKNOWN;
-		if (now->cpu_ns - before_ns < BUSY_NAP_NS)
+		if (now->cpu_ns - before_ns < BUSY_NAP_NS * slowness(files))
 			return busy ? WAIT_UNKNOWN : WAIT_INSIDE;
 	}
 	return WAIT_LEFT;

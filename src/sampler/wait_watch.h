@@ -17,6 +17,7 @@ struct return_slot {
 
 struct wait_watch {
 	bool watching;
+	int repeats; /* stops that have found it in the same call since it was last seen asleep */
 	struct registers registers;
 	struct schedstat asleep;
 	uint64_t blocked_signals;        /* which a handler adds to, though it overwrites nothing */
@@ -28,6 +29,12 @@ enum wait_verdict { WAIT_LEFT, WAIT_UNKNOWN, WAIT_INSIDE };
 void wait_watch_begin(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
 		      const struct registers *registers, const struct schedstat *asleep,
 		      const struct thread_stat *stat);
+
+/* The same for a thread whose call a stop has just caught, and which now makes it again. True if it is
+ * watched. */
+bool wait_watch_resume(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
+		       const struct registers *registers, const struct schedstat *before,
+		       uint64_t blocked_signals);
 void wait_watch_deinit(struct wait_watch *watch);
 
 /* From the sample that began the watch, once it is unwound. */

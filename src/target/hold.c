@@ -1,11 +1,11 @@
 #include "target/hold.h"
 
 #include "base/file.h"
+#include "base/worker.h"
 #include "target/memory.h"
 #include "target/stop_ease.h"
 
 #include <fcntl.h>
-#include <pthread.h>
 #include <sys/ptrace.h>
 
 #define STOP_WAIT_NS (20 * MILLISECOND)
@@ -42,7 +42,7 @@ static bool wait_is_fresh(struct holder *holder, struct thread_files *files)
 static enum stop_ease ease_of(struct holder *holder, struct thread_files *files)
 {
 	enum stop_ease ease = stop_ease_of(files);
-	return ease == EASE_RESTARTS_TIMEOUT && wait_is_fresh(holder, files) ? EASE_WAITS_ON : ease;
+	return ease == EASE_RESTARTS_TIMEOUT && wait_is_fresh(holder, files) ? EASE_NEEDS_REPAIR : ease;
 }
 
 static enum stop_ease ease_by_id(struct holder *holder, pid_t tid)
@@ -71,19 +71,21 @@ static enum stop_ease ask(struct hold *hold, pid_t tid, enum stop_ease least)
 	if (wait != NO_ID)
 		*(struct timed_wait *)table_value(&hold->holder->timed_waits, wait) =
 			(struct timed_wait){ 0 };
-	return stopper_ask(&hold->stopper, stop_of(hold, tid), &files) == STOP_COMING ? ease : EASE_UNSAFE;
+	return stopper_ask(&hold->stopper, stop_of(hold, tid), &files) ? ease : EASE_UNSAFE;
 }
 
-/* True if every thread that was asked is held, or gone. */
+/* True if every thread that was asked is held, or gone. Gives up once none has come for a while. */
 static bool await_stops(struct hold *hold)
 {
 	for (int64_t deadline_ns = clock_now() + STOP_WAIT_NS;;) {
 		while (stopper_poll(&hold->stopper))
-			continue;
-		bool awaited = false;
-		vec_each (stop, &hold->stopper.traced)
+			deadline_ns = clock_now() + STOP_WAIT_NS;
+		bool awaited = false, hopeless = false;
+		vec_each (stop, &hold->stopper.traced) {
 			awaited |= (*stop)->phase != STOP_HELD;
-		if (!awaited || clock_now() >= deadline_ns)
+			hopeless |= (*stop)->rerun != RERUN_NONE;
+		}
+		if (!awaited || hopeless || clock_now() >= deadline_ns)
 			return !awaited;
 		stopper_sleep(&hold->stopper, MIN(deadline_ns - clock_now(), MILLISECOND), 0);
 	}
@@ -104,7 +106,7 @@ static bool list_if_all_stoppable(struct holder *holder, pid_vec *blocked, pid_v
 		process_list_threads(holder->process, &tids);
 	vec_each (tid, &tids) {
 		enum stop_ease ease = ease_by_id(holder, *tid);
-		possible &= ease == EASE_NEEDLESS || ease >= EASE_WAITS_ON;
+		possible &= ease == EASE_NEEDLESS || ease >= EASE_NEEDS_REPAIR;
 		vec_push(ease == EASE_RUNNING ? running : blocked, *tid);
 	}
 	return possible;
@@ -115,8 +117,11 @@ static bool ask_each(struct hold *hold, const pid_vec *tids, size_t *asked)
 {
 	vec_each (tid, tids) {
 		enum stop_ease ease =
-			stop_of(hold, *tid)->phase ? EASE_NEEDLESS : ask(hold, *tid, EASE_WAITS_ON);
-		if (ease != EASE_NEEDLESS && ease < EASE_WAITS_ON)
+			stop_of(hold, *tid)->phase ? EASE_NEEDLESS : ask(hold, *tid, EASE_NEEDS_REPAIR);
+		if (ease != EASE_NEEDLESS && ease < EASE_NEEDS_REPAIR)
+			return false;
+		/* One at a time, so that pidprof's death can leave no more than one call unrepaired. */
+		if (ease == EASE_NEEDS_REPAIR && !await_stops(hold))
 			return false;
 		*asked += ease != EASE_NEEDLESS;
 	}
@@ -193,7 +198,7 @@ struct stop *hold_borrow_thread(struct hold *hold)
 			return *stop;
 	scoped_vec pid_vec tids = { 0 };
 	process_list_threads(holder->process, &tids);
-	enum stop_ease worst = holder->may_restart_timeout ? EASE_RESTARTS_TIMEOUT : EASE_WAITS_ON;
+	enum stop_ease worst = holder->may_restart_timeout ? EASE_RESTARTS_TIMEOUT : EASE_NEEDS_REPAIR;
 	for (enum stop_ease least = EASE_WAITS_ON; least >= worst; least--) {
 		vec_each (tid, &tids) {
 			struct stop *stop = stop_of(hold, *tid);
@@ -245,7 +250,7 @@ static void *run(void *argument)
 	stopper_init(&hold.stopper, 0);
 	if (job->scope == HOLD_ALL ? stop_all(&hold) : stop_running(&hold))
 		job->work(&hold, job->context);
-	job->pause_ns = stopper_drain(&hold.stopper);
+	job->pause_ns = stopper_drain(&hold.stopper, true);
 	stopper_deinit(&hold.stopper);
 	table_deinit(&hold.stops);
 	fd_release(&hold.memory);
@@ -258,8 +263,7 @@ int64_t hold_process(struct holder *holder, enum hold_scope scope,
 {
 	struct job job = { holder, scope, work, context, 0 };
 	pthread_t thread;
-	holder->thread_error = pthread_create(&thread, NULL, run, &job);
-	if (!holder->thread_error)
+	if (worker_start(&thread, run, &job, &holder->failure))
 		pthread_join(thread, NULL);
 	return job.pause_ns;
 }

@@ -11,7 +11,7 @@ struct holder {
 	struct table timed_waits; /* a thread's id -> when its wait began */
 	bool may_restart_timeout; /* to borrow a thread, if there is no other way */
 	bool restarted_timeout;
-	int thread_error; /* why the last hold could not start its thread, or 0 */
+	struct error failure; /* why a hold could not start its thread, or "" */
 };
 
 enum hold_scope {

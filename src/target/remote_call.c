@@ -10,7 +10,7 @@
 
 #define STEP_WAIT_NS (2 * SECOND)
 
-enum { SYSCALL_BYTES = 2, SYSCALL_TRAP = SIGTRAP | 0x80 };
+enum { SYSCALL_BYTES = 2 };
 
 // clang-format off
 const uint8_t trampoline_code[TRAMPOLINE_BYTES] = {

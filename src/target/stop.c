@@ -1,10 +1,7 @@
 #include "target/stop.h"
 
-#include <signal.h>
-
 enum stop_event stop_event_of(int code, int status)
 {
-	enum { SYSCALL_TRAP = SIGTRAP | 0x80 };
 	if (code == CLD_EXITED || code == CLD_KILLED || code == CLD_DUMPED)
 		return EVENT_EXIT;
 	if (code != CLD_TRAPPED)

@@ -3,6 +3,7 @@
 
 #include "target/syscalls.h"
 
+#include <signal.h>
 #include <sys/types.h>
 #include <sys/user.h>
 
@@ -22,10 +23,14 @@ struct stop {
 	pid_t pid, tid;
 	int signal; /* one that was on its way to the thread, and is passed on at release */
 	bool by_job_control;
-	int64_t began_ns;     /* the earliest that the thread may have stopped */
-	int64_t dismissed_ns; /* when it was let go unread because its tracer was busy, or 0 */
+	int64_t began_ns;       /* the earliest that the thread may have stopped */
+	int64_t rerun_pause_ns; /* in the brief stops of a rerun */
+	int64_t dismissed_ns;   /* when it was let go unread because its tracer was busy, or 0 */
 	struct user_regs_struct user;
 };
+
+/* The signal of a stop at a system call, under PTRACE_O_TRACESYSGOOD. */
+enum { SYSCALL_TRAP = SIGTRAP | 0x80 };
 
 enum stop_event { EVENT_NONE, EVENT_EXIT, EVENT_SIGNAL, EVENT_TRAP, EVENT_CALL };
 

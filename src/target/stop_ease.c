@@ -9,9 +9,13 @@ static enum stop_ease ease_of_call(struct thread_files *files, const struct syst
 {
 	enum stop_cost cost = thread_stop_cost(files, call, registers);
 	bool on_descriptor = cost == COST_INPUT || call->number == SYS_accept || call->number == SYS_accept4;
-	if (cost == COST_NOTHING ||
-	    (on_descriptor && descriptor_waits_without_limit(files->process->pid, (int)call->arguments[0])))
+	if (on_descriptor && descriptor_waits_without_limit(files->process->pid, (int)call->arguments[0]))
 		return EASE_WAITS_ON;
+	if (cost == COST_NOTHING)
+		return syscall_is_fragile(call->number) ||
+				       (files->filtered && syscall_needs_restart_syscall(call))
+			       ? EASE_NEEDS_REPAIR
+			       : EASE_WAITS_ON;
 	return cost == COST_RESULT ? EASE_UNSAFE : EASE_RESTARTS_TIMEOUT;
 }
 

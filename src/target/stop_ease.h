@@ -11,7 +11,8 @@
 enum stop_ease {
 	EASE_NEEDLESS, /* it will never run the program's code again */
 	EASE_UNSAFE,
-	EASE_RESTARTS_TIMEOUT, /* or may */
+	EASE_RESTARTS_TIMEOUT, /* its wait has a timeout, or is not known to have none */
+	EASE_NEEDS_REPAIR,     /* it waits on, unless pidprof is killed before it has repaired the call */
 	EASE_WAITS_ON,
 	EASE_RUNNING,
 };

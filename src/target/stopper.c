@@ -10,10 +10,13 @@
 #include <sys/ptrace.h>
 #include <sys/wait.h>
 
-/* A dump begins by dropping any request to stop, and takes about this long to get that far. */
+/* A core dump begins by dropping any request to stop, and takes about this long to get that far. */
 #define STAT_FRESH_NS (30 * MICROSECOND)
 
 #define PATIENCE_NS (250 * MILLISECOND)
+#define LONG_PATIENCE_NS (10 * SECOND)
+
+enum { MANY_THREADS = 16 };
 
 /* Work that ends sooner is not worth the loss of a sample. */
 #define BRIEF_NS (100 * MICROSECOND)
@@ -60,6 +63,7 @@ static void go_on_with_rerun(struct stop *stop)
 	if (!entering)
 		ptrace(PTRACE_INTERRUPT, stop->tid, 0, 0);
 	ptrace(entering ? PTRACE_SYSCALL : PTRACE_CONT, stop->tid, 0, 0);
+	stop->rerun_pause_ns += clock_now() - stop->began_ns;
 }
 
 /* Takes what `peek` has reported of a living thread. True if it is stopped, and may be read and released. */
@@ -77,6 +81,10 @@ static bool has_arrived(struct stop *stop, const siginfo_t *info)
 		      ptrace(PTRACE_SETOPTIONS, stop->tid, 0, PTRACE_O_TRACESYSGOOD) == 0 &&
 		      ptrace(PTRACE_SYSCALL, stop->tid, 0, 0) == 0;
 	stop->rerun = reruns ? RERUN_ENTERING : RERUN_NONE;
+	if (reruns)
+		stop->rerun_pause_ns += clock_now() - stop->began_ns;
+	else
+		stop->began_ns -= stop->rerun_pause_ns;
 	return !reruns;
 }
 
@@ -118,12 +126,18 @@ static void dismiss_arrivals(const struct stopper *stopper)
 	}
 }
 
-/* Has the signal come again if the spell turns out to be a long one. False once it is. */
-static bool postpone(const struct busy_spell *spell)
+/* Has SIGCHLD come at that time. */
+static bool set_alarm(struct busy_period *period, int64_t ns)
 {
-	struct itimerspec later = { .it_value = timespec_of(spell->began_ns + BRIEF_NS) };
-	return spell->has_timer && clock_now() < spell->began_ns + BRIEF_NS &&
-	       timer_settime(spell->timer, TIMER_ABSTIME, &later, NULL) == 0;
+	return period->has_timer &&
+	       timer_settime(period->timer, TIMER_ABSTIME,
+			     &(struct itimerspec){ .it_value = timespec_of(ns) }, NULL) == 0;
+}
+
+/* False once the period has turned out to be a long one. */
+static bool postpone(struct busy_period *period)
+{
+	return clock_now() < period->began_ns + BRIEF_NS && set_alarm(period, period->began_ns + BRIEF_NS);
 }
 
 /*
@@ -153,12 +167,12 @@ static void mask_child_signal(int how)
 	pthread_sigmask(how, &child, NULL);
 }
 
-static void let_handler_run(struct busy_spell *spell)
+static void let_handler_run(struct busy_period *period)
 {
 	struct sigevent alarm = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCHLD };
-	spell->has_timer = spell->has_timer || timer_create(CLOCK_MONOTONIC, &alarm, &spell->timer) == 0;
-	spell->began_ns = clock_now();
-	spell->postponed = false;
+	period->has_timer = period->has_timer || timer_create(CLOCK_MONOTONIC, &alarm, &period->timer) == 0;
+	period->began_ns = clock_now();
+	period->postponed = false;
 	mask_child_signal(SIG_UNBLOCK);
 }
 
@@ -209,12 +223,16 @@ void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal)
 	bool measures = stopper->traced.count && limit_ns > BRIEF_NS;
 	int64_t queued_ns = measures ? own_queued_ns(stopper) : 0, began_ns = clock_now();
 	struct timespec timeout = timespec_of(limit_ns);
-	int signal = sigtimedwait(&signals, NULL, &timeout);
+	siginfo_t info;
+	int signal = sigtimedwait(&signals, &info, &timeout);
 	bool was_suspended = signal < 0 && errno == EINTR;
 	int64_t slept_ns = clock_now() - began_ns;
 	if (measures && slept_ns > BRIEF_NS && !was_suspended)
 		rule_out_stops(stopper, slept_ns - (own_queued_ns(stopper) - queued_ns));
-	if (signal == SIGCHLD)
+	/* Reaping takes a system call for each held thread, so with many it waits until stops cease to come.
+	 */
+	if (signal == SIGCHLD && (stopper->traced.count < MANY_THREADS || info.si_code == SI_TIMER ||
+				  !set_alarm(&stopper->busy, clock_now() + MILLISECOND)))
 		reap_all(stopper, true);
 }
 
@@ -254,15 +272,15 @@ static bool is_known_stoppable(const struct thread_files *thread)
 	return clock_now() - thread->stoppable_ns < STAT_FRESH_NS;
 }
 
-enum stop_answer stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files *thread)
+bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files *thread)
 {
 	struct thread_stat stat;
 	if (!thread->stoppable_ns && !(thread_read_stat(thread, &stat) && thread_is_stoppable(&stat)))
-		return STOP_UNSAFE;
+		return false;
 	stops_under_way++;
 	if (winding_down || !seize(stopper, thread->tid)) {
 		stops_under_way--;
-		return winding_down ? STOP_UNSAFE : errno == ESRCH ? STOP_NO_THREAD : STOP_REFUSED;
+		return false;
 	}
 	/* A traced thread stops for a fatal signal first, so one that is not dumping core now will not start.
 	 */
@@ -274,7 +292,7 @@ enum stop_answer stopper_ask(struct stopper *stopper, struct stop *stop, struct 
 	/* If this fails the thread has died or changed its id, which polling finds out. */
 	stopper_ask_again(stop);
 	vec_push(&stopper->traced, stop);
-	return dying ? STOP_UNSAFE : STOP_COMING;
+	return !dying;
 }
 
 void stopper_ask_again(const struct stop *stop)
@@ -365,14 +383,17 @@ static bool waits_for_cpu_under_filter(pid_t tid)
 }
 
 /* A request outlives its tracer, and nobody would then repair the call: under seccomp that can be fatal. */
-int64_t stopper_patience(const struct stopper *stopper)
+int64_t stopper_patience(const struct stopper *stopper, bool for_reruns)
 {
 	int64_t patience_ns = 0;
-	vec_each (stop, &stopper->traced)
-		if ((*stop)->phase == STOP_ASKED && !(*stop)->rerun)
-			patience_ns =
-				MAX(patience_ns,
-				    waits_for_cpu_under_filter((*stop)->tid) ? 10 * SECOND : PATIENCE_NS);
+	vec_each (each, &stopper->traced) {
+		const struct stop *stop = *each;
+		if (stop->phase != STOP_ASKED || (stop->rerun && !for_reruns))
+			continue;
+		if (stop->rerun || waits_for_cpu_under_filter(stop->tid))
+			return LONG_PATIENCE_NS;
+		patience_ns = PATIENCE_NS;
+	}
 	return patience_ns;
 }
 
@@ -382,7 +403,7 @@ static void release_and_time(struct stopper *stopper, struct stop *stop, int64_t
 	*longest_ns = MAX(*longest_ns, clock_now() - stop->began_ns);
 }
 
-int64_t stopper_drain(struct stopper *stopper)
+int64_t stopper_drain(struct stopper *stopper, bool for_reruns)
 {
 	int64_t longest_ns = 0;
 	/* Backwards, so that the threads that were asked last, which are the busy ones, go first. */
@@ -392,7 +413,7 @@ int64_t stopper_drain(struct stopper *stopper)
 	for (int64_t began_ns = clock_now();; stopper_sleep(stopper, MILLISECOND, 0)) {
 		for (struct stop *stop; (stop = stopper_poll(stopper));)
 			release_and_time(stopper, stop, &longest_ns);
-		if (clock_now() - began_ns >= stopper_patience(stopper))
+		if (clock_now() - began_ns >= stopper_patience(stopper, for_reruns))
 			return longest_ns;
 	}
 }

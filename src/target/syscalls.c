@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
@@ -162,8 +163,14 @@ enum stop_cost syscall_stop_cost(const struct system_call *call, uint64_t sp, bo
 	case SYS_waitid:
 	case SYS_restart_syscall:
 	case SYS_semop:
+	case SYS_flock:
+	case SYS_msgrcv:
+	case SYS_mq_timedreceive:
 	case CALL_FUTEX_WAITV:
 		return COST_NOTHING;
+	case SYS_fcntl:
+		return (int)arguments[1] == F_SETLKW || (int)arguments[1] == F_OFD_SETLKW ? COST_NOTHING
+											  : COST_RESULT;
 	case SYS_futex:
 	case SYS_nanosleep:
 	case SYS_clock_nanosleep:

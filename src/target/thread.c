@@ -74,6 +74,8 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 	int64_t began_ns = clock_now();
 	if (!read_file(files, THREAD_STAT, text, sizeof text) || !stat_line_split(&line, text))
 		return false;
+	int64_t took_ns = clock_now() - began_ns;
+	files->stat_read_ns = files->stat_read_ns ? MIN(files->stat_read_ns, took_ns) : took_ns;
 	uint64_t flags = stat_line_number(&line, STAT_FLAGS),
 		 stack = stat_line_number(&line, STAT_START_STACK);
 	*stat = (struct thread_stat){

@@ -11,6 +11,7 @@ struct thread_files {
 	pid_t tid;
 	int fds[THREAD_FILE_COUNT];
 	int64_t stoppable_ns;   /* when its stat file last showed no reason against a stop */
+	int64_t stat_read_ns;   /* the least time that reading that file has taken */
 	int64_t filter_read_ns; /* when `filtered` was */
 	bool filtered;
 };

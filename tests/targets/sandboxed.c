@@ -1,6 +1,7 @@
 /*
  * Works and waits under a seccomp filter that kills it for any call but those it makes. Exits at a nudge,
- * with 1 if a wait ended early or failed. With an argument, the filter is set up only after a first nudge.
+ * with 1 if a wait ended early or failed. With an argument, it tests for seccomp at a first nudge, and sets
+ * the filter up at a second.
  */
 #include "target.h"
 
@@ -74,6 +75,10 @@ int main(int argc, char **argv)
 	work();
 	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
 	if (argc > 1) {
+		ready();
+		await_nudge();
+		syscall(SYS_seccomp, SECCOMP_SET_MODE_STRICT, 1, NULL);
+		prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, NULL);
 		ready();
 		await_nudge();
 	}

@@ -125,7 +125,7 @@ struct stub_shared {
 	_Atomic uint64_t interval;
 	uint64_t attach_id; /* by which a pidprof knows the memory that it mapped */
 	_Alignas(64) _Atomic uint32_t doorbell;
-	_Atomic uint32_t callers; /* threads that may be about to make one */
+	_Atomic uint32_t callers; /* threads that may be about to make a system call */
 	_Atomic uint64_t draws, lost_bytes, unmappings;
 	struct mailbox mailboxes[MAILBOXES];
 	struct unmapping unmap_ring[UNMAP_RING];

@@ -15,7 +15,12 @@
 HIDDEN extern struct stub_area area;
 
 enum { CALL_PRCTL = 157, CALL_GETTID = 186, CALL_FUTEX = 202, CALL_SECCOMP = 317 };
-enum { PR_SET_SECCOMP = 22, SECCOMP_SET_MODE_FILTER = 1 };
+enum {
+	PR_SET_SECCOMP = 22,
+	SECCOMP_MODE_STRICT = 1,
+	SECCOMP_SET_MODE_STRICT = 0,
+	SECCOMP_SET_MODE_FILTER = 1
+};
 enum { FUTEX_WAIT = 0, FUTEX_WAKE = 1, TIMED_OUT = 110, ERRORS = 4096 };
 
 /* Every hooked function takes and returns integers, so one type serves them all. */
@@ -353,17 +358,30 @@ SLOW void prepare_for_filter(void)
 		system_call(CALL_FUTEX, &area.shared.callers, FUTEX_WAIT, callers, millisecond);
 }
 
+/* Programs test for seccomp with calls that are bound to fail: strict mode with flags, or no filter. */
+FAST bool can_set_filter(word operation, word flags, word filter)
+{
+	return (int)operation == SECCOMP_SET_MODE_FILTER
+		       ? filter
+		       : (int)operation == SECCOMP_SET_MODE_STRICT && !(int)flags;
+}
+
+FAST bool can_set_mode(word option, word mode, word filter)
+{
+	return (int)option == PR_SET_SECCOMP && (mode == SECCOMP_MODE_STRICT || filter);
+}
+
 static word on_prctl(word option, word b, word c, word d, word e)
 {
-	if ((int)option == PR_SET_SECCOMP)
+	if (can_set_mode(option, b, c))
 		prepare_for_filter();
 	return ((word(*)(word, ...))area.code.real[HOOK_PRCTL])(option, b, c, d, e);
 }
 
 static word on_syscall(word number, word a, word b, word c, word d, word e, word f)
 {
-	if ((number == CALL_SECCOMP && (int)a <= SECCOMP_SET_MODE_FILTER) ||
-	    (number == CALL_PRCTL && (int)a == PR_SET_SECCOMP))
+	if ((number == CALL_SECCOMP && can_set_filter(a, b, c)) ||
+	    (number == CALL_PRCTL && can_set_mode(a, b, c)))
 		prepare_for_filter();
 	return ((word(*)(word, ...))area.code.real[HOOK_SYSCALL])(number, a, b, c, d, e, f);
 }
