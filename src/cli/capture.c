@@ -116,8 +116,7 @@ void capture_stop(struct capture *capture, struct profile *profile)
 	}
 }
 
-/* Some formats have no place for notes, so those that tell of missing frames are also said, once each. */
-static void say_notes_from(struct capture *capture, const struct profile *profile, size_t first)
+void capture_say_notes(struct capture *capture, const struct profile *profile, size_t first)
 {
 	for (size_t i = first; i < profile->notes.count && !capture->keeps_notes_quiet; i++) {
 		const char *note = profile_text(profile, profile->notes.items[i]);
@@ -144,7 +143,7 @@ static void collect(struct capture *capture, struct batch taken, struct profile 
 		profile_add_note(profile,
 				 "a process ran 32-bit code, which pidprof cannot stop safely or read; "
 				 "its time has no stacks");
-	say_notes_from(capture, profile, old_notes);
+	capture_say_notes(capture, profile, old_notes);
 	if (batch.met_brief_process)
 		profile_add_note(profile, "some processes lived for only a few ticks, and each lost its CPU "
 					  "time after the last; raise --rate");

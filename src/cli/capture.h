@@ -37,6 +37,9 @@ void capture_collect(struct capture *capture, struct profile *profile);
 /* The same, but only if that lets files or memory be freed. Call it every GARBAGE_CHECK_NS. */
 void capture_collect_garbage(struct capture *capture, struct profile *profile);
 
+/* Some formats have no place for notes, so those that tell what is missing are also said, once each. */
+void capture_say_notes(struct capture *capture, const struct profile *profile, size_t first);
+
 /* Opens the process that the options name, and says so if they named one of its threads. */
 must_check bool target_open(const struct target_options *target, struct process *process, struct error *err);
 

@@ -94,17 +94,30 @@ static enum wake wait_growing(struct source *source, int64_t deadline_ns)
 	return wake;
 }
 
+static void collect_hooked(struct source *source, struct profile *profile, bool last)
+{
+	tracker_collect(source->tracker, &source->capture->namer, profile);
+	size_t first_warning = profile->notes.count;
+	tracker_add_warnings(source->tracker, profile);
+	if (last)
+		tracker_finish(source->tracker, profile);
+	capture_say_notes(source->capture, profile, first_warning);
+}
+
 static bool write_now(struct source *source, struct outputs *outputs, bool last)
 {
 	scoped_profile profile;
 	add_columns(source, &profile);
+	if (source->tracker && tracker_was_displaced(source->tracker)) {
+		say("cannot hook process %d: another pidprof heap has attached to it; end that first",
+		    source->capture->pid);
+		return false;
+	}
 	if (source->tracker)
-		tracker_collect(source->tracker, &source->capture->namer, &profile);
+		collect_hooked(source, &profile, last);
 	else
 		growth_collect(&source->growth, &source->capture->namer, &profile);
-	if (last && source->tracker)
-		tracker_finish(source->tracker, &profile);
-	else if (last)
+	if (last && !source->tracker)
 		capture_stop(source->capture, &profile);
 	profile.command = profile_add_text(&profile, source->capture->command_line);
 	/* Sets are named after their start, and here they all start at the attach. */

@@ -195,6 +195,12 @@ static bool take_step(struct hold *hold, struct installer *installer, pid_t tid)
 		give_up(installer, "it closed their descriptor");
 		return true;
 	}
+	/* A pidprof that does not share our lock may have been quicker. */
+	if (installer->step == STEP_MAP_SHARED && has_live_owner(tid, installation->base)) {
+		error_set(installer->err, OTHER_PIDPROF);
+		installer->failed = true;
+		installer->step = STEP_CLOSE_FILE;
+	}
 	struct system_call call = call_for(installer);
 	int64_t result = 0;
 	if (!needless && !make_call(hold, installer, &call, &result))

@@ -41,7 +41,7 @@ struct tracker {
 	pthread_mutex_t lock;
 	sem_t installed;
 	bool started, working;
-	bool displaced; /* by another pidprof, whose the hooks now are */
+	_Atomic bool displaced; /* by another pidprof, whose the hooks now are */
 	struct error failure;
 	_Atomic bool stopping;
 	_Atomic int64_t samples;
@@ -361,17 +361,6 @@ static void add_notes(const struct tracker *tracker, double error, struct profil
 		profile_add_note(profile,
 				 "about %s were allocated while pidprof could not keep up, and are not shown",
 				 size_text(lost).text);
-	slots_add_notes(&tracker->slots, profile);
-	if (tracker->holder.restarted_timeout)
-		profile_add_note(profile,
-				 "every thread was waiting, so one was woken to map the hooks, and its "
-				 "timeout began afresh");
-	if (tracker->installation.shared->sandboxed)
-		profile_add_note(profile,
-				 "the capture ended early, because the target set up a seccomp filter");
-	if (tracker->displaced)
-		profile_add_note(profile,
-				 "the capture ended early, because another pidprof took over the hooks");
 	if (!tracker->tid)
 		profile_add_note(profile, "the target exited or called exec: live is what it had not freed, "
 					  "and committed is unknown");
@@ -391,6 +380,25 @@ void tracker_collect(struct tracker *tracker, struct namer *namer, struct profil
 	note_missed_frees(tracker, &copy, error, profile);
 	pthread_mutex_unlock(&tracker->lock);
 	ledger_name(&copy, namer, profile);
+}
+
+void tracker_add_warnings(struct tracker *tracker, struct profile *profile)
+{
+	pthread_mutex_lock(&tracker->lock);
+	slots_add_notes(&tracker->slots, profile);
+	if (tracker->holder.restarted_timeout)
+		profile_add_note(profile,
+				 "every thread was waiting, so one was woken to map the hooks, and its "
+				 "timeout began afresh");
+	if (tracker->installation.shared->sandboxed)
+		profile_add_note(profile,
+				 "the capture ended early, because the target set up a seccomp filter");
+	pthread_mutex_unlock(&tracker->lock);
+}
+
+bool tracker_was_displaced(const struct tracker *tracker)
+{
+	return tracker->displaced;
 }
 
 void tracker_release_modules(struct tracker *tracker, struct namer *namer)

@@ -32,5 +32,11 @@ int64_t tracker_samples(const struct tracker *tracker);
 /* What is live now, and all that has been allocated. */
 void tracker_collect(struct tracker *tracker, struct namer *namer, struct profile *profile);
 
+/* The notes that say what is missing from that. */
+void tracker_add_warnings(struct tracker *tracker, struct profile *profile);
+
+/* By another pidprof that attached at the same moment. There are then no results. */
+bool tracker_was_displaced(const struct tracker *tracker);
+
 /* Closes the libraries that the target has unloaded, keeping the names of their frames. */
 void tracker_release_modules(struct tracker *tracker, struct namer *namer);
