@@ -136,6 +136,14 @@ def test_a_core_dump_that_begins_just_before_a_stop_is_not_cut_short(core_files)
             assert_core_is_whole(target)
 
 
+@both_modes
+@pytest.mark.parametrize("policy", [os.SCHED_BATCH, os.SCHED_IDLE], ids=["batch", "idle"])
+def test_a_thread_that_always_queues_for_its_cpu_gets_work_done(mode, policy):
+    with running(need("taskset"), "-c", min(os.sched_getaffinity(0)), build("background_job.c"), policy) as target:
+        with sampling(*mode, *FAST, target.pid):
+            assert verdict(target) == 0
+
+
 def longest_stop(pid, seconds):
     """For how long a thread was seen stopped without once having run."""
     first_seen, longest, end = {}, 0, time.monotonic() + seconds

@@ -58,7 +58,7 @@ static void note_refusal(struct observer *observer, struct thread *thread)
 	roster->abandoned = true;
 }
 
-/* For a thread that is runnable, but has run none of its own code since it was seen blocked. */
+/* For a thread that is runnable, but has run none of its own code since its stack was last taken. */
 static void observe_woken(struct thread *thread, struct moment at)
 {
 	const struct observation *asleep = &thread->tally.current;
@@ -114,6 +114,16 @@ static bool look_inside_wait(struct observer *observer, struct thread *thread, c
 	return true;
 }
 
+/*
+ * A thread must get a CPU in order to stop, and then queues for one again. If each tick asked it anew, it
+ * would spend every turn on stopping, and never run.
+ */
+static bool is_still_where_it_stopped(const struct thread *thread)
+{
+	return thread->turns_at_stop && thread->turns_at_stop == thread->schedstat.turns &&
+	       thread->tally.open;
+}
+
 static void look_at_runnable(struct observer *observer, struct thread *thread, const struct thread_stat *stat)
 {
 	if (thread->stop.phase == STOP_ASKED && thread->request.at.tick < observer->now.tick) {
@@ -125,6 +135,8 @@ static void look_at_runnable(struct observer *observer, struct thread *thread, c
 		return;
 	if (!thread_is_stoppable(stat))
 		observe_unstoppable(observer, thread, stat, STATE_RUNNING);
+	else if (is_still_where_it_stopped(thread))
+		observe_woken(thread, observer->now);
 	else if (!look_inside_wait(observer, thread, stat) &&
 		 !request_stop(observer, thread, (struct request){ .at = observer->now }))
 		note_refusal(observer, thread);

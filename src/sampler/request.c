@@ -59,12 +59,16 @@ static bool watch_repeated_wait(struct thread *thread, const struct snapshot *sn
 				 &snapshot->registers, &thread->schedstat, thread->blocked_signals);
 }
 
+static bool was_prompt(const struct request *request)
+{
+	return request->arrived_ns - request->asked_ns <= 2 * SPIN_NS;
+}
+
 static void note_release(struct observer *observer, struct thread *thread, int64_t released_ns)
 {
 	const struct request *request = &thread->request;
 	/* A thread that first had to get a CPU, or leave the kernel, was not paused meanwhile. */
-	bool prompt = request->arrived_ns - request->asked_ns <= 2 * SPIN_NS;
-	int64_t paused_ns = !prompt              ? thread->stop.began_ns
+	int64_t paused_ns = !was_prompt(request) ? thread->stop.began_ns
 			    : request->displaced ? request->woke_ns
 						 : request->asked_ns;
 	capture_facts_add_pause(&observer->batch.facts, released_ns - paused_ns);
@@ -85,6 +89,10 @@ static void copy_and_release(struct observer *observer, struct thread *thread)
 		snapshot_copy(snapshot, thread->stop.user.fs_base,
 			      stop_broke_wait(&thread->stop) ? &call : NULL);
 	}
+	bool had_to_queue = thread->shares_cpu || !was_prompt(request);
+	thread->turns_at_stop = snapshot && had_to_queue && roster_read_schedstat(thread, request->arrived_ns)
+					? thread->schedstat.turns
+					: 0;
 	stopper_release(&observer->stopper, &thread->stop);
 	note_release(observer, thread, clock_now());
 	if (!snapshot)

@@ -34,6 +34,8 @@ struct thread {
 	struct schedstat schedstat, rested;
 	uint64_t page_faults, blocked_signals;
 	int64_t cpu_counted_ns, queued_counted_ns, turns_counted;
+	int64_t turns_at_stop; /* its last one, if that gave its current stack and it had to queue for a CPU;
+				  or 0 */
 	int64_t first_tick, active_ns, refused_since_ns;
 	int64_t looked_ns, looked_before_ns; /* the last two ticks that looked at it */
 	struct schedstat at_search;          /* for child processes */

@@ -63,6 +63,7 @@ static bool resolve_one(struct observer *observer)
 	if (resolution == RESOLVED || thread->stop.phase != STOP_NONE || thread->retries++ >= RETRY_LIMIT)
 		return true;
 	if (resolution == RESOLVED_TAKE_AGAIN) {
+		thread->turns_at_stop = 0;
 		thread->resting = false;
 		look_at(observer, thread);
 	} else if (roster_read_schedstat(thread, observer->tick_ns) &&

@@ -1,0 +1,32 @@
+/*
+ * A thread of the given scheduling policy, which never preempts another, works beside a spinning one. After a
+ * nudge it must get something done in a fair share of its turns on the CPU.
+ */
+#include "target.h"
+
+#include <sched.h>
+#include <sys/resource.h>
+
+enum { TURNS = 40 };
+
+static long stops(void)
+{
+	struct rusage usage;
+	getrusage(RUSAGE_THREAD, &usage);
+	return usage.ru_nvcsw;
+}
+
+int main(int argc, char **argv)
+{
+	start_thread(spinner, NULL);
+	ready();
+	await_nudge();
+	sched_setscheduler(0, (int)strtol(argv[argc - 1], NULL, 10), &(struct sched_param){ 0 });
+	long first = stops(), last = first, turns_with_work = 0;
+	while (last - first < TURNS) {
+		long now = stops();
+		turns_with_work += now != last;
+		last = now;
+	}
+	return turns_with_work < (last - first) / 2;
+}
