@@ -112,6 +112,7 @@ libpidprof_a_SOURCES = \
 	src/heap/slots.c src/heap/slots.h \
 	src/heap/throttle.c src/heap/throttle.h \
 	src/heap/tracker.c src/heap/tracker.h \
+	src/heap/unload_lock.c src/heap/unload_lock.h \
 	src/profile/columns.c src/profile/columns.h \
 	src/profile/filter.c src/profile/filter.h \
 	src/profile/graph.c src/profile/graph.h \

@@ -32,21 +32,36 @@ def await_rounds(target, count):
         assert target.stdout.readline() == "ready\n", f"the target ended with {target.wait()}"
 
 
-def test_nothing_is_written_to_memory_that_has_changed_hands_while_hooking():
-    plugin()
-    with running(build("unloader.c")) as target:
+both_protections = pytest.mark.parametrize("flags", [[], ["-DNO_VARIABLES"]], ids=["all held", "unload lock"])
+
+
+@both_protections
+def test_nothing_is_written_to_memory_that_has_changed_hands_while_hooking(flags):
+    plugin(*flags)
+    with running(build("unloader.c", *flags)) as target:
         with sampling("heap", *OUTPUTS, target.pid, env=delaying("write", 10)) as profiler:
             await_rounds(target, 40)
             finish(profiler)
         assert verdict(target) == 0
 
 
-def test_nothing_is_written_to_memory_that_has_changed_hands_while_restoring():
-    plugin()
+@both_protections
+def test_nothing_is_written_to_memory_that_has_changed_hands_while_restoring(flags):
+    plugin(*flags)
     slowly = delaying("write", 5)
-    with running(build("unloader.c")) as target:
+    with running(build("unloader.c", *flags)) as target:
         for _ in range(20):
             pidprof("heap", "-d", "5ms", *OUTPUTS, target.pid, env=slowly)
+        assert verdict(target) == 0
+
+
+def test_a_kill_under_the_unload_lock_leaves_the_dynamic_linker_working():
+    plugin("-DNO_VARIABLES")
+    slowly = delaying("write", 20)
+    with running(build("unloader.c", "-DNO_VARIABLES")) as target:
+        with started(PIDPROF, "heap", *OUTPUTS, target.pid, env=slowly) as profiler:
+            wait_until(lambda: thread_files(target.pid, "syscall")[target.pid].startswith("202 "), "the lock's futex")
+            profiler.kill()
         assert verdict(target) == 0
 
 
@@ -58,7 +73,8 @@ def test_timeouts_fire_while_libraries_come_and_go():
         assert verdict(target) == 0
 
 
-def test_a_long_wait_is_not_disturbed_for_a_plugin_and_the_result_says_so():
+def test_a_plugin_is_followed_without_disturbing_a_long_wait_and_the_result_says_what_is_not():
+    """Its slots need only the unload lock, but its variable would need every thread stopped."""
     plugin()
     with running(build("plugin_caller.c"), "plain", "waits") as target:
         (waiter,) = set(thread_files(target.pid, "comm")) - {target.pid}
@@ -69,7 +85,8 @@ def test_a_long_wait_is_not_disturbed_for_a_plugin_and_the_result_says_so():
             await_ticks(profiler, 20)
             finish(profiler)
         assert thread_files(target.pid, "schedstat")[waiter] == before
-    assert "plugin.so was not followed" in notes()
+    assert Stacks.read("p.folded").weight("leak") == pytest.approx(8 << 20)
+    assert "plugin.so was not wholly followed" in notes() and "still pass" not in notes()
 
 
 def test_waits_with_no_timeout_keep_no_plugin_unhooked():
@@ -80,7 +97,7 @@ def test_waits_with_no_timeout_keep_no_plugin_unhooked():
             order(target, "leak")
             finish(profiler)
         assert target.poll() is None
-    assert Stacks.read("p.folded").weight("leak") and "not followed" not in notes() and "still pass" not in notes()
+    assert Stacks.read("p.folded").weight("leak") and "followed" not in notes() and "still pass" not in notes()
 
 
 def survives_a_capture(manner, during, after=(), **variables):

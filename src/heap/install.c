@@ -316,6 +316,7 @@ bool stub_install(struct installation *installation, struct holder *holder, cons
 		if (*holder->failure.text)
 			return fail(err, "%s", holder->failure.text);
 	}
+	holder->may_restart_timeout = false;
 	return !installer.failed &&
 	       (is_sole_owner(installation, process_live_thread(process)) || fail(err, OTHER_PIDPROF));
 }

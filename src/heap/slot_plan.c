@@ -117,8 +117,9 @@ static void add_rewrite(struct planner *planner, const struct import *import, ui
 	bool permanent = (size_t)(planner->link - planner->links->items) < plan->allocator->linker.permanent;
 	vec_push(&plan->rewrites,
 		 (struct rewrite){ import->hook, planner->link->bias + import->address, from, to,
-				   table_intern(&plan->paths, module->path, strlen(module->path)),
-				   !permanent || is_variable(module, import) });
+				   table_intern(&plan->paths, module->path, strlen(module->path)), !permanent,
+				   (!permanent && !plan->unload_lock.function) ||
+					   is_variable(module, import) });
 }
 
 static void plan_restoring(struct planner *planner, const struct import *import, uint64_t value)
@@ -225,6 +226,7 @@ void slot_plan_make(struct slot_plan *plan, pid_t tid)
 	links_read(&plan->allocator->linker, plan->code, &plan->basis, &links);
 	if (links.count)
 		read_log_word(&plan->last_link, vec_last(&links).address + offsetof(struct link_map, l_next));
+	unload_lock_init(&plan->unload_lock, &plan->allocator->linker, plan->code, plan->installation, tid);
 	bool audited = examine_unlisted(plan, &links);
 	vec_each (link, &links) {
 		struct planner planner = { plan, &links, link, .is_audited = audited };

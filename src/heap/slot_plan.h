@@ -1,7 +1,7 @@
 /* Which slots to rewrite, and to what. Planning only reads. */
 #pragma once
 
-#include "heap/install.h"
+#include "heap/unload_lock.h"
 
 /* Why a module's calls are not followed. */
 enum omission { OMITTED_OTHER_ALLOCATOR, OMITTED_UNCERTAIN_BINDING, OMITTED_OTHER_NAMESPACE };
@@ -10,7 +10,8 @@ struct rewrite {
 	uint64_t hook; /* first, to sort by: the releasing functions come before the allocating ones */
 	uint64_t address, from, to;
 	uint32_t path; /* of its module */
-	/* The target may unload it or assign to it, so no thread may run between the check and the write. */
+	bool unloadable;
+	/* The target may assign to it, or unload it with no lock to stop that. */
 	bool needs_all_held;
 };
 
@@ -18,6 +19,7 @@ struct slot_plan {
 	struct allocator *allocator;
 	const struct installation *installation;
 	struct code_map *code;
+	struct unload_lock unload_lock;
 	bool restores;
 	VEC(struct rewrite) rewrites; /* in the order in which to make them */
 	struct table paths;

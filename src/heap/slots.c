@@ -54,24 +54,37 @@ struct attempt {
 	bool held;
 };
 
-static void write_slots(struct hold *hold, void *context)
+static void write_slots(struct hold *hold, const struct slot_plan *plan, pid_t tid, bool all_held,
+			bool none_unloaded)
 {
-	struct attempt *attempt = context;
-	const struct slot_plan *plan = attempt->plan;
-	pid_t tid = process_live_thread(hold->holder->process);
-	bool all_held = attempt->scope == HOLD_ALL;
-	attempt->held = true;
-	if (!stub_is_present(plan->installation, tid) || (all_held && !read_log_holds(&plan->basis, tid)))
-		return;
 	vec_each (rewrite, &plan->rewrites) {
 		uint64_t value;
-		if (rewrite->needs_all_held && !all_held)
+		if ((rewrite->needs_all_held && !all_held) || (rewrite->unloadable && !none_unloaded))
 			continue;
 		/* The rest may rely on this one; the next round plans anew. */
 		if (!memory_read(tid, rewrite->address, &value, sizeof value) || value != rewrite->from ||
 		    !hold_write(hold, rewrite->address, &rewrite->to, sizeof rewrite->to))
 			return;
 	}
+}
+
+/* No library can go between the check of the plan's basis and the last write. */
+static void write_safely(struct hold *hold, void *context)
+{
+	struct attempt *attempt = context;
+	const struct slot_plan *plan = attempt->plan;
+	pid_t tid = process_live_thread(hold->holder->process);
+	bool all_held = attempt->scope == HOLD_ALL, locks = false;
+	attempt->held = true;
+	if (!stub_is_present(plan->installation, tid))
+		return;
+	vec_each (rewrite, &plan->rewrites)
+		locks |= !all_held && rewrite->unloadable && !rewrite->needs_all_held;
+	bool none_unloaded = (all_held || (locks && unload_lock_take(&plan->unload_lock, hold, tid))) &&
+			     read_log_holds(&plan->basis, tid);
+	write_slots(hold, plan, tid, all_held, none_unloaded);
+	if (locks)
+		unload_lock_release(&plan->unload_lock, hold);
 }
 
 static bool has_rewrite(const struct slot_plan *plan, bool needs_all_held)
@@ -86,7 +99,7 @@ static bool has_rewrite(const struct slot_plan *plan, bool needs_all_held)
 static bool carry_out(struct slots *slots, enum hold_scope scope)
 {
 	struct attempt attempt = { &slots->plan, scope, false };
-	int64_t pause_ns = hold_process(slots->holder, scope, write_slots, &attempt);
+	int64_t pause_ns = hold_process(slots->holder, scope, write_safely, &attempt);
 	if (pause_ns)
 		capture_facts_add_pause(slots->facts, pause_ns);
 	if (attempt.held)
@@ -175,14 +188,16 @@ void slots_add_notes(const struct slots *slots, struct profile *profile)
 	for (uint32_t id = 0; id < table_count(&slots->delays); id++) {
 		int64_t delay_ns = *(const int64_t *)table_value(&slots->delays, id);
 		if (delay_ns >= MIN(NOTABLE_DELAY_NS, profile->facts.duration_ns / 4) && notes++ < NOTE_LIMIT)
-			profile_add_note(profile,
-					 "%s was not followed for %s, while some thread could not be stopped "
-					 "safely; blocks that it freed meanwhile show as live",
-					 (const char *)table_key(&slots->delays, id),
-					 quantity_text(delay_ns, UNIT_NANOSECONDS).text);
+			profile_add_note(
+				profile,
+				"%s was not wholly followed for %s, for want of a safe moment to hook it: "
+				"its allocations then are missing, and blocks that it freed show as live",
+				(const char *)table_key(&slots->delays, id),
+				quantity_text(MIN(delay_ns, profile->facts.duration_ns), UNIT_NANOSECONDS)
+					.text);
 	}
 	if (notes > NOTE_LIMIT)
-		profile_add_note(profile, "%zu more modules were not followed, or not all the time",
+		profile_add_note(profile, "other modules that were not followed, or not all the time: %zu",
 				 notes - NOTE_LIMIT);
 }
 

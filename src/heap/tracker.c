@@ -104,6 +104,15 @@ static void futex(_Atomic uint32_t *word, int operation, uint32_t value, int64_t
 	syscall(SYS_futex, word, operation, value, &timeout);
 }
 
+/* False if the thread has given up waiting. */
+static bool let_go_on(struct mailbox *mailbox, uint32_t ready)
+{
+	bool awaited = atomic_compare_exchange_strong(&mailbox->state, &ready,
+						      ready - MAILBOX_READY + MAILBOX_PHASES);
+	futex(&mailbox->state, FUTEX_WAKE, INT32_MAX, 0);
+	return awaited;
+}
+
 /* Answers one mailbox. The block is entered before its thread goes on, so its free cannot be missed. */
 static void answer(struct tracker *tracker, struct mailbox *mailbox, uint32_t ready)
 {
@@ -127,9 +136,7 @@ static void answer(struct tracker *tracker, struct mailbox *mailbox, uint32_t re
 	     entered = wanted && (is_mapping || live_add_block(&tracker->live, item));
 	if (is_mapping)
 		live_follow_unmappings(&tracker->live);
-	bool awaited = atomic_compare_exchange_strong(&mailbox->state, &ready,
-						      ready - MAILBOX_READY + MAILBOX_PHASES);
-	futex(&mailbox->state, FUTEX_WAKE, INT32_MAX, 0);
+	bool awaited = let_go_on(mailbox, ready);
 	throttle_charge(&tracker->throttle, wanted ? bytes : 0, clock_now() - began);
 	if (entered && !awaited && !is_mapping)
 		live_retract_block(&tracker->live, item);
@@ -244,10 +251,16 @@ static bool install(struct tracker *tracker)
 /* The hooks stay until the results have been collected, so that no free is missed. */
 static void await_stop(struct tracker *tracker)
 {
-	tracker->installation.shared->stalled = true;
+	struct stub_shared *shared = tracker->installation.shared;
+	shared->stalled = true;
 	eventfd_write(tracker->done_fd, 1);
-	while (!tracker->stopping)
-		usleep(1000);
+	do {
+		for (int i = 0; i < MAILBOXES; i++) {
+			uint32_t state = shared->mailboxes[i].state;
+			if (state % MAILBOX_PHASES == MAILBOX_READY)
+				let_go_on(&shared->mailboxes[i], state);
+		}
+	} while (!tracker->stopping && usleep(1000) == 0);
 }
 
 static void *run(void *argument)
@@ -261,13 +274,12 @@ static void *run(void *argument)
 		serve(tracker);
 		await_stop(tracker);
 	}
+	/* The unload lock holds only while the stub has an owner. */
+	if (working && tracker->tid && !tracker->displaced)
+		slots_rewrite(&tracker->slots, SLOTS_BACK);
 	if (tracker->installation.shared)
 		tracker->installation.shared->owner = 0;
 	tracker->robust_head.list.next = &tracker->robust_head.list;
-	for (int i = 0; working && i < MAILBOXES; i++)
-		futex(&tracker->installation.shared->mailboxes[i].state, FUTEX_WAKE, INT32_MAX, 0);
-	if (working && tracker->tid && !tracker->displaced)
-		slots_rewrite(&tracker->slots, SLOTS_BACK);
 	return NULL;
 }
 
@@ -293,7 +305,7 @@ void tracker_finish(struct tracker *tracker, struct profile *profile)
 		profile_add_note(
 			profile,
 			"some calls, such as those of %s, still pass through the hooks, which now only "
-			"hand them on: some thread could not be stopped safely",
+			"hand them on: there was no safe moment to restore them",
 			path);
 }
 

@@ -162,7 +162,7 @@ static bool stop_running(struct hold *hold)
 	vec_each (tid, &running)
 		ask(hold, *tid, EASE_RUNNING);
 	await_stops(hold);
-	return true;
+	return !hold->holder->writes_through_thread || hold_borrow_thread(hold);
 }
 
 /*
@@ -217,6 +217,7 @@ bool hold_write(struct hold *hold, uint64_t address, const void *bytes, size_t s
 {
 	if (pwrite(hold->memory, bytes, size, (off_t)address) == (ssize_t)size)
 		return true;
+	hold->holder->writes_through_thread = true;
 	/* A hardened kernel lets only ptrace write to read-only pages. A thread that was not held during the
 	 * caller's checks may since have called exec. */
 	for (size_t i = 0, at = 0; i < hold->stopper.traced.count; i++) {

@@ -11,7 +11,8 @@ struct holder {
 	struct table timed_waits; /* a thread's id -> when its wait began */
 	bool may_restart_timeout; /* to borrow a thread, if there is no other way */
 	bool restarted_timeout;
-	struct error failure; /* why a hold could not start its thread, or "" */
+	bool writes_through_thread; /* since /proc/PID/mem has refused */
+	struct error failure;       /* why a hold could not start its thread, or "" */
 };
 
 enum hold_scope {

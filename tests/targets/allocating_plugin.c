@@ -4,7 +4,9 @@
 
 #include <string.h>
 
+#ifndef NO_VARIABLES
 void (*release)(void *) = free;
+#endif
 static void *volatile kept;
 
 NAMED void leak(void)

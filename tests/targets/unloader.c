@@ -14,7 +14,11 @@
 
 enum { PLACE_BYTES = 5 * 4096, WAIT_MS = 50 };
 
+#ifdef NO_VARIABLES
+static void (*volatile release)(void *);
+#else
 static void (*volatile release)(void *) = free;
+#endif
 static atomic_long timeouts;
 
 static void *time_out(void *unused)

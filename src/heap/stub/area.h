@@ -100,7 +100,8 @@ struct unmapping {
 
 struct stub_code {
 	uint64_t entries[HOOK_COUNT]; /* offsets of the hooks */
-	uint8_t instructions[STUB_CODE_BYTES - 2 * HOOK_COUNT * sizeof(uint64_t)];
+	uint64_t unload_entry;        /* and of the function that waits for the unload lock */
+	uint8_t instructions[STUB_CODE_BYTES - (2 * HOOK_COUNT + 1) * sizeof(uint64_t)];
 	uint64_t real[HOOK_COUNT];
 };
 
@@ -120,6 +121,7 @@ struct stub_shared {
 	_Atomic uint32_t stalled; /* pidprof did not answer, so nobody waits for it until it clears this */
 	_Atomic uint32_t every_mapping;
 	_Atomic uint32_t despite_seccomp;
+	_Atomic uint32_t unloading_locked; /* see unload_lock.h */
 	_Atomic uint32_t sandboxed; /* the target is getting a seccomp filter, so the stub makes no more
 				       system calls */
 	_Atomic uint64_t interval;

@@ -117,13 +117,13 @@ static bool await_answer(struct mailbox *mailbox, uint32_t ready)
 }
 
 /* Every system call lies between these two. */
-static bool begin_system_calls(void)
+FAST bool begin_system_calls(void)
 {
 	area.shared.callers++;
 	return !area.shared.sandboxed;
 }
 
-static void end_system_calls(void)
+FAST void end_system_calls(void)
 {
 	area.shared.callers--;
 }
@@ -386,8 +386,20 @@ static word on_syscall(word number, word a, word b, word c, word d, word e, word
 	return ((word(*)(word, ...))area.code.real[HOOK_SYSCALL])(number, a, b, c, d, e, f);
 }
 
+/* In the place of an empty function, whose callers may count on its changing no register. */
+__attribute__((no_caller_saved_registers)) static void await_unload_lock(void)
+{
+	const int64_t moment[] = { 0, 100000 };
+	atomic_thread_fence(memory_order_seq_cst);
+	while (is_watched() && area.shared.unloading_locked) {
+		if (begin_system_calls())
+			system_call(CALL_FUTEX, &area.shared.unloading_locked, FUTEX_WAIT, true, moment);
+		end_system_calls();
+	}
+}
+
 /* The code is linked at address 0, so these are offsets. */
-__attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT] = {
+__attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT + 1] = {
 	[HOOK_PRCTL] = on_prctl,
 	[HOOK_SYSCALL] = on_syscall,
 	[HOOK_FREE] = on_free,
@@ -427,4 +439,5 @@ __attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT
 	[HOOK_NEW_ALIGNED_NOTHROW] = on_new_aligned_nothrow,
 	[HOOK_NEW_ARRAY_ALIGNED_NOTHROW] = on_new_array_aligned_nothrow,
 	[HOOK_MMAP] = on_mmap,
+	[HOOK_COUNT] = await_unload_lock,
 };
