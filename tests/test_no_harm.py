@@ -227,6 +227,11 @@ def test_draining_a_terminal_never_fails():
         assert verdict(target) == 0
 
 
+needs_real_cpus = pytest.mark.skipif("QEMU TCG" in Path("/proc/cpuinfo").read_text(),
+                                     reason="an emulated CPU cannot wake 1,500 threads fifty times a second")
+
+
+@needs_real_cpus
 def test_stop_all_does_not_hold_threads_for_the_whole_of_a_long_list():
     with running(build("dozers.c"), 1500) as target:
         text = pidprof("--stop-all", "-d", 2, "-o", "-", target.pid).stdout
@@ -234,6 +239,7 @@ def test_stop_all_does_not_hold_threads_for_the_whole_of_a_long_list():
     assert unit == "us" or (unit == "ms" and float(mean) < 20)
 
 
+@needs_real_cpus
 def test_long_ticks_do_not_run_at_real_time_priority():
     def policy(profiler):
         (tid,) = [tid for tid, name in thread_files(profiler.pid, "comm").items() if "sampler" in name]
