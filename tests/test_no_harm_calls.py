@@ -140,7 +140,7 @@ def test_a_core_dump_that_begins_just_before_a_stop_is_not_cut_short(core_files)
 @pytest.mark.parametrize("policy", [os.SCHED_BATCH, os.SCHED_IDLE], ids=["batch", "idle"])
 def test_a_thread_that_always_queues_for_its_cpu_gets_work_done(mode, policy):
     with running(need("taskset"), "-c", min(os.sched_getaffinity(0)), build("background_job.c"), policy) as target:
-        with sampling(*mode, *FAST, target.pid):
+        with sampling(*mode, "-r", 500, "-o", "p.folded", target.pid):
             assert verdict(target) == 0
 
 

@@ -11,7 +11,7 @@ bool proc_read_field(pid_t id, const char *name, const char *key, char *value, s
 	snprintf(path, sizeof path, "/proc/%d/%s", id, name);
 	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
 	ssize_t length = fd < 0 ? -1 : read(fd, text, sizeof text - 1);
-	if (length <= 0 || length == sizeof text - 1)
+	if (length < 0 || length == sizeof text - 1)
 		return false;
 	text[length] = 0;
 	const char *line = strstr(text, key), *rest = line ? line + strlen(key) : "";

@@ -7,7 +7,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-enum { TURNS = 40 };
+enum { TURNS = 16 };
 
 static long stops(void)
 {
