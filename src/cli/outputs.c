@@ -338,13 +338,6 @@ static bool write_view(struct outputs *outputs, const struct view *view, const s
 	return !delivery.failed;
 }
 
-static bool fail_without_view(struct outputs *outputs, const struct profile *profile, const struct error *err)
-{
-	say_error(err);
-	recover(outputs, NULL, profile, (struct delivery){ 0 });
-	return false;
-}
-
 void outputs_recover(struct outputs *outputs, const struct profile *profile)
 {
 	scoped_view view;
@@ -362,12 +355,12 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 	if ((changes && !profile_merge(&copy, profile, &err)) ||
 	    (base && !profile_subtract(&copy, &outputs->base, &err))) {
 		error_prefix(&err, base ? base : "the profile");
-		return fail_without_view(outputs, profile, &err);
+		return say_error(&err);
 	}
 	outputs_classify(outputs, &copy);
 	scoped_view view;
 	if (!view_init(&view, changes ? &copy : profile, &outputs->options->view, &err))
-		return fail_without_view(outputs, profile, &err);
+		return say_error(&err);
 	if (view.kept && !view_row_count(&view))
 		say("the filter keeps no sample; check the patterns, in which case matters");
 	else if (view.by == profile_find_column(view.profile, COLUMN_GIL) && !profile_has_python(profile))
