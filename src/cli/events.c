@@ -22,11 +22,20 @@ static sigset_t job_signals(void)
 	return signals;
 }
 
+static void (*volatile last_clean_up)(void);
+
+void events_before_dying(void (*clean_up)(void))
+{
+	last_clean_up = clean_up;
+}
+
 /* Only an abort brings this to another thread, which may be the very tracer that it would wait for. */
 static void die_between_stops(int signal)
 {
 	if (gettid() == getpid())
 		stoppers_wind_down();
+	if (last_clean_up)
+		last_clean_up();
 	raise(signal);
 }
 

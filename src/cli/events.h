@@ -21,3 +21,6 @@ void events_suspend(void);
 
 /* Gives the signals that end or suspend a program their usual effect again. */
 void events_close(int events);
+
+/* To be called, in a signal handler, when a signal such as Ctrl-\ ends pidprof with no results. */
+void events_before_dying(void (*clean_up)(void));

@@ -1,5 +1,6 @@
 #include "cli/screen.h"
 
+#include "cli/events.h"
 #include "cli/say.h"
 
 #include <curses.h>
@@ -29,7 +30,6 @@ bool screen_is_possible(void)
 	return possible;
 }
 
-/* Not through the events, because Ctrl-\ has to work while pidprof is busy. */
 static void leave_and_die(int signal)
 {
 	screen_leave();
@@ -38,11 +38,12 @@ static void leave_and_die(int signal)
 
 static void leave_before_dying(void)
 {
-	static const int fatal[] = { SIGQUIT, SIGABRT, SIGSEGV, SIGBUS, SIGUSR2, SIGALRM, SIGXCPU };
+	static const int faults[] = { SIGSEGV, SIGBUS };
+	events_before_dying(screen_leave);
 	struct sigaction before, leave = { .sa_handler = leave_and_die, .sa_flags = (int)SA_RESETHAND };
-	for (size_t i = 0; i < COUNT_OF(fatal); i++)
-		if (sigaction(fatal[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
-			sigaction(fatal[i], &leave, NULL);
+	for (size_t i = 0; i < COUNT_OF(faults); i++)
+		if (sigaction(faults[i], NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+			sigaction(faults[i], &leave, NULL);
 }
 
 /* ncurses would otherwise handle Ctrl-Z itself, and draw when continued, even in the background. */

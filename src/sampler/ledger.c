@@ -28,9 +28,9 @@ int64_t ledger_settle(struct thread *thread)
 static void add_to_batch(struct thread *thread, const struct identity *identity, struct batch *batch,
 			 bool ended)
 {
-	/* Each stop adds a turn of its own. */
+	/* A tick may cost a runnable thread its CPU, by a stop or by preempting it, which adds a turn. */
 	int64_t bursts =
-		thread->schedstat.turns - thread->turns_counted - tally_running_samples(&thread->tally);
+		thread->schedstat.turns - thread->turns_counted - tally_runnable_samples(&thread->tally);
 	/* Within an interval, CPU time that no sample has seen waits for one that does. */
 	bool waits = batch->early && !ended && !tally_running_samples(&thread->tally);
 	int64_t cpu_ns = waits ? 0 : ledger_settle(thread);

@@ -65,3 +65,8 @@ int64_t tally_running_samples(const struct tally *tally)
 {
 	return total_in(tally, STATE_RUNNING).samples;
 }
+
+int64_t tally_runnable_samples(const struct tally *tally)
+{
+	return tally_running_samples(tally) + total_in(tally, STATE_QUEUED).samples;
+}

@@ -50,6 +50,9 @@ void tally_correct_queued(struct tally *tally, int64_t cpu_ns, int64_t queued_ns
 
 int64_t tally_running_samples(const struct tally *tally);
 
+/* Running or queued. */
+int64_t tally_runnable_samples(const struct tally *tally);
+
 static inline void weights_add(struct weights *to, const struct weights *more)
 {
 	to->samples += more->samples;
