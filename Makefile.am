@@ -260,7 +260,7 @@ unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_tests_LDADD = libpidprof.a $(CMOCKA_LIBS)
 endif
 
-EXTRA_DIST = share/pidprof.bash src/python/layouts.inc tools bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE) $(STUB)
+EXTRA_DIST = share/pidprof.bash src/python/layouts.inc tools/layout_probe.c bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE) $(STUB)
 
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps \) -prune -exec rm -rf {} +
