@@ -95,8 +95,8 @@ static bool has_rewrite(const struct slot_plan *plan, bool needs_all_held)
 	return false;
 }
 
-/* False if the threads could not be held. Otherwise the plan is then of what is left to do. */
-static bool carry_out(struct slots *slots, enum hold_scope scope)
+/* Afterwards the plan is of what is left to do. */
+static void carry_out(struct slots *slots, enum hold_scope scope)
 {
 	struct attempt attempt = { &slots->plan, scope, false };
 	int64_t pause_ns = hold_process(slots->holder, scope, write_safely, &attempt);
@@ -104,7 +104,6 @@ static bool carry_out(struct slots *slots, enum hold_scope scope)
 		capture_facts_add_pause(slots->facts, pause_ns);
 	if (attempt.held)
 		plan_anew(slots);
-	return attempt.held;
 }
 
 static void carry_out_the_rest(struct slots *slots)

@@ -41,7 +41,7 @@ struct tracker {
 	pthread_mutex_t lock;
 	sem_t installed;
 	bool started, working;
-	_Atomic bool displaced; /* by another pidprof, whose the hooks now are */
+	_Atomic bool displaced; /* by another pidprof, which now owns the hooks */
 	struct error failure;
 	_Atomic bool stopping;
 	_Atomic int64_t samples;
