@@ -2,6 +2,7 @@
 
 import collections
 import contextlib
+import hashlib
 import os
 import shutil
 import signal
@@ -13,6 +14,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parent.parent
 TARGETS = ROOT / "tests" / "targets"
+COMPILED = ROOT / "build" / "targets"
 PIDPROF = os.path.abspath(os.environ.get("PIDPROF", ROOT / "build" / "pidprof"))
 PATIENCE = 60
 
@@ -39,10 +41,29 @@ def pidprof(*arguments, **options):
     return run(PIDPROF, *arguments, **options)
 
 
+def fingerprint(command):
+    """Changes with the command, the files that it names, and the targets' headers."""
+    digest = hashlib.sha256(repr(command).encode())
+    for path in [*map(Path, command), *sorted(TARGETS.glob("*.h"))]:
+        if os.path.isfile(path):
+            digest.update(repr((path.stat().st_size, path.stat().st_mtime_ns)).encode())
+    return digest.hexdigest()
+
+
 def build(source, *flags, compiler="gcc", name=None):
-    """Compiles a file of tests/targets into the test's folder."""
+    """Puts a compiled file of tests/targets into the test's folder. Tests may change it, so each gets a copy."""
     output = Path(name or Path(source).stem).absolute()
-    run(need(compiler), "-O2", "-g", "-pthread", "-o", output, TARGETS / source, *flags)
+    command = words([need(compiler), "-O2", "-g", "-pthread", TARGETS / source, *flags])
+    compiled = COMPILED / fingerprint(command)
+    if compiled.exists():
+        output.unlink(missing_ok=True)
+        shutil.copy(compiled, output)
+        return output
+    run(*command, "-o", output)
+    # The checkout is read-only in the virtual machine.
+    with contextlib.suppress(OSError):
+        COMPILED.mkdir(parents=True, exist_ok=True)
+        os.rename(shutil.copy(output, f"{compiled}.{os.getpid()}"), compiled)
     return output
 
 

@@ -44,10 +44,10 @@ def test_a_new_attach_takes_over_from_a_kill_at_any_step():
         with running(program) as target:
             descriptors = os.listdir(f"/proc/{target.pid}/fd")
             done = pidprof(*BRIEFLY, target.pid, env=interrupting(shim, step, signal.SIGKILL), status=None)
-            with sampling("heap", "-o", "p.folded", target.pid) as profiler:
+            with sampling("heap", "-o", "p.folded", "-o", "p.stats", target.pid) as profiler:
                 order(target, "l")
                 finish(profiler)
-            assert Stacks.read("p.folded").weight("leak") == pytest.approx(8 << 20)
+            assert Stacks.read("p.folded").weight("leak") == pytest.approx(8 << 20), Path("p.stats").read_text()
             assert len(stubs(target.pid)) == 1 and os.listdir(f"/proc/{target.pid}/fd") == descriptors
         if done.returncode != -signal.SIGKILL:
             break
