@@ -22,6 +22,9 @@ uninstall-local:
 # Everything but main, so that tests can link it.
 noinst_LIBRARIES = libpidprof.a
 libpidprof_a_SOURCES = \
+	src/arch/instruction.c src/arch/instruction.h \
+	src/arch/registers.h \
+	src/arch/syscalls.c src/arch/syscalls.h \
 	src/base/alloc.c src/base/alloc.h \
 	src/base/arena.c src/base/arena.h \
 	src/base/clock.h \
@@ -31,6 +34,7 @@ libpidprof_a_SOURCES = \
 	src/base/lazy_copy.c src/base/lazy_copy.h \
 	src/base/new_file.c src/base/new_file.h \
 	src/base/path_walk.c src/base/path_walk.h \
+	src/base/priority.c src/base/priority.h \
 	src/base/program.c src/base/program.h \
 	src/base/quantity.c src/base/quantity.h \
 	src/base/random.h \
@@ -54,30 +58,30 @@ libpidprof_a_SOURCES = \
 	src/census/slots.c src/census/slots.h \
 	src/census/types.c src/census/types.h \
 	src/cli/capture.c src/cli/capture.h \
-	src/cli/capture_options.c \
 	src/cli/commands.c src/cli/commands.h \
-	src/cli/dump.c \
+	src/cli/commands/dump.c \
+	src/cli/commands/heap.c \
+	src/cli/commands/maps.c \
+	src/cli/commands/memory_command.c src/cli/commands/memory_command.h \
+	src/cli/commands/objects.c \
+	src/cli/commands/record.c \
+	src/cli/commands/report.c \
 	src/cli/events.c src/cli/events.h \
-	src/cli/fallback.c src/cli/fallback.h \
-	src/cli/file_sets.c src/cli/file_sets.h \
-	src/cli/heap.c \
-	src/cli/help.c src/cli/help.h \
 	src/cli/intervals.h \
-	src/cli/maps.c \
-	src/cli/objects.c \
-	src/cli/options.c src/cli/options.h \
-	src/cli/outputs.c src/cli/outputs.h \
-	src/cli/record.c \
-	src/cli/report.c \
-	src/cli/say.c src/cli/say.h \
-	src/cli/screen.c src/cli/screen.h \
-	src/cli/survey.c src/cli/survey.h \
-	src/cli/top.c \
-	src/cli/top_choices.c src/cli/top_choices.h \
-	src/cli/top_figures.c src/cli/top_figures.h \
-	src/cli/top_page.c src/cli/top_page.h \
-	src/cli/trend.c src/cli/trend.h \
-	src/cli/view_options.c \
+	src/cli/log.c src/cli/log.h \
+	src/cli/options/capture_options.c \
+	src/cli/options/help.c src/cli/options/help.h \
+	src/cli/options/options.c src/cli/options/options.h \
+	src/cli/options/view_options.c \
+	src/cli/output/fallback.c src/cli/output/fallback.h \
+	src/cli/output/file_sets.c src/cli/output/file_sets.h \
+	src/cli/output/outputs.c src/cli/output/outputs.h \
+	src/cli/output/trend.c src/cli/output/trend.h \
+	src/cli/top/choices.c src/cli/top/choices.h \
+	src/cli/top/figures.c src/cli/top/figures.h \
+	src/cli/top/page.c src/cli/top/page.h \
+	src/cli/top/screen.c src/cli/top/screen.h \
+	src/cli/top/top.c \
 	src/formats/call_table.c src/formats/call_table.h \
 	src/formats/callgrind.c \
 	src/formats/csv.c \
@@ -99,20 +103,32 @@ libpidprof_a_SOURCES = \
 	src/formats/summary.c src/formats/summary.h \
 	src/formats/thread_stacks.c \
 	src/formats/tree.c \
-	src/heap/allocator.c src/heap/allocator.h \
-	src/heap/callers.c src/heap/callers.h \
+	src/heap/allocation_stack.c src/heap/allocation_stack.h \
+	src/heap/allocation_table.c src/heap/allocation_table.h \
 	src/heap/growth.c src/heap/growth.h \
-	src/heap/imports.c src/heap/imports.h \
-	src/heap/install.c src/heap/install.h \
-	src/heap/ledger.c src/heap/ledger.h \
-	src/heap/links.c src/heap/links.h \
+	src/heap/hooks/allocator.c src/heap/hooks/allocator.h \
+	src/heap/hooks/got_patch.c src/heap/hooks/got_patch.h \
+	src/heap/hooks/got_plan.c src/heap/hooks/got_plan.h \
+	src/heap/hooks/imports.c src/heap/hooks/imports.h \
+	src/heap/hooks/install.c src/heap/hooks/install.h \
+	src/heap/hooks/links.c src/heap/hooks/links.h \
+	src/heap/hooks/unload_lock.c src/heap/hooks/unload_lock.h \
 	src/heap/live.c src/heap/live.h \
-	src/heap/mappings.c src/heap/mappings.h \
-	src/heap/slot_plan.c src/heap/slot_plan.h \
-	src/heap/slots.c src/heap/slots.h \
 	src/heap/throttle.c src/heap/throttle.h \
 	src/heap/tracker.c src/heap/tracker.h \
-	src/heap/unload_lock.c src/heap/unload_lock.h \
+	src/maps/smaps.c src/maps/smaps.h \
+	src/proc/access.c src/proc/access.h \
+	src/proc/children.c \
+	src/proc/descriptor.c src/proc/descriptor.h \
+	src/proc/field.c src/proc/field.h \
+	src/proc/kernel.c src/proc/kernel.h \
+	src/proc/maps.c src/proc/maps.h \
+	src/proc/memory.c src/proc/memory.h \
+	src/proc/pagemap.c src/proc/pagemap.h \
+	src/proc/process.c src/proc/process.h \
+	src/proc/root.c src/proc/root.h \
+	src/proc/stat_line.c src/proc/stat_line.h \
+	src/proc/thread.c src/proc/thread.h \
 	src/profile/columns.c src/profile/columns.h \
 	src/profile/filter.c src/profile/filter.h \
 	src/profile/graph.c src/profile/graph.h \
@@ -126,38 +142,51 @@ libpidprof_a_SOURCES = \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/totals.c src/profile/totals.h \
 	src/profile/view.c src/profile/view.h \
-	src/python/build.c src/python/build.h \
-	src/python/builds.c src/python/builds.h \
-	src/python/codes.c src/python/codes.h \
-	src/python/dict.c src/python/dict.h \
-	src/python/frames.c src/python/frames.h \
-	src/python/layout.c src/python/layout.h \
-	src/python/line_table.c src/python/line_table.h \
-	src/python/page_cache.c src/python/page_cache.h \
-	src/python/reader.h \
-	src/python/stacks.c src/python/stacks.h \
-	src/python/str.c src/python/str.h \
-	src/python/threads.c src/python/threads.h \
+	src/ptrace/call_repair.c src/ptrace/call_repair.h \
+	src/ptrace/hold.c src/ptrace/hold.h \
+	src/ptrace/remote_call.c src/ptrace/remote_call.h \
+	src/ptrace/stop.c src/ptrace/stop.h \
+	src/ptrace/stop_policy.c src/ptrace/stop_policy.h \
+	src/ptrace/stopper.c src/ptrace/stopper.h \
+	src/runtimes/python/build.c src/runtimes/python/build.h \
+	src/runtimes/python/builds.c src/runtimes/python/builds.h \
+	src/runtimes/python/codes.c src/runtimes/python/codes.h \
+	src/runtimes/python/dict.c src/runtimes/python/dict.h \
+	src/runtimes/python/frames.c src/runtimes/python/frames.h \
+	src/runtimes/python/layout.c src/runtimes/python/layout.h \
+	src/runtimes/python/line_table.c src/runtimes/python/line_table.h \
+	src/runtimes/python/page_cache.c src/runtimes/python/page_cache.h \
+	src/runtimes/python/reader.h \
+	src/runtimes/python/stacks.c src/runtimes/python/stacks.h \
+	src/runtimes/python/str.c src/runtimes/python/str.h \
+	src/runtimes/python/threads.c src/runtimes/python/threads.h \
 	src/sampler/batch.c src/sampler/batch.h \
-	src/sampler/copy_plan.c src/sampler/copy_plan.h \
-	src/sampler/family.c src/sampler/family.h \
-	src/sampler/interleave.c src/sampler/interleave.h \
-	src/sampler/ledger.c src/sampler/ledger.h \
-	src/sampler/look.c src/sampler/look.h \
-	src/sampler/naming.c src/sampler/naming.h \
-	src/sampler/observer.c src/sampler/observer.h \
-	src/sampler/priority.c src/sampler/priority.h \
-	src/sampler/raw_stack.c src/sampler/raw_stack.h \
-	src/sampler/request.c src/sampler/request.h \
-	src/sampler/roster.c src/sampler/roster.h \
+	src/sampler/counting/accumulator.c src/sampler/counting/accumulator.h \
+	src/sampler/engine/sample_thread.c src/sampler/engine/sample_thread.h \
+	src/sampler/engine/stop_request.c src/sampler/engine/stop_request.h \
+	src/sampler/engine/tick.c src/sampler/engine/tick.h \
+	src/sampler/engine/tick_context.c src/sampler/engine/tick_context.h \
 	src/sampler/sampler.c src/sampler/sampler.h \
-	src/sampler/schedule.c src/sampler/schedule.h \
-	src/sampler/seat.c src/sampler/seat.h \
-	src/sampler/seat_guard.c src/sampler/seat_guard.h \
-	src/sampler/snapshot.c src/sampler/snapshot.h \
-	src/sampler/tally.c src/sampler/tally.h \
-	src/sampler/tick.c src/sampler/tick.h \
-	src/sampler/wait_watch.c src/sampler/wait_watch.h \
+	src/sampler/scheduling/cpu_pinning.c src/sampler/scheduling/cpu_pinning.h \
+	src/sampler/scheduling/schedule.c src/sampler/scheduling/schedule.h \
+	src/sampler/scheduling/watchdog.c src/sampler/scheduling/watchdog.h \
+	src/sampler/threads/cpu_accounting.c src/sampler/threads/cpu_accounting.h \
+	src/sampler/threads/process_tree.c src/sampler/threads/process_tree.h \
+	src/sampler/threads/thread_table.c src/sampler/threads/thread_table.h \
+	src/sampler/threads/wait_watch.c src/sampler/threads/wait_watch.h \
+	src/space/code_map.c src/space/code_map.h \
+	src/space/dynamic.c src/space/dynamic.h \
+	src/space/elf_file.c src/space/elf_file.h \
+	src/space/fde_index.c src/space/fde_index.h \
+	src/space/image.c src/space/image.h \
+	src/space/module.c src/space/module.h \
+	src/space/read_log.c src/space/read_log.h \
+	src/space/sections.c src/space/sections.h \
+	src/stack/capture.c src/stack/capture.h \
+	src/stack/copy_plan.c src/stack/copy_plan.h \
+	src/stack/interleave.c src/stack/interleave.h \
+	src/stack/raw_stack.c src/stack/raw_stack.h \
+	src/stack/symbolization.c src/stack/symbolization.h \
 	src/symbols/debug_file.c src/symbols/debug_file.h \
 	src/symbols/debug_info.c src/symbols/debug_info.h \
 	src/symbols/demangle.c src/symbols/demangle.h \
@@ -168,42 +197,13 @@ libpidprof_a_SOURCES = \
 	src/symbols/source_frame.h \
 	src/symbols/symbolizer.c src/symbols/symbolizer.h \
 	src/symbols/symtab.c src/symbols/symtab.h \
-	src/target/access.c src/target/access.h \
-	src/target/call_repair.c src/target/call_repair.h \
-	src/target/children.c \
-	src/target/code_map.c src/target/code_map.h \
-	src/target/descriptor.c src/target/descriptor.h \
-	src/target/dynamic.c src/target/dynamic.h \
-	src/target/elf_file.c src/target/elf_file.h \
-	src/target/fde_index.c src/target/fde_index.h \
-	src/target/hold.c src/target/hold.h \
-	src/target/image.c src/target/image.h \
-	src/target/instruction.c src/target/instruction.h \
-	src/target/kernel.c src/target/kernel.h \
-	src/target/maps.c src/target/maps.h \
-	src/target/memory.c src/target/memory.h \
-	src/target/module.c src/target/module.h \
-	src/target/pagemap.c src/target/pagemap.h \
-	src/target/proc_field.c src/target/proc_field.h \
-	src/target/process.c src/target/process.h \
-	src/target/read_log.c src/target/read_log.h \
-	src/target/registers.h \
-	src/target/remote_call.c src/target/remote_call.h \
-	src/target/root.c src/target/root.h \
-	src/target/sections.c src/target/sections.h \
-	src/target/stat_line.c src/target/stat_line.h \
-	src/target/stop.c src/target/stop.h \
-	src/target/stop_ease.c src/target/stop_ease.h \
-	src/target/stopper.c src/target/stopper.h \
-	src/target/syscalls.c src/target/syscalls.h \
-	src/target/thread.c src/target/thread.h \
+	src/unwind/cache.c src/unwind/cache.h \
 	src/unwind/code_walk.c src/unwind/code_walk.h \
 	src/unwind/cursor.h \
 	src/unwind/debug_frame.c src/unwind/debug_frame.h \
 	src/unwind/eh_frame.c src/unwind/eh_frame.h \
 	src/unwind/recover.c src/unwind/recover.h \
 	src/unwind/rule.c src/unwind/rule.h \
-	src/unwind/sites.c src/unwind/sites.h \
 	src/unwind/stack_copy.c src/unwind/stack_copy.h \
 	src/unwind/unwinder.c src/unwind/unwinder.h
 
@@ -260,7 +260,7 @@ unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_tests_LDADD = libpidprof.a $(CMOCKA_LIBS)
 endif
 
-EXTRA_DIST = share/pidprof.bash src/python/layouts.inc tools/layout_probe.c bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE) $(STUB)
+EXTRA_DIST = share/pidprof.bash src/runtimes/python/layouts.inc tools/layout_probe.c bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE) $(STUB)
 
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps \) -prune -exec rm -rf {} +

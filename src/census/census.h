@@ -4,9 +4,9 @@
 #include "census/marks.h"
 #include "census/pause.h"
 #include "census/sizes.h"
+#include "proc/process.h"
 #include "profile/profile.h"
-#include "python/builds.h"
-#include "target/process.h"
+#include "runtimes/python/builds.h"
 
 struct census_options {
 	bool no_pause;

@@ -2,7 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "target/memory.h"
+#include "proc/memory.h"
 
 #include <sys/mman.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "python/reader.h"
-#include "target/pagemap.h"
+#include "proc/pagemap.h"
+#include "runtimes/python/reader.h"
 
 /* A multiple of every pool size. */
 enum { WINDOW_BYTES = 4 << 20 };

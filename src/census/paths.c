@@ -1,7 +1,7 @@
 #include "census/paths.h"
 
 #include "census/census.h"
-#include "python/str.h"
+#include "runtimes/python/str.h"
 
 #include <ctype.h>
 

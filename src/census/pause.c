@@ -2,10 +2,10 @@
 
 #include "base/clock.h"
 #include "base/worker.h"
-#include "python/threads.h"
-#include "target/memory.h"
-#include "target/stop_ease.h"
-#include "target/stopper.h"
+#include "proc/memory.h"
+#include "ptrace/stop_policy.h"
+#include "ptrace/stopper.h"
+#include "runtimes/python/threads.h"
 
 enum { ATTEMPTS = 20 };
 

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "census/memory.h"
-#include "target/process.h"
+#include "proc/process.h"
 
 struct pause_facts {
 	int64_t held_ns;    /* 0 if no thread ran Python meanwhile */

@@ -1,7 +1,7 @@
 #include "census/referents.h"
 
 #include "census/slots.h"
-#include "python/dict.h"
+#include "runtimes/python/dict.h"
 
 enum { WORD = sizeof(uint64_t), HEADER_BYTES = 2 * WORD, NAMED_KEYS_LIMIT = 32, BASE_LIMIT = 64 };
 

@@ -4,10 +4,10 @@
 #include "census/paths.h"
 #include "census/roots.h"
 #include "census/slots.h"
-#include "python/dict.h"
-#include "python/frames.h"
-#include "python/str.h"
-#include "python/threads.h"
+#include "runtimes/python/dict.h"
+#include "runtimes/python/frames.h"
+#include "runtimes/python/str.h"
+#include "runtimes/python/threads.h"
 
 #include <stdarg.h>
 #include <stdio.h>

@@ -1,6 +1,6 @@
 #include "census/roots.h"
 
-#include "python/threads.h"
+#include "runtimes/python/threads.h"
 
 enum { WORD = sizeof(uint64_t) };
 

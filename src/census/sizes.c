@@ -1,8 +1,8 @@
 #include "census/sizes.h"
 
 #include "census/slots.h"
-#include "python/dict.h"
-#include "python/str.h"
+#include "runtimes/python/dict.h"
+#include "runtimes/python/str.h"
 
 enum { WORD = sizeof(uint64_t), LENGTH_BITS = 40, STATIC_TYPE_BYTES = 400 };
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "census/types.h"
-#include "target/pagemap.h"
+#include "proc/pagemap.h"
 
 struct extent {
 	uint64_t own;       /* from the object's address to its end */

@@ -1,8 +1,8 @@
 #include "census/types.h"
 
 #include "base/text.h"
-#include "python/dict.h"
-#include "python/str.h"
+#include "runtimes/python/dict.h"
+#include "runtimes/python/str.h"
 
 enum {
 	TYPE_HAS_MANAGED_WEAK_LIST = 1 << 3,

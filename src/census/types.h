@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "python/reader.h"
+#include "runtimes/python/reader.h"
 
 /* How an object's size and referents are found. */
 enum shape {

@@ -1,9 +1,9 @@
 #include "cli/capture.h"
 
 #include "base/program.h"
-#include "cli/say.h"
-#include "target/access.h"
-#include "target/kernel.h"
+#include "cli/log.h"
+#include "proc/access.h"
+#include "proc/kernel.h"
 
 #include <errno.h>
 

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "cli/events.h"
-#include "cli/options.h"
-#include "sampler/naming.h"
+#include "cli/options/options.h"
 #include "sampler/sampler.h"
+#include "stack/symbolization.h"
 
 struct capture {
 	pid_t pid;

@@ -3,7 +3,7 @@
 #include "base/file.h"
 #include "base/rlimits.h"
 #include "base/text.h"
-#include "cli/say.h"
+#include "cli/log.h"
 #include "config.h"
 
 #include <fcntl.h>

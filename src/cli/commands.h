@@ -1,8 +1,8 @@
 /* The commands. Each has a file of its own. */
 #pragma once
 
-#include "cli/help.h"
-#include "cli/options.h"
+#include "cli/options/help.h"
+#include "cli/options/options.h"
 
 struct command {
 	const char *name;

@@ -1,7 +1,7 @@
 #include "cli/events.h"
 
 #include "base/clock.h"
-#include "target/stopper.h"
+#include "ptrace/stopper.h"
 
 #include <poll.h>
 #include <signal.h>

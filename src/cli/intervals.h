@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/clock.h"
-#include "cli/options.h"
+#include "cli/options/options.h"
 
 struct intervals {
 	const struct timing_options *timing;

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "heap/ledger.h"
+#include "heap/allocation_table.h"
 
 struct growth {
 	struct ledger ledger;

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
-#include "target/pagemap.h"
+#include "proc/pagemap.h"
 
 enum { KEYS = BUCKETS * BUCKET_KEYS, MAPPING_LIMIT = 1 << 18 };
 

@@ -1,7 +1,7 @@
 /* The sampled blocks and mappings that have not been released. */
 #pragma once
 
-#include "heap/ledger.h"
+#include "heap/allocation_table.h"
 #include "heap/stub/area.h"
 
 struct live_item {

@@ -2,12 +2,12 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/priority.h"
 #include "base/worker.h"
-#include "heap/callers.h"
+#include "heap/allocation_stack.h"
+#include "heap/hooks/got_patch.h"
 #include "heap/live.h"
-#include "heap/slots.h"
 #include "heap/throttle.h"
-#include "sampler/priority.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>

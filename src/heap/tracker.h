@@ -1,7 +1,7 @@
 /* Following a process's allocations: a thread that installs the hooks, answers them, and removes them. */
 #pragma once
 
-#include "heap/ledger.h"
+#include "heap/allocation_table.h"
 
 struct tracker;
 

@@ -1,6 +1,6 @@
 #include "sampler/batch.h"
 
-#include "python/threads.h"
+#include "runtimes/python/threads.h"
 
 #include <math.h>
 #include <stdio.h>

@@ -1,10 +1,10 @@
 /* The samples of one stretch of a capture, before naming. */
 #pragma once
 
+#include "proc/process.h"
 #include "profile/profile.h"
-#include "sampler/raw_stack.h"
-#include "sampler/tally.h"
-#include "target/process.h"
+#include "sampler/counting/accumulator.h"
+#include "stack/raw_stack.h"
 
 /* An id of 0 stands for several short-lived threads or processes of that name. */
 struct identity {

@@ -4,9 +4,9 @@
 #include "base/file.h"
 #include "base/rlimits.h"
 #include "base/worker.h"
-#include "sampler/family.h"
-#include "sampler/request.h"
-#include "sampler/schedule.h"
+#include "sampler/engine/stop_request.h"
+#include "sampler/scheduling/schedule.h"
+#include "sampler/threads/process_tree.h"
 
 #include <pthread.h>
 #include <semaphore.h>

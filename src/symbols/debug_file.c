@@ -4,7 +4,7 @@
 #include "base/program.h"
 #include "base/rlimits.h"
 #include "base/text.h"
-#include "target/sections.h"
+#include "space/sections.h"
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>

@@ -1,8 +1,8 @@
 /* Finding the debug information that was split from a module. Every find is checked against it. */
 #pragma once
 
-#include "target/elf_file.h"
-#include "target/module.h"
+#include "space/elf_file.h"
+#include "space/module.h"
 
 /* By build id and by debuglink, under the target's root and then pidprof's; then from debuginfod if asked. */
 struct elf_file debug_file_find(const struct module *module, Elf *elf, bool use_debuginfod);

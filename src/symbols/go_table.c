@@ -1,6 +1,6 @@
 #include "symbols/go_table.h"
 
-#include "target/sections.h"
+#include "space/sections.h"
 
 #define GO_1_18_MAGIC 0xfffffff0
 #define GO_1_20_MAGIC 0xfffffff1

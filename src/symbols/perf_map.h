@@ -1,7 +1,7 @@
 /* Names for generated code, from the /tmp/perf-PID.map that JIT compilers write. */
 #pragma once
 
-#include "target/module.h"
+#include "space/module.h"
 
 struct perf_symbol {
 	uint64_t start, end;

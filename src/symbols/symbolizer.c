@@ -1,6 +1,9 @@
 #include "symbols/symbolizer.h"
 
+#include "arch/instruction.h"
 #include "base/text.h"
+#include "space/fde_index.h"
+#include "space/sections.h"
 #include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
@@ -8,9 +11,6 @@
 #include "symbols/method_names.h"
 #include "symbols/perf_map.h"
 #include "symbols/symtab.h"
-#include "target/fde_index.h"
-#include "target/instruction.h"
-#include "target/sections.h"
 
 #include <inttypes.h>
 

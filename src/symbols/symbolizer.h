@@ -1,8 +1,8 @@
 /* Code addresses in, source frames out. A module's names are loaded when first wanted. */
 #pragma once
 
+#include "space/module.h"
 #include "symbols/source_frame.h"
-#include "target/module.h"
 
 struct module_names;
 

@@ -1,9 +1,9 @@
 #include "symbols/symtab.h"
 
+#include "arch/instruction.h"
 #include "base/text.h"
-#include "target/dynamic.h"
-#include "target/instruction.h"
-#include "target/sections.h"
+#include "space/dynamic.h"
+#include "space/sections.h"
 
 static const char *keep_name(struct symtab *symtab, const char *name)
 {

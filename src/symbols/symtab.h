@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "target/module.h"
+#include "space/module.h"
 
 #include <libelf.h>
 

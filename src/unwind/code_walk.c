@@ -1,7 +1,7 @@
 #include "unwind/code_walk.h"
 
+#include "arch/instruction.h"
 #include "base/table.h"
-#include "target/instruction.h"
 
 enum { INSTRUCTION_BUDGET = 20000, FRAME_LIMIT_BYTES = 1 << 28, BLOCK_BYTES = 1024, UNKNOWN = NO_REGISTER };
 

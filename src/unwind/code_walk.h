@@ -1,7 +1,7 @@
 /* What the instructions themselves tell of a frame, where tables or registers are missing. */
 #pragma once
 
-#include "target/module.h"
+#include "space/module.h"
 #include "unwind/rule.h"
 
 /* Follows the code from `address` to a return, and makes a rule of what that does to the stack. */

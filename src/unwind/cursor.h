@@ -1,8 +1,8 @@
 /* One frame of a walk in progress. */
 #pragma once
 
-#include "target/code_map.h"
-#include "unwind/sites.h"
+#include "space/code_map.h"
+#include "unwind/cache.h"
 
 struct cursor {
 	struct sites *sites;

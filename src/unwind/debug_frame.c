@@ -1,6 +1,6 @@
 #include "unwind/debug_frame.h"
 
-#include "target/sections.h"
+#include "space/sections.h"
 
 #include <dwarf.h>
 

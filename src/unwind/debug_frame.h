@@ -1,8 +1,8 @@
 /* Unwinding by .debug_frame, with libdw: Go, and C built with -g but no unwind tables. */
 #pragma once
 
-#include "target/elf_file.h"
-#include "target/module.h"
+#include "space/elf_file.h"
+#include "space/module.h"
 #include "unwind/rule.h"
 
 struct debug_frame {

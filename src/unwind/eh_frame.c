@@ -1,7 +1,7 @@
 #include "unwind/eh_frame.h"
 
 #include "base/random.h"
-#include "target/fde_index.h"
+#include "space/fde_index.h"
 
 #include <libunwind-ptrace.h>
 

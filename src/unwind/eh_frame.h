@@ -1,7 +1,7 @@
 /* Unwinding by .eh_frame, with libunwind. */
 #pragma once
 
-#include "target/module.h"
+#include "space/module.h"
 #include "unwind/rule.h"
 
 struct eh_frame;

@@ -1,7 +1,7 @@
 #include "unwind/recover.h"
 
-#include "target/instruction.h"
-#include "target/memory.h"
+#include "arch/instruction.h"
+#include "proc/memory.h"
 
 enum { WORD = 8, ALLOCA_SEARCH_BYTES = 8 << 20, CALLER_SEARCH_BYTES = 512, FUNCTION_LIMIT_BYTES = 64 << 10 };
 

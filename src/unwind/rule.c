@@ -1,6 +1,6 @@
 #include "unwind/rule.h"
 
-#include "target/instruction.h"
+#include "arch/instruction.h"
 
 int rule_add(struct rule *rule, int to, int from, int64_t offset, bool load)
 {

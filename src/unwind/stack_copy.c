@@ -1,6 +1,6 @@
 #include "unwind/stack_copy.h"
 
-#include "target/memory.h"
+#include "proc/memory.h"
 
 enum { WINDOW_BYTES = 4 * PAGE_BYTES };
 

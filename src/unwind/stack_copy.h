@@ -1,8 +1,8 @@
 /* A thread's stack as it was at one instant: the memory that unwinding reads. */
 #pragma once
 
+#include "arch/registers.h"
 #include "base/span.h"
-#include "target/registers.h"
 
 #include <sys/types.h>
 

@@ -1,8 +1,8 @@
 /* Registers and a copy of the stack in, code addresses out. */
 #pragma once
 
-#include "target/code_map.h"
-#include "unwind/sites.h"
+#include "space/code_map.h"
+#include "unwind/cache.h"
 
 /* A deeper stack keeps this many frames at each end. */
 enum { KEPT_AT_EACH_END = 512, WALK_LIMIT_FRAMES = 1 << 20 };

@@ -4,7 +4,7 @@
 #include "profile/graph.h"
 #include "random_profile.h"
 #include "sampler/batch.h"
-#include "sampler/schedule.h"
+#include "sampler/scheduling/schedule.h"
 
 enum { SEEDS = 200 };
 

@@ -2,7 +2,7 @@
 
 #include "base/random.h"
 #include "base/vec.h"
-#include "python/line_table.h"
+#include "runtimes/python/line_table.h"
 
 static const int versions[] = { 207, 306, 309, 310, 311, 315 };
 

@@ -1,10 +1,10 @@
 #include "unit.h"
 
+#include "arch/instruction.h"
 #include "base/random.h"
-#include "target/access.h"
-#include "target/image.h"
-#include "target/instruction.h"
-#include "target/stopper.h"
+#include "proc/access.h"
+#include "ptrace/stopper.h"
+#include "space/image.h"
 
 #include <linux/capability.h>
 #include <signal.h>

@@ -1,0 +1,43 @@
+/* System calls: their names, and what a ptrace stop does to each. */
+#pragma once
+
+#include "arch/registers.h"
+
+enum { SYSCALL_ARGUMENTS = 6, NO_SYSCALL = -1 };
+
+/* The kernel's private results for a call that it will begin again. */
+enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
+
+struct system_call {
+	int number;
+	uint64_t arguments[SYSCALL_ARGUMENTS];
+};
+
+/* What a stop costs a thread that is blocked in a call, from least to most. */
+enum stop_cost {
+	COST_NOTHING, /* it waits on, to the same deadline */
+	COST_TIMEOUT, /* its timeout, if it has one, starts afresh */
+	COST_INPUT,   /* the same, and it may return less input than it was to wait for */
+	COST_RESULT,  /* it may fail or return short */
+};
+
+/* NULL if unknown. */
+const char *syscall_name(int number);
+
+int syscall_argument_register(int index);
+
+/* A stop makes this call fail with EINTR while it waits, and it has then done nothing. */
+bool syscall_is_fragile(int number);
+
+/* After failing with EINTR, the call can be made again. */
+bool syscall_is_repeatable(const struct system_call *call);
+bool syscall_i386_is_repeatable(int number);
+
+/* After a stop, the kernel has the thread go on with this call by entering restart_syscall. */
+bool syscall_needs_restart_syscall(const struct system_call *call);
+
+/* `sp` is the thread's stack pointer. A `filtered` thread, one under seccomp, repeats such a call instead. */
+enum stop_cost syscall_stop_cost(const struct system_call *call, uint64_t sp, bool filtered);
+
+/* A stop can change this call's outcome even after the thread has been woken, as its timeout fires. */
+bool syscall_is_fragile_while_waking(const struct system_call *call, enum stop_cost cost);

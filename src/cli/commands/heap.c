@@ -1,0 +1,230 @@
+/* pidprof heap: live allocations by call stack. */
+#include "cli/capture.h"
+#include "cli/commands.h"
+#include "cli/intervals.h"
+#include "cli/log.h"
+#include "cli/output/outputs.h"
+#include "heap/growth.h"
+#include "heap/tracker.h"
+
+#include <inttypes.h>
+
+#define GROWTH_STEP_NS (20 * MILLISECOND)
+
+enum { KEY_SAMPLE_INTERVAL = LONG_ONLY, KEY_DESPITE_SECCOMP, KEY_NO_HOOKS, GROWTH_RATE_HZ = 250 };
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+	struct heap_options *heap = &((struct options *)state->input)->heap;
+	struct error err;
+	switch (key) {
+	case KEY_SAMPLE_INTERVAL:
+		if (!size_parse(argument, 1, 1 << 30, &heap->interval, &err))
+			say_misuse("%s", err.text);
+		break;
+	case KEY_DESPITE_SECCOMP:
+		heap->despite_seccomp = true;
+		break;
+	case KEY_NO_HOOKS:
+		heap->no_hooks = true;
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+static const struct argp heap_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ .doc = "Heap:", .group = GROUP_COMMAND },
+			{ .name = "sample-interval",
+			  .key = KEY_SAMPLE_INTERVAL,
+			  .arg = "SIZE",
+			  .doc = "Bytes between samples, on average (default 512K). It widens under load" },
+			{ .name = "despite-seccomp",
+			  .key = KEY_DESPITE_SECCOMP,
+			  .doc = "Hook a target whose seccomp filter is known to allow it" },
+			{ .name = "no-hooks",
+			  .key = KEY_NO_HOOKS,
+			  .doc = "Change nothing, and show only where resident memory grows" },
+			{ 0 },
+		},
+	.parser = parse,
+};
+
+/* Where a heap profile comes from: hooks, or failing those, growth beside samples. */
+struct source {
+	struct capture *capture;
+	struct process process;
+	struct tracker *tracker;
+	struct growth growth;
+};
+
+static void add_columns(const struct source *source, struct profile *profile)
+{
+	profile_init(profile);
+	(source->tracker ? profile_add_heap_columns : profile_add_growth_columns)(profile);
+}
+
+static enum wake wait_hooked(struct source *source, int64_t deadline_ns)
+{
+	enum wake wake = events_wait(source->capture->events, tracker_done_fd(source->tracker),
+				     MIN(deadline_ns, clock_now() + PROGRESS_NS));
+	say_progress("%" PRId64 " allocations sampled; Ctrl-C ends the capture",
+		     tracker_samples(source->tracker));
+	if (wake == WAKE_SUSPEND) {
+		tracker_pause(source->tracker);
+		say_progress_done();
+		events_suspend();
+		tracker_resume(source->tracker);
+	}
+	if (wake == WAKE_TIMEOUT)
+		tracker_release_modules(source->tracker, &source->capture->namer);
+	return wake == WAKE_READABLE ? WAKE_END : wake;
+}
+
+static enum wake wait_growing(struct source *source, int64_t deadline_ns)
+{
+	enum wake wake = capture_wait(source->capture, MIN(deadline_ns, clock_now() + GROWTH_STEP_NS));
+	scoped(batch_deinit) struct batch batch = sampler_take(source->capture->sampler);
+	growth_add(&source->growth, process_live_thread(&source->process), &batch);
+	ledger_release_modules(&source->growth.ledger, NULL, &source->capture->namer, &batch.retired);
+	free(ledger_merge_accounts(&source->growth.ledger));
+	return wake;
+}
+
+static void collect_hooked(struct source *source, struct profile *profile, bool last)
+{
+	tracker_collect(source->tracker, &source->capture->namer, profile);
+	size_t first_warning = profile->notes.count;
+	tracker_add_warnings(source->tracker, profile);
+	if (last)
+		tracker_finish(source->tracker, profile);
+	capture_say_notes(source->capture, profile, first_warning);
+}
+
+static bool write_now(struct source *source, struct outputs *outputs, bool last)
+{
+	scoped_profile profile;
+	add_columns(source, &profile);
+	if (source->tracker && tracker_was_displaced(source->tracker)) {
+		say("cannot hook process %d: another pidprof heap has attached to it; end that first",
+		    source->capture->pid);
+		return false;
+	}
+	if (source->tracker)
+		collect_hooked(source, &profile, last);
+	else
+		growth_collect(&source->growth, &source->capture->namer, &profile);
+	if (last && !source->tracker)
+		capture_stop(source->capture, &profile);
+	profile.command = profile_add_text(&profile, source->capture->command_line);
+	/* Sets are named after their start, and here they all start at the attach. */
+	outputs->stamp_at_end = outputs->timestamped;
+	say_progress_done();
+	return outputs_write(outputs, &profile);
+}
+
+static bool follow(struct source *source, const struct timing_options *timing, struct outputs *outputs)
+{
+	struct intervals intervals = intervals_start(timing);
+	int64_t end_ns = timing->duration_ns == NEVER ? NEVER : clock_now() + timing->duration_ns;
+	bool written = true;
+	for (int64_t due_ns = intervals_next(&intervals);;) {
+		enum wake wake = (source->tracker ? wait_hooked : wait_growing)(source, MIN(due_ns, end_ns));
+		if (wake == WAKE_END || clock_now() >= end_ns || outputs_are_unread(outputs))
+			return write_now(source, outputs, true) && written;
+		if (wake == WAKE_WRITE_NOW || clock_now() >= due_ns) {
+			due_ns = intervals_next(&intervals);
+			written &= write_now(source, outputs, false);
+		}
+	}
+}
+
+static bool prepare_hooks(struct source *source, const struct heap_options *heap, struct error *err)
+{
+	struct process process;
+	struct error why;
+	if (!process_open(&source->process, source->capture->pid) ||
+	    !process_open(&process, source->capture->pid))
+		return fail(err, "process %d has exited", source->capture->pid);
+	source->tracker = tracker_create(process, &source->capture->modules, (uint64_t)heap->interval);
+	if (!heap->no_hooks && tracker_examine(source->tracker, heap->despite_seccomp, &why))
+		return true;
+	if (!heap->no_hooks) {
+		say("process %d is left unchanged, because %s", source->capture->pid, why.text);
+		say("showing where its resident memory grows instead");
+	}
+	tracker_destroy(source->tracker);
+	source->tracker = NULL;
+	growth_init(&source->growth, process_live_thread(&source->process));
+	return true;
+}
+
+static bool start(struct source *source, struct outputs *outputs, struct error *err)
+{
+	scoped_profile shape;
+	add_columns(source, &shape);
+	if (!outputs_check(outputs, &shape, true, err))
+		return false;
+	if (!source->tracker)
+		return sampler_start(source->capture->sampler, err);
+	struct error why;
+	return tracker_start(source->tracker, &why) ||
+	       fail(err, "cannot hook process %d: %s", source->capture->pid, why.text);
+}
+
+static void source_deinit(struct source *source)
+{
+	if (source->tracker)
+		tracker_destroy(source->tracker);
+	growth_deinit(&source->growth);
+	process_close(&source->process);
+}
+
+static int run(struct options *options)
+{
+	struct error err;
+	if (options->target.subprocesses)
+		say_misuse(
+			"heap follows one process; find the one that grows with pidprof maps -s --threads");
+	options->sampling.rate_hz = GROWTH_RATE_HZ;
+	scoped_outputs outputs;
+	outputs_init(&outputs, &options->output);
+	outputs_follow_timing(&outputs, &options->timing);
+	scoped_capture capture;
+	scoped(source_deinit) struct source source = { .capture = &capture, .process.tasks = -1 };
+	if (!capture_open(&capture, options, &err) || !prepare_hooks(&source, &options->heap, &err) ||
+	    !start(&source, &outputs, &err))
+		return say_failure(&err);
+	outputs_default_to_files(&outputs, capture.name, capture.pid);
+	return follow(&source, &options->timing, &outputs) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command heap_command = {
+	.name = "heap",
+	.arguments = "PID",
+	.help = "Sample a running process's allocations, and report what is still live by call stack. "
+		"This is the only command that writes to the target's memory: it adds hooks, which keep "
+		"working if pidprof dies."
+		"\vMemory from before the attach has no stacks; pidprof maps shows it.\n\n"
+		"Examples:\n"
+		"  pidprof heap -d 5m 1234                          what leaks\n"
+		"  pidprof heap --by allocated -o churn.svg 1234    what allocates most\n"
+		"  pidprof heap --policy p.json --every 1m 1234     components over time\n"
+		"  pidprof heap -d 1m -o p.heap 1234                for google-pprof",
+	.groups = (const struct argp_child[]){ { .argp = &target_argp },
+					       { .argp = &timing_argp },
+					       { .argp = &heap_argp },
+					       { .argp = &output_argp },
+					       { .argp = &view_argp },
+					       { 0 } },
+	.own_help =
+		(const struct own_help[]){
+			{ "by", "What ranks, draws and weighs: bytes (the default), count, allocated, "
+				"allocations or committed; without hooks, growth" },
+			{ "subprocesses", NULL },
+			{ 0 } },
+	.run = run,
+};

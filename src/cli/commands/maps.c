@@ -1,0 +1,38 @@
+/* pidprof maps: resident and committed memory by mapping. */
+#include "cli/commands.h"
+#include "cli/commands/memory_command.h"
+#include "maps/smaps.h"
+
+static enum survey_result add_process(struct survey *survey, const struct process *process, uint32_t labels,
+				      struct profile *profile, struct error *err)
+{
+	(void)survey;
+	return mappings_add_to(process, labels, profile, err) ? SURVEY_DONE : SURVEY_NOT_APPLICABLE;
+}
+
+static int run(struct options *options)
+{
+	return survey_run(
+		&(struct survey){ .add_columns = profile_add_mapping_columns, .add_process = add_process },
+		options);
+}
+
+const struct command maps_command = {
+	.name = "maps",
+	.arguments = "PID",
+	.help = "Show a process's memory by kind and by mapping. Only reads."
+		"\vExamples:\n"
+		"  pidprof maps 1234                        where its memory is\n"
+		"  pidprof maps --every 60s 1234            what is growing\n"
+		"  pidprof maps -s --by proportional 1234   a pre-fork server's true total",
+	.groups = (const struct argp_child[]){ { .argp = &target_argp },
+					       { .argp = &timing_argp },
+					       { .argp = &output_argp },
+					       { .argp = &view_argp },
+					       { 0 } },
+	.own_help = (const struct own_help[]){ SURVEY_HELP,
+					       { "by", "What ranks, draws and weighs: size, resident (the "
+						       "default), proportional, swapped or committed bytes" },
+					       { 0 } },
+	.run = run,
+};

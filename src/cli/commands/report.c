@@ -1,0 +1,89 @@
+/* pidprof report: view, convert, merge or compare saved profiles. */
+#include "cli/commands.h"
+#include "cli/log.h"
+#include "cli/output/outputs.h"
+#include "formats/pprof.h"
+#include "profile/columns.h"
+#include "profile/merge.h"
+
+/* argp-standalone needs a list in every parser. */
+static const struct argp_option no_options[] = { { .name = "none", .flags = OPTION_DOC | OPTION_HIDDEN },
+						 { 0 } };
+
+static error_t parse(int key, char *argument, struct argp_state *state)
+{
+	struct options *options = state->input;
+	if (key == ARGP_KEY_ARG)
+		vec_push(&options->inputs, argument);
+	else if (key == ARGP_KEY_END && !options->inputs.count)
+		say_misuse("no profile was given; name a .pb.gz file that pidprof saved");
+	else
+		return ARGP_ERR_UNKNOWN;
+	return 0;
+}
+
+static bool read_inputs(const struct options *options, struct profile *merged, struct error *err)
+{
+	if (!pprof_read(merged, options->inputs.items[0], err))
+		return false;
+	for (size_t i = 1; i < options->inputs.count; i++) {
+		scoped_profile profile;
+		profile_init(&profile);
+		if (!pprof_read(&profile, options->inputs.items[i], err))
+			return false;
+		if (!profile_merge(merged, &profile, err)) {
+			error_prefix(err, options->inputs.items[i]);
+			return false;
+		}
+	}
+	if (options->inputs.count > 1 && (profile_find_column(merged, COLUMN_BYTES) != NO_COLUMN ||
+					  profile_find_column(merged, COLUMN_RESIDENT) != NO_COLUMN))
+		profile_add_note(merged, "the profiles are summed, so memory that is in several counts in "
+					 "each; for one process over time, use --base");
+	return true;
+}
+
+/* Merging into an input loses nothing, but a filter, a difference or another format would. */
+static void refuse_to_overwrite(const struct options *options, const struct outputs *outputs)
+{
+	bool whole = !options->output.base && filter_is_empty(&options->output.view.filter);
+	vec_each (input, &options->inputs) {
+		const struct output *output = outputs_find_file(outputs, *input);
+		if (output && !(whole && output->format->write == write_pprof))
+			say_misuse("%s is an input, and would lose what is left out; give -o another name",
+				   output->path);
+	}
+}
+
+static int run(struct options *options)
+{
+	struct error err;
+	scoped_outputs outputs;
+	outputs_init(&outputs, &options->output);
+	outputs.whole_to_pipe = outputs.from_files = true;
+	refuse_to_overwrite(options, &outputs);
+	scoped_profile profile;
+	profile_init(&profile);
+	if (!read_inputs(options, &profile, &err) || !outputs_check(&outputs, &profile, false, &err))
+		return say_failure(&err);
+	return outputs_write(&outputs, &profile) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
+const struct command report_command = {
+	.name = "report",
+	.arguments = "PROFILE...",
+	.help = "View, convert, merge or compare saved profiles: pidprof's, or any in pprof's format."
+		"\vSeveral profiles are merged. With no -o, prints the statistics.\n\n"
+		"Examples:\n"
+		"  pidprof report -o flame.html p.pb.gz          a flame graph\n"
+		"  pidprof report --focus parse p.pb.gz          one function and its calls\n"
+		"  pidprof report -f bottom-up p.pb.gz           who calls the hot functions\n"
+		"  pidprof report -o all.pb.gz hosts/*.pb.gz     merge\n"
+		"  pidprof report --base old.pb.gz new.pb.gz     what changed",
+	.groups = (const struct argp_child[]){ { .argp = &(const struct argp){ .options = no_options,
+									       .parser = parse } },
+					       { .argp = &output_argp },
+					       { .argp = &view_argp },
+					       { 0 } },
+	.run = run,
+};

@@ -1,0 +1,146 @@
+/* Options that say what to capture, and for how long. */
+#include "base/clock.h"
+#include "base/program.h"
+#include "base/text.h"
+#include "cli/log.h"
+#include "cli/options/options.h"
+
+enum { KEY_DEBUGINFOD = LONG_ONLY, KEY_STOP_ALL, KEY_EVERY, KEY_KEEP };
+
+static void set_pid(struct target_options *target, const char *text)
+{
+	int pid;
+	if (text_ends(text, ".pb.gz"))
+		say_misuse("'%s' is not a PID; read a saved profile with pidprof report", text);
+	if (!integer_parse(text, "", 1, INT32_MAX, &pid))
+		say_misuse("'%s' is neither a PID nor a command; give one PID (see pgrep), start a program "
+			   "with pidprof record -- PROGRAM, or see pidprof --help",
+			   text);
+	if (target->pid && target->pid != pid)
+		say_misuse("two PIDs were given, %d and %d; give one, with --subprocesses for its children",
+			   target->pid, pid);
+	target->pid = pid;
+}
+
+static error_t parse_target(int key, char *argument, struct argp_state *state)
+{
+	struct target_options *target = &((struct options *)state->input)->target;
+	switch (key) {
+	case 'p':
+	case ARGP_KEY_ARG:
+		set_pid(target, argument);
+		break;
+	case 's':
+		target->subprocesses = true;
+		break;
+	case KEY_DEBUGINFOD:
+		if (!program_on_path("debuginfod-find"))
+			say_misuse("--debuginfod needs the debuginfod-find program; install the debuginfod "
+				   "package");
+		if (!getenv("DEBUGINFOD_URLS"))
+			say_misuse("--debuginfod needs a server; name one in DEBUGINFOD_URLS");
+		target->debuginfod = true;
+		break;
+	case ARGP_KEY_END:
+		if (target->pid && target->command)
+			say_misuse("both a PID and a command were given; give one or the other");
+		if (!target->pid && !target->command)
+			say_misuse("no PID was given; see %s --help", state->name);
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+const struct argp target_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ .doc = "Target:", .group = GROUP_TARGET },
+			{ .name = "pid", .key = 'p', .arg = "PID", .doc = "The process, as an option" },
+			{ .name = "subprocesses",
+			  .key = 's',
+			  .doc = "Include its descendants, present and future" },
+			{ .name = "debuginfod",
+			  .key = KEY_DEBUGINFOD,
+			  .doc = "Fetch missing debug files from the servers in DEBUGINFOD_URLS" },
+			{ 0 },
+		},
+	.parser = parse_target,
+};
+
+static error_t parse_timing(int key, char *argument, struct argp_state *state)
+{
+	struct timing_options *timing = &((struct options *)state->input)->timing;
+	struct error err;
+	switch (key) {
+	case 'd':
+	case KEY_EVERY:
+		if (!duration_parse(argument, key == 'd' ? &timing->duration_ns : &timing->every_ns, &err))
+			say_misuse("%s", err.text);
+		if (timing->every_ns && timing->every_ns < 100 * MILLISECOND)
+			say_misuse("an interval of %s is too short; give --every at least 100ms", argument);
+		break;
+	case KEY_KEEP:
+		if (!integer_parse(argument, "", 1, INT32_MAX, &timing->keep))
+			say_misuse("'%s' is not a number of sets; give --keep a whole number from 1",
+				   argument);
+		break;
+	default:
+		return ARGP_ERR_UNKNOWN;
+	}
+	return 0;
+}
+
+const struct argp timing_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ .doc = "Capture:", .group = GROUP_CAPTURE },
+			{ .name = "duration",
+			  .key = 'd',
+			  .arg = "TIME",
+			  .doc = "Such as 10, 1.5, 500ms, 2m or 1h (default: until Ctrl-C or the target's "
+				 "exit)" },
+			{ .name = "every",
+			  .key = KEY_EVERY,
+			  .arg = "TIME",
+			  .doc = "Give results for each interval, and keep going. SIGUSR1 gives what there "
+				 "is so far" },
+			{ .name = "keep",
+			  .key = KEY_KEEP,
+			  .arg = "N",
+			  .doc = "Leave only the latest N sets of files that this run writes" },
+			{ 0 },
+		},
+	.parser = parse_timing,
+};
+
+static error_t parse_sampling(int key, char *argument, struct argp_state *state)
+{
+	enum { RATE_LIMIT_HZ = 10000 };
+	struct sampling_options *sampling = &((struct options *)state->input)->sampling;
+	if (key == KEY_STOP_ALL)
+		sampling->stop_all = true;
+	else if (key != 'r')
+		return ARGP_ERR_UNKNOWN;
+	else if (!integer_parse(argument, "Hz", 1, RATE_LIMIT_HZ, &sampling->rate_hz))
+		say_misuse("'%s' is not a rate; give a whole number of ticks a second, from 1 to %d",
+			   argument, RATE_LIMIT_HZ);
+	return 0;
+}
+
+const struct argp sampling_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ .name = "rate",
+			  .key = 'r',
+			  .arg = "HZ",
+			  .doc = "Ticks a second, 1 to 10000 (default 100)",
+			  .group = GROUP_CAPTURE },
+			{ .name = "stop-all",
+			  .key = KEY_STOP_ALL,
+			  .doc = "Hold all threads at once, so that each tick shows one instant" },
+			{ 0 },
+		},
+	.parser = parse_sampling,
+};

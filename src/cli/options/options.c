@@ -1,0 +1,21 @@
+#include "cli/options/options.h"
+
+#include "base/clock.h"
+
+void options_init(struct options *options)
+{
+	*options = (struct options){
+		.timing.duration_ns = NEVER,
+		.sampling.rate_hz = 100,
+		.heap.interval = 512 << 10,
+		.objects.memory_limit = 256 << 20,
+		.output.report.graph = GRAPH_DEFAULTS,
+	};
+}
+
+void options_deinit(struct options *options)
+{
+	vec_deinit(&options->output.names);
+	vec_deinit(&options->inputs);
+	filter_deinit(&options->output.view.filter);
+}

@@ -1,0 +1,63 @@
+/* Where a command's results go: checked before the work, and written after it. */
+#pragma once
+
+#include "cli/options/options.h"
+#include "cli/output/fallback.h"
+#include "cli/output/file_sets.h"
+#include "profile/policy.h"
+
+struct outputs {
+	const struct output_options *options;
+	output_vec named;
+	char *stem; /* of the default files' names; NULL if there are none */
+	bool timestamped, quiet;
+	bool whole_to_pipe; /* with no output named, only a terminal gets just the top of the statistics */
+	size_t keep;        /* 0 for all */
+	file_sets written, incomplete; /* apart, since a set that failed is no reason to delete a good one */
+	fallback_files fallbacks;
+	bool from_files;   /* the profile is saved already, so a failed output loses nothing */
+	bool has_trend;    /* the command prints statistics of its own, unless standard output has a format */
+	bool stamp_at_end; /* of the profile, rather than its start */
+	struct profile base;
+	struct policy policy;
+};
+
+/* Exits on bad usage. */
+void outputs_init(struct outputs *outputs, const struct output_options *options);
+void outputs_deinit(struct outputs *outputs);
+#define scoped_outputs scoped(outputs_deinit) struct outputs
+
+/* `shape` has the columns that the profile will have. Exits on bad usage. */
+must_check bool outputs_check(struct outputs *outputs, const struct profile *shape, bool has_default_files,
+			      struct error *err);
+
+/* With no output named, results go to files named after the target, and their top is printed. */
+void outputs_default_to_files(struct outputs *outputs, const char *name, pid_t pid);
+
+/* Under --every, each write makes a set of files of its own. */
+void outputs_follow_timing(struct outputs *outputs, const struct timing_options *timing);
+
+/*
+ * Writes all that it can, and says what it wrote and what failed.
+ * After a failure it still prints the statistics, and saves the whole profile somewhere.
+ */
+must_check bool outputs_write(struct outputs *outputs, const struct profile *profile);
+
+/* The same remedy, for a command whose own printing has failed. */
+void outputs_recover(struct outputs *outputs, const struct profile *profile);
+
+must_check bool flush_standard_output(struct error *err);
+
+/* Its reader has gone, as head does. */
+bool standard_output_is_unread(void);
+
+/* Standard output is the only one, and is unread: a series has no reason to go on. */
+bool outputs_are_unread(const struct outputs *outputs);
+
+/* The output that would replace this file, or NULL. */
+const struct output *outputs_find_file(const struct outputs *outputs, const char *path);
+
+/* Gives a profile the policy's components, if there is one. outputs_write does this to a copy. */
+void outputs_classify(const struct outputs *outputs, struct profile *profile);
+
+bool outputs_use_stream(const struct outputs *outputs);

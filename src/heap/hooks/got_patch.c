@@ -1,0 +1,208 @@
+#include "heap/hooks/got_patch.h"
+
+#include "base/clock.h"
+
+#define SETTLING_NS (500 * MILLISECOND)
+#define PATIENCE_NS (250 * MILLISECOND)
+#define RETRY_NS (5 * MILLISECOND)
+
+/* No shorter than the time for which any new library goes unseen. */
+#define NOTABLE_DELAY_NS (50 * MILLISECOND)
+
+enum { NOTE_LIMIT = 8, PATH_LIMIT = 1024 };
+
+void slots_init(struct slots *slots, struct holder *holder, struct capture_facts *facts,
+		struct allocator *allocator, const struct installation *installation, struct code_map *code)
+{
+	*slots = (struct slots){ .holder = holder,
+				 .facts = facts,
+				 .omissions = TABLE_OF(enum omission),
+				 .delays = TABLE_OF(int64_t) };
+	slot_plan_init(&slots->plan, allocator, installation, code);
+}
+
+void slots_deinit(struct slots *slots)
+{
+	slot_plan_deinit(&slots->plan);
+	table_deinit(&slots->omissions);
+	table_deinit(&slots->delays);
+}
+
+/* NULL once there are too many. */
+static void *value_by_path(struct table *table, const char *path)
+{
+	return table_count(table) < PATH_LIMIT || table_find(table, path, strlen(path)) != NO_ID
+		       ? table_put(table, path, strlen(path), NULL)
+		       : NULL;
+}
+
+static void plan_anew(struct slots *slots)
+{
+	const struct table *found = &slots->plan.omissions;
+	slot_plan_make(&slots->plan, process_live_thread(slots->holder->process));
+	slots->planned_ns = slots->checked_ns = clock_now();
+	for (uint32_t id = 0; id < table_count(found); id++) {
+		enum omission *why = value_by_path(&slots->omissions, table_key(found, id));
+		if (why)
+			*why = *(const enum omission *)table_value(found, id);
+	}
+}
+
+struct attempt {
+	const struct slot_plan *plan;
+	enum hold_scope scope;
+	bool held;
+};
+
+static void write_slots(struct hold *hold, const struct slot_plan *plan, pid_t tid, bool all_held,
+			bool none_unloaded)
+{
+	vec_each (rewrite, &plan->rewrites) {
+		uint64_t value;
+		if ((rewrite->needs_all_held && !all_held) || (rewrite->unloadable && !none_unloaded))
+			continue;
+		/* The rest may rely on this one; the next round plans anew. */
+		if (!memory_read(tid, rewrite->address, &value, sizeof value) || value != rewrite->from ||
+		    !hold_write(hold, rewrite->address, &rewrite->to, sizeof rewrite->to))
+			return;
+	}
+}
+
+/* No library can go between the check of the plan's basis and the last write. */
+static void write_safely(struct hold *hold, void *context)
+{
+	struct attempt *attempt = context;
+	const struct slot_plan *plan = attempt->plan;
+	pid_t tid = process_live_thread(hold->holder->process);
+	bool all_held = attempt->scope == HOLD_ALL, locks = false;
+	attempt->held = true;
+	if (!stub_is_present(plan->installation, tid))
+		return;
+	vec_each (rewrite, &plan->rewrites)
+		locks |= !all_held && rewrite->unloadable && !rewrite->needs_all_held;
+	bool none_unloaded = (all_held || (locks && unload_lock_take(&plan->unload_lock, hold, tid))) &&
+			     read_log_holds(&plan->basis, tid);
+	write_slots(hold, plan, tid, all_held, none_unloaded);
+	if (locks)
+		unload_lock_release(&plan->unload_lock, hold);
+}
+
+static bool has_rewrite(const struct slot_plan *plan, bool needs_all_held)
+{
+	vec_each (rewrite, &plan->rewrites)
+		if (rewrite->needs_all_held == needs_all_held)
+			return true;
+	return false;
+}
+
+/* Afterwards the plan is of what is left to do. */
+static void carry_out(struct slots *slots, enum hold_scope scope)
+{
+	struct attempt attempt = { &slots->plan, scope, false };
+	int64_t pause_ns = hold_process(slots->holder, scope, write_safely, &attempt);
+	if (pause_ns)
+		capture_facts_add_pause(slots->facts, pause_ns);
+	if (attempt.held)
+		plan_anew(slots);
+}
+
+static void carry_out_the_rest(struct slots *slots)
+{
+	enum { ROUNDS = 3 };
+	for (int round = 0; round < ROUNDS && has_rewrite(&slots->plan, false); round++)
+		carry_out(slots, HOLD_RUNNING);
+}
+
+/* Attempts that pause the target and fail are kept to a small share of the time. */
+void slots_rewrite(struct slots *slots, enum slots_direction direction)
+{
+	enum { TIME_SHARE = 4, LEAST_ATTEMPTS = 3 };
+	int attempts = 0;
+	slots->plan.restores = direction == SLOTS_BACK;
+	plan_anew(slots);
+	for (int64_t deadline_ns = clock_now() + PATIENCE_NS; has_rewrite(&slots->plan, true);) {
+		int64_t began_ns = clock_now();
+		carry_out(slots, HOLD_ALL);
+		int64_t wait_ns = MAX(RETRY_NS, TIME_SHARE * (clock_now() - began_ns));
+		if (!has_rewrite(&slots->plan, true) ||
+		    (++attempts >= LEAST_ATTEMPTS && clock_now() + wait_ns > deadline_ns))
+			break;
+		struct timespec nap = timespec_of(wait_ns);
+		nanosleep(&nap, NULL);
+	}
+	carry_out_the_rest(slots);
+	slots->tried_ns = clock_now();
+}
+
+/* Reading every slot each time costs 2% of a core. They seldom change but soon after a library is loaded. */
+static bool has_changed(struct slots *slots, pid_t tid)
+{
+	int64_t now_ns = clock_now();
+	if (now_ns - slots->planned_ns > SETTLING_NS && now_ns - slots->checked_ns < SETTLING_NS)
+		return !read_log_holds(&slots->plan.last_link, tid);
+	slots->checked_ns = now_ns;
+	return !read_log_holds(&slots->plan.basis, tid);
+}
+
+static void count_delay(struct slots *slots, int64_t delay_ns)
+{
+	const struct table *paths = &slots->plan.paths;
+	scoped_free bool *counted = allocate(table_count(paths), sizeof *counted);
+	vec_each (rewrite, &slots->plan.rewrites) {
+		int64_t *total_ns = counted[rewrite->path]
+					    ? NULL
+					    : value_by_path(&slots->delays, table_key(paths, rewrite->path));
+		counted[rewrite->path] = true;
+		if (total_ns)
+			*total_ns += delay_ns;
+	}
+}
+
+void slots_update(struct slots *slots, pid_t tid)
+{
+	count_delay(slots, clock_now() - slots->tried_ns);
+	slots->tried_ns = clock_now();
+	if (has_changed(slots, tid))
+		plan_anew(slots);
+	if (has_rewrite(&slots->plan, true))
+		carry_out(slots, HOLD_ALL);
+	carry_out_the_rest(slots);
+}
+
+void slots_add_notes(const struct slots *slots, struct profile *profile)
+{
+	static const char *const reasons[] = {
+		[OMITTED_OTHER_ALLOCATOR] = "calls some other allocator, and is not followed",
+		[OMITTED_UNCERTAIN_BINDING] =
+			"has calls that the dynamic linker may bind to some other allocator, "
+			"and is not followed until it has bound them",
+		[OMITTED_OTHER_NAMESPACE] = "is also loaded in another link namespace, whose modules are not "
+					    "followed",
+	};
+	size_t notes = 0;
+	for (uint32_t id = 0; id < table_count(&slots->omissions); id++)
+		if (notes++ < NOTE_LIMIT)
+			profile_add_note(profile, "%s %s", (const char *)table_key(&slots->omissions, id),
+					 reasons[*(const enum omission *)table_value(&slots->omissions, id)]);
+	for (uint32_t id = 0; id < table_count(&slots->delays); id++) {
+		int64_t delay_ns = *(const int64_t *)table_value(&slots->delays, id);
+		if (delay_ns >= MIN(NOTABLE_DELAY_NS, profile->facts.duration_ns / 4) && notes++ < NOTE_LIMIT)
+			profile_add_note(
+				profile,
+				"%s was not wholly followed for %s, for want of a safe moment to hook it: "
+				"its allocations then are missing, and blocks that it freed show as live",
+				(const char *)table_key(&slots->delays, id),
+				quantity_text(MIN(delay_ns, profile->facts.duration_ns), UNIT_NANOSECONDS)
+					.text);
+	}
+	if (notes > NOTE_LIMIT)
+		profile_add_note(profile, "other modules that were not followed, or not all the time: %zu",
+				 notes - NOTE_LIMIT);
+}
+
+const char *slots_left_hooked(const struct slots *slots)
+{
+	const struct slot_plan *plan = &slots->plan;
+	return plan->restores && plan->rewrites.count ? table_key(&plan->paths, plan->rewrites.items->path)
+						      : NULL;
+}

@@ -1,0 +1,137 @@
+#include "maps/smaps.h"
+
+#include "base/file.h"
+#include "base/text.h"
+#include "proc/maps.h"
+#include "proc/thread.h"
+#include "profile/columns.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+
+enum { SIZE, RESIDENT, PROPORTIONAL, SWAPPED, COMMITTED, VALUES };
+enum { SMAPS_LIMIT_BYTES = 1 << 30, GUARD_LIMIT_BYTES = 64 << 10, KIB = 1024 };
+
+struct usage {
+	struct mapping mapping;
+	int64_t values[VALUES];
+	bool is_stack;
+};
+
+typedef VEC(struct usage) usages;
+
+void profile_add_mapping_columns(struct profile *profile)
+{
+	profile_add_column(profile, COLUMN_SIZE, "bytes");
+	profile->default_column = profile_add_column(profile, COLUMN_RESIDENT, "bytes");
+	profile_add_column(profile, COLUMN_PROPORTIONAL, "bytes");
+	profile_add_column(profile, COLUMN_SWAPPED, "bytes");
+	profile_add_column(profile, COLUMN_COMMITTED, "bytes");
+}
+
+static void parse_smaps(char *text, usages *all)
+{
+	/* The kernel leaves hugetlb pages out of Rss and Pss. */
+	static const struct {
+		const char *key;
+		unsigned values;
+	} fields[] = {
+		{ "Size:", 1 << SIZE },
+		{ "Rss:", 1 << RESIDENT | 1 << COMMITTED },
+		{ "Pss:", 1 << PROPORTIONAL },
+		{ "Swap:", 1 << SWAPPED | 1 << COMMITTED },
+		{ "Private_Hugetlb:", 1 << RESIDENT | 1 << PROPORTIONAL | 1 << COMMITTED },
+		{ "Shared_Hugetlb:", 1 << RESIDENT | 1 << COMMITTED },
+	};
+	for (char *line; (line = strsep(&text, "\n"));) {
+		struct usage usage = { 0 };
+		if (mapping_parse(&usage.mapping, line))
+			vec_push(all, usage);
+		for (size_t i = 0; all->count && i < COUNT_OF(fields); i++)
+			for (int value = 0; text_starts(line, fields[i].key) && value < VALUES; value++)
+				vec_last(all).values[value] +=
+					fields[i].values >> value & 1
+						? KIB * strtoll(line + strlen(fields[i].key), NULL, 10)
+						: 0;
+	}
+}
+
+/* The kernel marks only the main thread's. A blocked thread shows where its own is; a running one's has a
+ * guard page. */
+static void find_stacks(const struct process *process, usages *all)
+{
+	scoped_vec pid_vec tids = { 0 };
+	process_list_threads(process, &tids);
+	vec_each (tid, &tids) {
+		scoped(thread_files_deinit) struct thread_files files;
+		thread_files_init(&files, process, *tid);
+		struct registers registers;
+		struct usage *usage =
+			thread_locate(&files, &(struct system_call){ 0 }, &registers) == THREAD_BLOCKED
+				? vec_find_range(all, registers.value[RSP])
+				: NULL;
+		if (usage && !*usage->mapping.path && usage->mapping.end - registers.value[RSP] < 256 * KIB)
+			usage->is_stack = true;
+	}
+	for (size_t i = 1; i < all->count; i++) {
+		const struct mapping *guard = &all->items[i - 1].mapping, *stack = &all->items[i].mapping;
+		if (text_equal(guard->permissions, "---p") && !guard->inode &&
+		    guard->end - guard->start <= GUARD_LIMIT_BYTES && guard->end == stack->start &&
+		    !*stack->path && stack->permissions[1] == 'w')
+			all->items[i - 1].is_stack = all->items[i].is_stack = true;
+	}
+}
+
+static const char *kind_of(const struct usage *usage)
+{
+	const char *path = usage->mapping.path;
+	if (usage->is_stack || text_starts(path, "[stack"))
+		return "stacks";
+	if (text_equal(path, "[heap]"))
+		return "heap";
+	if (!*path || text_starts(path, "[anon:"))
+		return "anonymous";
+	if (text_starts(path, "/dev/zero") || text_starts(path, "/SYSV") || text_starts(path, "[anon_shmem:"))
+		return "shared memory";
+	return path[0] == '[' ? "kernel" : path;
+}
+
+static void add_usage(const struct usage *usage, uint32_t process_labels, struct profile *profile)
+{
+	const struct mapping *mapping = &usage->mapping;
+	/* Named by its start alone, so that one that grows is still itself in a comparison. */
+	scoped_free char *name = text_format("%" PRIx64 " %s %s", mapping->start, mapping->permissions,
+					     *mapping->path    ? mapping->path
+					     : usage->is_stack ? "thread stack"
+							       : "anonymous");
+	uint32_t frames[] = { profile_add_item(profile, MAPPING_MEMORY, kind_of(usage), 0),
+			      profile_add_item(profile, MAPPING_MEMORY, name, 0) };
+	size_t count;
+	const struct label *inherited = profile_labels(profile, process_labels, &count);
+	scoped_free struct label *labels =
+		memcpy(allocate(count + 3, sizeof *labels), inherited, count * sizeof *labels);
+	labels[count++] = profile_text_label(profile, LABEL_ALLOCATOR, "unhooked");
+	labels[count++] = profile_text_label(profile, LABEL_PERMISSIONS, mapping->permissions);
+	if (*mapping->path)
+		labels[count++] = profile_text_label(profile, LABEL_MAPPED_PATH, mapping->path);
+	profile_add_sample(profile,
+			   (struct sample){ profile_add_stack(profile, frames, COUNT_OF(frames)),
+					    profile_add_labels(profile, labels, count) },
+			   usage->values);
+}
+
+bool mappings_add_to(const struct process *process, uint32_t labels, struct profile *profile,
+		     struct error *err)
+{
+	scoped_free char *path = text_format("/proc/%d/smaps", process_live_thread(process));
+	scoped_free char *text = file_read_text(AT_FDCWD, path, SMAPS_LIMIT_BYTES);
+	scoped_vec usages all = { 0 };
+	parse_smaps(text, &all);
+	if (!all.count)
+		return fail(err, "cannot read the memory map of process %d; it may have exited",
+			    process->pid);
+	find_stacks(process, &all);
+	vec_each (usage, &all)
+		add_usage(usage, labels, profile);
+	return true;
+}

@@ -1,0 +1,31 @@
+#include "proc/memory.h"
+
+#include <limits.h>
+#include <sys/param.h>
+
+size_t memory_gather(pid_t tid, const struct iovec *ranges, size_t count, void *to)
+{
+	size_t total = 0;
+	for (size_t first = 0; first < count; first += IOV_MAX) {
+		size_t batch = MIN(count - first, IOV_MAX);
+		struct iovec local = { (char *)to + total, 0 };
+		for (size_t i = 0; i < batch; i++)
+			local.iov_len += ranges[first + i].iov_len;
+		ssize_t got = process_vm_readv(tid, &local, 1, ranges + first, batch, 0);
+		total += (size_t)MAX(got, 0);
+		if (got != (ssize_t)local.iov_len)
+			break;
+	}
+	return total;
+}
+
+size_t memory_read_some(pid_t tid, uint64_t address, void *to, size_t size)
+{
+	struct iovec range = remote_range(address, size);
+	return memory_gather(tid, &range, 1, to);
+}
+
+bool memory_read(pid_t tid, uint64_t address, void *to, size_t size)
+{
+	return memory_read_some(tid, address, to, size) == size;
+}

@@ -1,0 +1,56 @@
+/* One thread's ptrace stop, from the request to the release. */
+#pragma once
+
+#include "arch/syscalls.h"
+
+#include <signal.h>
+#include <sys/types.h>
+#include <sys/user.h>
+
+enum stop_phase {
+	STOP_NONE,
+	STOP_ASKED,
+	STOP_HELD,
+	STOP_UNWANTED, /* still traced, and to be let go as soon as the kernel allows */
+};
+
+/* A call that a stop undoes is run again to its end, with the thread traced but not interrupted. */
+enum rerun { RERUN_NONE, RERUN_ENTERING, RERUN_INSIDE };
+
+struct stop {
+	enum stop_phase phase;
+	enum rerun rerun;
+	pid_t pid, tid;
+	int signal; /* one that was on its way to the thread, and is passed on at release */
+	bool by_job_control;
+	int64_t began_ns;       /* the earliest that the thread may have stopped */
+	int64_t rerun_pause_ns; /* in the brief stops of a rerun */
+	int64_t dismissed_ns;   /* when it was let go unread because its tracer was busy, or 0 */
+	struct user_regs_struct user;
+};
+
+/* The signal of a stop at a system call, under PTRACE_O_TRACESYSGOOD. */
+enum { SYSCALL_TRAP = SIGTRAP | 0x80 };
+
+enum stop_event { EVENT_NONE, EVENT_EXIT, EVENT_SIGNAL, EVENT_TRAP, EVENT_CALL };
+
+/* Decodes waitid's si_code and si_status. */
+enum stop_event stop_event_of(int code, int status);
+
+/* Records why the thread is stopped, from waitid's si_status. */
+void stop_note_cause(struct stop *stop, int status);
+
+void stop_registers(const struct stop *stop, struct registers *registers);
+
+/* The call that the thread is in or is leaving, or NO_SYSCALL. */
+static inline int stop_syscall(const struct stop *stop)
+{
+	return (int)stop->user.orig_rax;
+}
+
+struct system_call stop_call(const struct stop *stop);
+
+/* The stop broke into a wait, which the thread will take up again. */
+bool stop_broke_wait(const struct stop *stop);
+
+bool stop_is_in_64_bit_code(const struct stop *stop);

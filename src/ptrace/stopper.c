@@ -1,0 +1,427 @@
+#include "ptrace/stopper.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "proc/field.h"
+#include "ptrace/call_repair.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/ptrace.h>
+#include <sys/wait.h>
+
+/* A core dump begins by dropping any request to stop, and takes about this long to get that far. */
+#define STAT_FRESH_NS (30 * MICROSECOND)
+
+#define PATIENCE_NS (250 * MILLISECOND)
+#define LONG_PATIENCE_NS (10 * SECOND)
+
+enum { MANY_THREADS = 16 };
+
+/* Work that ends sooner is not worth the loss of a sample. */
+#define BRIEF_NS (100 * MICROSECOND)
+
+/* For the SIGCHLD handler. Volatile, because glibc declares ptrace a leaf and the compiler would drop a store
+ * before it. */
+static _Thread_local struct stopper *volatile seizing, *volatile busy;
+
+/* Of all stoppers. */
+static _Atomic int stops_under_way;
+static _Atomic bool winding_down;
+
+/*
+ * WNOWAIT leaves a signal with its thread. Collecting the stop would erase the signal, and it would
+ * be lost if pidprof were killed before passing it on.
+ */
+static bool peek(pid_t tid, siginfo_t *info)
+{
+	*info = (siginfo_t){ 0 };
+	return waitid(P_PID, (id_t)tid, info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) == 0;
+}
+
+/* Until its tracer has done this, a dead thread holds up exec and hides its exit from its parent. */
+static void reap(const struct stopper *stopper, pid_t tid)
+{
+	if (tid != stopper->own_child)
+		waitpid(tid, NULL, WNOHANG | __WALL);
+}
+
+static void reap_all(const struct stopper *stopper, bool held_only)
+{
+	siginfo_t info;
+	vec_each (stop, &stopper->traced)
+		if ((!held_only || (*stop)->phase == STOP_HELD) && peek((*stop)->tid, &info) &&
+		    stop_event_of(info.si_code, info.si_status) == EVENT_EXIT)
+			reap(stopper, (*stop)->tid);
+}
+
+/* At the call's end the thread is brought to an ordinary stop, from which the kernel can restart a call. */
+static void go_on_with_rerun(struct stop *stop)
+{
+	bool entering = stop->rerun == RERUN_ENTERING;
+	stop->rerun = entering ? RERUN_INSIDE : RERUN_NONE;
+	if (!entering)
+		ptrace(PTRACE_INTERRUPT, stop->tid, 0, 0);
+	ptrace(entering ? PTRACE_SYSCALL : PTRACE_CONT, stop->tid, 0, 0);
+	stop->rerun_pause_ns += clock_now() - stop->began_ns;
+}
+
+/* Takes what `peek` has reported of a living thread. True if it is stopped, and may be read and released. */
+static bool has_arrived(struct stop *stop, const siginfo_t *info)
+{
+	enum stop_event event = stop_event_of(info->si_code, info->si_status);
+	if (event == EVENT_CALL)
+		go_on_with_rerun(stop);
+	if ((event != EVENT_SIGNAL && event != EVENT_TRAP) ||
+	    ptrace(PTRACE_GETREGS, stop->tid, 0, &stop->user))
+		return false;
+	stop_note_cause(stop, info->si_status);
+	/* Without TRACESYSGOOD, pidprof's death at a system call stop would leave a real SIGTRAP. */
+	bool reruns = call_repair(stop) && !stop->signal && !stop->by_job_control &&
+		      ptrace(PTRACE_SETOPTIONS, stop->tid, 0, PTRACE_O_TRACESYSGOOD) == 0 &&
+		      ptrace(PTRACE_SYSCALL, stop->tid, 0, 0) == 0;
+	stop->rerun = reruns ? RERUN_ENTERING : RERUN_NONE;
+	if (reruns)
+		stop->rerun_pause_ns += clock_now() - stop->began_ns;
+	else
+		stop->began_ns -= stop->rerun_pause_ns;
+	return !reruns;
+}
+
+static bool detach(const struct stop *stop)
+{
+	return ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal) == 0;
+}
+
+/* For a span in which a stop would have been noticed at once, and none was. */
+static void rule_out_stops(const struct stopper *stopper, int64_t span_ns)
+{
+	int64_t now_ns = clock_now();
+	vec_each (stop, &stopper->traced)
+		if ((*stop)->phase != STOP_HELD && !(*stop)->dismissed_ns)
+			(*stop)->began_ns = MIN((*stop)->began_ns + MAX(span_ns, 0), now_ns);
+}
+
+/* A busy tracer hears of a stop only while it has a CPU. */
+static void account_busy_time(struct stopper *stopper)
+{
+	int64_t before_ns = stopper->busy.cpu_ns;
+	stopper->busy.cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	if (!stopper->busy.postponed)
+		rule_out_stops(stopper, stopper->busy.cpu_ns - before_ns);
+}
+
+static void dismiss_arrivals(const struct stopper *stopper)
+{
+	vec_each (each, &stopper->traced) {
+		struct stop *stop = *each;
+		siginfo_t info;
+		int64_t now_ns = clock_now();
+		if (stop->phase == STOP_HELD || stop->dismissed_ns || !peek(stop->tid, &info))
+			continue;
+		if (has_arrived(stop, &info) && detach(stop))
+			stop->dismissed_ns = clock_now();
+		else
+			stop->began_ns = now_ns;
+	}
+}
+
+/* Has SIGCHLD come at that time. */
+static bool set_alarm(struct busy_period *period, int64_t ns)
+{
+	return period->has_timer &&
+	       timer_settime(period->timer, TIMER_ABSTIME,
+			     &(struct itimerspec){ .it_value = timespec_of(ns) }, NULL) == 0;
+}
+
+/* False once the period has turned out to be a long one. */
+static bool postpone(struct busy_period *period)
+{
+	return clock_now() < period->began_ns + BRIEF_NS && set_alarm(period, period->began_ns + BRIEF_NS);
+}
+
+/*
+ * An exec waits for its dead sibling threads to be reaped while holding the lock that PTRACE_SEIZE
+ * needs. Reaping from here breaks that deadlock.
+ */
+static void on_child_signal(int signal)
+{
+	(void)signal;
+	int cause = errno;
+	struct stopper *stopper = busy ? busy : seizing;
+	if (busy)
+		account_busy_time(busy);
+	if (stopper && !(stopper->busy.postponed = postpone(&stopper->busy))) {
+		if (busy)
+			dismiss_arrivals(busy);
+		reap_all(stopper, false);
+	}
+	errno = cause;
+}
+
+static void mask_child_signal(int how)
+{
+	sigset_t child;
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	pthread_sigmask(how, &child, NULL);
+}
+
+static void let_handler_run(struct busy_period *period)
+{
+	struct sigevent alarm = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCHLD };
+	period->has_timer = period->has_timer || timer_create(CLOCK_MONOTONIC, &alarm, &period->timer) == 0;
+	period->began_ns = clock_now();
+	period->postponed = false;
+	mask_child_signal(SIG_UNBLOCK);
+}
+
+void stopper_begin_busy(struct stopper *stopper)
+{
+	if (!stopper->traced.count)
+		return;
+	stopper->busy.cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
+	busy = stopper;
+	let_handler_run(&stopper->busy);
+}
+
+void stopper_end_busy(struct stopper *stopper)
+{
+	if (!busy)
+		return;
+	mask_child_signal(SIG_BLOCK);
+	busy = NULL;
+	account_busy_time(stopper);
+	bool has_news = stopper->busy.postponed;
+	vec_each (stop, &stopper->traced)
+		has_news |= (*stop)->dismissed_ns != 0;
+	/* The handler has taken the signal that would end the next sleep. */
+	if (has_news)
+		raise(SIGCHLD);
+}
+
+/* How long the tracer has waited for a CPU, in all. */
+static int64_t own_queued_ns(struct stopper *stopper)
+{
+	char text[72] = "";
+	if (stopper->schedstat < 0)
+		stopper->schedstat = open("/proc/thread-self/schedstat", O_RDONLY | O_CLOEXEC);
+	const char *second =
+		pread(stopper->schedstat, text, sizeof text - 1, 0) > 0 ? strchr(text, ' ') : NULL;
+	return second ? strtoll(second, NULL, 10) : 0;
+}
+
+void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal)
+{
+	sigset_t signals;
+	sigemptyset(&signals);
+	if (other_signal)
+		sigaddset(&signals, other_signal);
+	if (stopper->traced.count)
+		sigaddset(&signals, SIGCHLD);
+	/* A brief sleep counts as part of the pause, which spares a stopped thread these reads. */
+	bool measures = stopper->traced.count && limit_ns > BRIEF_NS;
+	int64_t queued_ns = measures ? own_queued_ns(stopper) : 0, began_ns = clock_now();
+	struct timespec timeout = timespec_of(limit_ns);
+	siginfo_t info;
+	int signal = sigtimedwait(&signals, &info, &timeout);
+	bool was_suspended = signal < 0 && errno == EINTR;
+	int64_t slept_ns = clock_now() - began_ns;
+	if (measures && slept_ns > BRIEF_NS && !was_suspended)
+		rule_out_stops(stopper, slept_ns - (own_queued_ns(stopper) - queued_ns));
+	/* Reaping takes a system call for each held thread, so with many it waits until stops cease to come.
+	 */
+	if (signal == SIGCHLD && (stopper->traced.count < MANY_THREADS || info.si_code == SI_TIMER ||
+				  !set_alarm(&stopper->busy, clock_now() + MILLISECOND)))
+		reap_all(stopper, true);
+}
+
+void stopper_init(struct stopper *stopper, pid_t own_child)
+{
+	*stopper = (struct stopper){ .own_child = own_child, .schedstat = -1 };
+	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = on_child_signal, .sa_flags = SA_RESTART },
+		  NULL);
+}
+
+void stopper_deinit(struct stopper *stopper)
+{
+	vec_each (stop, &stopper->traced)
+		(*stop)->phase = STOP_NONE;
+	stops_under_way -= (int)stopper->traced.count;
+	vec_deinit(&stopper->traced);
+	fd_release(&stopper->schedstat);
+	if (stopper->busy.has_timer)
+		timer_delete(stopper->busy.timer);
+	stopper->busy.has_timer = false;
+}
+
+static bool seize(struct stopper *stopper, pid_t tid)
+{
+	if (!stopper->traced.count)
+		return ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
+	seizing = stopper;
+	let_handler_run(&stopper->busy);
+	bool seized = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
+	mask_child_signal(SIG_BLOCK);
+	seizing = NULL;
+	return seized;
+}
+
+static bool is_known_stoppable(const struct thread_files *thread)
+{
+	return clock_now() - thread->stoppable_ns < STAT_FRESH_NS;
+}
+
+bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files *thread)
+{
+	struct thread_stat stat;
+	if (!thread->stoppable_ns && !(thread_read_stat(thread, &stat) && thread_is_stoppable(&stat)))
+		return false;
+	stops_under_way++;
+	if (winding_down || !seize(stopper, thread->tid)) {
+		stops_under_way--;
+		return false;
+	}
+	/* A traced thread stops for a fatal signal first, so one that is not dumping core now will not start.
+	 */
+	bool dying = !is_known_stoppable(thread) && thread_read_stat(thread, &stat) && stat.exiting;
+	*stop = (struct stop){ .phase = dying ? STOP_UNWANTED : STOP_ASKED,
+			       .pid = thread->process->pid,
+			       .tid = thread->tid,
+			       .began_ns = clock_now() };
+	/* If this fails the thread has died or changed its id, which polling finds out. */
+	stopper_ask_again(stop);
+	vec_push(&stopper->traced, stop);
+	return !dying;
+}
+
+void stopper_ask_again(const struct stop *stop)
+{
+	if (stop->phase == STOP_ASKED && !stop->rerun && !stop->dismissed_ns)
+		ptrace(PTRACE_INTERRUPT, stop->tid, 0, 0);
+}
+
+static void forget(struct stopper *stopper, struct stop *stop)
+{
+	stop->phase = STOP_NONE;
+	stops_under_way--;
+	vec_each (traced, &stopper->traced)
+		if (*traced == stop)
+			*traced = stopper->traced.items[--stopper->traced.count];
+}
+
+/* A thread that calls exec takes over the main thread's id, and is still traced under that. */
+static void follow_vanished(struct stopper *stopper, struct stop *stop)
+{
+	if (stop->tid != stop->pid && ptrace(PTRACE_INTERRUPT, stop->pid, 0, 0) == 0) {
+		bool followed = false;
+		vec_each (other, &stopper->traced)
+			followed |= (*other)->tid == stop->pid;
+		if (!followed) {
+			stop->tid = stop->pid;
+			stop->phase = STOP_UNWANTED;
+			return;
+		}
+	}
+	forget(stopper, stop);
+}
+
+/* True if the caller is to hear of the thread. */
+static bool advance(struct stopper *stopper, struct stop *stop)
+{
+	siginfo_t info;
+	int64_t now_ns = clock_now();
+	bool wanted = stop->phase == STOP_ASKED;
+	if (stop->dismissed_ns) {
+		forget(stopper, stop);
+		return wanted;
+	}
+	if (!peek(stop->tid, &info)) {
+		follow_vanished(stopper, stop);
+		return false;
+	}
+	if (stop_event_of(info.si_code, info.si_status) == EVENT_EXIT) {
+		reap(stopper, stop->tid);
+		forget(stopper, stop);
+		return false;
+	}
+	if (!has_arrived(stop, &info)) {
+		stop->began_ns = now_ns;
+		return false;
+	}
+	if (wanted)
+		stop->phase = STOP_HELD;
+	else
+		stopper_release(stopper, stop);
+	return wanted;
+}
+
+struct stop *stopper_poll(struct stopper *stopper)
+{
+	/* Backwards, because forgetting a stop moves the last one into its place. */
+	for (size_t i = stopper->traced.count; i--;) {
+		struct stop *stop = stopper->traced.items[i];
+		if (stop->phase != STOP_HELD && advance(stopper, stop))
+			return stop;
+	}
+	return NULL;
+}
+
+void stopper_release(struct stopper *stopper, struct stop *stop)
+{
+	if (detach(stop))
+		forget(stopper, stop);
+	else
+		stop->phase = STOP_UNWANTED; /* killed while held: it still has to be reaped */
+}
+
+static bool waits_for_cpu_under_filter(pid_t tid)
+{
+	char state[2];
+	return proc_read_field(tid, "status", "\nState:\t", state, sizeof state) && *state == 'R' &&
+	       thread_has_filter(tid);
+}
+
+/* A request outlives its tracer, and nobody would then repair the call: under seccomp that can be fatal. */
+int64_t stopper_patience(const struct stopper *stopper, bool for_reruns)
+{
+	int64_t patience_ns = 0;
+	vec_each (each, &stopper->traced) {
+		const struct stop *stop = *each;
+		if (stop->phase != STOP_ASKED || (stop->rerun && !for_reruns))
+			continue;
+		if (stop->rerun || waits_for_cpu_under_filter(stop->tid))
+			return LONG_PATIENCE_NS;
+		patience_ns = PATIENCE_NS;
+	}
+	return patience_ns;
+}
+
+static void release_and_time(struct stopper *stopper, struct stop *stop, int64_t *longest_ns)
+{
+	stopper_release(stopper, stop);
+	*longest_ns = MAX(*longest_ns, clock_now() - stop->began_ns);
+}
+
+int64_t stopper_drain(struct stopper *stopper, bool for_reruns)
+{
+	int64_t longest_ns = 0;
+	/* Backwards, so that the threads that were asked last, which are the busy ones, go first. */
+	for (size_t i = stopper->traced.count; i--;)
+		if (stopper->traced.items[i]->phase == STOP_HELD)
+			release_and_time(stopper, stopper->traced.items[i], &longest_ns);
+	for (int64_t began_ns = clock_now();; stopper_sleep(stopper, MILLISECOND, 0)) {
+		for (struct stop *stop; (stop = stopper_poll(stopper));)
+			release_and_time(stopper, stop, &longest_ns);
+		if (clock_now() - began_ns >= stopper_patience(stopper, for_reruns))
+			return longest_ns;
+	}
+}
+
+void stoppers_wind_down(void)
+{
+	const struct timespec nap = timespec_of(BRIEF_NS);
+	winding_down = true;
+	for (int64_t deadline_ns = clock_now() + PATIENCE_NS; stops_under_way && clock_now() < deadline_ns;)
+		nanosleep(&nap, NULL);
+}

@@ -1,0 +1,68 @@
+/*
+ * Stopping threads for an instant. A thread is traced only from the request to its release, so
+ * between samples nothing in the target can depend on pidprof.
+ *
+ * One thread of pidprof makes all these calls, and SIGCHLD is blocked in every thread. When that
+ * thread ends, the kernel releases whatever it still traces.
+ */
+#pragma once
+
+#include "proc/thread.h"
+#include "ptrace/stop.h"
+
+struct stopper {
+	VEC(struct stop *) traced;
+	pid_t own_child;                  /* whose exit status is not the stopper's to collect */
+	int schedstat;                    /* the tracer's own */
+	struct busy_period {              /* during which the SIGCHLD handler may run */
+		int64_t began_ns, cpu_ns; /* by the clock, and by the tracer's CPU time */
+		bool postponed;           /* a SIGCHLD came during its first moments */
+		bool has_timer;
+		timer_t timer;
+	} busy;
+};
+
+void stopper_init(struct stopper *stopper, pid_t own_child);
+void stopper_deinit(struct stopper *stopper);
+
+/*
+ * False if the kernel refuses, or the thread is not stoppable; whether its call can bear a stop is the
+ * caller's question. `stop` must stay in place until its phase is STOP_NONE again.
+ */
+must_check bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files *thread);
+
+/* Some kernels drop the request when an exec ends the thread's siblings. Harmless if it still stands. */
+void stopper_ask_again(const struct stop *stop);
+
+/* A thread that has newly stopped and is now held, or that has been dismissed; or NULL. Never waits. */
+struct stop *stopper_poll(struct stopper *stopper);
+
+/*
+ * Sleeps until a stop may have come, or `other_signal` unless that is 0, or for `limit_ns`. It also sees to
+ * held threads that an exec has killed, which would block both the exec and the next request.
+ */
+void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal);
+
+/*
+ * Put these two around any work that may be slow. A thread that stops meanwhile does not wait for it,
+ * but is dismissed: let go unread, from a signal handler. Make no other call of the stopper in between.
+ */
+void stopper_begin_busy(struct stopper *stopper);
+void stopper_end_busy(struct stopper *stopper);
+
+void stopper_release(struct stopper *stopper, struct stop *stop);
+
+/*
+ * How long to wait for the stops that are still to come before ending the tracer. A caller that may soon stop
+ * the thread again waits `for_reruns` too, or the call might never finish.
+ */
+int64_t stopper_patience(const struct stopper *stopper, bool for_reruns);
+
+/* Lets go of every thread, those that have yet to stop too. Returns the longest of their pauses. */
+int64_t stopper_drain(struct stopper *stopper, bool for_reruns);
+
+/*
+ * For when pidprof is about to die: no stopper asks for another stop, and this waits briefly for those under
+ * way, whose calls nobody would repair. Safe in a signal handler.
+ */
+void stoppers_wind_down(void);

@@ -1,0 +1,49 @@
+/* Recognising a module as CPython, from its file alone: which version, and where its roots are. */
+#pragma once
+
+#include "base/error.h"
+#include "runtimes/python/layout.h"
+#include "space/module.h"
+
+enum python_symbol {
+	SYMBOL_RUNTIME,
+	SYMBOL_INTERPRETERS,     /* the variable that heads their list */
+	SYMBOL_CURRENT_THREAD,   /* up to 3.11: the variable that points to the GIL's holder */
+	SYMBOL_INTERPRETER_LOCK, /* 2.7: the variable that points to the GIL */
+	SYMBOL_TYPE_TYPE,
+	SYMBOL_CODE_TYPE,
+	SYMBOL_FRAME_TYPE,
+	SYMBOL_MODULE_TYPE,
+	SYMBOL_DICT_TYPE,
+	SYMBOL_LIST_TYPE,
+	SYMBOL_TUPLE_TYPE,
+	SYMBOL_SET_TYPE,
+	SYMBOL_FROZENSET_TYPE,
+	SYMBOL_BYTES_TYPE,
+	SYMBOL_BYTEARRAY_TYPE,
+	SYMBOL_UNICODE_TYPE,
+	SYMBOL_LONG_TYPE,
+	SYMBOL_OLD_INSTANCE_TYPE,
+	SYMBOL_OLD_CLASS_TYPE,
+	SYMBOL_COUNT,
+};
+
+struct build {
+	const struct module *module;
+	struct layout layout;
+	uint64_t symbols[SYMBOL_COUNT]; /* link-time addresses */
+	struct eval_part {
+		uint64_t start, end;
+	} eval[2];         /* the eval function, and the part of it that the compiler moved out as cold */
+	int unicode_width; /* 2.7 */
+};
+
+enum verdict { NOT_PYTHON, PYTHON_SUPPORTED, PYTHON_UNSUPPORTED };
+
+/* For PYTHON_UNSUPPORTED, `why` names the version. */
+enum verdict build_recognise(struct build *build, const struct module *module, struct error *why);
+
+bool build_is_eval(const struct build *build, code_address code);
+
+/* SYMBOL_COUNT if it is none of them. */
+enum python_symbol python_symbol_named(const char *name);

@@ -1,0 +1,33 @@
+/* Dictionaries and the attributes of instances, in every version's representation. */
+#pragma once
+
+#include "runtimes/python/reader.h"
+
+enum { TYPE_HAS_INLINE_VALUES = 1 << 2, TYPE_HAS_MANAGED_DICT = 1 << 4 };
+
+/* Where the entries lie. A split table keeps its values apart from keys that instances share. */
+struct dict_cursor {
+	struct reader *reader;
+	uint64_t entries, values, count, next;
+	size_t entry_size;
+	uint64_t keys_bytes; /* the size of the block of keys */
+};
+
+struct dict_item {
+	uint64_t hash, key, value; /* the hash is 0 in a table of only strings */
+};
+
+struct dict_cursor dict_open(struct reader *reader, uint64_t dict);
+
+/* `dict` gets the instance's dict, or 0 if it has none, as is usual from 3.11. */
+struct dict_cursor attributes_open(struct reader *reader, uint64_t object, uint64_t *dict);
+
+must_check bool dict_next(struct dict_cursor *cursor, struct dict_item *item);
+
+/* The value for a string key, or 0. */
+uint64_t dict_find(struct dict_cursor cursor, const char *key);
+
+static inline uint64_t attribute_find(struct reader *reader, uint64_t object, const char *name)
+{
+	return dict_find(attributes_open(reader, object, &(uint64_t){ 0 }), name);
+}

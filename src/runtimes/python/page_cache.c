@@ -1,0 +1,97 @@
+#include "runtimes/python/page_cache.h"
+
+#include "proc/memory.h"
+
+enum { PAGE_LIMIT = 2048, IDLE_WALK_LIMIT = 6, GRAIN_BYTES = 256 };
+
+static struct planned_page *page_at(page_plan *plan, uint64_t address)
+{
+	size_t before = count_at_most(plan->items, plan->count, sizeof *plan->items, address);
+	if (before && plan->items[before - 1].address == address)
+		return &plan->items[before - 1];
+	if (plan->count == PAGE_LIMIT)
+		return NULL;
+	vec_reserve(plan, plan->count + 1);
+	memmove(plan->items + before + 1, plan->items + before,
+		(plan->count++ - before) * sizeof *plan->items);
+	plan->items[before] = (struct planned_page){ .address = address,
+						     .want_from = PAGE_BYTES,
+						     .idle_walks = IDLE_WALK_LIMIT };
+	return &plan->items[before];
+}
+
+static bool read_in_page(struct page_cache *cache, uint64_t address, void *to, size_t size)
+{
+	size_t from = address % PAGE_BYTES;
+	struct planned_page *page = page_at(cache->plan, address - from);
+	if (!page)
+		return memory_read(cache->tid, address, to, size);
+	if (from < page->have_from || from + size > page->have_to) {
+		vec_reserve(&cache->bytes, cache->bytes.count + PAGE_BYTES);
+		if (!memory_read(cache->tid, page->address, cache->bytes.items + cache->bytes.count,
+				 PAGE_BYTES))
+			return false;
+		page->buffer_offset = (uint32_t)cache->bytes.count;
+		page->have_from = 0;
+		page->have_to = PAGE_BYTES;
+		cache->bytes.count += PAGE_BYTES;
+	}
+	page->want_from = (uint16_t)MIN(page->want_from, from / GRAIN_BYTES * GRAIN_BYTES);
+	page->want_to = (uint16_t)MAX(page->want_to, round_up(from + size, GRAIN_BYTES));
+	page->idle_walks = 0;
+	memcpy(to, cache->bytes.items + page->buffer_offset + (from - page->have_from), size);
+	return true;
+}
+
+static bool read_cached(struct reader *reader, uint64_t address, void *to, size_t size)
+{
+	for (size_t done = 0, part; done < size; done += part) {
+		part = MIN(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+		if (!read_in_page((struct page_cache *)reader, address + done, (char *)to + done, part))
+			return false;
+	}
+	return true;
+}
+
+struct reader *page_cache_begin(struct page_cache *cache, const struct reader *interpreter, pid_t tid,
+				page_plan *plan)
+{
+	cache->reader = *interpreter;
+	cache->reader.read = read_cached;
+	cache->tid = tid;
+	cache->plan = plan;
+	cache->ranges.count = 0;
+	size_t kept = 0, total = 0;
+	vec_each (old, plan) {
+		if (old->idle_walks++ >= IDLE_WALK_LIMIT)
+			continue;
+		struct planned_page *page = &plan->items[kept++];
+		*page = *old;
+		page->buffer_offset = (uint32_t)total;
+		page->have_from = page->want_from;
+		page->have_to = page->want_to;
+		struct iovec range = remote_range(page->address + page->have_from,
+						  (size_t)(page->have_to - page->have_from));
+		struct iovec *last = cache->ranges.count ? &vec_last(&cache->ranges) : NULL;
+		if (last && (uintptr_t)last->iov_base + last->iov_len == (uintptr_t)range.iov_base)
+			last->iov_len += range.iov_len;
+		else
+			vec_push(&cache->ranges, range);
+		total += range.iov_len;
+	}
+	plan->count = kept;
+	vec_reserve(&cache->bytes, total);
+	cache->bytes.count = memory_gather(tid, cache->ranges.items, cache->ranges.count, cache->bytes.items);
+	/* A page that has been unmapped ends the read, and takes those after it along. */
+	while (plan->count &&
+	       vec_last(plan).buffer_offset + (size_t)(vec_last(plan).have_to - vec_last(plan).have_from) >
+		       cache->bytes.count)
+		plan->count--;
+	return &cache->reader;
+}
+
+void page_cache_deinit(struct page_cache *cache)
+{
+	vec_deinit(&cache->bytes);
+	vec_deinit(&cache->ranges);
+}

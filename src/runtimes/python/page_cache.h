@@ -1,0 +1,32 @@
+/*
+ * Reading scattered structures in one system call. A plan remembers which parts of which pages the
+ * last few walks touched; they are fetched together, and only what is new costs a call of its own.
+ */
+#pragma once
+
+#include "runtimes/python/reader.h"
+
+#include <sys/uio.h>
+
+struct planned_page {
+	uint64_t address;
+	uint32_t buffer_offset; /* of the byte at `have_from` */
+	uint16_t have_from, have_to, want_from, want_to;
+	uint16_t idle_walks;
+};
+
+/* In order of address. */
+typedef VEC(struct planned_page) page_plan;
+
+struct page_cache {
+	struct reader reader;
+	pid_t tid;
+	page_plan *plan;
+	byte_vec bytes;
+	VEC(struct iovec) ranges;
+};
+
+/* Starts a walk, and returns what it reads through. `interpreter` gives the build and its addresses. */
+struct reader *page_cache_begin(struct page_cache *cache, const struct reader *interpreter, pid_t tid,
+				page_plan *plan);
+void page_cache_deinit(struct page_cache *cache);

@@ -1,0 +1,72 @@
+/* Sampling Python stacks: as little as possible while the thread is stopped, and the rest after. */
+#pragma once
+
+#include "runtimes/python/builds.h"
+#include "runtimes/python/frames.h"
+#include "runtimes/python/page_cache.h"
+#include "runtimes/python/threads.h"
+
+/* For a whole capture. Its code store must outlive the naming of frames. */
+struct pythons {
+	struct builds builds;
+	struct code_store store;
+	struct page_cache cache;
+	uint64_t walks;
+};
+
+struct python_process {
+	struct reader interpreter; /* its build is NULL if the process runs no Python */
+	uint64_t code_version;     /* of the code map that it was found in */
+	uint64_t generation;       /* goes up when the interpreter is another */
+	struct table slots;        /* an address -> struct code_slot */
+	struct table handles, names;
+	int64_t handles_ns, names_due_ns;
+};
+
+struct python_thread {
+	uint64_t generation;
+	uint64_t handle; /* its pthread_t, or 0 if that is not known yet */
+	uint64_t state;
+	pid_t inner_id;
+	bool search;     /* for its state, at the next sample */
+	bool was_broken; /* its last stack */
+	page_plan frame_pages, code_pages;
+	char name[NAME_BYTES];
+};
+
+struct python_stack {
+	python_frames frames;
+	bool broken, searched;
+	enum gil gil;
+};
+
+/* One thread of one process. */
+struct python_subject {
+	struct pythons *pythons;
+	struct python_process *process;
+	struct python_thread *thread;
+	pid_t tid;
+};
+
+void pythons_init(struct pythons *pythons);
+void pythons_deinit(struct pythons *pythons);
+void python_process_init(struct python_process *process);
+void python_process_deinit(struct python_process *process);
+void python_thread_deinit(struct python_thread *thread);
+
+/* Call when the code store has been replaced. */
+void python_process_forget_code(struct python_process *process);
+
+/* Call after the code map has been refreshed. True if the interpreter is a new one. */
+bool python_process_update(struct pythons *pythons, struct python_process *process,
+			   const struct code_map *code);
+
+/* While the thread is at rest. `handle` is its fs_base or 0; `call`, the one it is blocked in or NULL. */
+void python_stack_take(struct python_subject subject, uint64_t handle, const struct system_call *call,
+		       struct python_stack *stack);
+
+/* After it has resumed: checks the code that was taken on trust, and drops the frames that Python hides. */
+void python_stack_confirm(struct python_subject subject, struct python_stack *stack);
+
+/* Reads the names of threads again if that is due. */
+void python_thread_refresh_name(struct python_subject subject);

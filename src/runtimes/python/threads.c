@@ -1,0 +1,140 @@
+#include "runtimes/python/threads.h"
+
+#include "runtimes/python/dict.h"
+#include "runtimes/python/str.h"
+
+#include <stdio.h>
+#include <sys/syscall.h>
+
+bool thread_state_next(struct reader *reader, struct thread_state_cursor *cursor)
+{
+	const struct layout *layout = reader->layout;
+	cursor->state = read_word(reader, cursor->state, layout->thread_next);
+	while (!cursor->state ||
+	       read_word(reader, cursor->state, layout->thread_interpreter) != cursor->interpreter) {
+		cursor->interpreter = cursor->interpreters++ ? read_word(reader, cursor->interpreter,
+									 layout->interpreter_next)
+							     : first_interpreter(reader);
+		if (!cursor->interpreter || cursor->interpreters > INTERPRETER_LIMIT)
+			return false;
+		cursor->state = read_word(reader, cursor->interpreter, layout->interpreter_threads);
+	}
+	return ++cursor->states <= THREAD_STATE_LIMIT;
+}
+
+/*
+ * Where the C library keeps a thread's id in the structure that a pthread_t points to, on x86-64:
+ *
+ *                     0      0x10      0x18             0x30       0x38           0x2d0
+ *   glibc             self   self      0 or 1 (an int)                            id
+ *   musl from 1.2.2   self   previous  next             id         detach state
+ *   older musl        self   the same, or unused        always 0   id
+ *
+ * In musl a lone thread is its own previous one, and a thread that has ended has the id 0. So only a process
+ * in which no thread has anything at 0x30 runs the older musl.
+ */
+static int find_id_offset(struct reader *reader)
+{
+	enum { GLIBC_SELF_AT = 0x10, GLIBC_FLAG_AT = 0x18, GLIBC_ID_AT = 0x2d0 };
+	enum { MUSL_ID_AT = 0x30, OLD_MUSL_ID_AT = 0x38 };
+	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(reader, &cursor);) {
+		uint64_t handle = read_word(reader, cursor.state, reader->layout->thread_id);
+		if (!handle || read_word(reader, handle, 0) != handle)
+			continue;
+		if (read_word(reader, handle, GLIBC_SELF_AT) == handle &&
+		    (uint32_t)read_int(reader, handle, GLIBC_FLAG_AT) <= 1)
+			return GLIBC_ID_AT;
+		if (read_int(reader, handle, MUSL_ID_AT))
+			return MUSL_ID_AT;
+	}
+	return OLD_MUSL_ID_AT;
+}
+
+static pid_t read_id(struct reader *reader, uint64_t handle, int offset)
+{
+	return read_word(reader, handle, 0) == handle ? read_int(reader, handle, offset) : 0;
+}
+
+pid_t thread_id_of_handle(struct reader *reader, uint64_t handle)
+{
+	return read_id(reader, handle, find_id_offset(reader));
+}
+
+/* A blocked thread does not show fs_base, which is its pthread_t; but what that points to holds its id. */
+void threads_list_handles(struct reader *reader, struct table *handles)
+{
+	table_deinit(handles);
+	int offset = find_id_offset(reader);
+	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(reader, &cursor);) {
+		uint64_t handle = read_word(reader, cursor.state, reader->layout->thread_id);
+		pid_t id = read_id(reader, handle, offset);
+		*(uint64_t *)table_put(handles, &id, sizeof id, NULL) = handle;
+	}
+}
+
+static void list_names_in(struct reader *reader, uint64_t interpreter, struct table *names)
+{
+	uint64_t threading = dict_find(
+		dict_open(reader, read_word(reader, interpreter, reader->layout->interpreter_modules)),
+		"threading");
+	struct dict_cursor active = dict_open(reader, attribute_find(reader, threading, "_active"));
+	active.count = MIN(active.count, THREAD_STATE_LIMIT);
+	scoped_vec byte_vec text = { 0 };
+	/* The keys are pthread_t values, and such an integer is its own hash. */
+	for (struct dict_item item; dict_next(&active, &item); text.count = 0) {
+		if (!string_append(reader,
+				   attribute_find(reader, item.value,
+						  reader->layout->version == 207 ? "_Thread__name" : "_name"),
+				   &text))
+			continue;
+		size_t length = MIN(text.count - 1, NAME_BYTES - 1);
+		while (length && (text.items[length] & 0xc0) == 0x80)
+			length--;
+		snprintf(table_put(names, &item.hash, sizeof item.hash, NULL), NAME_BYTES, "%.*s",
+			 (int)length, text.items);
+	}
+}
+
+void threads_list_names(struct reader *reader, struct table *names)
+{
+	table_deinit(names);
+	uint64_t interpreter = first_interpreter(reader);
+	for (int i = 0; interpreter && i < INTERPRETER_LIMIT;
+	     i++, interpreter = read_word(reader, interpreter, reader->layout->interpreter_next))
+		list_names_in(reader, interpreter, names);
+}
+
+static uint64_t gil_of(struct reader *reader, uint64_t interpreter)
+{
+	const struct layout *layout = reader->layout;
+	return layout->runtime_gil ? at_offset(reader->symbols[SYMBOL_RUNTIME], layout->runtime_gil)
+				   : read_word(reader, interpreter, layout->interpreter_gil);
+}
+
+uint64_t gil_holder(struct reader *reader, uint64_t interpreter)
+{
+	if (reader->symbols[SYMBOL_CURRENT_THREAD])
+		return read_word(reader, reader->symbols[SYMBOL_CURRENT_THREAD], 0);
+	uint64_t gil = gil_of(reader, interpreter);
+	return read_int(reader, gil, reader->layout->gil_locked) > 0
+		       ? read_word(reader, gil, reader->layout->gil_holder)
+		       : 0;
+}
+
+bool gil_is_awaited_in(struct reader *reader, uint64_t interpreter, const struct system_call *call)
+{
+	enum { SEMAPHORE_BYTES = 32 };
+	uint64_t futex = call->arguments[0];
+	if (call->number != SYS_futex && call->number != SYS_restart_syscall)
+		return false;
+	if (reader->layout->gil_size)
+		return futex - gil_of(reader, interpreter) < (uint64_t)reader->layout->gil_size;
+	if (reader->layout->version == 207)
+		return futex - read_word(reader, reader->symbols[SYMBOL_INTERPRETER_LOCK], 0) <
+		       SEMAPHORE_BYTES;
+	/* In 3.6 the GIL is the only lock among the interpreter's static variables. */
+	vec_each (segment, &reader->build->module->image.segments)
+		if (segment->p_type == PT_LOAD && futex - reader->bias - segment->p_vaddr < segment->p_memsz)
+			return true;
+	return false;
+}

@@ -1,0 +1,139 @@
+#include "sampler/threads/wait_watch.h"
+
+#include "base/clock.h"
+#include "proc/memory.h"
+
+/* Leaving a call takes microseconds, but a virtual CPU's stall of milliseconds counts as run time. */
+#define AMPLE_CPU_NS (100 * MILLISECOND)
+#define LIKELY_CPU_NS (5 * MILLISECOND)
+
+/* The first of these doubles each time that it proves too little, so that any timeout fires in the end. */
+enum { REPEAT_LIMIT = 16 };
+
+/* So only running through several naps in a row, on the same CPU as the sampler, is proof. */
+#define BUSY_NAP_NS (25 * MICROSECOND)
+enum { BUSY_NAPS = 5 };
+
+#define USUAL_STAT_READ_NS (10 * MICROSECOND)
+enum { SLOWNESS_LIMIT = 50 };
+
+enum { WATCHED_STACK_BYTES = 256 << 10 };
+
+bool wait_watch_resume(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
+		       const struct registers *registers, const struct schedstat *before,
+		       uint64_t blocked_signals)
+{
+	bool same_place = registers->value[RSP] == watch->registers.value[RSP] &&
+			  registers->value[RIP] == watch->registers.value[RIP];
+	if (!same_place)
+		watch->returns.count = 0;
+	watch->repeats = same_place ? MIN(watch->repeats + 1, REPEAT_LIMIT) : 0;
+	watch->registers = *registers;
+	watch->asleep = *before;
+	watch->blocked_signals = blocked_signals;
+	return watch->watching = syscall_is_fragile_while_waking(call, cost);
+}
+
+void wait_watch_begin(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
+		      const struct registers *registers, const struct schedstat *asleep,
+		      const struct thread_stat *stat)
+{
+	watch->watching = wait_watch_resume(watch, call, cost, registers, asleep, stat->blocked_signals) &&
+			  stat->state != 'D';
+	watch->repeats = 0;
+}
+
+void wait_watch_deinit(struct wait_watch *watch)
+{
+	vec_deinit(&watch->returns);
+}
+
+void wait_watch_note_returns(struct wait_watch *watch, const struct native_stack *native,
+			     const struct stack_copy *stack)
+{
+	watch->returns.count = 0;
+	for (size_t i = 1; watch->watching && i < native->frames.count; i++) {
+		struct return_slot slot = { .address = native->frames.items[i].sp - sizeof slot.value };
+		if (slot.address - watch->registers.value[RSP] < WATCHED_STACK_BYTES &&
+		    stack_part_read(&stack->parts[0], slot.address, &slot.value))
+			vec_push(&watch->returns, slot);
+	}
+}
+
+/* Only the thread's own code overwrites a return address, and nearly any code soon does. */
+static bool looks_as_it_did(const struct wait_watch *watch, pid_t tid, const struct thread_stat *stat)
+{
+	if (!watch->returns.count || stat->blocked_signals != watch->blocked_signals)
+		return false;
+	struct stack_part now = { .start = watch->registers.value[RSP] };
+	size_t size = vec_last(&watch->returns).address + sizeof(uint64_t) - now.start;
+	vec_reserve(&now.bytes, size);
+	now.bytes.count = memory_read_some(tid, now.start, now.bytes.items, size);
+	bool same = true;
+	uint64_t value;
+	vec_each (slot, &watch->returns)
+		same = same && stack_part_read(&now, slot->address, &value) && value == slot->value;
+	vec_deinit(&now.bytes);
+	return same;
+}
+
+bool wait_watch_holds(struct wait_watch *watch, pid_t tid, const struct schedstat *now,
+		      const struct thread_stat *stat)
+{
+	watch->watching = watch->watching &&
+			  now->cpu_ns - watch->asleep.cpu_ns < AMPLE_CPU_NS << watch->repeats &&
+			  looks_as_it_did(watch, tid, stat);
+	return watch->watching;
+}
+
+/* False if, during the nap, the thread has slept again or gone on to other code. */
+static bool stayed(const struct wait_watch *watch, struct thread_files *files, struct schedstat *now)
+{
+	int64_t turns = now->turns;
+	struct thread_stat stat;
+	return thread_read_schedstat(files, now) && now->turns <= turns + 1 &&
+	       thread_read_stat(files, &stat) && stat.state == 'R' &&
+	       looks_as_it_did(watch, files->tid, &stat);
+}
+
+/* How many times slower than usual the kernel's code runs here, as it does under emulation. */
+static int64_t slowness(const struct thread_files *files)
+{
+	return MIN(1 + files->stat_read_ns / USUAL_STAT_READ_NS, SLOWNESS_LIMIT);
+}
+
+/* From another CPU, a thread's run time shows only at the scheduler's ticks. */
+static enum wait_verdict judge_from_afar(const struct wait_watch *watch, struct thread_files *files,
+					 struct schedstat *now)
+{
+	struct timespec nap = timespec_of(BUSY_NAPS * BUSY_NAP_NS * slowness(files));
+	nanosleep(&nap, NULL);
+	if (!stayed(watch, files, now))
+		return WAIT_INSIDE;
+	return now->cpu_ns - watch->asleep.cpu_ns < LIKELY_CPU_NS * slowness(files) ? WAIT_UNKNOWN
+										    : WAIT_LEFT;
+}
+
+/* A thread that was leaving the call is gone within a nap or two, unless it waits for the CPU throughout. */
+static enum wait_verdict judge(const struct wait_watch *watch, struct thread_files *files,
+			       struct schedstat *now, struct seat *seat, int cpu)
+{
+	for (int busy = 0; busy < BUSY_NAPS; busy++) {
+		int64_t before_ns = now->cpu_ns;
+		if (!seat_take(seat, cpu, slowness(files)))
+			return judge_from_afar(watch, files, now);
+		if (!stayed(watch, files, now))
+			return busy < 2 ? WAIT_INSIDE : WAIT_UNKNOWN;
+		if (now->cpu_ns - before_ns < BUSY_NAP_NS * slowness(files))
+			return busy ? WAIT_UNKNOWN : WAIT_INSIDE;
+	}
+	return WAIT_LEFT;
+}
+
+enum wait_verdict wait_watch_judge(struct wait_watch *watch, struct thread_files *files,
+				   struct schedstat *now, struct seat *seat, int cpu)
+{
+	enum wait_verdict verdict = judge(watch, files, now, seat, cpu);
+	watch->watching = verdict != WAIT_LEFT;
+	return verdict;
+}

@@ -1,0 +1,11 @@
+/* One raw stack from a native one and a Python one: each Python frame after the one that runs it. */
+#pragma once
+
+#include "runtimes/python/stacks.h"
+#include "unwind/unwinder.h"
+
+size_t count_eval_frames(const struct native_stack *native, const struct build *build);
+
+/* `build` may be NULL if there are no Python frames. */
+void interleave(const struct native_stack *native, const struct python_stack *python,
+		const struct build *build, struct code_store *store, word_vec *raw);

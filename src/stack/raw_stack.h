@@ -1,0 +1,29 @@
+/* A stack before naming: words, outermost first, each a code address, a Python place or a marker. */
+#pragma once
+
+#include "runtimes/python/codes.h"
+#include "space/module.h"
+
+/* In the place of a module id. */
+enum { RAW_MARKER = MODULE_LIMIT, RAW_PYTHON, RAW_SAVED /* by the namer, from a module that is gone */ };
+
+enum marker { MARKER_TRUNCATED, MARKER_OMITTED, MARKER_UNSAMPLED, MARKER_KERNEL_WORKER, MARKER_32_BIT };
+
+static inline code_address raw_marker(enum marker marker)
+{
+	return code_address_of(RAW_MARKER, marker);
+}
+
+static inline code_address raw_python(const struct python_place *place)
+{
+	return code_address_of(RAW_PYTHON, (uintptr_t)place);
+}
+
+static inline const struct python_place *raw_python_place(code_address raw)
+{
+	return (const struct python_place *)(uintptr_t)code_offset(raw);
+}
+
+/* Interns a copy of a raw stack whose Python places are in `store`. */
+uint32_t raw_stack_copy(struct table *stacks, struct code_store *store, const code_address *raw,
+			size_t bytes);
