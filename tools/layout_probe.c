@@ -1,4 +1,4 @@
-/* Prints one entry of src/python/layouts.inc from the headers that it is compiled against. */
+/* Prints one entry of src/runtimes/python/layouts.inc from the headers that it is compiled against. */
 #include <patchlevel.h>
 
 #define V (PY_MAJOR_VERSION * 100 + PY_MINOR_VERSION)

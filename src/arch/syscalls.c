@@ -68,7 +68,7 @@ static bool transfers(int number)
 }
 
 /* signal(7) lists the calls that a stop makes fail; transfers do so on sockets with a timeout. */
-bool syscall_is_fragile(int number)
+bool syscall_is_not_restartable(int number)
 {
 	return transfers(number) || only_waits(number) || number == SYS_io_getevents ||
 	       number == SYS_io_pgetevents || number == CALL_IO_URING_ENTER;
@@ -102,7 +102,7 @@ bool syscall_is_repeatable(const struct system_call *call)
 {
 	bool drains =
 		call->number == SYS_ioctl && (uint32_t)call->arguments[1] == TCSBRK && call->arguments[2];
-	return syscall_is_fragile(call->number) || is_idempotent(call->number) ||
+	return syscall_is_not_restartable(call->number) || is_idempotent(call->number) ||
 	       stores_time_left(call->number) || drains;
 }
 
@@ -208,8 +208,8 @@ enum stop_cost syscall_stop_cost(const struct system_call *call, uint64_t sp, bo
 	}
 }
 
-bool syscall_is_fragile_while_waking(const struct system_call *call, enum stop_cost cost)
+bool syscall_is_at_risk_while_waking(const struct system_call *call, enum stop_cost cost)
 {
-	return cost != COST_NOTHING && (syscall_is_fragile(call->number) || call->number == SYS_poll ||
-					stores_time_left(call->number));
+	return cost != COST_NOTHING && (syscall_is_not_restartable(call->number) ||
+					call->number == SYS_poll || stores_time_left(call->number));
 }

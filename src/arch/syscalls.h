@@ -27,7 +27,7 @@ const char *syscall_name(int number);
 int syscall_argument_register(int index);
 
 /* A stop makes this call fail with EINTR while it waits, and it has then done nothing. */
-bool syscall_is_fragile(int number);
+bool syscall_is_not_restartable(int number);
 
 /* After failing with EINTR, the call can be made again. */
 bool syscall_is_repeatable(const struct system_call *call);
@@ -40,4 +40,4 @@ bool syscall_needs_restart_syscall(const struct system_call *call);
 enum stop_cost syscall_stop_cost(const struct system_call *call, uint64_t sp, bool filtered);
 
 /* A stop can change this call's outcome even after the thread has been woken, as its timeout fires. */
-bool syscall_is_fragile_while_waking(const struct system_call *call, enum stop_cost cost);
+bool syscall_is_at_risk_while_waking(const struct system_call *call, enum stop_cost cost);

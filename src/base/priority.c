@@ -47,13 +47,13 @@ bool priority_claim(void)
 	return false;
 }
 
-static void set_modest(struct priority *priority, bool modest)
+static void set_demoted(struct priority *priority, bool demoted)
 {
-	if (modest && !priority->modest)
+	if (demoted && !priority->demoted)
 		take_short_slices();
-	else if (!modest && priority->modest)
+	else if (!demoted && priority->demoted)
 		take_real_time();
-	priority->modest = modest;
+	priority->demoted = demoted;
 }
 
 void priority_begin(struct priority *priority, size_t threads)
@@ -61,21 +61,21 @@ void priority_begin(struct priority *priority, size_t threads)
 	enum { THREADS_OF_A_LONG_TICK = 100 };
 	*priority = (struct priority){ .real_time = priority_claim(),
 				       .used_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) };
-	set_modest(priority, priority->real_time && threads > THREADS_OF_A_LONG_TICK);
+	set_demoted(priority, priority->real_time && threads > THREADS_OF_A_LONG_TICK);
 }
 
 void priority_adjust(struct priority *priority, int64_t tick_length_ns)
 {
 	int64_t before_ns = priority->used_ns;
-	bool suspect = priority->real_time && (priority->modest || tick_length_ns > LONG_TICK_NS);
+	bool suspect = priority->real_time && (priority->demoted || tick_length_ns > LONG_TICK_NS);
 	priority->used_ns = suspect ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
-	set_modest(priority, suspect && before_ns && priority->used_ns - before_ns > LONG_TICK_NS);
+	set_demoted(priority, suspect && before_ns && priority->used_ns - before_ns > LONG_TICK_NS);
 }
 
 void priority_set_urgent(const struct priority *priority, bool urgent)
 {
-	if (priority->modest && urgent)
+	if (priority->demoted && urgent)
 		take_real_time();
-	else if (priority->modest)
+	else if (priority->demoted)
 		take_short_slices();
 }

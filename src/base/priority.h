@@ -10,7 +10,7 @@
 bool priority_claim(void);
 
 struct priority {
-	bool real_time, modest;
+	bool real_time, demoted;
 	int64_t used_ns;
 };
 

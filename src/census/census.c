@@ -18,7 +18,7 @@ static bool prepare_memory(struct census *census, const struct process *process,
 		return fail(err, "only %s of memory is available, and a census needs %s; free some first",
 			    size_text(available).text, size_text(2 * census_memory_overhead).text);
 	census->budget = MIN(census->options->memory_limit, (available - census_memory_overhead) / 4);
-	if (!census_memory_survey(memory))
+	if (!census_memory_read_maps(memory))
 		return fail(err, "cannot read the memory map of process %d; it may have exited",
 			    process->pid);
 	uint64_t size = spans_size(&memory->committed);

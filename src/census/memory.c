@@ -82,7 +82,7 @@ void census_memory_deinit(struct census_memory *memory)
 	free(memory->cache);
 }
 
-bool census_memory_survey(struct census_memory *memory)
+bool census_memory_read_maps(struct census_memory *memory)
 {
 	maps_deinit(&memory->maps);
 	scoped_fd pagemap = pagemap_open(memory->tid);

@@ -42,7 +42,7 @@ void census_memory_init(struct census_memory *memory, const struct reader *inter
 void census_memory_deinit(struct census_memory *memory);
 
 /* Finds out anew what is mapped and committed. */
-must_check bool census_memory_survey(struct census_memory *memory);
+must_check bool census_memory_read_maps(struct census_memory *memory);
 
 /*
  * Corrupt lengths and links can make each of many objects seem to hold the whole heap. Reading is

@@ -81,7 +81,7 @@ static void *run(void *argument)
 	struct pause *pause = argument;
 	stopper_init(&pause->stopper, 0);
 	hold_the_holder(pause);
-	pause->copied = census_memory_survey(pause->memory) &&
+	pause->copied = census_memory_read_maps(pause->memory) &&
 			census_memory_copy(pause->memory, hold_the_holder, pause);
 	release(pause);
 	stopper_drain(&pause->stopper, true);

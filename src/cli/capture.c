@@ -12,7 +12,7 @@ bool target_open(const struct target_options *target, struct process *process, s
 	if (!access_open(process, target->pid, err))
 		return false;
 	if (process->pid != target->pid)
-		say("%d is a thread; profiling its process, %d", target->pid, process->pid);
+		log_message("%d is a thread; profiling its process, %d", target->pid, process->pid);
 	return true;
 }
 
@@ -20,7 +20,7 @@ void warn_of_old_kernel(void)
 {
 	struct error risk;
 	if (!kernel_check_supported(&risk))
-		say("warning: %s", risk.text);
+		log_message("warning: %s", risk.text);
 }
 
 static bool attach(const struct target_options *target, struct process *process, struct error *err)
@@ -57,8 +57,8 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 	*capture = (struct capture){ .events = events_open() };
 	sampler_block_signals();
 	modules_init(&capture->modules);
-	capture->namer = (struct namer){ .modules = &capture->modules,
-					 .symbolizer.use_debuginfod = target->debuginfod };
+	capture->symbolizer = (struct stack_symbolizer){ .modules = &capture->modules,
+							 .native.use_debuginfod = target->debuginfod };
 	struct process process;
 	if (!(target->command ? launch(capture, target->command, &process, err)
 			      : attach(target, &process, err)))
@@ -83,9 +83,9 @@ void capture_deinit(struct capture *capture)
 {
 	if (capture->sampler)
 		sampler_destroy(capture->sampler);
-	namer_deinit(&capture->namer);
+	stack_symbolizer_deinit(&capture->symbolizer);
 	modules_deinit(&capture->modules);
-	table_deinit(&capture->notes_said);
+	table_deinit(&capture->notes_logged);
 	free(capture->command_line);
 	*capture = (struct capture){ 0 };
 }
@@ -96,34 +96,34 @@ enum wake capture_wait(struct capture *capture, int64_t deadline_ns)
 	if (wake != WAKE_SUSPEND)
 		return wake == WAKE_READABLE ? WAKE_END : wake;
 	sampler_stop(capture->sampler);
-	say_progress_done();
+	log_progress_done();
 	events_suspend();
 	struct error err;
-	return sampler_start(capture->sampler, &err) || say_error(&err) ? WAKE_TIMEOUT : WAKE_END;
+	return sampler_start(capture->sampler, &err) || log_error(&err) ? WAKE_TIMEOUT : WAKE_END;
 }
 
 void capture_stop(struct capture *capture, struct profile *profile)
 {
 	sampler_stop(capture->sampler);
-	say_progress_done();
+	log_progress_done();
 	if (*sampler_notice(capture->sampler)) {
 		scoped_free char *note =
 			text_format("sampling ended early: %s", sampler_notice(capture->sampler));
-		say("%s", note);
+		log_message("%s", note);
 		profile_add_note(profile, "%s", note);
 	} else if (sampler_target_exited(capture->sampler) && !capture->child) {
-		say("process %d has exited", capture->pid);
+		log_message("process %d has exited", capture->pid);
 	}
 }
 
-void capture_say_notes(struct capture *capture, const struct profile *profile, size_t first)
+void capture_log_notes(struct capture *capture, const struct profile *profile, size_t first)
 {
 	for (size_t i = first; i < profile->notes.count && !capture->keeps_notes_quiet; i++) {
 		const char *note = profile_text(profile, profile->notes.items[i]);
 		bool added;
-		table_put(&capture->notes_said, note, strlen(note), &added);
+		table_put(&capture->notes_logged, note, strlen(note), &added);
 		if (added)
-			say("%s", note);
+			log_message("%s", note);
 	}
 }
 
@@ -131,8 +131,8 @@ static void collect(struct capture *capture, struct batch taken, struct profile 
 {
 	scoped(batch_deinit) struct batch batch = taken;
 	size_t old_notes = profile->notes.count;
-	name_batch(&capture->namer, &batch, profile);
-	namer_release(&capture->namer, &batch.retired);
+	symbolize_batch(&capture->symbolizer, &batch, profile);
+	stack_symbolizer_release(&capture->symbolizer, &batch.retired);
 	if (*batch.unsupported_python.text)
 		profile_add_note(profile, "%s, so only native frames are shown",
 				 batch.unsupported_python.text);
@@ -143,7 +143,7 @@ static void collect(struct capture *capture, struct batch taken, struct profile 
 		profile_add_note(profile,
 				 "a process ran 32-bit code, which pidprof cannot stop safely or read; "
 				 "its time has no stacks");
-	capture_say_notes(capture, profile, old_notes);
+	capture_log_notes(capture, profile, old_notes);
 	if (batch.met_brief_process)
 		profile_add_note(profile, "some processes lived for only a few ticks, and each lost its CPU "
 					  "time after the last; raise --rate");

@@ -13,9 +13,9 @@ struct capture {
 	pid_t child; /* if pidprof started the target */
 	int events;
 	bool keeps_notes_quiet; /* a message would tear a screen */
-	struct table notes_said;
+	struct table notes_logged;
 	struct modules modules;
-	struct namer namer;
+	struct stack_symbolizer symbolizer;
 	struct sampler *sampler;
 };
 
@@ -38,7 +38,7 @@ void capture_collect(struct capture *capture, struct profile *profile);
 void capture_collect_garbage(struct capture *capture, struct profile *profile);
 
 /* Some formats have no place for notes, so those that tell what is missing are also said, once each. */
-void capture_say_notes(struct capture *capture, const struct profile *profile, size_t first);
+void capture_log_notes(struct capture *capture, const struct profile *profile, size_t first);
 
 /* Opens the process that the options name, and says so if they named one of its threads. */
 must_check bool target_open(const struct target_options *target, struct process *process, struct error *err);

@@ -87,5 +87,5 @@ int cli_run(int argc, char **argv)
 	if (argp_parse(&argp, split_off_program(argc, argv, &options), argv, 0, NULL, &options))
 		return EXIT_FAILURE;
 	struct error err;
-	return limits_prepare(chosen != &report_command, &err) ? chosen->run(&options) : say_failure(&err);
+	return limits_prepare(chosen != &report_command, &err) ? chosen->run(&options) : log_failure(&err);
 }

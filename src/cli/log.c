@@ -20,35 +20,35 @@ static char *compose(const char *format, va_list arguments)
 	return text_clean(text, strlen(text));
 }
 
-void say(const char *format, ...)
+void log_message(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
 	scoped_free char *text = compose(format, arguments);
 	va_end(arguments);
-	say_progress_done();
+	log_progress_done();
 	fprintf(stderr, "pidprof: %s\n", text);
 }
 
-bool say_error(const struct error *err)
+bool log_error(const struct error *err)
 {
-	say("%s", err->text);
+	log_message("%s", err->text);
 	return false;
 }
 
-int say_failure(const struct error *err)
+int log_failure(const struct error *err)
 {
-	say_error(err);
+	log_error(err);
 	return EXIT_FAILURE;
 }
 
-void say_misuse(const char *format, ...)
+void log_usage_error(const char *format, ...)
 {
 	va_list arguments;
 	va_start(arguments, format);
 	char *text = compose(format, arguments);
 	va_end(arguments);
-	say("%s", text);
+	log_message("%s", text);
 	free(text);
 	exit(EX_USAGE);
 }
@@ -59,7 +59,7 @@ bool terminal_is_ours(int fd)
 	return foreground <= 0 || foreground == getpgrp();
 }
 
-void say_progress(const char *format, ...)
+void log_progress(const char *format, ...)
 {
 	if (!isatty(STDERR_FILENO) || !terminal_is_ours(STDERR_FILENO))
 		return;
@@ -74,7 +74,7 @@ void say_progress(const char *format, ...)
 	line_is_open = true;
 }
 
-void say_progress_done(void)
+void log_progress_done(void)
 {
 	if (line_is_open)
 		fputs("\r\033[K", stderr);

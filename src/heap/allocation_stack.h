@@ -5,21 +5,23 @@
 #include "heap/hooks/allocator.h"
 #include "stack/capture.h"
 
-struct callers {
+struct allocation_stacks {
 	struct pythons pythons;
-	struct roster *roster;
+	struct thread_table *table;
 	struct table threads; /* a thread pointer and id -> struct thread */
 	struct resolver resolver;
 	struct snapshot snapshot;
 };
 
 /* Takes over `process`. */
-void callers_init(struct callers *callers, struct process process, struct modules *modules);
-void callers_deinit(struct callers *callers);
+void allocation_stacks_init(struct allocation_stacks *stacks, struct process process,
+			    struct modules *modules);
+void allocation_stacks_deinit(struct allocation_stacks *stacks);
 
-/* The modules that the process has unloaded, for ledger_release_modules. */
-module_vec callers_retire_modules(struct callers *callers);
+/* The modules that the process has unloaded, for allocation_table_release_modules. */
+module_vec allocation_stacks_retire_modules(struct allocation_stacks *stacks);
 
 /* NO_ID if the call is the allocator's own, or the letter makes no sense. */
-uint32_t callers_account(struct callers *callers, const struct allocator *allocator,
-			 const struct mailbox_letter *letter, struct ledger *ledger);
+uint32_t allocation_stacks_find_site(struct allocation_stacks *stacks, const struct allocator *allocator,
+				     const struct mailbox_message *message,
+				     struct allocation_table *allocations);

@@ -7,37 +7,38 @@
 
 enum { IDENTITY_LIMIT = 1000 };
 
-void ledger_deinit(struct ledger *ledger)
+void allocation_table_deinit(struct allocation_table *allocations)
 {
-	table_deinit(&ledger->stacks);
-	table_deinit(&ledger->identities);
-	table_deinit(&ledger->mappings);
-	table_deinit(&ledger->accounts);
-	code_store_deinit(&ledger->code);
+	table_deinit(&allocations->stacks);
+	table_deinit(&allocations->identities);
+	table_deinit(&allocations->mappings);
+	table_deinit(&allocations->sites);
+	code_store_deinit(&allocations->code);
 }
 
-uint32_t ledger_account(struct ledger *ledger, const void *stack, size_t stack_bytes,
-			struct identity identity, const char *mapping)
+uint32_t allocation_table_site(struct allocation_table *allocations, const void *stack, size_t stack_bytes,
+			       struct identity identity, const char *mapping)
 {
-	if (table_count(&ledger->identities) >= IDENTITY_LIMIT &&
-	    table_find(&ledger->identities, &identity, sizeof identity) == NO_ID)
+	if (table_count(&allocations->identities) >= IDENTITY_LIMIT &&
+	    table_find(&allocations->identities, &identity, sizeof identity) == NO_ID)
 		identity = identity_of(identity.pid, identity.process, 0, "others");
-	struct account account = { .stack =
-					   raw_stack_copy(&ledger->stacks, &ledger->code, stack, stack_bytes),
-				   .identity =
-					   table_intern(&ledger->identities, &identity, sizeof identity) };
-	account.mapping = mapping ? table_intern(&ledger->mappings, mapping, strlen(mapping)) : NO_ID;
-	return table_intern(&ledger->accounts, &account, sizeof account);
+	struct allocation_site site = {
+		.stack = raw_stack_copy(&allocations->stacks, &allocations->code, stack, stack_bytes),
+		.identity = table_intern(&allocations->identities, &identity, sizeof identity)
+	};
+	site.mapping = mapping ? table_intern(&allocations->mappings, mapping, strlen(mapping)) : NO_ID;
+	return table_intern(&allocations->sites, &site, sizeof site);
 }
 
-uint32_t ledger_copy_account(struct ledger *to, const struct ledger *from, uint32_t id, const char *mapping)
+uint32_t allocation_table_copy_site(struct allocation_table *to, const struct allocation_table *from,
+				    uint32_t id, const char *mapping)
 {
-	const struct account *account = table_key(&from->accounts, id);
-	if (!mapping && account->mapping != NO_ID)
-		mapping = table_key(&from->mappings, account->mapping);
-	return ledger_account(
-		to, table_key(&from->stacks, account->stack), table_key_size(&from->stacks, account->stack),
-		*(const struct identity *)table_key(&from->identities, account->identity), mapping);
+	const struct allocation_site *site = table_key(&from->sites, id);
+	if (!mapping && site->mapping != NO_ID)
+		mapping = table_key(&from->mappings, site->mapping);
+	return allocation_table_site(
+		to, table_key(&from->stacks, site->stack), table_key_size(&from->stacks, site->stack),
+		*(const struct identity *)table_key(&from->identities, site->identity), mapping);
 }
 
 struct frame_place {
@@ -47,15 +48,15 @@ struct frame_place {
 typedef VEC(struct frame_place) frame_places;
 
 /* Keys never move, so the places stay good after the lock is released. */
-static frame_places find_frames(const struct ledger *ledger, const module_vec *retired)
+static frame_places find_frames(const struct allocation_table *allocations, const module_vec *retired)
 {
 	scoped_free bool *is_retired = allocate(UINT16_MAX + 1, sizeof *is_retired);
 	vec_each (module, retired)
 		is_retired[(*module)->id] = true;
 	frame_places places = { 0 };
-	for (uint32_t id = 0; id < table_count(&ledger->stacks); id++) {
-		code_address *raw = (code_address *)ledger->stacks.entries.items[id].key;
-		for (size_t i = 0; i < table_key_size(&ledger->stacks, id) / sizeof *raw; i++)
+	for (uint32_t id = 0; id < table_count(&allocations->stacks); id++) {
+		code_address *raw = (code_address *)allocations->stacks.entries.items[id].key;
+		for (size_t i = 0; i < table_key_size(&allocations->stacks, id) / sizeof *raw; i++)
 			if (is_retired[code_module(raw[i])])
 				vec_push(&places, (struct frame_place){ &raw[i], raw[i] });
 	}
@@ -68,61 +69,62 @@ static void set_locked(pthread_mutex_t *lock, bool locked)
 		(locked ? pthread_mutex_lock : pthread_mutex_unlock)(lock);
 }
 
-void ledger_release_modules(struct ledger *ledger, pthread_mutex_t *lock, struct namer *namer,
-			    module_vec *retired)
+void allocation_table_release_modules(struct allocation_table *allocations, pthread_mutex_t *lock,
+				      struct stack_symbolizer *symbolizer, module_vec *retired)
 {
 	if (!retired->count)
 		return;
 	set_locked(lock, true);
-	scoped_vec frame_places places = find_frames(ledger, retired);
+	scoped_vec frame_places places = find_frames(allocations, retired);
 	set_locked(lock, false);
-	symbolizer_begin_round(&namer->symbolizer);
+	symbolizer_begin_round(&symbolizer->native);
 	scoped_table saved = TABLE_OF(code_address);
 	vec_each (place, &places) {
 		bool added;
 		code_address *frame = table_put(&saved, &place->frame, sizeof place->frame, &added);
 		if (added)
-			*frame = namer_save(namer, place->frame);
+			*frame = stack_symbolizer_save(symbolizer, place->frame);
 		place->frame = *frame;
 	}
 	/* Accounts know a stack by its id, so its key is changed in place. No lookup finds it again. */
 	set_locked(lock, true);
 	vec_each (place, &places)
 		*place->at = place->frame;
-	ledger->rewritten_frames += places.count;
+	allocations->rewritten_frames += places.count;
 	set_locked(lock, false);
-	namer_release(namer, retired);
+	stack_symbolizer_release(symbolizer, retired);
 }
 
-uint32_t *ledger_add_all(struct ledger *to, const struct ledger *from)
+uint32_t *allocation_table_add_all(struct allocation_table *to, const struct allocation_table *from)
 {
-	uint32_t *new_ids = allocate(table_count(&from->accounts), sizeof *new_ids);
-	for (uint32_t id = 0; id < table_count(&from->accounts); id++) {
-		new_ids[id] = ledger_copy_account(to, from, id, NULL);
+	uint32_t *new_ids = allocate(table_count(&from->sites), sizeof *new_ids);
+	for (uint32_t id = 0; id < table_count(&from->sites); id++) {
+		new_ids[id] = allocation_table_copy_site(to, from, id, NULL);
 		for (int i = 0; i < HEAP_VALUES; i++)
-			ledger_values(to, new_ids[id])[i] += ledger_values(from, id)[i];
+			allocation_table_values(to, new_ids[id])[i] += allocation_table_values(from, id)[i];
 	}
 	return new_ids;
 }
 
-uint32_t *ledger_merge_accounts(struct ledger *ledger)
+uint32_t *allocation_table_merge_sites(struct allocation_table *allocations)
 {
-	if (ledger->rewritten_frames <= table_count(&ledger->accounts) / 2)
+	if (allocations->rewritten_frames <= table_count(&allocations->sites) / 2)
 		return NULL;
-	struct ledger merged = EMPTY_LEDGER;
-	uint32_t *new_ids = ledger_add_all(&merged, ledger);
-	ledger_deinit(ledger);
-	*ledger = merged;
+	struct allocation_table merged = EMPTY_ALLOCATION_TABLE;
+	uint32_t *new_ids = allocation_table_add_all(&merged, allocations);
+	allocation_table_deinit(allocations);
+	*allocations = merged;
 	return new_ids;
 }
 
-static uint32_t labels_of(const struct ledger *ledger, const struct account *account, struct profile *profile)
+static uint32_t labels_of(const struct allocation_table *allocations, const struct allocation_site *site,
+			  struct profile *profile)
 {
 	enum { PERMISSIONS = 4 };
 	struct label labels[IDENTITY_LABEL_LIMIT + 3];
-	size_t count = identity_labels(table_key(&ledger->identities, account->identity), profile, labels);
+	size_t count = identity_labels(table_key(&allocations->identities, site->identity), profile, labels);
 	const char *mapping =
-		account->mapping == NO_ID ? NULL : table_key(&ledger->mappings, account->mapping);
+		site->mapping == NO_ID ? NULL : table_key(&allocations->mappings, site->mapping);
 	if (profile->column_count == HEAP_VALUES)
 		labels[count++] = profile_text_label(profile, LABEL_ALLOCATOR, mapping ? "mmap" : "malloc");
 	if (mapping && *mapping) {
@@ -145,20 +147,21 @@ static uint32_t without_operator_new(struct profile *profile, uint32_t id)
 	return profile_add_stack(profile, stack.items, stack.count);
 }
 
-void ledger_name(const struct ledger *ledger, struct namer *namer, struct profile *profile)
+void allocation_table_symbolize(const struct allocation_table *allocations,
+				struct stack_symbolizer *symbolizer, struct profile *profile)
 {
-	scoped(naming_deinit) struct naming naming;
-	naming_init(&naming, namer, profile);
+	scoped(symbolization_deinit) struct symbolization symbolization;
+	symbolization_init(&symbolization, symbolizer, profile);
 	/* The target wrote the sizes, and their sum must stay far from overflow. */
-	double limit = 0x1p61 / MAX(table_count(&ledger->accounts), 1);
-	for (uint32_t id = 0; id < table_count(&ledger->accounts); id++) {
-		const struct account *account = table_key(&ledger->accounts, id);
+	double limit = 0x1p61 / MAX(table_count(&allocations->sites), 1);
+	for (uint32_t id = 0; id < table_count(&allocations->sites); id++) {
+		const struct allocation_site *site = table_key(&allocations->sites, id);
 		int64_t values[HEAP_VALUES];
 		for (int i = 0; i < HEAP_VALUES; i++)
-			values[i] = llround(fmin(ledger_values(ledger, id)[i], limit));
-		uint32_t stack =
-			without_operator_new(profile, naming_stack(&naming, &ledger->stacks, account->stack));
-		profile_add_sample(profile, (struct sample){ stack, labels_of(ledger, account, profile) },
+			values[i] = llround(fmin(allocation_table_values(allocations, id)[i], limit));
+		uint32_t stack = without_operator_new(
+			profile, symbolize_stack(&symbolization, &allocations->stacks, site->stack));
+		profile_add_sample(profile, (struct sample){ stack, labels_of(allocations, site, profile) },
 				   values);
 	}
 }

@@ -4,13 +4,13 @@
 
 void growth_init(struct growth *growth, pid_t tid)
 {
-	*growth = (struct growth){ .ledger = EMPTY_LEDGER };
+	*growth = (struct growth){ .allocations = EMPTY_ALLOCATION_TABLE };
 	growth->older_bytes = growth->peak_bytes = process_anonymous_bytes(tid);
 }
 
 void growth_deinit(struct growth *growth)
 {
-	ledger_deinit(&growth->ledger);
+	allocation_table_deinit(&growth->allocations);
 }
 
 void growth_add(struct growth *growth, pid_t tid, const struct batch *batch)
@@ -33,18 +33,18 @@ void growth_add(struct growth *growth, pid_t tid, const struct batch *batch)
 		if (!weights->cpu_ns || !weights->samples)
 			continue;
 		uint32_t stack = row->observation.stack;
-		uint32_t account = ledger_account(
-			&growth->ledger, table_key(&batch->stacks, stack),
+		uint32_t site = allocation_table_site(
+			&growth->allocations, table_key(&batch->stacks, stack),
 			table_key_size(&batch->stacks, stack),
 			*(const struct identity *)table_key(&batch->identities, row->identity), NULL);
-		*ledger_values(&growth->ledger, account) +=
+		*allocation_table_values(&growth->allocations, site) +=
 			(double)rise * (double)weights->cpu_ns / (double)cpu_ns;
 	}
 }
 
-void growth_collect(const struct growth *growth, struct namer *namer, struct profile *profile)
+void growth_collect(const struct growth *growth, struct stack_symbolizer *symbolizer, struct profile *profile)
 {
-	ledger_name(&growth->ledger, namer, profile);
+	allocation_table_symbolize(&growth->allocations, symbolizer, profile);
 	profile->facts = growth->facts;
 	profile_add_note(profile, "growth of resident memory, given to the stacks that ran while it grew; "
 				  "not allocations, and not what is still in use");

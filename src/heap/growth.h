@@ -7,7 +7,7 @@
 #include "heap/allocation_table.h"
 
 struct growth {
-	struct ledger ledger;
+	struct allocation_table allocations;
 	int64_t older_bytes, peak_bytes;
 	struct capture_facts facts;
 };
@@ -18,5 +18,6 @@ void growth_deinit(struct growth *growth);
 /* `batch` has the samples since the last call. */
 void growth_add(struct growth *growth, pid_t tid, const struct batch *batch);
 
-void growth_collect(const struct growth *growth, struct namer *namer, struct profile *profile);
+void growth_collect(const struct growth *growth, struct stack_symbolizer *symbolizer,
+		    struct profile *profile);
 void profile_add_growth_columns(struct profile *profile);

@@ -70,12 +70,12 @@ void live_sweep(struct live *live)
 	live->blocks.count = kept;
 }
 
-void live_renumber_accounts(struct live *live, const uint32_t *new_ids)
+void live_renumber_sites(struct live *live, const uint32_t *new_ids)
 {
 	vec_each (block, &live->blocks)
-		block->account = new_ids[block->account];
+		block->site = new_ids[block->site];
 	vec_each (mapping, &live->mappings)
-		mapping->account = new_ids[mapping->account];
+		mapping->site = new_ids[mapping->site];
 }
 
 static void insert_mapping(struct live *live, size_t at, struct live_item mapping)
@@ -143,7 +143,7 @@ static double count_item(struct live_item item, double count, int pagemap, doubl
 
 /* Only what is still mapped counts: a program may unmap by a system call of its own. */
 static double count_mapping(struct live_item item, const struct maps *maps, int pagemap,
-			    const struct ledger *from, struct ledger *to)
+			    const struct allocation_table *from, struct allocation_table *to)
 {
 	double variance = 0, count = item.weight;
 	size_t at = count_at_most(maps->mappings.items, maps->mappings.count, sizeof(struct mapping),
@@ -153,27 +153,29 @@ static double count_mapping(struct live_item item, const struct maps *maps, int 
 		struct live_item part = { MAX(item.start, mapping->start), MIN(item.end, mapping->end),
 					  item.weight, 0, 0 };
 		scoped_free char *text = text_format("%s %s", mapping->permissions, mapping->path);
-		variance += count_item(part, count, pagemap,
-				       ledger_values(to, ledger_copy_account(to, from, item.account, text)));
+		variance += count_item(
+			part, count, pagemap,
+			allocation_table_values(to, allocation_table_copy_site(to, from, item.site, text)));
 	}
 	return variance;
 }
 
-double live_count(struct live *live, pid_t tid, const struct ledger *from, struct ledger *to)
+double live_count(struct live *live, pid_t tid, const struct allocation_table *from,
+		  struct allocation_table *to)
 {
 	scoped_fd pagemap = tid ? pagemap_open(tid) : -1;
 	scoped_maps maps;
 	bool has_maps = maps_read(&maps, tid);
 	double variance = 0;
 	vec_each (block, &live->blocks)
-		variance +=
-			count_item(*block, block->weight, pagemap,
-				   ledger_values(to, ledger_copy_account(to, from, block->account, NULL)));
+		variance += count_item(
+			*block, block->weight, pagemap,
+			allocation_table_values(to, allocation_table_copy_site(to, from, block->site, NULL)));
 	vec_each (mapping, &live->mappings)
-		variance +=
-			has_maps ? count_mapping(*mapping, &maps, pagemap, from, to)
-				 : count_item(*mapping, mapping->weight, -1,
-					      ledger_values(to, ledger_copy_account(to, from,
-										    mapping->account, NULL)));
+		variance += has_maps ? count_mapping(*mapping, &maps, pagemap, from, to)
+				     : count_item(*mapping, mapping->weight, -1,
+						  allocation_table_values(
+							  to, allocation_table_copy_site(
+								      to, from, mapping->site, NULL)));
 	return variance;
 }

@@ -7,7 +7,7 @@
 struct live_item {
 	uint64_t start, end;
 	double weight; /* how many like it it stands for */
-	uint32_t account;
+	uint32_t site;
 	uint32_t key; /* of a block: its place in the shared table */
 };
 
@@ -33,10 +33,11 @@ void live_add_mapping(struct live *live, struct live_item mapping);
 /* Applies the munmap calls that the stub has noted. */
 void live_follow_unmappings(struct live *live);
 
-void live_renumber_accounts(struct live *live, const uint32_t *new_ids);
+void live_renumber_sites(struct live *live, const uint32_t *new_ids);
 
 /* Forgets the blocks that have been freed. */
 void live_sweep(struct live *live);
 
 /* Adds the live values to `to`, and returns the variance of their bytes. `tid` is 0 after an exit. */
-double live_count(struct live *live, pid_t tid, const struct ledger *from, struct ledger *to);
+double live_count(struct live *live, pid_t tid, const struct allocation_table *from,
+		  struct allocation_table *to);

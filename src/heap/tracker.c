@@ -21,13 +21,13 @@
 #define SWEEP_NS (250 * MILLISECOND)
 
 struct tracker {
-	struct callers callers;
+	struct allocation_stacks stacks;
 	struct holder holder;
 	struct allocator allocator;
 	struct installation installation;
-	struct slots slots;
+	struct got_patcher got;
 	struct live live;
-	struct ledger ledger;
+	struct allocation_table allocations;
 	struct throttle throttle;
 	struct capture_facts facts;
 	struct robust_list_head robust_head;
@@ -50,20 +50,20 @@ struct tracker {
 
 static const struct process *process_of(const struct tracker *tracker)
 {
-	return &tracker->callers.roster->process;
+	return &tracker->stacks.table->process;
 }
 
 struct tracker *tracker_create(struct process process, struct modules *modules, uint64_t interval)
 {
 	struct tracker *tracker = allocate(1, sizeof *tracker);
 	fd_limit_raise();
-	callers_init(&tracker->callers, process, modules);
+	allocation_stacks_init(&tracker->stacks, process, modules);
 	holder_init(&tracker->holder, process_of(tracker));
 	tracker->installation = NO_INSTALLATION;
-	slots_init(&tracker->slots, &tracker->holder, &tracker->facts, &tracker->allocator,
-		   &tracker->installation, &tracker->callers.roster->code);
+	got_patcher_init(&tracker->got, &tracker->holder, &tracker->facts, &tracker->allocator,
+			 &tracker->installation, &tracker->stacks.table->code);
 	throttle_init(&tracker->throttle, interval, clock_now());
-	tracker->ledger = EMPTY_LEDGER;
+	tracker->allocations = EMPTY_ALLOCATION_TABLE;
 	tracker->done_fd = eventfd(0, EFD_CLOEXEC);
 	pthread_mutex_init(&tracker->lock, NULL);
 	sem_init(&tracker->installed, 0, 0);
@@ -81,20 +81,20 @@ static void tracker_stop(struct tracker *tracker)
 void tracker_destroy(struct tracker *tracker)
 {
 	tracker_stop(tracker);
-	ledger_deinit(&tracker->ledger);
+	allocation_table_deinit(&tracker->allocations);
 	live_deinit(&tracker->live);
-	slots_deinit(&tracker->slots);
+	got_patcher_deinit(&tracker->got);
 	installation_deinit(&tracker->installation);
 	holder_deinit(&tracker->holder);
 	allocator_deinit(&tracker->allocator);
-	callers_deinit(&tracker->callers);
+	allocation_stacks_deinit(&tracker->stacks);
 	fd_release(&tracker->done_fd);
 	free(tracker);
 }
 
 bool tracker_examine(struct tracker *tracker, bool despite_seccomp, struct error *err)
 {
-	return allocator_examine(&tracker->allocator, process_of(tracker), &tracker->callers.roster->code,
+	return allocator_examine(&tracker->allocator, process_of(tracker), &tracker->stacks.table->code,
 				 despite_seccomp, err);
 }
 
@@ -105,7 +105,7 @@ static void futex(_Atomic uint32_t *word, int operation, uint32_t value, int64_t
 }
 
 /* False if the thread has given up waiting. */
-static bool let_go_on(struct mailbox *mailbox, uint32_t ready)
+static bool resume_caller(struct mailbox *mailbox, uint32_t ready)
 {
 	bool awaited = atomic_compare_exchange_strong(&mailbox->state, &ready,
 						      ready - MAILBOX_READY + MAILBOX_PHASES);
@@ -117,26 +117,26 @@ static bool let_go_on(struct mailbox *mailbox, uint32_t ready)
 static void answer(struct tracker *tracker, struct mailbox *mailbox, uint32_t ready)
 {
 	int64_t began = clock_now();
-	struct mailbox_letter letter = mailbox->letter;
-	bool believable = letter.size && letter.address && !(letter.size >> ADDRESS_BITS) &&
-			  !(letter.address >> ADDRESS_BITS) && !(letter.interval >> ADDRESS_BITS);
-	bool is_mapping = hook_is_mapping(letter.hook);
+	struct mailbox_message message = mailbox->message;
+	bool believable = message.size && message.address && !(message.size >> ADDRESS_BITS) &&
+			  !(message.address >> ADDRESS_BITS) && !(message.interval >> ADDRESS_BITS);
+	bool is_mapping = hook_is_mapping(message.hook);
 	struct live_item item = {
-		.start = letter.address,
-		.end = letter.address + (is_mapping ? round_up(letter.size, PAGE_BYTES) : letter.size),
-		.weight = letter.interval && believable
-				  ? -1 / expm1(-(double)letter.size / (double)letter.interval)
+		.start = message.address,
+		.end = message.address + (is_mapping ? round_up(message.size, PAGE_BYTES) : message.size),
+		.weight = message.interval && believable
+				  ? -1 / expm1(-(double)message.size / (double)message.interval)
 				  : 1,
-		.account = believable ? callers_account(&tracker->callers, &tracker->allocator, &letter,
-							&tracker->ledger)
-				      : NO_ID,
+		.site = believable ? allocation_stacks_find_site(&tracker->stacks, &tracker->allocator,
+								 &message, &tracker->allocations)
+				   : NO_ID,
 	};
 	double bytes = item.weight * (double)(item.end - item.start);
-	bool wanted = item.account != NO_ID,
+	bool wanted = item.site != NO_ID,
 	     entered = wanted && (is_mapping || live_add_block(&tracker->live, item));
 	if (is_mapping)
 		live_follow_unmappings(&tracker->live);
-	bool awaited = let_go_on(mailbox, ready);
+	bool awaited = resume_caller(mailbox, ready);
 	throttle_charge(&tracker->throttle, wanted ? bytes : 0, clock_now() - began);
 	if (entered && !awaited && !is_mapping)
 		live_retract_block(&tracker->live, item);
@@ -145,8 +145,8 @@ static void answer(struct tracker *tracker, struct mailbox *mailbox, uint32_t re
 		return;
 	if (is_mapping)
 		live_add_mapping(&tracker->live, item);
-	ledger_values(&tracker->ledger, item.account)[HEAP_ALLOCATIONS] += item.weight;
-	ledger_values(&tracker->ledger, item.account)[HEAP_ALLOCATED] += bytes;
+	allocation_table_values(&tracker->allocations, item.site)[HEAP_ALLOCATIONS] += item.weight;
+	allocation_table_values(&tracker->allocations, item.site)[HEAP_ALLOCATED] += bytes;
 	tracker->samples++;
 }
 
@@ -156,7 +156,7 @@ static bool has_filter(pid_t tid)
 	return status_read(tid, &status) && status.seccomp_mode;
 }
 
-static void keep_house(struct tracker *tracker, int64_t now_ns)
+static void do_periodic_work(struct tracker *tracker, int64_t now_ns)
 {
 	enum { TIME_SHARE = 20 };
 	struct stub_shared *shared = tracker->installation.shared;
@@ -180,7 +180,7 @@ static void keep_house(struct tracker *tracker, int64_t now_ns)
 	else if (!tracker->allocator.despite_seccomp && has_filter(tracker->tid))
 		shared->sandboxed = true;
 	else
-		slots_update(&tracker->slots, tracker->tid);
+		got_patcher_update(&tracker->got, tracker->tid);
 	tracker->watch_due_ns = now_ns + MAX(WATCH_NS, TIME_SHARE * (clock_now() - now_ns));
 }
 
@@ -196,7 +196,7 @@ static void serve(struct tracker *tracker)
 			if (state % MAILBOX_PHASES == MAILBOX_READY)
 				answer(tracker, &shared->mailboxes[i], state);
 		}
-		keep_house(tracker, clock_now());
+		do_periodic_work(tracker, clock_now());
 		pthread_mutex_unlock(&tracker->lock);
 		futex(&shared->doorbell, FUTEX_WAIT, rung, WATCH_NS);
 	}
@@ -238,7 +238,7 @@ static bool install(struct tracker *tracker)
 	live_init(&tracker->live, tracker->installation.shared);
 	tracker->tid = process_live_thread(process_of(tracker));
 	tracker->older_bytes = process_anonymous_bytes(tracker->tid);
-	slots_rewrite(&tracker->slots, SLOTS_TO_STUB);
+	got_patcher_rewrite(&tracker->got, GOT_TO_STUB);
 	/* From here on the stub hears of a new filter itself. */
 	if (!tracker->allocator.despite_seccomp && has_filtered_thread(process_of(tracker)))
 		tracker->installation.shared->sandboxed = true;
@@ -258,7 +258,7 @@ static void await_stop(struct tracker *tracker)
 		for (int i = 0; i < MAILBOXES; i++) {
 			uint32_t state = shared->mailboxes[i].state;
 			if (state % MAILBOX_PHASES == MAILBOX_READY)
-				let_go_on(&shared->mailboxes[i], state);
+				resume_caller(&shared->mailboxes[i], state);
 		}
 	} while (!tracker->stopping && usleep(1000) == 0);
 }
@@ -276,7 +276,7 @@ static void *run(void *argument)
 	}
 	/* The unload lock holds only while the stub has an owner. */
 	if (working && tracker->tid && !tracker->displaced)
-		slots_rewrite(&tracker->slots, SLOTS_BACK);
+		got_patcher_rewrite(&tracker->got, GOT_RESTORED);
 	if (tracker->installation.shared)
 		tracker->installation.shared->owner = 0;
 	tracker->robust_head.list.next = &tracker->robust_head.list;
@@ -300,7 +300,7 @@ void tracker_finish(struct tracker *tracker, struct profile *profile)
 	tracker_stop(tracker);
 	profile->facts = tracker->facts;
 	profile->facts.duration_ns = duration_ns;
-	const char *path = slots_left_hooked(&tracker->slots);
+	const char *path = got_patcher_left_hooked(&tracker->got);
 	if (path)
 		profile_add_note(
 			profile,
@@ -336,13 +336,13 @@ static struct short_text size_text(double bytes)
 }
 
 /* A free that bypasses the hooks cannot be seen, but blocks that outweigh the whole process give it away. */
-static void note_missed_frees(const struct tracker *tracker, const struct ledger *live, double error,
-			      struct profile *profile)
+static void note_missed_frees(const struct tracker *tracker, const struct allocation_table *live,
+			      double error, struct profile *profile)
 {
 	double committed = 0, held = (double)process_anonymous_bytes(tracker->tid);
-	for (uint32_t id = 0; id < table_count(&live->accounts); id++)
-		if (((const struct account *)table_key(&live->accounts, id))->mapping == NO_ID)
-			committed += ledger_values(live, id)[HEAP_COMMITTED];
+	for (uint32_t id = 0; id < table_count(&live->sites); id++)
+		if (((const struct allocation_site *)table_key(&live->sites, id))->mapping == NO_ID)
+			committed += allocation_table_values(live, id)[HEAP_COMMITTED];
 	if (tracker->tid && committed - 4 * error > held)
 		profile_add_note(profile,
 				 "live blocks exceed the %s that the process holds: it may free some "
@@ -378,26 +378,26 @@ static void add_notes(const struct tracker *tracker, double error, struct profil
 					  "and committed is unknown");
 }
 
-void tracker_collect(struct tracker *tracker, struct namer *namer, struct profile *profile)
+void tracker_collect(struct tracker *tracker, struct stack_symbolizer *symbolizer, struct profile *profile)
 {
-	scoped(ledger_deinit) struct ledger copy = EMPTY_LEDGER;
+	scoped(allocation_table_deinit) struct allocation_table copy = EMPTY_ALLOCATION_TABLE;
 	pthread_mutex_lock(&tracker->lock);
 	live_follow_unmappings(&tracker->live);
 	live_sweep(&tracker->live);
-	free(ledger_add_all(&copy, &tracker->ledger));
-	double error = sqrt(live_count(&tracker->live, tracker->tid, &tracker->ledger, &copy));
+	free(allocation_table_add_all(&copy, &tracker->allocations));
+	double error = sqrt(live_count(&tracker->live, tracker->tid, &tracker->allocations, &copy));
 	profile->facts = tracker->facts;
 	profile->facts.duration_ns = clock_now() - tracker->began_ns;
 	add_notes(tracker, error, profile);
 	note_missed_frees(tracker, &copy, error, profile);
 	pthread_mutex_unlock(&tracker->lock);
-	ledger_name(&copy, namer, profile);
+	allocation_table_symbolize(&copy, symbolizer, profile);
 }
 
 void tracker_add_warnings(struct tracker *tracker, struct profile *profile)
 {
 	pthread_mutex_lock(&tracker->lock);
-	slots_add_notes(&tracker->slots, profile);
+	got_patcher_add_notes(&tracker->got, profile);
 	if (tracker->holder.restarted_timeout)
 		profile_add_note(profile,
 				 "every thread was waiting, so one was woken to map the hooks, and its "
@@ -413,15 +413,15 @@ bool tracker_was_displaced(const struct tracker *tracker)
 	return tracker->displaced;
 }
 
-void tracker_release_modules(struct tracker *tracker, struct namer *namer)
+void tracker_release_modules(struct tracker *tracker, struct stack_symbolizer *symbolizer)
 {
 	pthread_mutex_lock(&tracker->lock);
-	module_vec retired = callers_retire_modules(&tracker->callers);
+	module_vec retired = allocation_stacks_retire_modules(&tracker->stacks);
 	pthread_mutex_unlock(&tracker->lock);
-	ledger_release_modules(&tracker->ledger, &tracker->lock, namer, &retired);
+	allocation_table_release_modules(&tracker->allocations, &tracker->lock, symbolizer, &retired);
 	pthread_mutex_lock(&tracker->lock);
-	scoped_free uint32_t *new_ids = ledger_merge_accounts(&tracker->ledger);
+	scoped_free uint32_t *new_ids = allocation_table_merge_sites(&tracker->allocations);
 	if (new_ids)
-		live_renumber_accounts(&tracker->live, new_ids);
+		live_renumber_sites(&tracker->live, new_ids);
 	pthread_mutex_unlock(&tracker->lock);
 }

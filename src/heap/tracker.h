@@ -30,7 +30,7 @@ void tracker_resume(struct tracker *tracker);
 int64_t tracker_samples(const struct tracker *tracker);
 
 /* What is live now, and all that has been allocated. */
-void tracker_collect(struct tracker *tracker, struct namer *namer, struct profile *profile);
+void tracker_collect(struct tracker *tracker, struct stack_symbolizer *symbolizer, struct profile *profile);
 
 /* The notes that say what is missing from that. */
 void tracker_add_warnings(struct tracker *tracker, struct profile *profile);
@@ -39,4 +39,4 @@ void tracker_add_warnings(struct tracker *tracker, struct profile *profile);
 bool tracker_was_displaced(const struct tracker *tracker);
 
 /* Closes the libraries that the target has unloaded, keeping the names of their frames. */
-void tracker_release_modules(struct tracker *tracker, struct namer *namer);
+void tracker_release_modules(struct tracker *tracker, struct stack_symbolizer *symbolizer);

@@ -120,8 +120,8 @@ static void add_usage(const struct usage *usage, uint32_t process_labels, struct
 			   usage->values);
 }
 
-bool mappings_add_to(const struct process *process, uint32_t labels, struct profile *profile,
-		     struct error *err)
+bool smaps_add_to_profile(const struct process *process, uint32_t labels, struct profile *profile,
+			  struct error *err)
 {
 	scoped_free char *path = text_format("/proc/%d/smaps", process_live_thread(process));
 	scoped_free char *text = file_read_text(AT_FDCWD, path, SMAPS_LIMIT_BYTES);

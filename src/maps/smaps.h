@@ -7,5 +7,5 @@
 void profile_add_mapping_columns(struct profile *profile);
 
 /* Adds a sample for each mapping: its kind, then itself. */
-must_check bool mappings_add_to(const struct process *process, uint32_t labels, struct profile *profile,
-				struct error *err);
+must_check bool smaps_add_to_profile(const struct process *process, uint32_t labels, struct profile *profile,
+				     struct error *err);

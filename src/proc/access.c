@@ -136,8 +136,8 @@ static bool check_alive(const struct process *process, pid_t *live, struct error
 static bool keeps_schedstat(void)
 {
 	scoped_free char *text = file_read_text(AT_FDCWD, "/proc/thread-self/schedstat", 128);
-	const char *turns = text ? strrchr(text, ' ') : NULL;
-	return turns && strtoll(turns, NULL, 10) > 0;
+	const char *timeslices = text ? strrchr(text, ' ') : NULL;
+	return timeslices && strtoll(timeslices, NULL, 10) > 0;
 }
 
 static bool check_readable(const struct process *process, pid_t tid, struct error *err)

@@ -63,7 +63,7 @@ bool thread_read_schedstat(struct thread_files *files, struct schedstat *schedst
 		return false;
 	schedstat->cpu_ns = strtoll(at, &at, 10);
 	schedstat->queued_ns = strtoll(at, &at, 10);
-	schedstat->turns = strtoll(at, &at, 10);
+	schedstat->timeslices = strtoll(at, &at, 10);
 	return true;
 }
 
@@ -96,8 +96,8 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 	return true;
 }
 
-enum whereabouts thread_locate(struct thread_files *files, struct system_call *call,
-			       struct registers *registers)
+enum thread_activity thread_locate(struct thread_files *files, struct system_call *call,
+				   struct registers *registers)
 {
 	char text[192], *at = text;
 	if (!read_file(files, THREAD_SYSCALL, text, sizeof text))

@@ -18,10 +18,10 @@ struct thread_files {
 
 /* The scheduler's totals. They lag for a thread that is on a CPU, but `turns` never does. */
 struct schedstat {
-	int64_t cpu_ns, queued_ns, turns;
+	int64_t cpu_ns, queued_ns, timeslices;
 };
 
-enum whereabouts { THREAD_GONE, THREAD_HIDDEN, THREAD_RUNNABLE, THREAD_BLOCKED };
+enum thread_activity { THREAD_GONE, THREAD_HIDDEN, THREAD_RUNNABLE, THREAD_BLOCKED };
 
 struct thread_stat {
 	char name[NAME_BYTES], state;
@@ -43,8 +43,8 @@ must_check bool thread_read_schedstat(struct thread_files *files, struct schedst
 must_check bool thread_read_stat(struct thread_files *files, struct thread_stat *stat);
 
 /* For a blocked thread, fills in its call and the registers that the kernel shows. */
-enum whereabouts thread_locate(struct thread_files *files, struct system_call *call,
-			       struct registers *registers);
+enum thread_activity thread_locate(struct thread_files *files, struct system_call *call,
+				   struct registers *registers);
 
 /* Whether it has a seccomp filter; true if that cannot be told. Safe in a signal handler. */
 bool thread_has_filter(pid_t tid);
@@ -61,5 +61,5 @@ static inline bool thread_is_stoppable(const struct thread_stat *stat)
 
 static inline bool schedstat_equal(const struct schedstat *a, const struct schedstat *b)
 {
-	return a->cpu_ns == b->cpu_ns && a->turns == b->turns;
+	return a->cpu_ns == b->cpu_ns && a->timeslices == b->timeslices;
 }

@@ -13,7 +13,7 @@
 #define GET_RSEQ_CONFIGURATION 0x420f
 
 struct timed_wait {
-	int64_t turns, seen_ns; /* the thread's times on a CPU, when it was last seen waiting */
+	int64_t timeslices, seen_ns; /* the thread's times on a CPU, when it was last seen waiting */
 	int64_t began_after_ns;
 };
 
@@ -34,8 +34,9 @@ static bool wait_is_fresh(struct holder *holder, struct thread_files *files)
 	int64_t now_ns = clock_now();
 	if (!thread_read_schedstat(files, &now))
 		return false;
-	*wait = (struct timed_wait){ now.turns, now_ns,
-				     now.turns == wait->turns ? wait->began_after_ns : wait->seen_ns };
+	*wait = (struct timed_wait){ now.timeslices, now_ns,
+				     now.timeslices == wait->timeslices ? wait->began_after_ns
+									: wait->seen_ns };
 	return now_ns - wait->began_after_ns < FRESH_WAIT_NS;
 }
 

@@ -12,7 +12,7 @@ static enum stop_ease ease_of_call(struct thread_files *files, const struct syst
 	if (on_descriptor && descriptor_waits_without_limit(files->process->pid, (int)call->arguments[0]))
 		return EASE_WAITS_ON;
 	if (cost == COST_NOTHING)
-		return syscall_is_fragile(call->number) ||
+		return syscall_is_not_restartable(call->number) ||
 				       (files->filtered && syscall_needs_restart_syscall(call))
 			       ? EASE_NEEDS_REPAIR
 			       : EASE_WAITS_ON;
@@ -30,8 +30,8 @@ enum stop_ease stop_ease_of(struct thread_files *files)
 		return EASE_NEEDLESS;
 	if (stat.state != 'S')
 		return stat.state == 'R' ? EASE_RUNNING : stat.state == 'T' ? EASE_WAITS_ON : EASE_UNSAFE;
-	enum whereabouts whereabouts = thread_locate(files, &call, &registers);
-	return whereabouts == THREAD_BLOCKED    ? ease_of_call(files, &call, &registers)
-	       : whereabouts == THREAD_RUNNABLE ? EASE_RUNNING
-						: EASE_UNSAFE;
+	enum thread_activity activity = thread_locate(files, &call, &registers);
+	return activity == THREAD_BLOCKED    ? ease_of_call(files, &call, &registers)
+	       : activity == THREAD_RUNNABLE ? EASE_RUNNING
+					     : EASE_UNSAFE;
 }

@@ -37,12 +37,13 @@ static void add_row(struct batch *batch, const struct identity *identity, struct
 	weights_add(table_put(&batch->rows, &row, sizeof row, NULL), weights);
 }
 
-void batch_add(struct batch *batch, const struct identity *identity, struct tally *tally, int64_t cpu_ns)
+void batch_add(struct batch *batch, const struct identity *identity, struct accumulator *accumulator,
+	       int64_t cpu_ns)
 {
-	int64_t running = tally_running_samples(tally);
-	for (uint32_t id = 0; id < table_count(&tally->counts); id++) {
-		const struct observation *observation = table_key(&tally->counts, id);
-		struct weights *weights = table_value(&tally->counts, id);
+	int64_t running = accumulator_running_samples(accumulator);
+	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
+		const struct observation *observation = table_key(&accumulator->counts, id);
+		struct weights *weights = table_value(&accumulator->counts, id);
 		if (observation->state == STATE_RUNNING && weights->samples) {
 			weights->cpu_ns =
 				llround((double)cpu_ns * (double)weights->samples / (double)running);
@@ -56,7 +57,7 @@ void batch_add(struct batch *batch, const struct identity *identity, struct tall
 					      STATE_RUNNING, GIL_UNRELATED };
 		add_row(batch, identity, unseen, &(struct weights){ .cpu_ns = cpu_ns });
 	}
-	table_deinit(&tally->counts);
+	table_deinit(&accumulator->counts);
 }
 
 void batch_inherit_identities(struct batch *batch, const struct batch *earlier)

@@ -28,7 +28,7 @@ struct batch {
 	struct error unsupported_python, refused_descendant; /* or "" */
 	bool early; /* it was taken before its interval ended, only so that what follows can be freed */
 	/* No later batch refers to these. */
-	module_vec retired; /* for namer_release */
+	module_vec retired; /* for stack_symbolizer_release */
 	struct code_store retired_code;
 };
 
@@ -41,7 +41,8 @@ uint32_t batch_marker_stack(struct batch *batch, enum marker marker);
 struct identity identity_of(pid_t pid, const char *process, pid_t tid, const char *thread);
 
 /* Empties the tally into the batch, sharing `cpu_ns` equally among the samples seen running. */
-void batch_add(struct batch *batch, const struct identity *identity, struct tally *tally, int64_t cpu_ns);
+void batch_add(struct batch *batch, const struct identity *identity, struct accumulator *accumulator,
+	       int64_t cpu_ns);
 
 /* For batches that go into one profile, which would otherwise never count as crowded. */
 void batch_inherit_identities(struct batch *batch, const struct batch *earlier);

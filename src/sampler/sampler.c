@@ -19,8 +19,8 @@ enum command { COMMAND_NONE, COMMAND_TAKE, COMMAND_STOP };
 
 struct sampler {
 	struct sampler_options options;
-	struct family family;
-	struct observer observer;
+	struct process_tree tree;
+	struct tick_context context;
 	int64_t deadline_ns, batch_start_ns, garbage_due_ns;
 	_Atomic bool has_garbage;
 	bool taking_early, cumulative;
@@ -50,16 +50,16 @@ struct sampler *sampler_create(struct process process, struct modules *modules,
 	sampler->done_fd = eventfd(0, EFD_CLOEXEC);
 	sem_init(&sampler->answered, 0, 0);
 	thread_files_set_fd_budget(fd_ceiling(FD_FOR_SPEED));
-	observer_init(&sampler->observer, options->own_child ? process.pid : 0);
-	family_init(&sampler->family, process, modules, options->subprocesses, options->own_child);
+	tick_context_init(&sampler->context, options->own_child ? process.pid : 0);
+	process_tree_init(&sampler->tree, process, modules, options->subprocesses, options->own_child);
 	return sampler;
 }
 
 void sampler_destroy(struct sampler *sampler)
 {
 	sampler_stop(sampler);
-	observer_deinit(&sampler->observer);
-	family_deinit(&sampler->family);
+	tick_context_deinit(&sampler->context);
+	process_tree_deinit(&sampler->tree);
 	sem_destroy(&sampler->answered);
 	fd_release(&sampler->done_fd);
 	free(sampler);
@@ -72,7 +72,7 @@ static struct moment moment_at(const struct sampler *sampler, int64_t ns)
 
 static void begin_batch(struct sampler *sampler, int64_t now_ns)
 {
-	struct capture_facts *facts = &sampler->observer.batch.facts;
+	struct capture_facts *facts = &sampler->context.batch.facts;
 	sampler->batch_start_ns = now_ns;
 	facts->rate_hz = sampler->options.rate_hz;
 	if (!facts->start_ns)
@@ -81,35 +81,35 @@ static void begin_batch(struct sampler *sampler, int64_t now_ns)
 
 static void end_batch(struct sampler *sampler, int64_t now_ns)
 {
-	family_flush(&sampler->family, &sampler->observer.batch, moment_at(sampler, now_ns));
-	sampler->observer.batch.facts.duration_ns += MAX(now_ns - sampler->batch_start_ns, 0);
+	process_tree_flush(&sampler->tree, &sampler->context.batch, moment_at(sampler, now_ns));
+	sampler->context.batch.facts.duration_ns += MAX(now_ns - sampler->batch_start_ns, 0);
 }
 
 static struct batch hand_over(struct sampler *sampler)
 {
 	int64_t now_ns = MIN(clock_now(), sampler->deadline_ns);
-	struct observer *observer = &sampler->observer;
-	observer->batch.early = sampler->taking_early;
+	struct tick_context *context = &sampler->context;
+	context->batch.early = sampler->taking_early;
 	if (sampler->sampling)
 		end_batch(sampler, now_ns);
-	struct batch full = observer->batch;
-	full.unsupported_python = sampler->family.pythons.builds.unsupported;
-	full.refused_descendant = sampler->family.refusal;
-	observer->batch = EMPTY_BATCH;
+	struct batch full = context->batch;
+	full.unsupported_python = sampler->tree.pythons.builds.unsupported;
+	full.refused_descendant = sampler->tree.refusal;
+	context->batch = EMPTY_BATCH;
 	/* A snapshot that is not resolved yet points into the code store. */
-	if (observer->resolved == observer->taken.count) {
-		family_retire(&sampler->family, &full, sampler->sampling);
-		sites_forget(&observer->resolver.sites, &full.retired);
+	if (context->resolved == context->taken.count) {
+		process_tree_retire(&sampler->tree, &full, sampler->sampling);
+		unwind_cache_forget(&context->resolver.cache, &full.retired);
 		sampler->has_garbage = false;
 	}
 	if (full.early || sampler->cumulative)
-		batch_inherit_identities(&observer->batch, &full);
+		batch_inherit_identities(&context->batch, &full);
 	if (full.early) {
-		observer->batch.cpu_ns = full.cpu_ns;
-		observer->batch.fleeting_cpu_ns = full.fleeting_cpu_ns;
+		context->batch.cpu_ns = full.cpu_ns;
+		context->batch.fleeting_cpu_ns = full.fleeting_cpu_ns;
 	}
 	if (sampler->sampling) {
-		family_carry_over(&sampler->family, &full, &observer->batch);
+		process_tree_carry_over(&sampler->tree, &full, &context->batch);
 		begin_batch(sampler, now_ns);
 	}
 	return full;
@@ -120,47 +120,47 @@ static void check_for_garbage(struct sampler *sampler)
 {
 	enum { TIME_SHARE = 500 };
 	int64_t began_ns = clock_now();
-	sampler->has_garbage = family_has_garbage(&sampler->family);
+	sampler->has_garbage = process_tree_has_garbage(&sampler->tree);
 	sampler->garbage_due_ns =
 		began_ns + MIN(MAX(GARBAGE_CHECK_NS, TIME_SHARE * (clock_now() - began_ns)), SECOND);
 }
 
 static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now_ns)
 {
-	struct observer *observer = &sampler->observer;
-	observer->now =
-		moment_at(sampler, schedule_take(schedule, now_ns, &observer->batch.facts.missed_ticks));
-	observer->tick_ns = observer->woke_ns = now_ns;
-	observer_begin_busy(observer);
-	family_update(&sampler->family, &observer->batch, observer->now);
-	size_t threads = family_count_threads(&sampler->family);
-	observer_end_busy(observer);
+	struct tick_context *context = &sampler->context;
+	context->now =
+		moment_at(sampler, schedule_take(schedule, now_ns, &context->batch.facts.missed_ticks));
+	context->tick_ns = context->woke_ns = now_ns;
+	tick_context_begin_busy(context);
+	process_tree_update(&sampler->tree, &context->batch, context->now);
+	size_t threads = process_tree_count_threads(&sampler->tree);
+	tick_context_end_busy(context);
 	if (sampler->options.stop_all)
-		tick_all_at_once(observer, &sampler->family.rosters);
+		tick_all_at_once(context, &sampler->tree.processes);
 	else
-		tick_each(observer, &sampler->family.rosters, SECOND / sampler->options.rate_hz);
-	observer_begin_busy(observer);
-	bool has_newcomers = family_find_newcomers(&sampler->family, observer->now);
-	observer_end_busy(observer);
-	if (has_newcomers)
-		tick_newcomers(observer, &sampler->family.rosters);
-	observer_begin_busy(observer);
-	family_sweep(&sampler->family, &observer->batch, observer->now);
+		tick_each(context, &sampler->tree.processes, SECOND / sampler->options.rate_hz);
+	tick_context_begin_busy(context);
+	bool has_new_threads = process_tree_find_new(&sampler->tree, context->now);
+	tick_context_end_busy(context);
+	if (has_new_threads)
+		tick_new_threads(context, &sampler->tree.processes);
+	tick_context_begin_busy(context);
+	process_tree_sweep(&sampler->tree, &context->batch, context->now);
 	if (now_ns >= sampler->garbage_due_ns)
 		check_for_garbage(sampler);
-	observer_end_busy(observer);
-	observer->batch.facts.ticks++;
+	tick_context_end_busy(context);
+	context->batch.facts.ticks++;
 	sampler->ticks++;
 	sampler->samples += (int64_t)threads;
 }
 
 /* False if told to stop. */
-static bool obey(struct sampler *sampler)
+static bool serve_command(struct sampler *sampler)
 {
 	if (sampler->command == COMMAND_TAKE) {
-		observer_begin_busy(&sampler->observer);
+		tick_context_begin_busy(&sampler->context);
 		sampler->answer = hand_over(sampler);
-		observer_end_busy(&sampler->observer);
+		tick_context_end_busy(&sampler->context);
 		sampler->command = COMMAND_NONE;
 		sem_post(&sampler->answered);
 	}
@@ -168,21 +168,21 @@ static bool obey(struct sampler *sampler)
 }
 
 /* Dropping a thread that was asked to stop could leave it an EINTR that nobody undoes. */
-static void drain(struct observer *observer)
+static void drain(struct tick_context *context)
 {
-	int64_t deadline_ns = clock_now() + stopper_patience(&observer->stopper, false);
-	while (requests_awaited(observer, 0) && clock_now() < deadline_ns)
-		tick_wait(observer, deadline_ns);
-	tick_wait(observer, clock_now());
+	int64_t deadline_ns = clock_now() + stopper_patience(&context->stopper, false);
+	while (requests_awaited(context, 0) && clock_now() < deadline_ns)
+		tick_wait(context, deadline_ns);
+	tick_wait(context, clock_now());
 }
 
 /* CPU totals are read at the real end, so a capture that overran must not claim the planned one. */
 static int64_t finish(struct sampler *sampler, struct schedule *schedule, int64_t planned_ns,
 		      int64_t since_ns)
 {
-	drain(&sampler->observer);
+	drain(&sampler->context);
 	int64_t end_ns = clock_now() - since_ns > OVERRUN_NS ? clock_now() : planned_ns;
-	sampler->observer.batch.facts.missed_ticks += schedule_skip_to(schedule, end_ns);
+	sampler->context.batch.facts.missed_ticks += schedule_skip_to(schedule, end_ns);
 	return end_ns;
 }
 
@@ -193,7 +193,7 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 	schedule_init(&schedule, start_ns, sampler->options.rate_hz);
 	int64_t elapsed_before = sampler->elapsed_ns;
 	for (bool first = true;; first = false) {
-		bool go_on = obey(sampler);
+		bool go_on = serve_command(sampler);
 		int64_t now_ns = clock_now();
 		if (!first && (!go_on || now_ns >= sampler->deadline_ns)) {
 			now_ns = MIN(now_ns, sampler->deadline_ns);
@@ -202,17 +202,17 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 		if (now_ns >= schedule.due_ns) {
 			tick(sampler, &schedule, now_ns);
 			sampler->elapsed_ns = elapsed_before + now_ns - start_ns;
-			if (!family_is_alive(&sampler->family))
-				return finish(sampler, &schedule, sampler->observer.now.ns, now_ns);
+			if (!process_tree_is_alive(&sampler->tree))
+				return finish(sampler, &schedule, sampler->context.now.ns, now_ns);
 			/* A real-time thread that never slept would starve the target of a core. */
 			int64_t done_ns = clock_now();
-			priority_adjust(&sampler->observer.priority, done_ns - now_ns);
+			priority_adjust(&sampler->context.priority, done_ns - now_ns);
 			schedule.due_ns =
 				MAX(schedule.due_ns,
 				    done_ns + MIN(done_ns - now_ns, SECOND / sampler->options.rate_hz) / 4);
 		}
 		if (sampler->command == COMMAND_NONE)
-			tick_wait(&sampler->observer, MIN(schedule.due_ns, sampler->deadline_ns));
+			tick_wait(&sampler->context, MIN(schedule.due_ns, sampler->deadline_ns));
 	}
 }
 
@@ -220,8 +220,8 @@ static void *run(void *argument)
 {
 	struct sampler *sampler = argument;
 	pthread_setname_np(pthread_self(), "pidprof sampler");
-	family_begin(&sampler->family, moment_at(sampler, clock_now()));
-	priority_begin(&sampler->observer.priority, family_count_threads(&sampler->family));
+	process_tree_begin(&sampler->tree, moment_at(sampler, clock_now()));
+	priority_begin(&sampler->context.priority, process_tree_count_threads(&sampler->tree));
 	int64_t start_ns = clock_now();
 	if (!sampler->deadline_ns)
 		sampler->deadline_ns = sampler->options.duration_ns == NEVER
@@ -230,17 +230,17 @@ static void *run(void *argument)
 	begin_batch(sampler, start_ns);
 	sampler->sampling = true;
 	int64_t end_ns = start_ns < sampler->deadline_ns ? sample(sampler, start_ns) : start_ns;
-	observer_begin_busy(&sampler->observer);
+	tick_context_begin_busy(&sampler->context);
 	end_batch(sampler, end_ns);
-	observer_end_busy(&sampler->observer);
+	tick_context_end_busy(&sampler->context);
 	sampler->sampling = false;
 	if (sampler->command != COMMAND_STOP)
 		eventfd_write(sampler->done_fd, 1);
-	while (obey(sampler))
-		tick_wait(&sampler->observer, clock_now() + SECOND);
-	seat_give_up(&sampler->observer.seat);
-	stopper_drain(&sampler->observer.stopper, false);
-	stopper_deinit(&sampler->observer.stopper);
+	while (serve_command(sampler))
+		tick_wait(&sampler->context, clock_now() + SECOND);
+	cpu_pinning_end(&sampler->context.pinning);
+	stopper_drain(&sampler->context.stopper, false);
+	stopper_deinit(&sampler->context.stopper);
 	return NULL;
 }
 
@@ -305,10 +305,10 @@ struct sampler_progress sampler_progress(const struct sampler *sampler)
 
 const char *sampler_notice(const struct sampler *sampler)
 {
-	return sampler->observer.notice.text;
+	return sampler->context.notice.text;
 }
 
 bool sampler_target_exited(const struct sampler *sampler)
 {
-	return !sampler->family.rosters.count && !*sampler_notice(sampler);
+	return !sampler->tree.processes.count && !*sampler_notice(sampler);
 }

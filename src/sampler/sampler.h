@@ -36,7 +36,7 @@ int sampler_done_fd(const struct sampler *sampler);
 
 /*
  * The samples since the last call, whether the sampler runs or not. Name or copy them before the
- * next call, and then pass the batch's retired modules to namer_release.
+ * next call, and then pass the batch's retired modules to stack_symbolizer_release.
  */
 struct batch sampler_take(struct sampler *sampler);
 

@@ -6,12 +6,12 @@
 void resolver_init(struct resolver *resolver)
 {
 	*resolver = (struct resolver){ 0 };
-	sites_init(&resolver->sites);
+	unwind_cache_init(&resolver->cache);
 }
 
 void resolver_deinit(struct resolver *resolver)
 {
-	sites_deinit(&resolver->sites);
+	unwind_cache_deinit(&resolver->cache);
 	vec_deinit(&resolver->native.frames);
 	vec_deinit(&resolver->raw);
 }
@@ -35,7 +35,7 @@ static void walk(struct snapshot *snapshot, struct resolver *resolver, bool live
 {
 	snapshot->stack.live = live;
 	snapshot->stack.window.bytes.count = 0;
-	unwind(&resolver->sites, &snapshot->thread->roster->code, &snapshot->registers, &snapshot->stack,
+	unwind(&resolver->cache, &snapshot->thread->table->code, &snapshot->registers, &snapshot->stack,
 	       &resolver->native);
 }
 
@@ -62,38 +62,38 @@ static bool passes_unsigned_library(const struct native_stack *native)
 static void walk_current_code(struct snapshot *snapshot, struct resolver *resolver)
 {
 	enum { TIME_SHARE = 50 };
-	struct roster *roster = snapshot->thread->roster;
+	struct thread_table *table = snapshot->thread->table;
 	const struct native_stack *native = &resolver->native;
 	pid_t tid = snapshot->thread->files.tid;
 	walk(snapshot, resolver, false);
 	int64_t due_ns = native->end == UNWIND_LEFT_CODE || passes_unsigned_library(native)
-				 ? roster->code_due_ns
-			 : passes_generated_code(native) ? roster->code_due_ns + SECOND
+				 ? table->code_due_ns
+			 : passes_generated_code(native) ? table->code_due_ns + SECOND
 							 : NEVER;
 	/* A sleeper's stack may stand for many ticks, and a walk fails when the code is not what it was. */
 	if (snapshot->in_place || native->end != UNWIND_REACHED_ROOT)
-		code_map_doubt(&roster->code);
-	if (code_map_confirm(&roster->code, &native->regions, tid) &&
+		code_map_doubt(&table->code);
+	if (code_map_confirm(&table->code, &native->regions, tid) &&
 	    (due_ns == NEVER || clock_now() < due_ns))
 		return;
-	uint64_t version = roster->code.version;
+	uint64_t version = table->code.version;
 	int64_t began = clock_now();
-	code_map_refresh(&roster->code, tid);
-	roster->code_due_ns =
-		began + (roster->code.version == version ? TIME_SHARE * (clock_now() - began) : 0);
+	code_map_refresh(&table->code, tid);
+	table->code_due_ns =
+		began + (table->code.version == version ? TIME_SHARE * (clock_now() - began) : 0);
 	walk(snapshot, resolver, false);
 }
 
 /* Fills resolver->raw. False if another snapshot would have better Python frames. */
 static bool join_python(struct snapshot *snapshot, struct resolver *resolver)
 {
-	struct roster *roster = snapshot->thread->roster;
+	struct thread_table *table = snapshot->thread->table;
 	struct python_subject subject = python_subject_of(snapshot->thread);
 	struct python_stack *python = &snapshot->python;
-	bool newly_found = python_process_update(roster->pythons, &roster->python, &roster->code);
-	const struct build *build = roster->python.interpreter.build;
+	bool newly_found = python_process_update(table->pythons, &table->python, &table->code);
+	const struct build *build = table->python.interpreter.build;
 	python_stack_confirm(subject, python);
-	interleave(&resolver->native, python, build, &roster->pythons->store, &resolver->raw);
+	interleave(&resolver->native, python, build, &table->pythons->store, &resolver->raw);
 	python_thread_refresh_name(subject);
 	subject.thread->search =
 		!python->frames.count && !python->searched && count_eval_frames(&resolver->native, build);

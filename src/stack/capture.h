@@ -19,7 +19,7 @@ struct snapshot {
 
 /* What resolving needs, kept from one snapshot to the next. */
 struct resolver {
-	struct sites sites;
+	struct unwind_cache cache;
 	struct native_stack native;
 	word_vec raw;
 };

@@ -5,55 +5,58 @@
 #include "profile/columns.h"
 #include "runtimes/python/threads.h"
 
-void namer_deinit(struct namer *namer)
+void stack_symbolizer_deinit(struct stack_symbolizer *symbolizer)
 {
-	symbolizer_deinit(&namer->symbolizer);
-	if (namer->saved)
-		profile_deinit(namer->saved);
-	free(namer->saved);
+	symbolizer_deinit(&symbolizer->native);
+	if (symbolizer->saved)
+		profile_deinit(symbolizer->saved);
+	free(symbolizer->saved);
 }
 
-void namer_release(struct namer *namer, module_vec *retired)
+void stack_symbolizer_release(struct stack_symbolizer *symbolizer, module_vec *retired)
 {
 	vec_each (module, retired)
-		symbolizer_forget(&namer->symbolizer, *module);
-	modules_release(namer->modules, retired);
+		symbolizer_forget(&symbolizer->native, *module);
+	modules_release(symbolizer->modules, retired);
 }
 
-void naming_init(struct naming *naming, struct namer *namer, struct profile *profile)
+void symbolization_init(struct symbolization *symbolization, struct stack_symbolizer *symbolizer,
+			struct profile *profile)
 {
-	*naming = (struct naming){ .namer = namer, .profile = profile, .frames = TABLE_OF(struct frame_run) };
-	symbolizer_begin_round(&namer->symbolizer);
+	*symbolization = (struct symbolization){ .symbolizer = symbolizer,
+						 .profile = profile,
+						 .frames = TABLE_OF(struct frame_run) };
+	symbolizer_begin_round(&symbolizer->native);
 }
 
-void naming_deinit(struct naming *naming)
+void symbolization_deinit(struct symbolization *symbolization)
 {
 	for (enum shortage shortage = 0; shortage < SHORTAGE_COUNT; shortage++)
 		if (shortage_note(shortage))
-			profile_add_note(naming->profile, "%s", shortage_note(shortage));
-	table_deinit(&naming->frames);
-	vec_deinit(&naming->frame_ids);
-	vec_deinit(&naming->mappings);
-	vec_deinit(&naming->stack);
+			profile_add_note(symbolization->profile, "%s", shortage_note(shortage));
+	table_deinit(&symbolization->frames);
+	vec_deinit(&symbolization->frame_ids);
+	vec_deinit(&symbolization->mappings);
+	vec_deinit(&symbolization->stack);
 }
 
 /*
  * A program that is run again and again is a new module at a random address each time, and would fill
  * the profile with copies of its frames. So once modules are being released, link-time addresses are shown.
  */
-static uint64_t shown_bias(const struct naming *naming, const struct module *module)
+static uint64_t shown_bias(const struct symbolization *symbolization, const struct module *module)
 {
-	return naming->mappings_may_overlap && module->follows_release ? 0 : module->bias;
+	return symbolization->mappings_may_overlap && module->follows_release ? 0 : module->bias;
 }
 
-static uint32_t mapping_of(struct naming *naming, const struct module *module)
+static uint32_t mapping_of(struct symbolization *symbolization, const struct module *module)
 {
-	struct profile *profile = naming->profile;
-	vec_extend(&naming->mappings, module->id + 1);
-	uint32_t *id = &naming->mappings.items[module->id];
+	struct profile *profile = symbolization->profile;
+	vec_extend(&symbolization->mappings, module->id + 1);
+	uint32_t *id = &symbolization->mappings.items[module->id];
 	if (*id == NO_MAPPING) {
 		scoped_free char *build_id = module_build_id(module);
-		uint64_t shift = module->bias - shown_bias(naming, module);
+		uint64_t shift = module->bias - shown_bias(symbolization, module);
 		struct profile_mapping mapping = { module->code.start - shift, module->code.end - shift,
 						   module->code.offset,
 						   profile_add_text(profile, module->path), 0 };
@@ -65,12 +68,12 @@ static uint32_t mapping_of(struct naming *naming, const struct module *module)
 	return *id;
 }
 
-static void name_native(struct naming *naming, code_address raw)
+static void name_native(struct symbolization *symbolization, code_address raw)
 {
-	struct profile *profile = naming->profile;
-	const struct module *module = naming->namer->modules->items[code_module(raw)];
+	struct profile *profile = symbolization->profile;
+	const struct module *module = symbolization->symbolizer->modules->items[code_module(raw)];
 	scoped(source_frames_deinit) source_frames sources = { 0 };
-	if (!symbolizer_describe(&naming->namer->symbolizer, module, code_offset(raw), &sources) &&
+	if (!symbolizer_describe(&symbolization->symbolizer->native, module, code_offset(raw), &sources) &&
 	    (module->fd >= 0 || !shortage_note(SHORTAGE_FILES)))
 		profile_add_note(profile,
 				 "%s or its debug file was written over during the capture, so names and "
@@ -81,19 +84,19 @@ static void name_native(struct naming *naming, code_address raw)
 					     .start_line = (uint32_t)source->start_line };
 		function.file = profile_add_text(profile, source->file);
 		struct frame frame = {
-			.address = code_offset(raw) + shown_bias(naming, module),
-			.mapping = mapping_of(naming, module),
+			.address = code_offset(raw) + shown_bias(symbolization, module),
+			.mapping = mapping_of(symbolization, module),
 			.function = profile_add_function(profile, function),
 			.line = (uint32_t)MAX(source->line, 0),
 			.inlined = source != sources.items,
 		};
-		vec_push(&naming->frame_ids, profile_add_frame(profile, frame));
+		vec_push(&symbolization->frame_ids, profile_add_frame(profile, frame));
 	}
 }
 
-static void name_python(struct naming *naming, const struct python_place *place)
+static void name_python(struct symbolization *symbolization, const struct python_place *place)
 {
-	struct profile *profile = naming->profile;
+	struct profile *profile = symbolization->profile;
 	const struct code *code = place->code;
 	scoped_free char *name = text_format("%s (%s)", code->name, path_base(code->file));
 	struct function function = { .name = profile_add_text(profile, name),
@@ -103,17 +106,18 @@ static void name_python(struct naming *naming, const struct python_place *place)
 			       .line = (uint32_t)place->line };
 	frame.mapping = profile_add_mapping(
 		profile, (struct profile_mapping){ .path = profile_add_text(profile, MAPPING_PYTHON) });
-	vec_push(&naming->frame_ids, profile_add_frame(profile, frame));
+	vec_push(&symbolization->frame_ids, profile_add_frame(profile, frame));
 }
 
-code_address namer_save(struct namer *namer, code_address raw)
+code_address stack_symbolizer_save(struct stack_symbolizer *symbolizer, code_address raw)
 {
-	if (!namer->saved)
-		profile_init(namer->saved = allocate(1, sizeof *namer->saved));
-	scoped(naming_deinit) struct naming naming = { .namer = namer, .profile = namer->saved };
-	name_native(&naming, raw);
-	return code_address_of(
-		RAW_SAVED, profile_add_stack(namer->saved, naming.frame_ids.items, naming.frame_ids.count));
+	if (!symbolizer->saved)
+		profile_init(symbolizer->saved = allocate(1, sizeof *symbolizer->saved));
+	scoped(symbolization_deinit) struct symbolization symbolization = { .symbolizer = symbolizer,
+									    .profile = symbolizer->saved };
+	name_native(&symbolization, raw);
+	return code_address_of(RAW_SAVED, profile_add_stack(symbolizer->saved, symbolization.frame_ids.items,
+							    symbolization.frame_ids.count));
 }
 
 static uint32_t copy_text(struct profile *to, const struct profile *from, uint32_t id)
@@ -135,18 +139,18 @@ static uint32_t copy_frame(struct profile *to, const struct profile *from, uint3
 	return profile_add_frame(to, frame);
 }
 
-static void name_saved(struct naming *naming, uint32_t stack)
+static void name_saved(struct symbolization *symbolization, uint32_t stack)
 {
-	struct profile *to = naming->profile;
-	const struct profile *from = naming->namer->saved;
+	struct profile *to = symbolization->profile;
+	const struct profile *from = symbolization->symbolizer->saved;
 	struct id_list ids = profile_stack(from, stack);
 	for (size_t i = 0; i < ids.count; i++)
-		vec_push(&naming->frame_ids, copy_frame(to, from, ids.items[i]));
+		vec_push(&symbolization->frame_ids, copy_frame(to, from, ids.items[i]));
 	vec_each (note, &from->notes)
 		profile_add_note(to, "%s", profile_text(from, *note));
 }
 
-static struct frame_run frames_of(struct naming *naming, code_address raw)
+static struct frame_run frames_of(struct symbolization *symbolization, code_address raw)
 {
 	static const char *const markers[] = {
 		[MARKER_TRUNCATED] = FRAME_TRUNCATED, [MARKER_OMITTED] = FRAME_OMITTED,
@@ -154,32 +158,34 @@ static struct frame_run frames_of(struct naming *naming, code_address raw)
 		[MARKER_32_BIT] = "[32-bit program]",
 	};
 	bool added;
-	struct frame_run *run = table_put(&naming->frames, &raw, sizeof raw, &added);
+	struct frame_run *run = table_put(&symbolization->frames, &raw, sizeof raw, &added);
 	if (!added)
 		return *run;
-	run->first = (uint32_t)naming->frame_ids.count;
+	run->first = (uint32_t)symbolization->frame_ids.count;
 	if (code_module(raw) == RAW_MARKER)
-		vec_push(&naming->frame_ids, profile_add_marker(naming->profile, markers[code_offset(raw)]));
+		vec_push(&symbolization->frame_ids,
+			 profile_add_marker(symbolization->profile, markers[code_offset(raw)]));
 	else if (code_module(raw) == RAW_PYTHON)
-		name_python(naming, raw_python_place(raw));
+		name_python(symbolization, raw_python_place(raw));
 	else if (code_module(raw) == RAW_SAVED)
-		name_saved(naming, (uint32_t)code_offset(raw));
+		name_saved(symbolization, (uint32_t)code_offset(raw));
 	else
-		name_native(naming, raw);
-	run->count = (uint32_t)naming->frame_ids.count - run->first;
+		name_native(symbolization, raw);
+	run->count = (uint32_t)symbolization->frame_ids.count - run->first;
 	return *run;
 }
 
-uint32_t naming_stack(struct naming *naming, const struct table *raw_stacks, uint32_t id)
+uint32_t symbolize_stack(struct symbolization *symbolization, const struct table *raw_stacks, uint32_t id)
 {
 	const code_address *raw = table_key(raw_stacks, id);
-	naming->stack.count = 0;
+	symbolization->stack.count = 0;
 	for (size_t i = 0; i < table_key_size(raw_stacks, id) / sizeof *raw; i++) {
-		struct frame_run run = frames_of(naming, raw[i]);
+		struct frame_run run = frames_of(symbolization, raw[i]);
 		for (uint32_t at = run.first; at < run.first + run.count; at++)
-			vec_push(&naming->stack, naming->frame_ids.items[at]);
+			vec_push(&symbolization->stack, symbolization->frame_ids.items[at]);
 	}
-	return profile_add_stack(naming->profile, naming->stack.items, naming->stack.count);
+	return profile_add_stack(symbolization->profile, symbolization->stack.items,
+				 symbolization->stack.count);
 }
 
 void time_profile_reset(struct profile *profile)
@@ -234,16 +240,16 @@ static uint32_t labels_of(struct profile *profile, const struct identity *identi
 	return profile_add_labels(profile, labels, count);
 }
 
-void name_batch(struct namer *namer, const struct batch *batch, struct profile *profile)
+void symbolize_batch(struct stack_symbolizer *symbolizer, const struct batch *batch, struct profile *profile)
 {
-	scoped(naming_deinit) struct naming naming;
-	naming_init(&naming, namer, profile);
-	naming.mappings_may_overlap = true;
+	scoped(symbolization_deinit) struct symbolization symbolization;
+	symbolization_init(&symbolization, symbolizer, profile);
+	symbolization.mappings_may_overlap = true;
 	for (uint32_t id = 0; id < table_count(&batch->rows); id++) {
 		const struct batch_row *row = table_key(&batch->rows, id);
 		const struct weights *weights = table_value(&batch->rows, id);
-		struct sample sample = { .stack = naming_stack(&naming, &batch->stacks,
-							       row->observation.stack) };
+		struct sample sample = { .stack = symbolize_stack(&symbolization, &batch->stacks,
+								  row->observation.stack) };
 		sample.labels =
 			labels_of(profile, table_key(&batch->identities, row->identity), row->observation);
 		profile_add_sample(profile, sample,

@@ -4,32 +4,33 @@
 #include "sampler/batch.h"
 #include "symbols/symbolizer.h"
 
-struct namer {
+struct stack_symbolizer {
 	struct modules *modules;
-	struct symbolizer symbolizer;
+	struct symbolizer native;
 	struct profile *saved; /* holds the frames that RAW_SAVED stands for; NULL if none */
 };
 
-void namer_deinit(struct namer *namer);
+void stack_symbolizer_deinit(struct stack_symbolizer *symbolizer);
 
 /* Closes retired modules, and all that was opened to name them. Empties the list. */
-void namer_release(struct namer *namer, module_vec *retired);
+void stack_symbolizer_release(struct stack_symbolizer *symbolizer, module_vec *retired);
 
 /* Names an address now, for a stack that will outlive its module. Returns the raw frame to use instead. */
-code_address namer_save(struct namer *namer, code_address raw);
+code_address stack_symbolizer_save(struct stack_symbolizer *symbolizer, code_address raw);
 
 /* Names the raw stacks of one batch into one profile, each address once. */
-struct naming {
-	struct namer *namer;
+struct symbolization {
+	struct stack_symbolizer *symbolizer;
 	struct profile *profile;
 	struct table frames; /* a raw frame -> where its frames lie in `frame_ids` */
 	id_vec frame_ids, mappings, stack;
 	bool mappings_may_overlap; /* not in a heap profile, whose legacy format has only addresses */
 };
 
-void naming_init(struct naming *naming, struct namer *namer, struct profile *profile);
-void naming_deinit(struct naming *naming);
-uint32_t naming_stack(struct naming *naming, const struct table *raw_stacks, uint32_t id);
+void symbolization_init(struct symbolization *symbolization, struct stack_symbolizer *symbolizer,
+			struct profile *profile);
+void symbolization_deinit(struct symbolization *symbolization);
+uint32_t symbolize_stack(struct symbolization *symbolization, const struct table *raw_stacks, uint32_t id);
 
 enum { IDENTITY_LABEL_LIMIT = 4 };
 
@@ -40,4 +41,4 @@ size_t identity_labels(const struct identity *identity, struct profile *profile,
 void time_profile_init(struct profile *profile);
 void time_profile_reset(struct profile *profile);
 
-void name_batch(struct namer *namer, const struct batch *batch, struct profile *profile);
+void symbolize_batch(struct stack_symbolizer *symbolizer, const struct batch *batch, struct profile *profile);

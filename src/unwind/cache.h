@@ -6,18 +6,18 @@
 #include "unwind/debug_frame.h"
 #include "unwind/eh_frame.h"
 
-enum site_kind {
-	SITE_UNDESCRIBED,
-	SITE_TABLE,
-	SITE_IRREGULAR,
-	SITE_WALKED, /* the rule comes from the instructions, so its result needs checking */
-	SITE_SIGNAL,
-	SITE_OUTERMOST,
-	SITE_UNREADABLE, /* for now: its module has been written over */
+enum unwind_entry_kind {
+	ENTRY_UNDESCRIBED,
+	ENTRY_TABLE,
+	ENTRY_IRREGULAR,
+	ENTRY_WALKED, /* the rule comes from the instructions, so its result needs checking */
+	ENTRY_SIGNAL,
+	ENTRY_OUTERMOST,
+	ENTRY_UNREADABLE, /* for now: its module has been written over */
 };
 
-struct site {
-	enum site_kind kind;
+struct unwind_entry {
+	enum unwind_entry_kind kind;
 	bool exact;        /* the address is that of an instruction, not the one after a call */
 	bool follows_call; /* so it may be a return address */
 	bool after_clone;  /* where a new thread begins, as well as its parent goes on */
@@ -30,26 +30,28 @@ struct site {
 	uint64_t seen_depth, seen_return;
 };
 
-struct sites {
+struct unwind_cache {
 	struct table table;
 	struct eh_frame *eh_frame;
 	VEC(struct debug_frame) debug_frames; /* by module id */
-	struct recent_site {
+	struct recent_entry {
 		uint64_t key;
-		struct site *site;
+		struct unwind_entry *entry;
 	} recent[1024];
 };
 
-void sites_init(struct sites *sites);
-void sites_deinit(struct sites *sites);
+void unwind_cache_init(struct unwind_cache *cache);
+void unwind_cache_deinit(struct unwind_cache *cache);
 
 /* `address` is where the thread goes on in the frame; `returned_to` if it is a return address. */
-struct site *sites_find(struct sites *sites, const struct module *module, uint64_t address, bool returned_to);
+struct unwind_entry *unwind_cache_find(struct unwind_cache *cache, const struct module *module,
+				       uint64_t address, bool returned_to);
 
-struct frame_depths site_depths(struct site *site, const struct module *module, uint64_t address);
+struct frame_depths unwind_entry_depths(struct unwind_entry *entry, const struct module *module,
+					uint64_t address);
 
 /* Call before the modules are released. It ends the life of every site. */
-void sites_forget(struct sites *sites, const module_vec *retired);
+void unwind_cache_forget(struct unwind_cache *cache, const module_vec *retired);
 
 /* Empties a cache that has grown too large, which ends the life of every site. */
-void sites_trim(struct sites *sites);
+void unwind_cache_trim(struct unwind_cache *cache);

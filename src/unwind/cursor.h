@@ -5,12 +5,12 @@
 #include "unwind/cache.h"
 
 struct cursor {
-	struct sites *sites;
+	struct unwind_cache *cache;
 	const struct code_map *code;
 	struct stack_copy *stack;
 	struct registers registers;
 	const struct region *region;
-	struct site *site; /* NULL in generated code */
+	struct unwind_entry *entry; /* NULL in generated code */
 };
 
 /* The frame's PC as an address in its module. */

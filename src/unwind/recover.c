@@ -6,27 +6,30 @@
 enum { WORD = 8, ALLOCA_SEARCH_BYTES = 8 << 20, CALLER_SEARCH_BYTES = 512, FUNCTION_LIMIT_BYTES = 64 << 10 };
 
 /* The site of `pc` if it can be a return address into a module. */
-static const struct site *return_site(const struct cursor *cursor, uint64_t pc, const struct region **region)
+static const struct unwind_entry *return_entry(const struct cursor *cursor, uint64_t pc,
+					       const struct region **region)
 {
 	*region = code_map_find(cursor->code, pc);
 	if (!*region || (*region)->module->kind == MODULE_GENERATED)
 		return NULL;
-	const struct site *site = sites_find(cursor->sites, (*region)->module, pc - (*region)->bias, true);
-	return site->follows_call || site->kind == SITE_SIGNAL || site->kind == SITE_OUTERMOST ? site : NULL;
+	const struct unwind_entry *entry =
+		unwind_cache_find(cursor->cache, (*region)->module, pc - (*region)->bias, true);
+	return entry->follows_call || entry->kind == ENTRY_SIGNAL || entry->kind == ENTRY_OUTERMOST ? entry
+												    : NULL;
 }
 
 static bool is_return_address(const struct cursor *cursor, uint64_t pc)
 {
 	const struct region *region;
-	return return_site(cursor, pc, &region) || (region && region->module->kind == MODULE_GENERATED);
+	return return_entry(cursor, pc, &region) || (region && region->module->kind == MODULE_GENERATED);
 }
 
 /* The function in the cursor's module that a return address shows to have been called, or 0. */
 static uint64_t callee_of(const struct cursor *cursor, uint64_t pc)
 {
 	const struct region *region;
-	const struct site *site = return_site(cursor, pc, &region);
-	return site && region->module == cursor->region->module ? site->callee : 0;
+	const struct unwind_entry *entry = return_entry(cursor, pc, &region);
+	return entry && region->module == cursor->region->module ? entry->callee : 0;
 }
 
 /* Looks only at the copy: a search that finds nothing is no reason to copy more. */
@@ -45,15 +48,15 @@ static bool set_frame_pointer(struct cursor *cursor, uint64_t depth)
 /* Does a different call of this function lie beyond the one at `slot`, with no recursion to explain it? */
 static bool has_rival(const struct cursor *cursor, uint64_t slot, uint64_t found)
 {
-	uint64_t function = cursor->site->function;
+	uint64_t function = cursor->entry->function;
 	for (uint64_t pc; peek(cursor, slot, &pc); slot += WORD) {
 		const struct region *region;
-		const struct site *site = return_site(cursor, pc, &region);
-		if (!site || region->module != cursor->region->module)
+		const struct unwind_entry *entry = return_entry(cursor, pc, &region);
+		if (!entry || region->module != cursor->region->module)
 			continue;
-		if (site->callee == function && pc != found)
+		if (entry->callee == function && pc != found)
 			return true;
-		if (site->function == function)
+		if (entry->function == function)
 			break;
 	}
 	return false;
@@ -69,24 +72,25 @@ static bool search_frame_pointer(struct cursor *cursor)
 	for (uint64_t depth = 0;
 	     depth < ALLOCA_SEARCH_BYTES && stack_read_word(cursor->stack, returns + depth, &pc);
 	     depth += WORD)
-		if (callee_of(cursor, pc) == cursor->site->function)
+		if (callee_of(cursor, pc) == cursor->entry->function)
 			return !has_rival(cursor, returns + depth, pc) && set_frame_pointer(cursor, depth);
 	return false;
 }
 
 bool recover_frame_pointer(struct cursor *cursor)
 {
-	struct site *site = cursor->site;
+	struct unwind_entry *entry = cursor->entry;
 	uint64_t returns = cursor->registers.value[RSP] + WORD, pc;
-	if (site->seen_return && peek(cursor, returns + site->seen_depth, &pc) && pc == site->seen_return)
-		return set_frame_pointer(cursor, site->seen_depth);
+	if (entry->seen_return && peek(cursor, returns + entry->seen_depth, &pc) && pc == entry->seen_return)
+		return set_frame_pointer(cursor, entry->seen_depth);
 
-	int32_t fixed = site_depths(site, cursor->region->module, cursor_address(cursor)).frame_pointer;
+	int32_t fixed =
+		unwind_entry_depths(entry, cursor->region->module, cursor_address(cursor)).frame_pointer;
 	if (fixed >= 0 && stack_read_word(cursor->stack, returns + (uint64_t)fixed, &pc) &&
 	    is_return_address(cursor, pc))
 		return set_frame_pointer(cursor, (uint64_t)fixed);
 
-	return site->function && search_frame_pointer(cursor);
+	return entry->function && search_frame_pointer(cursor);
 }
 
 static bool try_rule(struct cursor *cursor, const struct rule *rule)
@@ -125,14 +129,15 @@ static bool try_matching_call(struct cursor *cursor)
 	     depth < CALLER_SEARCH_BYTES && peek(cursor, cursor->registers.value[RSP] + depth, &pc);
 	     depth += WORD) {
 		uint64_t callee = callee_of(cursor, pc);
-		struct site *site = cursor->site;
+		struct unwind_entry *entry = cursor->entry;
 		if (!callee || address - callee > FUNCTION_LIMIT_BYTES)
 			continue;
-		if (site->function != callee) {
-			site->function = callee;
-			site->depths_known = false;
+		if (entry->function != callee) {
+			entry->function = callee;
+			entry->depths_known = false;
 		}
-		if (site_depths(site, cursor->region->module, address).return_address == (int32_t)depth)
+		if (unwind_entry_depths(entry, cursor->region->module, address).return_address ==
+		    (int32_t)depth)
 			return return_from(cursor, depth, pc);
 	}
 	return false;
@@ -147,10 +152,10 @@ static bool try_nearby_root(struct cursor *cursor)
 	     depth < START_FRAME_LIMIT_BYTES && peek(cursor, cursor->registers.value[RSP] + depth, &pc);
 	     depth += WORD) {
 		const struct region *region;
-		const struct site *site = return_site(cursor, pc, &region);
+		const struct unwind_entry *entry = return_entry(cursor, pc, &region);
 		/* Of the roots that follow no call, only Go's cannot be a mere pointer to a function. */
-		if (site && (site->follows_call || (site->kind == SITE_OUTERMOST && !site->function)))
-			return site->kind == SITE_OUTERMOST && return_from(cursor, depth, pc);
+		if (entry && (entry->follows_call || (entry->kind == ENTRY_OUTERMOST && !entry->function)))
+			return entry->kind == ENTRY_OUTERMOST && return_from(cursor, depth, pc);
 	}
 	return false;
 }
@@ -172,10 +177,10 @@ static bool try_frameless(struct cursor *cursor)
 
 bool recover_caller(struct cursor *cursor)
 {
-	const struct site *site = cursor->site;
-	if (!site)
+	const struct unwind_entry *entry = cursor->entry;
+	if (!entry)
 		return (register_known(&cursor->registers, RAX) && try_frameless(cursor)) ||
 		       try_frame_pointer(cursor);
-	return (site->kind == SITE_WALKED && try_rule(cursor, &site->rule)) || try_matching_call(cursor) ||
+	return (entry->kind == ENTRY_WALKED && try_rule(cursor, &entry->rule)) || try_matching_call(cursor) ||
 	       try_frame_pointer(cursor) || try_nearby_root(cursor);
 }

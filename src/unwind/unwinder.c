@@ -15,10 +15,10 @@ static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_s
 	}
 	const struct module *module = cursor->region->module;
 	uint64_t address = cursor_address(cursor);
-	cursor->site = module->kind == MODULE_GENERATED
-			       ? NULL
-			       : sites_find(cursor->sites, module, address, returned_to);
-	bool exact = cursor->site ? cursor->site->exact : !returned_to;
+	cursor->entry = module->kind == MODULE_GENERATED
+				? NULL
+				: unwind_cache_find(cursor->cache, module, address, returned_to);
+	bool exact = cursor->entry ? cursor->entry->exact : !returned_to;
 	vec_push(&out->frames,
 		 (struct native_frame){ code_address_of(module->id, exact ? address : address - 1),
 					cursor->registers.value[RSP] });
@@ -27,33 +27,33 @@ static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_s
 
 static bool step_by_table(struct cursor *cursor)
 {
-	struct site *site = cursor->site;
+	struct unwind_entry *entry = cursor->entry;
 	struct registers *registers = &cursor->registers;
 	if (!register_known(registers, RBP))
-		return (!rule_reads(&site->rule, RBP) || recover_frame_pointer(cursor)) &&
-		       rule_apply(&site->rule, registers, cursor->stack);
+		return (!rule_reads(&entry->rule, RBP) || recover_frame_pointer(cursor)) &&
+		       rule_apply(&entry->rule, registers, cursor->stack);
 	uint64_t bp = registers->value[RBP], sp = registers->value[RSP];
-	if (!rule_apply(&site->rule, registers, cursor->stack))
+	if (!rule_apply(&entry->rule, registers, cursor->stack))
 		return false;
 	if (registers->value[RSP] == bp + 2 * sizeof bp) {
-		site->seen_depth = bp - sp;
-		site->seen_return = registers->value[RIP];
+		entry->seen_depth = bp - sp;
+		entry->seen_return = registers->value[RIP];
 	}
 	return true;
 }
 
 static bool step(struct cursor *cursor)
 {
-	switch (cursor->site ? cursor->site->kind : SITE_UNDESCRIBED) {
-	case SITE_TABLE:
-	case SITE_SIGNAL:
+	switch (cursor->entry ? cursor->entry->kind : ENTRY_UNDESCRIBED) {
+	case ENTRY_TABLE:
+	case ENTRY_SIGNAL:
 		return step_by_table(cursor);
-	case SITE_IRREGULAR:
-		return eh_frame_step(cursor->sites->eh_frame, cursor->region->module,
-				     cursor_address(cursor) - !cursor->site->exact, &cursor->registers,
+	case ENTRY_IRREGULAR:
+		return eh_frame_step(cursor->cache->eh_frame, cursor->region->module,
+				     cursor_address(cursor) - !cursor->entry->exact, &cursor->registers,
 				     cursor->stack) &&
 		       module_intact(cursor->region->module);
-	case SITE_UNREADABLE:
+	case ENTRY_UNREADABLE:
 		return false;
 	default:
 		return recover_caller(cursor);
@@ -82,7 +82,7 @@ static void omit_middle(struct native_stack *out)
 
 static bool is_new_thread(const struct cursor *cursor)
 {
-	return cursor->site && cursor->site->after_clone && register_known(&cursor->registers, RAX) &&
+	return cursor->entry && cursor->entry->after_clone && register_known(&cursor->registers, RAX) &&
 	       !cursor->registers.value[RAX];
 }
 
@@ -94,8 +94,8 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 	for (size_t depth = 0; depth < WALK_LIMIT_FRAMES; depth++) {
 		if (!enter_frame(cursor, returned_to, out))
 			return UNWIND_LEFT_CODE;
-		enum site_kind kind = cursor->site ? cursor->site->kind : SITE_UNDESCRIBED;
-		if (kind == SITE_OUTERMOST || is_new_thread(cursor))
+		enum unwind_entry_kind kind = cursor->entry ? cursor->entry->kind : ENTRY_UNDESCRIBED;
+		if (kind == ENTRY_OUTERMOST || is_new_thread(cursor))
 			return UNWIND_REACHED_ROOT;
 		/* The thread may have changed the frames in the gap, but they only lead to the far end. */
 		cursor->stack->live |= cursor->stack->has_gap && depth + 1 == KEPT_AT_EACH_END;
@@ -107,7 +107,7 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 		if (!step(cursor))
 			return why_stuck(cursor);
 		uint64_t sp = cursor->registers.value[RSP];
-		returned_to = kind != SITE_SIGNAL;
+		returned_to = kind != ENTRY_SIGNAL;
 		/* Only vfork, which holds its return address in a register, has an empty frame. */
 		if (returned_to ? sp < inner_sp || (sp == inner_sp && depth)
 				: ++signal_frames > SIGNAL_FRAME_LIMIT)
@@ -122,11 +122,11 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 	return UNWIND_LOST;
 }
 
-void unwind(struct sites *sites, const struct code_map *code, const struct registers *registers,
+void unwind(struct unwind_cache *cache, const struct code_map *code, const struct registers *registers,
 	    struct stack_copy *stack, struct native_stack *out)
 {
-	sites_trim(sites);
-	struct cursor cursor = { .sites = sites, .code = code, .stack = stack, .registers = *registers };
+	unwind_cache_trim(cache);
+	struct cursor cursor = { .cache = cache, .code = code, .stack = stack, .registers = *registers };
 	out->frames.count = out->omitted = out->regions.count = 0;
 	out->used[0] = (struct span){ registers->value[RSP], registers->value[RSP] };
 	out->used[1] = (struct span){ 0 };

@@ -29,5 +29,5 @@ struct native_stack {
 	struct span used[STACK_PARTS]; /* the memory that the walk crossed */
 };
 
-void unwind(struct sites *sites, const struct code_map *code, const struct registers *registers,
+void unwind(struct unwind_cache *cache, const struct code_map *code, const struct registers *registers,
 	    struct stack_copy *stack, struct native_stack *out);

@@ -60,15 +60,15 @@ TEST(a_pruned_graph_joins_only_the_nodes_it_keeps)
 TEST(cpu_time_goes_only_to_running_samples_and_adds_up)
 {
 	scoped(batch_deinit) struct batch batch = EMPTY_BATCH;
-	struct tally tally = EMPTY_TALLY;
-	tally_observe(&tally, (struct observation){ .stack = 0, .state = STATE_RUNNING },
-		      (struct moment){ 0, 0 });
-	tally_observe(&tally, (struct observation){ .stack = 1, .state = STATE_QUEUED },
-		      (struct moment){ 1, 10 });
-	tally_observe(&tally, (struct observation){ .stack = 2, .state = STATE_RUNNING },
-		      (struct moment){ 5, 50 });
-	tally_close(&tally, (struct moment){ 7, 75 });
-	batch_add(&batch, &(struct identity){ 0 }, &tally, 100);
+	struct accumulator accumulator = EMPTY_ACCUMULATOR;
+	accumulator_observe(&accumulator, (struct observation){ .stack = 0, .state = STATE_RUNNING },
+			    (struct moment){ 0, 0 });
+	accumulator_observe(&accumulator, (struct observation){ .stack = 1, .state = STATE_QUEUED },
+			    (struct moment){ 1, 10 });
+	accumulator_observe(&accumulator, (struct observation){ .stack = 2, .state = STATE_RUNNING },
+			    (struct moment){ 5, 50 });
+	accumulator_close(&accumulator, (struct moment){ 7, 75 });
+	batch_add(&batch, &(struct identity){ 0 }, &accumulator, 100);
 	const struct weights expected[] = { { 1, 10, 33 }, { 4, 40, 0 }, { 2, 25, 67 } };
 	assert_int_equal(table_count(&batch.rows), COUNT_OF(expected));
 	for (uint32_t id = 0; id < COUNT_OF(expected); id++)
@@ -82,20 +82,20 @@ TEST(waits_too_short_to_sample_are_taken_from_the_kernels_total)
 		{ 600, 400, 600 }, { 600, 900, 600 }, { 300, 400, 600 }, { 900, 50, 1000 }
 	};
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct tally tally = EMPTY_TALLY;
-		tally_observe(&tally, (struct observation){ .stack = 7, .state = STATE_RUNNING },
-			      (struct moment){ 0, 0 });
-		tally_close(&tally, (struct moment){ 100, 1000 });
-		tally_correct_queued(&tally, cases[i][0], cases[i][1]);
-		const struct weights *running = table_value(&tally.counts, 0),
+		struct accumulator accumulator = EMPTY_ACCUMULATOR;
+		accumulator_observe(&accumulator, (struct observation){ .stack = 7, .state = STATE_RUNNING },
+				    (struct moment){ 0, 0 });
+		accumulator_close(&accumulator, (struct moment){ 100, 1000 });
+		accumulator_correct_queued(&accumulator, cases[i][0], cases[i][1]);
+		const struct weights *running = table_value(&accumulator.counts, 0),
 				     *queued = table_put(
-					     &tally.counts,
+					     &accumulator.counts,
 					     &(struct observation){ .stack = 7, .state = STATE_QUEUED },
 					     sizeof(struct observation), NULL);
 		assert_int_equal(running->wall_ns, cases[i][2]);
 		assert_int_equal(queued->wall_ns, 1000 - cases[i][2]);
 		assert_int_equal(running->samples, 100);
-		table_deinit(&tally.counts);
+		table_deinit(&accumulator.counts);
 	}
 }
 

@@ -17,7 +17,7 @@ static int run(struct options *options)
 	struct error err;
 	scoped_capture capture;
 	if (!capture_open(&capture, options, &err) || !sampler_start(capture.sampler, &err))
-		return say_failure(&err);
+		return log_failure(&err);
 	while (capture_wait(&capture, NEVER) != WAKE_END)
 		continue;
 	scoped_profile profile;
@@ -28,9 +28,9 @@ static int run(struct options *options)
 
 	scoped_view view;
 	if (!view_init(&view, &profile, &options->output.view, &err))
-		return say_failure(&err);
+		return log_failure(&err);
 	write_thread_stacks(&view, stdout);
-	return flush_standard_output(&err) ? EXIT_SUCCESS : say_failure(&err);
+	return flush_standard_output(&err) ? EXIT_SUCCESS : log_failure(&err);
 }
 
 const struct command dump_command = {

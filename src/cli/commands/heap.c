@@ -20,7 +20,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	switch (key) {
 	case KEY_SAMPLE_INTERVAL:
 		if (!size_parse(argument, 1, 1 << 30, &heap->interval, &err))
-			say_misuse("%s", err.text);
+			log_usage_error("%s", err.text);
 		break;
 	case KEY_DESPITE_SECCOMP:
 		heap->despite_seccomp = true;
@@ -71,16 +71,16 @@ static enum wake wait_hooked(struct source *source, int64_t deadline_ns)
 {
 	enum wake wake = events_wait(source->capture->events, tracker_done_fd(source->tracker),
 				     MIN(deadline_ns, clock_now() + PROGRESS_NS));
-	say_progress("%" PRId64 " allocations sampled; Ctrl-C ends the capture",
+	log_progress("%" PRId64 " allocations sampled; Ctrl-C ends the capture",
 		     tracker_samples(source->tracker));
 	if (wake == WAKE_SUSPEND) {
 		tracker_pause(source->tracker);
-		say_progress_done();
+		log_progress_done();
 		events_suspend();
 		tracker_resume(source->tracker);
 	}
 	if (wake == WAKE_TIMEOUT)
-		tracker_release_modules(source->tracker, &source->capture->namer);
+		tracker_release_modules(source->tracker, &source->capture->symbolizer);
 	return wake == WAKE_READABLE ? WAKE_END : wake;
 }
 
@@ -89,19 +89,20 @@ static enum wake wait_growing(struct source *source, int64_t deadline_ns)
 	enum wake wake = capture_wait(source->capture, MIN(deadline_ns, clock_now() + GROWTH_STEP_NS));
 	scoped(batch_deinit) struct batch batch = sampler_take(source->capture->sampler);
 	growth_add(&source->growth, process_live_thread(&source->process), &batch);
-	ledger_release_modules(&source->growth.ledger, NULL, &source->capture->namer, &batch.retired);
-	free(ledger_merge_accounts(&source->growth.ledger));
+	allocation_table_release_modules(&source->growth.allocations, NULL, &source->capture->symbolizer,
+					 &batch.retired);
+	free(allocation_table_merge_sites(&source->growth.allocations));
 	return wake;
 }
 
 static void collect_hooked(struct source *source, struct profile *profile, bool last)
 {
-	tracker_collect(source->tracker, &source->capture->namer, profile);
+	tracker_collect(source->tracker, &source->capture->symbolizer, profile);
 	size_t first_warning = profile->notes.count;
 	tracker_add_warnings(source->tracker, profile);
 	if (last)
 		tracker_finish(source->tracker, profile);
-	capture_say_notes(source->capture, profile, first_warning);
+	capture_log_notes(source->capture, profile, first_warning);
 }
 
 static bool write_now(struct source *source, struct outputs *outputs, bool last)
@@ -109,20 +110,20 @@ static bool write_now(struct source *source, struct outputs *outputs, bool last)
 	scoped_profile profile;
 	add_columns(source, &profile);
 	if (source->tracker && tracker_was_displaced(source->tracker)) {
-		say("cannot hook process %d: another pidprof heap has attached to it; end that first",
-		    source->capture->pid);
+		log_message("cannot hook process %d: another pidprof heap has attached to it; end that first",
+			    source->capture->pid);
 		return false;
 	}
 	if (source->tracker)
 		collect_hooked(source, &profile, last);
 	else
-		growth_collect(&source->growth, &source->capture->namer, &profile);
+		growth_collect(&source->growth, &source->capture->symbolizer, &profile);
 	if (last && !source->tracker)
 		capture_stop(source->capture, &profile);
 	profile.command = profile_add_text(&profile, source->capture->command_line);
 	/* Sets are named after their start, and here they all start at the attach. */
 	outputs->stamp_at_end = outputs->timestamped;
-	say_progress_done();
+	log_progress_done();
 	return outputs_write(outputs, &profile);
 }
 
@@ -153,8 +154,8 @@ static bool prepare_hooks(struct source *source, const struct heap_options *heap
 	if (!heap->no_hooks && tracker_examine(source->tracker, heap->despite_seccomp, &why))
 		return true;
 	if (!heap->no_hooks) {
-		say("process %d is left unchanged, because %s", source->capture->pid, why.text);
-		say("showing where its resident memory grows instead");
+		log_message("process %d is left unchanged, because %s", source->capture->pid, why.text);
+		log_message("showing where its resident memory grows instead");
 	}
 	tracker_destroy(source->tracker);
 	source->tracker = NULL;
@@ -187,7 +188,7 @@ static int run(struct options *options)
 {
 	struct error err;
 	if (options->target.subprocesses)
-		say_misuse(
+		log_usage_error(
 			"heap follows one process; find the one that grows with pidprof maps -s --threads");
 	options->sampling.rate_hz = GROWTH_RATE_HZ;
 	scoped_outputs outputs;
@@ -197,7 +198,7 @@ static int run(struct options *options)
 	scoped(source_deinit) struct source source = { .capture = &capture, .process.tasks = -1 };
 	if (!capture_open(&capture, options, &err) || !prepare_hooks(&source, &options->heap, &err) ||
 	    !start(&source, &outputs, &err))
-		return say_failure(&err);
+		return log_failure(&err);
 	outputs_default_to_files(&outputs, capture.name, capture.pid);
 	return follow(&source, &options->timing, &outputs) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

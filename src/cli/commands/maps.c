@@ -3,18 +3,18 @@
 #include "cli/commands/memory_command.h"
 #include "maps/smaps.h"
 
-static enum survey_result add_process(struct survey *survey, const struct process *process, uint32_t labels,
-				      struct profile *profile, struct error *err)
+static enum memory_result add_process(struct memory_command *command, const struct process *process,
+				      uint32_t labels, struct profile *profile, struct error *err)
 {
-	(void)survey;
-	return mappings_add_to(process, labels, profile, err) ? SURVEY_DONE : SURVEY_NOT_APPLICABLE;
+	(void)command;
+	return smaps_add_to_profile(process, labels, profile, err) ? MEMORY_DONE : MEMORY_NOT_APPLICABLE;
 }
 
 static int run(struct options *options)
 {
-	return survey_run(
-		&(struct survey){ .add_columns = profile_add_mapping_columns, .add_process = add_process },
-		options);
+	return memory_command_run(&(struct memory_command){ .add_columns = profile_add_mapping_columns,
+							    .add_process = add_process },
+				  options);
 }
 
 const struct command maps_command = {
@@ -30,7 +30,7 @@ const struct command maps_command = {
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },
 					       { 0 } },
-	.own_help = (const struct own_help[]){ SURVEY_HELP,
+	.own_help = (const struct own_help[]){ MEMORY_COMMAND_HELP,
 					       { "by", "What ranks, draws and weighs: size, resident (the "
 						       "default), proportional, swapped or committed bytes" },
 					       { 0 } },

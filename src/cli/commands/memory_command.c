@@ -9,72 +9,72 @@
 
 #include <unistd.h>
 
-bool survey_progress(void *context, const char *stage, double done)
+bool memory_command_progress(void *context, const char *stage, double done)
 {
-	struct survey *survey = context;
-	if (clock_now() - survey->shown_ns < PROGRESS_NS)
+	struct memory_command *command = context;
+	if (clock_now() - command->shown_ns < PROGRESS_NS)
 		return true;
-	survey->shown_ns = clock_now();
-	say_progress("%s: %.0f%%", stage, 100 * MIN(done, 1));
-	enum wake wake = events_wait(survey->events, -1, 0);
+	command->shown_ns = clock_now();
+	log_progress("%s: %.0f%%", stage, 100 * MIN(done, 1));
+	enum wake wake = events_wait(command->events, -1, 0);
 	if (wake == WAKE_SUSPEND)
 		events_suspend();
-	survey->interrupted |= wake == WAKE_END;
-	return !survey->interrupted;
+	command->interrupted |= wake == WAKE_END;
+	return !command->interrupted;
 }
 
-static enum survey_result add_process(struct survey *survey, const struct process *process,
+static enum memory_result add_process(struct memory_command *command, const struct process *process,
 				      struct profile *profile, struct error *err)
 {
 	struct status status = { 0 };
 	if (!status_read(process->pid, &status) || process_has_exited(process)) {
 		error_set(err, "process %d has exited", process->pid);
-		return SURVEY_NOT_APPLICABLE;
+		return MEMORY_NOT_APPLICABLE;
 	}
 	struct label labels[] = { profile_number_label(profile, LABEL_PID, process->pid),
 				  profile_text_label(profile, LABEL_PROCESS, status.name) };
-	return survey->add_process(survey, process, profile_add_labels(profile, labels, COUNT_OF(labels)),
-				   profile, err);
+	return command->add_process(command, process, profile_add_labels(profile, labels, COUNT_OF(labels)),
+				    profile, err);
 }
 
-static bool take(struct survey *survey, const struct process *target, struct profile *profile,
+static bool take(struct memory_command *command, const struct process *target, struct profile *profile,
 		 struct error *err)
 {
-	survey->shown_ns = clock_now();
+	command->shown_ns = clock_now();
 	profile->facts.start_ns = clock_read(CLOCK_REALTIME);
-	scoped_free char *command = process_command_line(process_live_thread(target));
-	profile->command = profile_add_text(profile, command);
-	enum survey_result result = add_process(survey, target, profile, err);
+	scoped_free char *command_line = process_command_line(process_live_thread(target));
+	profile->command = profile_add_text(profile, command_line);
+	enum memory_result result = add_process(command, target, profile, err);
 	scoped_vec pid_vec descendants = { 0 };
-	if (survey->options->target.subprocesses)
+	if (command->options->target.subprocesses)
 		process_list_descendants(target, &descendants);
-	size_t processes = result == SURVEY_DONE;
-	for (size_t i = 0; i < descendants.count && result != SURVEY_FAILED; i++) {
+	size_t processes = result == MEMORY_DONE;
+	for (size_t i = 0; i < descendants.count && result != MEMORY_FAILED; i++) {
 		struct process child;
 		struct error why;
 		if (descendants.items[i] == getpid() || !access_open(&child, descendants.items[i], &why))
 			continue;
-		result = add_process(survey, &child, profile, &why);
+		result = add_process(command, &child, profile, &why);
 		process_close(&child);
-		processes += result == SURVEY_DONE;
-		if (result == SURVEY_FAILED)
+		processes += result == MEMORY_DONE;
+		if (result == MEMORY_FAILED)
 			*err = why;
 	}
-	say_progress_done();
+	log_progress_done();
 	if (processes > 1)
 		profile_add_note(
 			profile,
 			"several processes are summed, so what they share since a fork counts in each");
-	return result != SURVEY_FAILED && processes &&
-	       (!survey->check || survey->check(survey, profile, err));
+	return result != MEMORY_FAILED && processes &&
+	       (!command->check || command->check(command, profile, err));
 }
 
-static bool await_next(struct survey *survey, const struct intervals *intervals)
+static bool await_next(struct memory_command *command, const struct intervals *intervals)
 {
 	const struct timing_options *timing = intervals->timing;
 	int64_t due_ns = intervals_next_through_end(intervals);
 	for (enum wake wake; due_ns != NEVER && timing->every_ns &&
-			     (wake = events_wait(survey->events, -1, due_ns)) != WAKE_END;) {
+			     (wake = events_wait(command->events, -1, due_ns)) != WAKE_END;) {
 		if (wake == WAKE_SUSPEND)
 			events_suspend();
 		else if (wake != WAKE_RESIZE)
@@ -83,22 +83,22 @@ static bool await_next(struct survey *survey, const struct intervals *intervals)
 	return false;
 }
 
-static bool repeat(struct survey *survey, const struct process *target, struct outputs *outputs)
+static bool repeat(struct memory_command *command, const struct process *target, struct outputs *outputs)
 {
-	const struct options *options = survey->options;
+	const struct options *options = command->options;
 	struct intervals intervals = intervals_start(&options->timing);
 	struct error err;
 	scoped(trend_deinit) struct trend trend;
 	if (!trend_init(&trend, outputs, &err))
-		return say_error(&err);
+		return log_error(&err);
 	bool written = true;
 	do {
 		scoped_profile profile;
 		profile_init(&profile);
-		survey->add_columns(&profile);
-		if (!take(survey, target, &profile, &err)) {
-			say_error(&err);
-			written &= trend.surveys && (survey->interrupted || process_has_exited(target));
+		command->add_columns(&profile);
+		if (!take(command, target, &profile, &err)) {
+			log_error(&err);
+			written &= trend.profiles && (command->interrupted || process_has_exited(target));
 			break;
 		}
 		/* Under --every, standard output has the first table and then the changes, unless it has a
@@ -113,19 +113,19 @@ static bool repeat(struct survey *survey, const struct process *target, struct o
 			if (!writes)
 				outputs_recover(outputs, &trend.previous);
 		}
-	} while (!outputs_are_unread(outputs) && await_next(survey, &intervals));
+	} while (!outputs_are_unread(outputs) && await_next(command, &intervals));
 	return trend_conclude(&trend) && written;
 }
 
-int survey_run(struct survey *survey, struct options *options)
+int memory_command_run(struct memory_command *command, struct options *options)
 {
 	struct error err;
 	if (options->timing.duration_ns != NEVER && !options->timing.every_ns)
-		say_misuse("--duration needs --every here; without both, one look is taken at once");
-	survey->options = options;
+		log_usage_error("--duration needs --every here; without both, one look is taken at once");
+	command->options = options;
 	scoped_profile shape;
 	profile_init(&shape);
-	survey->add_columns(&shape);
+	command->add_columns(&shape);
 	scoped_outputs outputs;
 	outputs_init(&outputs, &options->output);
 	outputs_follow_timing(&outputs, &options->timing);
@@ -135,12 +135,12 @@ int survey_run(struct survey *survey, struct options *options)
 	bool wants_files = options->output.directory || options->timing.keep;
 	if (!outputs_check(&outputs, &shape, wants_files, &err) ||
 	    !target_open(&options->target, &target, &err))
-		return say_failure(&err);
+		return log_failure(&err);
 	if (wants_files)
 		outputs_default_to_files(&outputs, target.name, target.pid);
-	survey->events = events_open();
+	command->events = events_open();
 	sampler_block_signals();
-	bool done = repeat(survey, &target, &outputs);
+	bool done = repeat(command, &target, &outputs);
 	process_close(&target);
 	return done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -4,29 +4,29 @@
 #include "cli/options/options.h"
 #include "proc/process.h"
 
-enum survey_result { SURVEY_DONE, SURVEY_NOT_APPLICABLE, SURVEY_FAILED };
+enum memory_result { MEMORY_DONE, MEMORY_NOT_APPLICABLE, MEMORY_FAILED };
 
-struct survey {
+struct memory_command {
 	const struct options *options;
 	void (*add_columns)(struct profile *profile);
-	enum survey_result (*add_process)(struct survey *survey, const struct process *process,
+	enum memory_result (*add_process)(struct memory_command *command, const struct process *process,
 					  uint32_t labels, struct profile *profile, struct error *err);
 	/* May be NULL. Judges the whole profile before it is written. */
-	bool (*check)(struct survey *survey, const struct profile *profile, struct error *err);
+	bool (*check)(struct memory_command *command, const struct profile *profile, struct error *err);
 	int events;
 	bool interrupted;
 	int64_t shown_ns;
 };
 
 /* Returns the exit status. */
-int survey_run(struct survey *survey, struct options *options);
+int memory_command_run(struct memory_command *command, struct options *options);
 
 /* For long work: shows progress, and is false once the user has asked to end. */
-bool survey_progress(void *survey, const char *stage, double done);
+bool memory_command_progress(void *command, const char *stage, double done);
 
 /* For such a command's own_help. */
 // clang-format off
-#define SURVEY_HELP \
+#define MEMORY_COMMAND_HELP \
 	{ "duration", "With --every, how long to go on (default: until Ctrl-C)" }, \
 	{ "every", "Look again after each interval, and show the change" }, \
 	{ "subprocesses", "Include its descendants" }, \

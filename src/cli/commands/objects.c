@@ -20,7 +20,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		break;
 	case KEY_MEMORY_LIMIT:
 		if (!size_parse(argument, 16 << 20, INT64_C(1) << 42, &objects->memory_limit, &err))
-			say_misuse("%s", err.text);
+			log_usage_error("%s", err.text);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -47,27 +47,27 @@ static const struct argp objects_argp = {
 	.parser = parse,
 };
 
-static enum survey_result add_process(struct survey *survey, const struct process *process, uint32_t labels,
-				      struct profile *profile, struct error *err)
+static enum memory_result add_process(struct memory_command *command, const struct process *process,
+				      uint32_t labels, struct profile *profile, struct error *err)
 {
-	const struct objects_options *objects = &survey->options->objects;
-	struct census_options options = { objects->no_pause, (uint64_t)objects->memory_limit, survey_progress,
-					  survey };
+	const struct objects_options *objects = &command->options->objects;
+	struct census_options options = { objects->no_pause, (uint64_t)objects->memory_limit,
+					  memory_command_progress, command };
 	scoped(census_deinit) struct census census;
 	enum census_result result = census_take(&census, process, &options, err);
 	if (result != CENSUS_DONE)
-		return result == CENSUS_NO_PYTHON ? SURVEY_NOT_APPLICABLE : SURVEY_FAILED;
+		return result == CENSUS_NO_PYTHON ? MEMORY_NOT_APPLICABLE : MEMORY_FAILED;
 	census_add_facts(&census, profile);
 	if (objects->retainers)
-		return find_retainers(&census, objects->retainers, labels, profile, err) ? SURVEY_DONE
-											 : SURVEY_FAILED;
+		return find_retainers(&census, objects->retainers, labels, profile, err) ? MEMORY_DONE
+											 : MEMORY_FAILED;
 	census_add_to(&census, labels, profile);
-	return SURVEY_DONE;
+	return MEMORY_DONE;
 }
 
-static bool check(struct survey *survey, const struct profile *profile, struct error *err)
+static bool check(struct memory_command *command, const struct profile *profile, struct error *err)
 {
-	const char *sought = survey->options->objects.retainers;
+	const char *sought = command->options->objects.retainers;
 	if (profile_sample_count(profile))
 		return true;
 	return sought ? fail(err, "no object has the type '%s'; name one as pidprof objects lists it", sought)
@@ -78,10 +78,10 @@ static int run(struct options *options)
 {
 	if (!options->objects.no_pause)
 		warn_of_old_kernel();
-	return survey_run(&(struct survey){ .add_columns = profile_add_census_columns,
-					    .add_process = add_process,
-					    .check = check },
-			  options);
+	return memory_command_run(&(struct memory_command){ .add_columns = profile_add_census_columns,
+							    .add_process = add_process,
+							    .check = check },
+				  options);
 }
 
 const struct command objects_command = {
@@ -101,7 +101,7 @@ const struct command objects_command = {
 					       { 0 } },
 	.own_help =
 		(const struct own_help[]){
-			SURVEY_HELP,
+			MEMORY_COMMAND_HELP,
 			{ "by", "What ranks, draws and weighs: bytes (the default) or count" },
 			{ 0 } },
 	.run = run,

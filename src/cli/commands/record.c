@@ -15,7 +15,7 @@ static void show_progress(const struct capture *capture)
 	struct sampler_progress progress = sampler_progress(capture->sampler);
 	double seconds = (double)progress.elapsed_ns / SECOND;
 	if (progress.ticks > 1)
-		say_progress("%.1f s, %" PRId64 " samples, %.0f Hz; Ctrl-C ends the capture", seconds,
+		log_progress("%.1f s, %" PRId64 " samples, %.0f Hz; Ctrl-C ends the capture", seconds,
 			     progress.samples, (double)(progress.ticks - 1) / seconds);
 }
 
@@ -23,7 +23,7 @@ static void show_progress(const struct capture *capture)
 static bool write_so_far(struct capture *capture, struct outputs *outputs, struct profile *profile)
 {
 	capture_collect(capture, profile);
-	say_progress_done();
+	log_progress_done();
 	bool written = outputs_write(outputs, profile);
 	if (outputs->timestamped)
 		time_profile_reset(profile);
@@ -37,7 +37,7 @@ static bool record(struct capture *capture, const struct options *options, struc
 	outputs_default_to_files(outputs, capture->name, capture->pid);
 	outputs->quiet = options->timing.every_ns;
 	if (!sampler_start(capture->sampler, &err))
-		return say_error(&err);
+		return log_error(&err);
 	/* A program that pidprof started has the terminal to itself. */
 	bool with_progress = !capture->child && isatty(STDERR_FILENO), written = true;
 	struct intervals intervals = intervals_start(&options->timing);
@@ -58,7 +58,7 @@ static bool record(struct capture *capture, const struct options *options, struc
 		}
 	}
 	capture_stop(capture, profile);
-	say_progress("naming frames; Ctrl-\\ abandons the results");
+	log_progress("naming frames; Ctrl-\\ abandons the results");
 	return write_so_far(capture, outputs, profile) && written;
 }
 
@@ -71,10 +71,10 @@ static int run(struct options *options)
 	outputs_init(&outputs, &options->output);
 	outputs_follow_timing(&outputs, &options->timing);
 	if (!outputs_check(&outputs, &profile, true, &err))
-		return say_failure(&err);
+		return log_failure(&err);
 	scoped_capture capture;
 	bool recorded = capture_open(&capture, options, &err) ? record(&capture, options, &outputs, &profile)
-							      : say_error(&err);
+							      : log_error(&err);
 	if (!capture.child)
 		return recorded ? EXIT_SUCCESS : EXIT_FAILURE;
 	events_close(capture.events);

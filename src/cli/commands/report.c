@@ -16,7 +16,7 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	if (key == ARGP_KEY_ARG)
 		vec_push(&options->inputs, argument);
 	else if (key == ARGP_KEY_END && !options->inputs.count)
-		say_misuse("no profile was given; name a .pb.gz file that pidprof saved");
+		log_usage_error("no profile was given; name a .pb.gz file that pidprof saved");
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
@@ -50,8 +50,9 @@ static void refuse_to_overwrite(const struct options *options, const struct outp
 	vec_each (input, &options->inputs) {
 		const struct output *output = outputs_find_file(outputs, *input);
 		if (output && !(whole && output->format->write == write_pprof))
-			say_misuse("%s is an input, and would lose what is left out; give -o another name",
-				   output->path);
+			log_usage_error(
+				"%s is an input, and would lose what is left out; give -o another name",
+				output->path);
 	}
 }
 
@@ -65,7 +66,7 @@ static int run(struct options *options)
 	scoped_profile profile;
 	profile_init(&profile);
 	if (!read_inputs(options, &profile, &err) || !outputs_check(&outputs, &profile, false, &err))
-		return say_failure(&err);
+		return log_failure(&err);
 	return outputs_write(&outputs, &profile) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 

@@ -11,14 +11,16 @@ static void set_pid(struct target_options *target, const char *text)
 {
 	int pid;
 	if (text_ends(text, ".pb.gz"))
-		say_misuse("'%s' is not a PID; read a saved profile with pidprof report", text);
+		log_usage_error("'%s' is not a PID; read a saved profile with pidprof report", text);
 	if (!integer_parse(text, "", 1, INT32_MAX, &pid))
-		say_misuse("'%s' is neither a PID nor a command; give one PID (see pgrep), start a program "
-			   "with pidprof record -- PROGRAM, or see pidprof --help",
-			   text);
+		log_usage_error(
+			"'%s' is neither a PID nor a command; give one PID (see pgrep), start a program "
+			"with pidprof record -- PROGRAM, or see pidprof --help",
+			text);
 	if (target->pid && target->pid != pid)
-		say_misuse("two PIDs were given, %d and %d; give one, with --subprocesses for its children",
-			   target->pid, pid);
+		log_usage_error(
+			"two PIDs were given, %d and %d; give one, with --subprocesses for its children",
+			target->pid, pid);
 	target->pid = pid;
 }
 
@@ -35,17 +37,18 @@ static error_t parse_target(int key, char *argument, struct argp_state *state)
 		break;
 	case KEY_DEBUGINFOD:
 		if (!program_on_path("debuginfod-find"))
-			say_misuse("--debuginfod needs the debuginfod-find program; install the debuginfod "
-				   "package");
+			log_usage_error(
+				"--debuginfod needs the debuginfod-find program; install the debuginfod "
+				"package");
 		if (!getenv("DEBUGINFOD_URLS"))
-			say_misuse("--debuginfod needs a server; name one in DEBUGINFOD_URLS");
+			log_usage_error("--debuginfod needs a server; name one in DEBUGINFOD_URLS");
 		target->debuginfod = true;
 		break;
 	case ARGP_KEY_END:
 		if (target->pid && target->command)
-			say_misuse("both a PID and a command were given; give one or the other");
+			log_usage_error("both a PID and a command were given; give one or the other");
 		if (!target->pid && !target->command)
-			say_misuse("no PID was given; see %s --help", state->name);
+			log_usage_error("no PID was given; see %s --help", state->name);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -77,14 +80,15 @@ static error_t parse_timing(int key, char *argument, struct argp_state *state)
 	case 'd':
 	case KEY_EVERY:
 		if (!duration_parse(argument, key == 'd' ? &timing->duration_ns : &timing->every_ns, &err))
-			say_misuse("%s", err.text);
+			log_usage_error("%s", err.text);
 		if (timing->every_ns && timing->every_ns < 100 * MILLISECOND)
-			say_misuse("an interval of %s is too short; give --every at least 100ms", argument);
+			log_usage_error("an interval of %s is too short; give --every at least 100ms",
+					argument);
 		break;
 	case KEY_KEEP:
 		if (!integer_parse(argument, "", 1, INT32_MAX, &timing->keep))
-			say_misuse("'%s' is not a number of sets; give --keep a whole number from 1",
-				   argument);
+			log_usage_error("'%s' is not a number of sets; give --keep a whole number from 1",
+					argument);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -124,8 +128,8 @@ static error_t parse_sampling(int key, char *argument, struct argp_state *state)
 	else if (key != 'r')
 		return ARGP_ERR_UNKNOWN;
 	else if (!integer_parse(argument, "Hz", 1, RATE_LIMIT_HZ, &sampling->rate_hz))
-		say_misuse("'%s' is not a rate; give a whole number of ticks a second, from 1 to %d",
-			   argument, RATE_LIMIT_HZ);
+		log_usage_error("'%s' is not a rate; give a whole number of ticks a second, from 1 to %d",
+				argument, RATE_LIMIT_HZ);
 	return 0;
 }
 

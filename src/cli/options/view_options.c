@@ -25,7 +25,8 @@ static double percent_of(const char *text)
 {
 	double percent;
 	if (!number_parse(text, "%", 0, 100, &percent))
-		say_misuse("'%s' is not a threshold; give a percentage from 0 to 100, such as 0.5", text);
+		log_usage_error("'%s' is not a threshold; give a percentage from 0 to 100, such as 0.5",
+				text);
 	return percent;
 }
 
@@ -43,12 +44,13 @@ static error_t parse_output(int key, char *argument, struct argp_state *state)
 		break;
 	case KEY_OUTPUT_DIR:
 		if (!*argument)
-			say_misuse("--output-dir is empty; name a directory");
+			log_usage_error("--output-dir is empty; name a directory");
 		output->directory = argument;
 		break;
 	case KEY_BASE:
 		if (output->base)
-			say_misuse("--base was given twice; merge the bases first, with pidprof report -o");
+			log_usage_error(
+				"--base was given twice; merge the bases first, with pidprof report -o");
 		output->base = argument;
 		break;
 	case KEY_POLICY:
@@ -59,7 +61,7 @@ static error_t parse_output(int key, char *argument, struct argp_state *state)
 		break;
 	case KEY_LIMIT:
 		if (!integer_parse(argument, "", 1, INT32_MAX, &output->report.limit))
-			say_misuse("'%s' is not a limit; give a whole number of rows from 1", argument);
+			log_usage_error("'%s' is not a limit; give a whole number of rows from 1", argument);
 		break;
 	case KEY_NODE_THRESHOLD:
 		graph->node_percent = percent_of(argument);
@@ -69,8 +71,8 @@ static error_t parse_output(int key, char *argument, struct argp_state *state)
 		break;
 	case KEY_NODES:
 		if (!integer_parse(argument, "", 1, NODE_LIMIT, &graph->node_limit))
-			say_misuse("'%s' is not a node count; give a whole number from 1 to %d", argument,
-				   NODE_LIMIT);
+			log_usage_error("'%s' is not a node count; give a whole number from 1 to %d",
+					argument, NODE_LIMIT);
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -141,7 +143,7 @@ static error_t parse_frames(int key, char *argument, struct argp_state *state)
 	for (*mode = 0; *mode < COUNT_OF(modes); ++*mode)
 		if (strcasecmp(argument, modes[*mode]) == 0)
 			return 0;
-	say_misuse("'%s' is no choice of frames; give mixed, python or native", argument);
+	log_usage_error("'%s' is no choice of frames; give mixed, python or native", argument);
 }
 
 const struct argp frames_argp = {
@@ -171,12 +173,12 @@ static error_t parse_view(int key, char *argument, struct argp_state *state)
 				 : key == KEY_FOCUS ? &filter->focus
 						    : &filter->ignore,
 				 argument, &err))
-			say_misuse("%s", err.text);
+			log_usage_error("%s", err.text);
 		break;
 	case KEY_SORT:
 		if (strcasecmp(argument, "self") != 0 && strcasecmp(argument, "cumulative") != 0 &&
 		    strcasecmp(argument, "cum") != 0)
-			say_misuse("cannot sort by '%s'; give self or cumulative", argument);
+			log_usage_error("cannot sort by '%s'; give self or cumulative", argument);
 		output->order_given = true;
 		output->report.order = strcasecmp(argument, "self") ? ORDER_CUMULATIVE : ORDER_SELF;
 		break;

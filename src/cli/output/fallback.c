@@ -57,7 +57,7 @@ static void delete_oldest(fallback_files *files, size_t keep)
 	       (files->count > 1 && total > TOTAL_LIMIT_BYTES)) {
 		struct fallback_file oldest = files->items[0];
 		if (!keep || files->count <= keep)
-			say("deleted %s, so as not to fill its directory", oldest.path);
+			log_message("deleted %s, so as not to fill its directory", oldest.path);
 		file_delete(oldest.path);
 		free(oldest.path);
 		total -= oldest.bytes;
@@ -73,19 +73,21 @@ bool fallback_save(fallback_files *files, const struct profile *profile, size_t 
 	struct error err;
 	if (!encode(profile, &bytes, &size, &err)) {
 		error_prefix(&err, "cannot save the profile elsewhere");
-		return say_error(&err);
+		return log_error(&err);
 	}
 	for (size_t i = 0; i < COUNT_OF(directories); i++) {
 		char *path = save_in(directories[i], bytes, size);
 		if (!path)
 			continue;
-		say("saved the whole profile as %s instead; pidprof report makes any format from it", path);
+		log_message("saved the whole profile as %s instead; pidprof report makes any format from it",
+			    path);
 		vec_push(files, (struct fallback_file){ path, size });
 		delete_oldest(files, keep);
 		return true;
 	}
-	say("cannot save the profile in /var/tmp, /tmp or /dev/shm either; set TMPDIR to a directory with "
-	    "room");
+	log_message("cannot save the profile in /var/tmp, /tmp or /dev/shm either; set TMPDIR to a directory "
+		    "with "
+		    "room");
 	return false;
 }
 

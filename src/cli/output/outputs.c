@@ -30,14 +30,15 @@ static void add_named(struct outputs *outputs, const char *name, const struct fo
 	struct error err;
 	bool to_stream = text_equal(name, "-") || text_equal(name, "/dev/stdout");
 	if (!*name)
-		say_misuse("an output's name is empty; name a file, or - for standard output");
+		log_usage_error("an output's name is empty; name a file, or - for standard output");
 	if (!format_by_file(to_stream ? ".stats" : name, &output.format, &err) && !asked)
-		say_misuse("%s", err.text);
+		log_usage_error("%s", err.text);
 	if (asked && (to_stream || !output.format || options->names.count == 1))
 		output.format = asked;
 	if (to_stream && output.format->binary && isatty(STDOUT_FILENO))
-		say_misuse("%s is a binary format and standard output is a terminal; name a file with -o",
-			   output.format->name);
+		log_usage_error(
+			"%s is a binary format and standard output is a terminal; name a file with -o",
+			output.format->name);
 	output.path = to_stream ? NULL : place(options, name);
 	vec_push(&outputs->named, output);
 }
@@ -49,14 +50,14 @@ void outputs_init(struct outputs *outputs, const struct output_options *options)
 	const struct format *asked = NULL;
 	struct error err;
 	if (options->format && !format_by_name(options->format, &asked, &err))
-		say_misuse("%s", err.text);
+		log_usage_error("%s", err.text);
 	vec_each (name, &options->names)
 		add_named(outputs, *name, asked);
 	if (asked && !options->names.count)
 		add_named(outputs, "-", asked);
 	if (asked && !options->names.count && options->directory)
-		say("--format alone writes to standard output; add -o NAME for a file in %s",
-		    options->directory);
+		log_message("--format alone writes to standard output; add -o NAME for a file in %s",
+			    options->directory);
 }
 
 void outputs_deinit(struct outputs *outputs)
@@ -115,16 +116,16 @@ static bool load_policy(struct outputs *outputs, const struct profile *shape, st
 	const char *path = outputs->options->policy, *component = outputs->options->view.filter.component;
 	if (component && !path &&
 	    table_find(&shape->texts, LABEL_COMPONENT, strlen(LABEL_COMPONENT)) == NO_ID)
-		say_misuse("--component needs components; add --policy FILE");
+		log_usage_error("--component needs components; add --policy FILE");
 	if (!path)
 		return true;
 	if (!policy_read(&outputs->policy, path, err))
 		return false;
 	if (profile_find_column(shape, COLUMN_CPU) != NO_COLUMN)
-		say_misuse("--policy groups memory, and this profile is of time; use --focus");
+		log_usage_error("--policy groups memory, and this profile is of time; use --focus");
 	if (component && !text_equal(component, COMPONENT_OTHER) &&
 	    table_find(&outputs->policy.components, component, strlen(component)) == NO_ID)
-		say_misuse("%s has no component '%s'; name one of its \"components\"", path, component);
+		log_usage_error("%s has no component '%s'; name one of its \"components\"", path, component);
 	return true;
 }
 
@@ -133,21 +134,23 @@ bool outputs_check(struct outputs *outputs, const struct profile *shape, bool ha
 {
 	const struct output_options *options = outputs->options;
 	if (options->view.by && !column_choose(shape, options->view.by, &(int){ 0 }, err))
-		say_misuse("%s", err->text);
+		log_usage_error("%s", err->text);
 	vec_each (output, &outputs->named)
 		if (output->format->unsigned_only && (options->base || profile_is_difference(shape)))
-			say_misuse("the %s format cannot hold a difference; write stats, dot, html, folded, "
-				   "csv or pprof",
-				   output->format->name);
+			log_usage_error(
+				"the %s format cannot hold a difference; write stats, dot, html, folded, "
+				"csv or pprof",
+				output->format->name);
 	vec_each (output, &outputs->named)
 		if (output->format->heap_only && (profile_find_column(shape, COLUMN_BYTES) == NO_COLUMN ||
 						  profile_find_column(shape, COLUMN_ALLOCATED) == NO_COLUMN))
-			say_misuse("the heap format holds only allocations, and this profile has none; write "
-				   "a .pb.gz file");
+			log_usage_error(
+				"the heap format holds only allocations, and this profile has none; write "
+				"a .pb.gz file");
 	const char *const inputs[] = { options->base, options->policy };
 	for (size_t i = 0; i < COUNT_OF(inputs); i++)
 		if (outputs_find_file(outputs, inputs[i]))
-			say_misuse("%s is an input, and would be lost; give -o another name", inputs[i]);
+			log_usage_error("%s is an input, and would be lost; give -o another name", inputs[i]);
 	if (!load_policy(outputs, shape, err) || (options->base && !load_base(outputs, shape, err)))
 		return false;
 	if (options->directory && !directory_create(options->directory, err))
@@ -251,7 +254,7 @@ static bool deliver(const struct outputs *outputs, const struct output *output, 
 	if (!write_one(output, stamped ? NEW_FILE_NAMED_BY_US : NEW_FILE_NAMED_BY_USER, report, &err)) {
 		delivery->failed = true;
 		delivery->stream_failed |= !output->path;
-		return say_error(&err);
+		return log_error(&err);
 	}
 	delivery->saved |= is_whole_profile(outputs, output);
 	delivery->printed |= !output->path && output->format->write == write_stats;
@@ -263,7 +266,7 @@ static void finish_printing(struct delivery *delivery)
 	struct error err;
 	if (flush_standard_output(&err))
 		return;
-	say_error(&err);
+	log_error(&err);
 	delivery->failed = delivery->stream_failed = true;
 	delivery->printed = false;
 }
@@ -283,7 +286,7 @@ static void print_unasked(const struct outputs *outputs, const struct report *re
 		write_components(report->view, stdout);
 		finish_printing(delivery);
 	} else if (report->view->idle && !outputs->timestamped) {
-		say("the target used under 1%% of a core, so the results go by wall time");
+		log_message("the target used under 1%% of a core, so the results go by wall time");
 	}
 }
 
@@ -329,7 +332,7 @@ static bool write_view(struct outputs *outputs, const struct view *view, const s
 	}
 	print_unasked(outputs, &report, &delivery);
 	vec_each (output, &written)
-		say("wrote %s", output->path);
+		log_message("wrote %s", output->path);
 	if (delivery.failed)
 		recover(outputs, view, captured, delivery);
 	if (stamps && outputs->keep && written.count)
@@ -355,16 +358,16 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 	if ((changes && !profile_merge(&copy, profile, &err)) ||
 	    (base && !profile_subtract(&copy, &outputs->base, &err))) {
 		error_prefix(&err, base ? base : "the profile");
-		return say_error(&err);
+		return log_error(&err);
 	}
 	outputs_classify(outputs, &copy);
 	scoped_view view;
 	if (!view_init(&view, changes ? &copy : profile, &outputs->options->view, &err))
-		return say_error(&err);
+		return log_error(&err);
 	if (view.kept && !view_row_count(&view))
-		say("the filter keeps no sample; check the patterns, in which case matters");
+		log_message("the filter keeps no sample; check the patterns, in which case matters");
 	else if (view.by == profile_find_column(view.profile, COLUMN_GIL) && !profile_has_python(profile))
-		say("no Python was seen, so there is no GIL time; leave out --by");
+		log_message("no Python was seen, so there is no GIL time; leave out --by");
 	return write_view(outputs, &view, profile);
 }
 

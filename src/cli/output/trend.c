@@ -46,7 +46,7 @@ static bool show(struct trend *trend, const struct profile *profile, struct erro
 	scoped_view view;
 	if (!view_init(&view, profile, &trend->options->view, err))
 		return false;
-	if (trend->surveys) {
+	if (trend->profiles) {
 		remember(trend, &view);
 		putchar('\n');
 	}
@@ -59,7 +59,7 @@ bool trend_add(struct trend *trend, struct profile *profile)
 	struct error err;
 	scoped_profile change;
 	profile_init(&change);
-	bool shown = trend->surveys || trend->options->base
+	bool shown = trend->profiles || trend->options->base
 			     ? profile_merge(&change, profile, &err) &&
 				       profile_subtract(&change, &trend->previous, &err) &&
 				       show(trend, &change, &err)
@@ -67,8 +67,8 @@ bool trend_add(struct trend *trend, struct profile *profile)
 	struct profile older = trend->previous;
 	trend->previous = *profile;
 	*profile = older;
-	trend->surveys++;
-	return shown || say_error(&err);
+	trend->profiles++;
+	return shown || log_error(&err);
 }
 
 static int compare_growth(const void *left, const void *right, void *history)
@@ -81,7 +81,7 @@ static int compare_growth(const void *left, const void *right, void *history)
 bool trend_conclude(const struct trend *trend)
 {
 	enum { LEAST_INTERVALS = 2, STEADY_PERCENT = 75 };
-	int intervals = trend->surveys - 1;
+	int intervals = trend->profiles - 1;
 	if (intervals < LEAST_INTERVALS)
 		return true;
 	scoped_vec id_vec steady = { 0 };
@@ -102,5 +102,5 @@ bool trend_conclude(const struct trend *trend)
 		       growth->rises, intervals, (const char *)table_key(&trend->history, *id));
 	}
 	struct error err;
-	return flush_standard_output(&err) || say_error(&err);
+	return flush_standard_output(&err) || log_error(&err);
 }

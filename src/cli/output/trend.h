@@ -6,7 +6,7 @@
 struct trend {
 	const struct output_options *options;
 	struct profile previous;
-	int surveys;
+	int profiles;
 	struct table history; /* a name -> struct history */
 	enum unit unit;
 };

@@ -25,8 +25,9 @@ bool screen_is_possible(void)
 	if (known)
 		del_curterm(cur_term);
 	if (!possible)
-		say("TERM names no full-screen terminal that is known here, so snapshots are printed; set "
-		    "TERM, or install ncurses-term");
+		log_message("TERM names no full-screen terminal that is known here, so snapshots are "
+			    "printed; set "
+			    "TERM, or install ncurses-term");
 	return possible;
 }
 

@@ -234,7 +234,7 @@ static bool conclude(struct top *top)
 	screen_close();
 	if (top->choices.interactive)
 		vec_each (note, &top->figures.all.notes)
-			say("%s", profile_text(&top->figures.all, *note));
+			log_message("%s", profile_text(&top->figures.all, *note));
 	capture_stop(top->capture, &top->figures.all);
 	if (!seen || top->outputs->named.count)
 		gather(top, true);
@@ -257,8 +257,9 @@ static int run(struct options *options)
 {
 	struct error err;
 	if (options->output.base)
-		say_misuse("top shows no differences; save a profile, and compare it with pidprof report "
-			   "--base");
+		log_usage_error(
+			"top shows no differences; save a profile, and compare it with pidprof report "
+			"--base");
 	scoped_outputs outputs;
 	outputs_init(&outputs, &options->output);
 	outputs.quiet = true;
@@ -268,10 +269,10 @@ static int run(struct options *options)
 	top.choices.order = options->output.order_given ? options->output.report.order : ORDER_SELF;
 	top_figures_init(&top.figures);
 	if (!outputs_check(&outputs, &top.figures.all, false, &err))
-		return say_failure(&err);
+		return log_failure(&err);
 	scoped_capture capture;
 	if (!capture_open(&capture, options, &err))
-		return say_failure(&err);
+		return log_failure(&err);
 	top.capture = &capture;
 	sampler_set_cumulative(capture.sampler);
 	outputs_default_to_files(&outputs, capture.name, capture.pid);
@@ -281,12 +282,12 @@ static int run(struct options *options)
 	top.intervals = intervals_start(&options->timing);
 	gather(&top, false);
 	if (!sampler_start(capture.sampler, &err))
-		return say_failure(&err);
+		return log_failure(&err);
 	watch(&top);
 	bool written = conclude(&top);
 	if (*top.failure.text && !outputs.named.count)
 		outputs_recover(&outputs, &top.figures.all);
-	return *top.failure.text ? say_failure(&top.failure) : written ? EXIT_SUCCESS : EXIT_FAILURE;
+	return *top.failure.text ? log_failure(&top.failure) : written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command top_command = {

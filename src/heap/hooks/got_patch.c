@@ -11,21 +11,22 @@
 
 enum { NOTE_LIMIT = 8, PATH_LIMIT = 1024 };
 
-void slots_init(struct slots *slots, struct holder *holder, struct capture_facts *facts,
-		struct allocator *allocator, const struct installation *installation, struct code_map *code)
+void got_patcher_init(struct got_patcher *got, struct holder *holder, struct capture_facts *facts,
+		      struct allocator *allocator, const struct installation *installation,
+		      struct code_map *code)
 {
-	*slots = (struct slots){ .holder = holder,
-				 .facts = facts,
-				 .omissions = TABLE_OF(enum omission),
-				 .delays = TABLE_OF(int64_t) };
-	slot_plan_init(&slots->plan, allocator, installation, code);
+	*got = (struct got_patcher){ .holder = holder,
+				     .facts = facts,
+				     .omissions = TABLE_OF(enum omission),
+				     .delays = TABLE_OF(int64_t) };
+	got_plan_init(&got->plan, allocator, installation, code);
 }
 
-void slots_deinit(struct slots *slots)
+void got_patcher_deinit(struct got_patcher *got)
 {
-	slot_plan_deinit(&slots->plan);
-	table_deinit(&slots->omissions);
-	table_deinit(&slots->delays);
+	got_plan_deinit(&got->plan);
+	table_deinit(&got->omissions);
+	table_deinit(&got->delays);
 }
 
 /* NULL once there are too many. */
@@ -36,26 +37,26 @@ static void *value_by_path(struct table *table, const char *path)
 		       : NULL;
 }
 
-static void plan_anew(struct slots *slots)
+static void plan_anew(struct got_patcher *got)
 {
-	const struct table *found = &slots->plan.omissions;
-	slot_plan_make(&slots->plan, process_live_thread(slots->holder->process));
-	slots->planned_ns = slots->checked_ns = clock_now();
+	const struct table *found = &got->plan.omissions;
+	got_plan_make(&got->plan, process_live_thread(got->holder->process));
+	got->planned_ns = got->checked_ns = clock_now();
 	for (uint32_t id = 0; id < table_count(found); id++) {
-		enum omission *why = value_by_path(&slots->omissions, table_key(found, id));
+		enum omission *why = value_by_path(&got->omissions, table_key(found, id));
 		if (why)
 			*why = *(const enum omission *)table_value(found, id);
 	}
 }
 
 struct attempt {
-	const struct slot_plan *plan;
+	const struct got_plan *plan;
 	enum hold_scope scope;
 	bool held;
 };
 
-static void write_slots(struct hold *hold, const struct slot_plan *plan, pid_t tid, bool all_held,
-			bool none_unloaded)
+static void write_entries(struct hold *hold, const struct got_plan *plan, pid_t tid, bool all_held,
+			  bool none_unloaded)
 {
 	vec_each (rewrite, &plan->rewrites) {
 		uint64_t value;
@@ -72,7 +73,7 @@ static void write_slots(struct hold *hold, const struct slot_plan *plan, pid_t t
 static void write_safely(struct hold *hold, void *context)
 {
 	struct attempt *attempt = context;
-	const struct slot_plan *plan = attempt->plan;
+	const struct got_plan *plan = attempt->plan;
 	pid_t tid = process_live_thread(hold->holder->process);
 	bool all_held = attempt->scope == HOLD_ALL, locks = false;
 	attempt->held = true;
@@ -82,12 +83,12 @@ static void write_safely(struct hold *hold, void *context)
 		locks |= !all_held && rewrite->unloadable && !rewrite->needs_all_held;
 	bool none_unloaded = (all_held || (locks && unload_lock_take(&plan->unload_lock, hold, tid))) &&
 			     read_log_holds(&plan->basis, tid);
-	write_slots(hold, plan, tid, all_held, none_unloaded);
+	write_entries(hold, plan, tid, all_held, none_unloaded);
 	if (locks)
 		unload_lock_release(&plan->unload_lock, hold);
 }
 
-static bool has_rewrite(const struct slot_plan *plan, bool needs_all_held)
+static bool has_rewrite(const struct got_plan *plan, bool needs_all_held)
 {
 	vec_each (rewrite, &plan->rewrites)
 		if (rewrite->needs_all_held == needs_all_held)
@@ -96,80 +97,80 @@ static bool has_rewrite(const struct slot_plan *plan, bool needs_all_held)
 }
 
 /* Afterwards the plan is of what is left to do. */
-static void carry_out(struct slots *slots, enum hold_scope scope)
+static void carry_out(struct got_patcher *got, enum hold_scope scope)
 {
-	struct attempt attempt = { &slots->plan, scope, false };
-	int64_t pause_ns = hold_process(slots->holder, scope, write_safely, &attempt);
+	struct attempt attempt = { &got->plan, scope, false };
+	int64_t pause_ns = hold_process(got->holder, scope, write_safely, &attempt);
 	if (pause_ns)
-		capture_facts_add_pause(slots->facts, pause_ns);
+		capture_facts_add_pause(got->facts, pause_ns);
 	if (attempt.held)
-		plan_anew(slots);
+		plan_anew(got);
 }
 
-static void carry_out_the_rest(struct slots *slots)
+static void carry_out_the_rest(struct got_patcher *got)
 {
 	enum { ROUNDS = 3 };
-	for (int round = 0; round < ROUNDS && has_rewrite(&slots->plan, false); round++)
-		carry_out(slots, HOLD_RUNNING);
+	for (int round = 0; round < ROUNDS && has_rewrite(&got->plan, false); round++)
+		carry_out(got, HOLD_RUNNING);
 }
 
 /* Attempts that pause the target and fail are kept to a small share of the time. */
-void slots_rewrite(struct slots *slots, enum slots_direction direction)
+void got_patcher_rewrite(struct got_patcher *got, enum got_direction direction)
 {
 	enum { TIME_SHARE = 4, LEAST_ATTEMPTS = 3 };
 	int attempts = 0;
-	slots->plan.restores = direction == SLOTS_BACK;
-	plan_anew(slots);
-	for (int64_t deadline_ns = clock_now() + PATIENCE_NS; has_rewrite(&slots->plan, true);) {
+	got->plan.restores = direction == GOT_RESTORED;
+	plan_anew(got);
+	for (int64_t deadline_ns = clock_now() + PATIENCE_NS; has_rewrite(&got->plan, true);) {
 		int64_t began_ns = clock_now();
-		carry_out(slots, HOLD_ALL);
+		carry_out(got, HOLD_ALL);
 		int64_t wait_ns = MAX(RETRY_NS, TIME_SHARE * (clock_now() - began_ns));
-		if (!has_rewrite(&slots->plan, true) ||
+		if (!has_rewrite(&got->plan, true) ||
 		    (++attempts >= LEAST_ATTEMPTS && clock_now() + wait_ns > deadline_ns))
 			break;
 		struct timespec nap = timespec_of(wait_ns);
 		nanosleep(&nap, NULL);
 	}
-	carry_out_the_rest(slots);
-	slots->tried_ns = clock_now();
+	carry_out_the_rest(got);
+	got->tried_ns = clock_now();
 }
 
 /* Reading every slot each time costs 2% of a core. They seldom change but soon after a library is loaded. */
-static bool has_changed(struct slots *slots, pid_t tid)
+static bool has_changed(struct got_patcher *got, pid_t tid)
 {
 	int64_t now_ns = clock_now();
-	if (now_ns - slots->planned_ns > SETTLING_NS && now_ns - slots->checked_ns < SETTLING_NS)
-		return !read_log_holds(&slots->plan.last_link, tid);
-	slots->checked_ns = now_ns;
-	return !read_log_holds(&slots->plan.basis, tid);
+	if (now_ns - got->planned_ns > SETTLING_NS && now_ns - got->checked_ns < SETTLING_NS)
+		return !read_log_holds(&got->plan.last_link, tid);
+	got->checked_ns = now_ns;
+	return !read_log_holds(&got->plan.basis, tid);
 }
 
-static void count_delay(struct slots *slots, int64_t delay_ns)
+static void count_delay(struct got_patcher *got, int64_t delay_ns)
 {
-	const struct table *paths = &slots->plan.paths;
+	const struct table *paths = &got->plan.paths;
 	scoped_free bool *counted = allocate(table_count(paths), sizeof *counted);
-	vec_each (rewrite, &slots->plan.rewrites) {
+	vec_each (rewrite, &got->plan.rewrites) {
 		int64_t *total_ns = counted[rewrite->path]
 					    ? NULL
-					    : value_by_path(&slots->delays, table_key(paths, rewrite->path));
+					    : value_by_path(&got->delays, table_key(paths, rewrite->path));
 		counted[rewrite->path] = true;
 		if (total_ns)
 			*total_ns += delay_ns;
 	}
 }
 
-void slots_update(struct slots *slots, pid_t tid)
+void got_patcher_update(struct got_patcher *got, pid_t tid)
 {
-	count_delay(slots, clock_now() - slots->tried_ns);
-	slots->tried_ns = clock_now();
-	if (has_changed(slots, tid))
-		plan_anew(slots);
-	if (has_rewrite(&slots->plan, true))
-		carry_out(slots, HOLD_ALL);
-	carry_out_the_rest(slots);
+	count_delay(got, clock_now() - got->tried_ns);
+	got->tried_ns = clock_now();
+	if (has_changed(got, tid))
+		plan_anew(got);
+	if (has_rewrite(&got->plan, true))
+		carry_out(got, HOLD_ALL);
+	carry_out_the_rest(got);
 }
 
-void slots_add_notes(const struct slots *slots, struct profile *profile)
+void got_patcher_add_notes(const struct got_patcher *got, struct profile *profile)
 {
 	static const char *const reasons[] = {
 		[OMITTED_OTHER_ALLOCATOR] = "calls some other allocator, and is not followed",
@@ -180,18 +181,18 @@ void slots_add_notes(const struct slots *slots, struct profile *profile)
 					    "followed",
 	};
 	size_t notes = 0;
-	for (uint32_t id = 0; id < table_count(&slots->omissions); id++)
+	for (uint32_t id = 0; id < table_count(&got->omissions); id++)
 		if (notes++ < NOTE_LIMIT)
-			profile_add_note(profile, "%s %s", (const char *)table_key(&slots->omissions, id),
-					 reasons[*(const enum omission *)table_value(&slots->omissions, id)]);
-	for (uint32_t id = 0; id < table_count(&slots->delays); id++) {
-		int64_t delay_ns = *(const int64_t *)table_value(&slots->delays, id);
+			profile_add_note(profile, "%s %s", (const char *)table_key(&got->omissions, id),
+					 reasons[*(const enum omission *)table_value(&got->omissions, id)]);
+	for (uint32_t id = 0; id < table_count(&got->delays); id++) {
+		int64_t delay_ns = *(const int64_t *)table_value(&got->delays, id);
 		if (delay_ns >= MIN(NOTABLE_DELAY_NS, profile->facts.duration_ns / 4) && notes++ < NOTE_LIMIT)
 			profile_add_note(
 				profile,
 				"%s was not wholly followed for %s, for want of a safe moment to hook it: "
 				"its allocations then are missing, and blocks that it freed show as live",
-				(const char *)table_key(&slots->delays, id),
+				(const char *)table_key(&got->delays, id),
 				quantity_text(MIN(delay_ns, profile->facts.duration_ns), UNIT_NANOSECONDS)
 					.text);
 	}
@@ -200,9 +201,9 @@ void slots_add_notes(const struct slots *slots, struct profile *profile)
 				 notes - NOTE_LIMIT);
 }
 
-const char *slots_left_hooked(const struct slots *slots)
+const char *got_patcher_left_hooked(const struct got_patcher *got)
 {
-	const struct slot_plan *plan = &slots->plan;
+	const struct got_plan *plan = &got->plan;
 	return plan->restores && plan->rewrites.count ? table_key(&plan->paths, plan->rewrites.items->path)
 						      : NULL;
 }

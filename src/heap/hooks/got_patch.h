@@ -4,29 +4,30 @@
 #include "heap/hooks/got_plan.h"
 #include "profile/profile.h"
 
-struct slots {
+struct got_patcher {
 	struct holder *holder;
 	struct capture_facts *facts; /* which get the pauses */
-	struct slot_plan plan;
+	struct got_plan plan;
 	int64_t planned_ns, checked_ns, tried_ns;
 	struct table omissions; /* a path -> enum omission, of all plans so far */
 	struct table delays;    /* a path -> how long its slots have waited for a safe moment */
 };
 
-void slots_init(struct slots *slots, struct holder *holder, struct capture_facts *facts,
-		struct allocator *allocator, const struct installation *installation, struct code_map *code);
-void slots_deinit(struct slots *slots);
+void got_patcher_init(struct got_patcher *got, struct holder *holder, struct capture_facts *facts,
+		      struct allocator *allocator, const struct installation *installation,
+		      struct code_map *code);
+void got_patcher_deinit(struct got_patcher *got);
 
-enum slots_direction { SLOTS_TO_STUB, SLOTS_BACK };
+enum got_direction { GOT_TO_STUB, GOT_RESTORED };
 
 /* Waits a little for a moment at which every thread can be stopped, if some slot needs that. */
-void slots_rewrite(struct slots *slots, enum slots_direction direction);
+void got_patcher_rewrite(struct got_patcher *got, enum got_direction direction);
 
 /* Call often: hooks the libraries that have come, and those that have had to wait. */
-void slots_update(struct slots *slots, pid_t tid);
+void got_patcher_update(struct got_patcher *got, pid_t tid);
 
 /* Says which modules' calls are missing. */
-void slots_add_notes(const struct slots *slots, struct profile *profile);
+void got_patcher_add_notes(const struct got_patcher *got, struct profile *profile);
 
-/* After SLOTS_BACK: the path of a module whose calls still pass through the stub, or NULL. */
-const char *slots_left_hooked(const struct slots *slots);
+/* After GOT_RESTORED: the path of a module whose calls still pass through the stub, or NULL. */
+const char *got_patcher_left_hooked(const struct got_patcher *got);

@@ -2,17 +2,17 @@
 
 #include <link.h>
 
-void slot_plan_init(struct slot_plan *plan, struct allocator *allocator,
-		    const struct installation *installation, struct code_map *code)
+void got_plan_init(struct got_plan *plan, struct allocator *allocator,
+		   const struct installation *installation, struct code_map *code)
 {
-	*plan = (struct slot_plan){ .allocator = allocator,
-				    .installation = installation,
-				    .code = code,
-				    .omissions = TABLE_OF(enum omission),
-				    .unbound = TABLE_OF(uint64_t) };
+	*plan = (struct got_plan){ .allocator = allocator,
+				   .installation = installation,
+				   .code = code,
+				   .omissions = TABLE_OF(enum omission),
+				   .unbound = TABLE_OF(uint64_t) };
 }
 
-void slot_plan_deinit(struct slot_plan *plan)
+void got_plan_deinit(struct got_plan *plan)
 {
 	vec_deinit(&plan->rewrites);
 	table_deinit(&plan->paths);
@@ -22,19 +22,19 @@ void slot_plan_deinit(struct slot_plan *plan)
 	read_log_deinit(&plan->last_link);
 }
 
-static const struct module_imports *imports_in(const struct slot_plan *plan, const struct region *region)
+static const struct module_imports *imports_in(const struct got_plan *plan, const struct region *region)
 {
 	return imports_of(&plan->allocator->linker.imports, region->module);
 }
 
-static uint64_t entry_of(const struct slot_plan *plan, enum hook hook)
+static uint64_t entry_of(const struct got_plan *plan, enum hook hook)
 {
 	return plan->installation->base + plan->installation->code.entries[hook];
 }
 
 /* Inside the allocator, its own mappings would be counted twice, and so would one function that jumps to
  * another. */
-static bool is_wanted(const struct slot_plan *plan, const struct region *region, enum hook hook)
+static bool is_wanted(const struct got_plan *plan, const struct region *region, enum hook hook)
 {
 	bool at_home = region->module == plan->allocator->home;
 	return plan->allocator->real[hook].address &&
@@ -51,7 +51,7 @@ enum binding {
 	REASSIGNED
 };
 
-static enum binding binding_of(const struct slot_plan *plan, const struct region *region,
+static enum binding binding_of(const struct got_plan *plan, const struct region *region,
 			       const struct import *import, uint64_t value)
 {
 	const struct region *target = code_map_find(plan->code, value);
@@ -85,14 +85,14 @@ static bool is_variable(const struct module *module, const struct import *import
 	       !(constant && import->address - constant->p_vaddr < constant->p_memsz);
 }
 
-static void omit(struct slot_plan *plan, const struct module *module, enum omission why)
+static void omit(struct got_plan *plan, const struct module *module, enum omission why)
 {
 	*(enum omission *)table_put(&plan->omissions, module->path, strlen(module->path), NULL) = why;
 }
 
 /* One module's turn in a plan. */
 struct planner {
-	struct slot_plan *plan;
+	struct got_plan *plan;
 	const link_vec *links;
 	const struct link *link;
 	bool is_audited, has_scope;
@@ -102,7 +102,7 @@ struct planner {
 /* 0 if that is not certain. */
 static uint64_t future_binding(struct planner *planner, const struct import *import)
 {
-	struct slot_plan *plan = planner->plan;
+	struct got_plan *plan = planner->plan;
 	struct linker *linker = &plan->allocator->linker;
 	if (!planner->has_scope && !planner->is_audited)
 		link_read_scope(linker, planner->link, &plan->basis, &planner->scope);
@@ -112,7 +112,7 @@ static uint64_t future_binding(struct planner *planner, const struct import *imp
 
 static void add_rewrite(struct planner *planner, const struct import *import, uint64_t from, uint64_t to)
 {
-	struct slot_plan *plan = planner->plan;
+	struct got_plan *plan = planner->plan;
 	const struct module *module = planner->link->region->module;
 	bool permanent = (size_t)(planner->link - planner->links->items) < plan->allocator->linker.permanent;
 	vec_push(&plan->rewrites,
@@ -124,7 +124,7 @@ static void add_rewrite(struct planner *planner, const struct import *import, ui
 
 static void plan_restoring(struct planner *planner, const struct import *import, uint64_t value)
 {
-	struct slot_plan *plan = planner->plan;
+	struct got_plan *plan = planner->plan;
 	uint64_t address = planner->link->bias + import->address;
 	uint32_t id = table_find(&plan->unbound, &address, sizeof address);
 	uint64_t lazy = id == NO_ID ? 0 : *(uint64_t *)table_value(&plan->unbound, id);
@@ -139,7 +139,7 @@ static bool plan_hooking(struct planner *planner, const struct import *import, u
 			 enum binding binding)
 {
 	enum { UNBOUND_LIMIT = 1 << 16 };
-	struct slot_plan *plan = planner->plan;
+	struct got_plan *plan = planner->plan;
 	uint64_t address = planner->link->bias + import->address,
 		 bound_to = binding == UNBOUND ? future_binding(planner, import) : value;
 	if (bound_to == plan->allocator->real[import->hook].address) {
@@ -155,7 +155,7 @@ static bool plan_hooking(struct planner *planner, const struct import *import, u
 	return false;
 }
 
-static bool is_in_place(struct slot_plan *plan, const struct region *region)
+static bool is_in_place(struct got_plan *plan, const struct region *region)
 {
 	const struct image *image = &region->module->image;
 	uint8_t signature[PAGE_BYTES];
@@ -167,7 +167,7 @@ static bool is_in_place(struct slot_plan *plan, const struct region *region)
 /* All of a module's slots or none: with a free unseen, its blocks would look like a leak. */
 static void plan_module(struct planner *planner)
 {
-	struct slot_plan *plan = planner->plan;
+	struct got_plan *plan = planner->plan;
 	const struct region *region = planner->link->region;
 	size_t first = plan->rewrites.count, count = imports_in(plan, region)->imports.count;
 	bool whole = is_in_place(plan, region);
@@ -195,7 +195,7 @@ static bool is_listed(const link_vec *links, const struct region *region)
 }
 
 /* Notes the modules of other link namespaces, which have a libc each. True if one of them is an auditor. */
-static bool examine_unlisted(struct slot_plan *plan, const link_vec *links)
+static bool examine_unlisted(struct got_plan *plan, const link_vec *links)
 {
 	bool audited = false, settled = read_log_holds(&plan->basis, plan->basis.tid);
 	vec_each (region, &plan->code->regions) {
@@ -215,7 +215,7 @@ static int compare_backwards(const void *left, const void *right)
 	return compare_leading_words(right, left);
 }
 
-void slot_plan_make(struct slot_plan *plan, pid_t tid)
+void got_plan_make(struct got_plan *plan, pid_t tid)
 {
 	plan->rewrites.count = 0;
 	table_deinit(&plan->paths);

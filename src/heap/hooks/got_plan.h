@@ -15,7 +15,7 @@ struct rewrite {
 	bool needs_all_held;
 };
 
-struct slot_plan {
+struct got_plan {
 	struct allocator *allocator;
 	const struct installation *installation;
 	struct code_map *code;
@@ -29,9 +29,9 @@ struct slot_plan {
 	struct table unbound;      /* a slot's address -> what it held before its first call */
 };
 
-void slot_plan_init(struct slot_plan *plan, struct allocator *allocator,
-		    const struct installation *installation, struct code_map *code);
-void slot_plan_deinit(struct slot_plan *plan);
+void got_plan_init(struct got_plan *plan, struct allocator *allocator,
+		   const struct installation *installation, struct code_map *code);
+void got_plan_deinit(struct got_plan *plan);
 
 /* Replaces the plan with one for the target as it is now. */
-void slot_plan_make(struct slot_plan *plan, pid_t tid);
+void got_plan_make(struct got_plan *plan, pid_t tid);

@@ -79,7 +79,7 @@ enum {
 enum { MAILBOX_FREE, MAILBOX_FILLING, MAILBOX_READY, MAILBOX_PHASES = 4 };
 
 /* A sampled call, whose thread waits while pidprof unwinds it. */
-struct mailbox_letter {
+struct mailbox_message {
 	uint32_t hook, thread_id;
 	uint64_t address, size;
 	uint64_t interval; /* that it was sampled at; 0 if it was certain */
@@ -90,7 +90,7 @@ struct mailbox_letter {
 
 struct mailbox {
 	_Alignas(64) _Atomic uint32_t state;
-	struct mailbox_letter letter;
+	struct mailbox_message message;
 };
 
 struct unmapping {

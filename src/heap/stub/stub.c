@@ -136,15 +136,15 @@ static bool deliver(enum hook hook, word address, word size, word interval, cons
 		if (state % MAILBOX_PHASES != MAILBOX_FREE ||
 		    !atomic_compare_exchange_strong(&mailbox->state, &state, state + MAILBOX_FILLING))
 			continue;
-		struct mailbox_letter *letter = &mailbox->letter;
-		letter->hook = hook;
-		letter->thread_id = (uint32_t)system_call(CALL_GETTID, NULL, 0, 0, NULL);
-		letter->address = address;
-		letter->size = size;
-		letter->interval = interval;
-		letter->thread_pointer = thread_pointer();
-		letter->frame = (word)frame;
-		letter->caller_frame = *frame;
+		struct mailbox_message *message = &mailbox->message;
+		message->hook = hook;
+		message->thread_id = (uint32_t)system_call(CALL_GETTID, NULL, 0, 0, NULL);
+		message->address = address;
+		message->size = size;
+		message->interval = interval;
+		message->thread_pointer = thread_pointer();
+		message->frame = (word)frame;
+		message->caller_frame = *frame;
 		mailbox->state = state + MAILBOX_READY;
 		ring_doorbell();
 		if (await_answer(mailbox, state + MAILBOX_READY))

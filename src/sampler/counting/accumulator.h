@@ -26,32 +26,32 @@ struct weights {
 	int64_t samples, wall_ns, cpu_ns;
 };
 
-struct tally {
+struct accumulator {
 	struct table counts; /* struct observation -> struct weights */
 	bool open;
 	struct observation current;
 	struct moment since;
 };
 
-#define EMPTY_TALLY ((struct tally){ .counts = TABLE_OF(struct weights) })
+#define EMPTY_ACCUMULATOR ((struct accumulator){ .counts = TABLE_OF(struct weights) })
 
-void tally_observe(struct tally *tally, struct observation observation, struct moment at);
+void accumulator_observe(struct accumulator *accumulator, struct observation observation, struct moment at);
 
 /* Counts the current observation up to `at`. */
-void tally_advance(struct tally *tally, struct moment at);
-void tally_close(struct tally *tally, struct moment at);
+void accumulator_advance(struct accumulator *accumulator, struct moment at);
+void accumulator_close(struct accumulator *accumulator, struct moment at);
 
-void tally_merge(struct tally *to, const struct tally *from);
+void accumulator_merge(struct accumulator *to, const struct accumulator *from);
 /*
  * A wait for a CPU that is shorter than a stop looks like running. If the kernel's totals show that
  * this has mattered, moves wall time from each running stack to the same stack waiting.
  */
-void tally_correct_queued(struct tally *tally, int64_t cpu_ns, int64_t queued_ns);
+void accumulator_correct_queued(struct accumulator *accumulator, int64_t cpu_ns, int64_t queued_ns);
 
-int64_t tally_running_samples(const struct tally *tally);
+int64_t accumulator_running_samples(const struct accumulator *accumulator);
 
 /* Running or queued. */
-int64_t tally_runnable_samples(const struct tally *tally);
+int64_t accumulator_runnable_samples(const struct accumulator *accumulator);
 
 static inline void weights_add(struct weights *to, const struct weights *more)
 {

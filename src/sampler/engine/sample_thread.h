@@ -6,6 +6,6 @@
 enum { RETRY_LIMIT = 4 };
 
 /* For all threads before a look at any: one that gets a stopped thread's CPU would seem to have had it. */
-void look_prepare(const struct observer *observer, struct thread *thread);
+void sample_thread_prepare(const struct tick_context *context, struct thread *thread);
 
-void look_at(struct observer *observer, struct thread *thread);
+void sample_thread(struct tick_context *context, struct thread *thread);

@@ -13,20 +13,20 @@ bool was_queued_before(int64_t queued_ns, int64_t instant_ns)
 	return queued_ns > clock_now() - instant_ns + 5 * MICROSECOND;
 }
 
-bool request_stop(struct observer *observer, struct thread *thread, struct request request)
+bool request_stop(struct tick_context *context, struct thread *thread, struct request request)
 {
-	request.woke_ns = observer->woke_ns;
-	request.moved_ns = observer->tick_ns;
+	request.woke_ns = context->woke_ns;
+	request.moved_ns = context->tick_ns;
 	request.displaced = sched_getcpu() == thread->cpu;
 	request.queued_ns = thread->schedstat.queued_ns;
-	if (!stopper_ask(&observer->stopper, &thread->stop, &thread->files))
+	if (!stopper_ask(&context->stopper, &thread->stop, &thread->files))
 		return false;
 	thread->request = request;
 	thread->request.asked_ns = clock_now();
 	thread->refused_since_ns = 0;
-	thread->resting = false;
+	thread->blocked = false;
 	if (!thread->shares_cpu && !request.displaced)
-		observer->spin_until_ns = thread->request.asked_ns + SPIN_NS;
+		context->spin_until_ns = thread->request.asked_ns + SPIN_NS;
 	return true;
 }
 
@@ -35,7 +35,7 @@ static void judge_runnable(struct snapshot *snapshot, int64_t arrived_ns)
 {
 	struct thread *thread = snapshot->thread;
 	const struct request *request = &thread->request;
-	roster_read_schedstat(thread, arrived_ns);
+	thread_table_read_schedstat(thread, arrived_ns);
 	int64_t queued = thread->schedstat.queued_ns - request->queued_ns;
 	/* The move to its CPU may have cost it its turn too, unless it was only just woken from a call. */
 	int64_t since_ns = stop_syscall(&thread->stop) < 0 ? request->moved_ns : request->woke_ns;
@@ -64,37 +64,38 @@ static bool was_prompt(const struct request *request)
 	return request->arrived_ns - request->asked_ns <= 2 * SPIN_NS;
 }
 
-static void note_release(struct observer *observer, struct thread *thread, int64_t released_ns)
+static void note_release(struct tick_context *context, struct thread *thread, int64_t released_ns)
 {
 	const struct request *request = &thread->request;
 	/* A thread that first had to get a CPU, or leave the kernel, was not paused meanwhile. */
 	int64_t paused_ns = !was_prompt(request) ? thread->stop.began_ns
 			    : request->displaced ? request->woke_ns
 						 : request->asked_ns;
-	capture_facts_add_pause(&observer->batch.facts, released_ns - paused_ns);
+	capture_facts_add_pause(&context->batch.facts, released_ns - paused_ns);
 	if (stop_broke_wait(&thread->stop) && stop_syscall(&thread->stop) != SYS_restart_syscall)
 		thread->broken_call = stop_syscall(&thread->stop);
 }
 
-static void copy_and_release(struct observer *observer, struct thread *thread)
+static void copy_and_release(struct tick_context *context, struct thread *thread)
 {
 	const struct request *request = &thread->request;
 	struct snapshot *snapshot = NULL;
 	if (!stop_is_in_64_bit_code(&thread->stop)) {
-		observe_marker(observer, thread, MARKER_32_BIT, STATE_RUNNING);
+		observe_marker(context, thread, MARKER_32_BIT, STATE_RUNNING);
 	} else if (!request->answered) {
-		snapshot = observer_new_snapshot(observer, thread, request->at);
+		snapshot = tick_context_new_snapshot(context, thread, request->at);
 		stop_registers(&thread->stop, &snapshot->registers);
 		struct system_call call = stop_call(&thread->stop);
 		snapshot_copy(snapshot, thread->stop.user.fs_base,
 			      stop_broke_wait(&thread->stop) ? &call : NULL);
 	}
 	bool had_to_queue = thread->shares_cpu || !was_prompt(request);
-	thread->turns_at_stop = snapshot && had_to_queue && roster_read_schedstat(thread, request->arrived_ns)
-					? thread->schedstat.turns
-					: 0;
-	stopper_release(&observer->stopper, &thread->stop);
-	note_release(observer, thread, clock_now());
+	thread->timeslices_at_stop =
+		snapshot && had_to_queue && thread_table_read_schedstat(thread, request->arrived_ns)
+			? thread->schedstat.timeslices
+			: 0;
+	stopper_release(&context->stopper, &thread->stop);
+	note_release(context, thread, clock_now());
 	if (!snapshot)
 		return;
 	snapshot->in_place = false;
@@ -104,29 +105,29 @@ static void copy_and_release(struct observer *observer, struct thread *thread)
 		snapshot->observation = request->blocked;
 	else
 		judge_runnable(snapshot, request->arrived_ns);
-	vec_push(&observer->taken, snapshot);
+	vec_push(&context->taken, snapshot);
 }
 
-void requests_collect(struct observer *observer)
+void requests_collect(struct tick_context *context)
 {
-	for (struct stop *stop; (stop = stopper_poll(&observer->stopper));) {
+	for (struct stop *stop; (stop = stopper_poll(&context->stopper));) {
 		struct thread *thread = (struct thread *)stop;
 		thread->request.arrived_ns = clock_now();
 		if (stop->dismissed_ns) {
-			note_release(observer, thread, stop->dismissed_ns);
-			vec_push(&observer->dismissed, thread);
-		} else if (observer->holding) {
-			vec_push(&observer->held, thread);
+			note_release(context, thread, stop->dismissed_ns);
+			vec_push(&context->dismissed, thread);
+		} else if (context->holding) {
+			vec_push(&context->held, thread);
 		} else {
-			copy_and_release(observer, thread);
+			copy_and_release(context, thread);
 		}
 	}
 }
 
-size_t requests_awaited(const struct observer *observer, int64_t since_tick)
+size_t requests_awaited(const struct tick_context *context, int64_t since_tick)
 {
 	size_t count = 0;
-	vec_each (stop, &observer->stopper.traced) {
+	vec_each (stop, &context->stopper.traced) {
 		const struct thread *thread = (const struct thread *)*stop;
 		count += (*stop)->phase == STOP_ASKED && !thread->request.answered &&
 			 thread->request.at.tick >= since_tick;
@@ -134,14 +135,14 @@ size_t requests_awaited(const struct observer *observer, int64_t since_tick)
 	return count;
 }
 
-void requests_release(struct observer *observer)
+void requests_release(struct tick_context *context)
 {
-	if (!observer->holding)
+	if (!context->holding)
 		return;
-	observer->holding = false;
-	vec_each (thread, &observer->held)
-		copy_and_release(observer, *thread);
-	observer->held.count = 0;
-	requests_collect(observer);
-	priority_set_urgent(&observer->priority, false);
+	context->holding = false;
+	vec_each (thread, &context->held)
+		copy_and_release(context, *thread);
+	context->held.count = 0;
+	requests_collect(context);
+	priority_set_urgent(&context->priority, false);
 }

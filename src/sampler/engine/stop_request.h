@@ -4,16 +4,16 @@
 #include "sampler/engine/tick_context.h"
 
 /* False if the kernel refuses. */
-bool request_stop(struct observer *observer, struct thread *thread, struct request request);
+bool request_stop(struct tick_context *context, struct thread *thread, struct request request);
 
 /* Copies the threads that have stopped, and lets them go unless holding. Never waits. */
-void requests_collect(struct observer *observer);
+void requests_collect(struct tick_context *context);
 
 /* Stops asked for in that tick or later and still to come, but for threads since found blocked. */
-size_t requests_awaited(const struct observer *observer, int64_t since_tick);
+size_t requests_awaited(const struct tick_context *context, int64_t since_tick);
 
 /* Copies and lets go of the threads that were held. */
-void requests_release(struct observer *observer);
+void requests_release(struct tick_context *context);
 
 /* Whether a wait for a CPU, which schedstat shows once it has ended, began before that instant. */
 bool was_queued_before(int64_t queued_ns, int64_t instant_ns);

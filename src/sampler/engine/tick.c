@@ -7,158 +7,158 @@
 /* How long stopped threads are kept waiting for one that cannot get a CPU, or for a long list. */
 #define HOLD_LIMIT_NS (10 * MILLISECOND)
 
-#define VISIT_LIMIT_NS (100 * MICROSECOND)
-#define SEATED_WAIT_LIMIT_NS (2 * MILLISECOND)
+#define SAME_CPU_WAIT_NS (100 * MICROSECOND)
+#define PINNED_WAIT_LIMIT_NS (2 * MILLISECOND)
 
 /* A thread asked in an earlier tick has run none of its own code since, so nothing need wait for it. */
-static bool awaiting(const struct observer *observer)
+static bool awaiting(const struct tick_context *context)
 {
-	return requests_awaited(observer, observer->now.tick);
+	return requests_awaited(context, context->now.tick);
 }
 
 /* A stop usually comes sooner than the sampler could sleep and wake again. */
-static void spin(struct observer *observer)
+static void spin(struct tick_context *context)
 {
 	do
-		requests_collect(observer);
-	while (awaiting(observer) && clock_now() < observer->spin_until_ns);
+		requests_collect(context);
+	while (awaiting(context) && clock_now() < context->spin_until_ns);
 }
 
-static void count(struct observer *observer, struct snapshot *snapshot)
+static void count(struct tick_context *context, struct snapshot *snapshot)
 {
-	const word_vec *raw = &observer->resolver.raw;
-	struct tally *tally = &snapshot->thread->tally;
+	const word_vec *raw = &context->resolver.raw;
+	struct accumulator *accumulator = &snapshot->thread->accumulator;
 	snapshot->observation.stack =
-		table_intern(&observer->batch.stacks, raw->items, raw->count * sizeof *raw->items);
+		table_intern(&context->batch.stacks, raw->items, raw->count * sizeof *raw->items);
 	snapshot->observation.gil = (uint8_t)snapshot->python.gil;
-	tally_observe(tally, snapshot->observation, snapshot->at);
+	accumulator_observe(accumulator, snapshot->observation, snapshot->at);
 	if (snapshot->later_at.tick)
-		tally_observe(tally,
-			      (struct observation){ snapshot->observation.stack, NO_SYSCALL,
-						    (uint8_t)snapshot->later_state,
-						    snapshot->observation.gil },
-			      snapshot->later_at);
+		accumulator_observe(accumulator,
+				    (struct observation){ snapshot->observation.stack, NO_SYSCALL,
+							  (uint8_t)snapshot->later_state,
+							  snapshot->observation.gil },
+				    snapshot->later_at);
 }
 
 /* Unwinds one snapshot and counts it. False if there was none. */
-static bool resolve_one(struct observer *observer)
+static bool resolve_one(struct tick_context *context)
 {
-	if (observer->resolved == observer->taken.count) {
-		observer->resolved = observer->taken.count = 0;
+	if (context->resolved == context->taken.count) {
+		context->resolved = context->taken.count = 0;
 		return false;
 	}
-	struct snapshot *snapshot = observer->taken.items[observer->resolved++];
+	struct snapshot *snapshot = context->taken.items[context->resolved++];
 	struct thread *thread = snapshot->thread;
-	observer_begin_busy(observer);
-	enum resolution resolution = snapshot_resolve(snapshot, &observer->resolver);
+	tick_context_begin_busy(context);
+	enum resolution resolution = snapshot_resolve(snapshot, &context->resolver);
 	if (snapshot->in_place || snapshot->begins_watch)
-		wait_watch_note_returns(&thread->wait, &observer->resolver.native, &snapshot->stack);
+		wait_watch_note_returns(&thread->wait, &context->resolver.native, &snapshot->stack);
 	/* A better observation of the same moment will replace this one before it has any weight. */
-	count(observer, snapshot);
-	observer_end_busy(observer);
+	count(context, snapshot);
+	tick_context_end_busy(context);
 	struct request again = { .at = snapshot->at,
 				 .for_registers = true,
 				 .blocked = snapshot->observation };
-	vec_push(&observer->spare, snapshot);
+	vec_push(&context->spare, snapshot);
 	if (resolution == RESOLVED || thread->stop.phase != STOP_NONE || thread->retries++ >= RETRY_LIMIT)
 		return true;
 	if (resolution == RESOLVED_TAKE_AGAIN) {
-		thread->turns_at_stop = 0;
-		thread->resting = false;
-		look_at(observer, thread);
-	} else if (roster_read_schedstat(thread, observer->tick_ns) &&
-		   schedstat_equal(&thread->schedstat, &thread->rested)) {
-		request_stop(observer, thread, again);
+		thread->timeslices_at_stop = 0;
+		thread->blocked = false;
+		sample_thread(context, thread);
+	} else if (thread_table_read_schedstat(thread, context->tick_ns) &&
+		   schedstat_equal(&thread->schedstat, &thread->when_blocked)) {
+		request_stop(context, thread, again);
 	}
 	return true;
 }
 
 /* False if no thread was waiting for that. */
-static bool look_at_dismissed(struct observer *observer)
+static bool sample_dismissed(struct tick_context *context)
 {
-	if (!observer->dismissed.count)
+	if (!context->dismissed.count)
 		return false;
-	struct thread *thread = observer->dismissed.items[--observer->dismissed.count];
-	thread->resting = false;
+	struct thread *thread = context->dismissed.items[--context->dismissed.count];
+	thread->blocked = false;
 	if (thread->stop.phase == STOP_NONE && thread->retries++ < RETRY_LIMIT)
-		look_at(observer, thread);
+		sample_thread(context, thread);
 	return true;
 }
 
-static void resolve_all(struct observer *observer)
+static void resolve_all(struct tick_context *context)
 {
 	do
-		spin(observer);
-	while (resolve_one(observer) || look_at_dismissed(observer));
+		spin(context);
+	while (resolve_one(context) || sample_dismissed(context));
 }
 
-static void sleep_until(struct observer *observer, int64_t deadline_ns, int other_signal)
+static void sleep_until(struct tick_context *context, int64_t deadline_ns, int other_signal)
 {
 	/* The guard acts only after the deadline, and a stop that comes sooner must not wait for that. */
-	if (observer->stopper.traced.count && deadline_ns - clock_now() > SEATED_WAIT_LIMIT_NS)
-		seat_leave(&observer->seat);
-	seat_keep_until(&observer->seat, deadline_ns);
-	stopper_sleep(&observer->stopper, deadline_ns - clock_now(), other_signal);
+	if (context->stopper.traced.count && deadline_ns - clock_now() > PINNED_WAIT_LIMIT_NS)
+		cpu_pinning_release(&context->pinning);
+	cpu_pinning_keep_until(&context->pinning, deadline_ns);
+	stopper_sleep(&context->stopper, deadline_ns - clock_now(), other_signal);
 }
 
-static void await_stops(struct observer *observer, int64_t deadline_ns)
+static void await_stops(struct tick_context *context, int64_t deadline_ns)
 {
-	for (spin(observer); awaiting(observer) && clock_now() < deadline_ns; requests_collect(observer))
-		sleep_until(observer, deadline_ns, 0);
+	for (spin(context); awaiting(context) && clock_now() < deadline_ns; requests_collect(context))
+		sleep_until(context, deadline_ns, 0);
 }
 
-static bool may_visit(struct thread *thread)
+static bool can_pin_beside(struct thread *thread)
 {
-	if (roster_read_stat(thread, &(struct thread_stat){ 0 }) && thread->cpu != NO_CPU)
+	if (thread_table_read_stat(thread, &(struct thread_stat){ 0 }) && thread->cpu != NO_CPU)
 		return true;
 	thread->skids_until_tick = 0;
 	return false;
 }
 
-static void plan_visits(struct observer *observer, const roster_vec *rosters)
+static void choose_same_cpu_threads(struct tick_context *context, const thread_table_vec *processes)
 {
-	observer->visits.count = 0;
-	observer_begin_busy(observer);
-	vec_each (roster, rosters)
-		vec_each (thread, &(*roster)->warm)
-			if (!(*roster)->abandoned && observer->now.tick < (*thread)->skids_until_tick &&
-			    may_visit(*thread))
-				vec_push(&observer->visits, *thread);
-	observer_end_busy(observer);
-	if (!observer->visits.count)
-		seat_leave(&observer->seat);
+	context->same_cpu_threads.count = 0;
+	tick_context_begin_busy(context);
+	vec_each (table, processes)
+		vec_each (thread, &(*table)->active)
+			if (!(*table)->abandoned && context->now.tick < (*thread)->skids_until_tick &&
+			    can_pin_beside(*thread))
+				vec_push(&context->same_cpu_threads, *thread);
+	tick_context_end_busy(context);
+	if (!context->same_cpu_threads.count)
+		cpu_pinning_release(&context->pinning);
 }
 
 /* Those that will be visited are left until then. */
-static void prepare_all(struct observer *observer, const roster_vec *rosters, bool with_visits)
+static void prepare_all(struct tick_context *context, const thread_table_vec *processes, bool skip_same_cpu)
 {
-	observer_begin_busy(observer);
-	vec_each (roster, rosters)
-		vec_each (thread, &(*roster)->warm)
-			if (!with_visits || observer->now.tick >= (*thread)->skids_until_tick)
-				look_prepare(observer, *thread);
-	observer_end_busy(observer);
+	tick_context_begin_busy(context);
+	vec_each (table, processes)
+		vec_each (thread, &(*table)->active)
+			if (!skip_same_cpu || context->now.tick >= (*thread)->skids_until_tick)
+				sample_thread_prepare(context, *thread);
+	tick_context_end_busy(context);
 }
 
 /* Collecting between looks keeps a stopped thread from waiting for the rest of the list. */
-static void look_at_all(struct observer *observer, const roster_vec *rosters)
+static void sample_all(struct tick_context *context, const thread_table_vec *processes)
 {
 	enum { SNAPSHOT_BACKLOG = 64 };
-	vec_each (roster, rosters) {
-		vec_each (thread, &(*roster)->warm) {
-			if ((*roster)->abandoned)
+	vec_each (table, processes) {
+		vec_each (thread, &(*table)->active) {
+			if ((*table)->abandoned)
 				break;
-			if (!(*thread)->visited)
-				look_at(observer, *thread);
-			(*thread)->visited = false;
-			if (observer->holding && clock_now() < observer->hold_until_ns)
+			if (!(*thread)->sampled_on_own_cpu)
+				sample_thread(context, *thread);
+			(*thread)->sampled_on_own_cpu = false;
+			if (context->holding && clock_now() < context->hold_until_ns)
 				continue;
-			if (observer->holding)
-				requests_release(observer);
-			if (observer->taken.count >= SNAPSHOT_BACKLOG)
-				resolve_all(observer);
+			if (context->holding)
+				requests_release(context);
+			if (context->taken.count >= SNAPSHOT_BACKLOG)
+				resolve_all(context);
 			else
-				requests_collect(observer);
+				requests_collect(context);
 		}
 	}
 }
@@ -171,86 +171,89 @@ static int compare_cpus(const void *left, const void *right, void *context)
 	return COMPARE(a == *here ? -1 : a ^ shuffle, b == *here ? -1 : b ^ shuffle);
 }
 
-static void visit_cpus(struct observer *observer, int64_t deadline_ns)
+static void sample_from_own_cpus(struct tick_context *context, int64_t deadline_ns)
 {
-	thread_vec *visits = &observer->visits;
+	thread_vec *same_cpu_threads = &context->same_cpu_threads;
 	int here = sched_getcpu();
-	if (!visits->count)
+	if (!same_cpu_threads->count)
 		return;
-	qsort_r(visits->items, visits->count, sizeof(struct thread *), compare_cpus,
-		(int[]){ here, (int)(observer->now.tick % CPU_SETSIZE) });
-	for (size_t at = 0; at < visits->count;) {
-		int cpu = visits->items[at]->cpu;
+	qsort_r(same_cpu_threads->items, same_cpu_threads->count, sizeof(struct thread *), compare_cpus,
+		(int[]){ here, (int)(context->now.tick % CPU_SETSIZE) });
+	for (size_t at = 0; at < same_cpu_threads->count;) {
+		int cpu = same_cpu_threads->items[at]->cpu;
 		/* The tick's own timer has done for this CPU what a nap does for the others. */
 		if ((at || cpu != here) && (!at || clock_now() < deadline_ns) &&
-		    seat_take(&observer->seat, cpu, 1))
-			observer->woke_ns = clock_now();
-		for (size_t i = at; i < visits->count && visits->items[i]->cpu == cpu; i++)
-			look_prepare(observer, visits->items[i]);
-		for (; at < visits->count && visits->items[at]->cpu == cpu; at++) {
-			look_at(observer, visits->items[at]);
-			visits->items[at]->visited = true;
-			requests_collect(observer);
+		    cpu_pinning_move_to(&context->pinning, cpu, 1))
+			context->woke_ns = clock_now();
+		for (size_t i = at; i < same_cpu_threads->count && same_cpu_threads->items[i]->cpu == cpu;
+		     i++)
+			sample_thread_prepare(context, same_cpu_threads->items[i]);
+		for (; at < same_cpu_threads->count && same_cpu_threads->items[at]->cpu == cpu; at++) {
+			sample_thread(context, same_cpu_threads->items[at]);
+			same_cpu_threads->items[at]->sampled_on_own_cpu = true;
+			requests_collect(context);
 		}
-		await_stops(observer, clock_now() + VISIT_LIMIT_NS);
+		await_stops(context, clock_now() + SAME_CPU_WAIT_NS);
 	}
 }
 
-void tick_each(struct observer *observer, const roster_vec *rosters, int64_t period_ns)
+void tick_each(struct tick_context *context, const thread_table_vec *processes, int64_t period_ns)
 {
-	plan_visits(observer, rosters);
-	prepare_all(observer, rosters, true);
-	visit_cpus(observer, observer->tick_ns + period_ns / 2);
-	look_at_all(observer, rosters);
-	resolve_all(observer);
+	choose_same_cpu_threads(context, processes);
+	prepare_all(context, processes, true);
+	sample_from_own_cpus(context, context->tick_ns + period_ns / 2);
+	sample_all(context, processes);
+	resolve_all(context);
 }
 
-void tick_all_at_once(struct observer *observer, const roster_vec *rosters)
+void tick_all_at_once(struct tick_context *context, const thread_table_vec *processes)
 {
 	enum { PASS_LIMIT = 4 };
-	observer->blocked_only = true;
-	look_at_all(observer, rosters);
-	resolve_all(observer);
-	observer->blocked_only = false;
+	context->blocked_only = true;
+	sample_all(context, processes);
+	resolve_all(context);
+	context->blocked_only = false;
 
 	/* With one instant for all, only one CPU's thread can be spared the skid: they take turns. */
-	plan_visits(observer, rosters);
-	const thread_vec *visits = &observer->visits;
-	if (visits->count &&
-	    seat_take(&observer->seat, visits->items[(size_t)observer->now.tick % visits->count]->cpu, 1))
-		observer->woke_ns = clock_now();
+	choose_same_cpu_threads(context, processes);
+	const thread_vec *same_cpu_threads = &context->same_cpu_threads;
+	if (same_cpu_threads->count &&
+	    cpu_pinning_move_to(
+		    &context->pinning,
+		    same_cpu_threads->items[(size_t)context->now.tick % same_cpu_threads->count]->cpu, 1))
+		context->woke_ns = clock_now();
 
 	/* A thread may wake another before it stops, so go round until a pass finds nothing new. */
-	prepare_all(observer, rosters, false);
-	priority_set_urgent(&observer->priority, true);
-	observer->holding = true;
-	observer->hold_until_ns = clock_now() + HOLD_LIMIT_NS;
-	for (int pass = 0; pass < PASS_LIMIT && observer->holding; pass++) {
-		size_t before = observer->stopper.traced.count + observer->taken.count;
-		look_at_all(observer, rosters);
-		if (pass && observer->stopper.traced.count + observer->taken.count == before)
+	prepare_all(context, processes, false);
+	priority_set_urgent(&context->priority, true);
+	context->holding = true;
+	context->hold_until_ns = clock_now() + HOLD_LIMIT_NS;
+	for (int pass = 0; pass < PASS_LIMIT && context->holding; pass++) {
+		size_t before = context->stopper.traced.count + context->taken.count;
+		sample_all(context, processes);
+		if (pass && context->stopper.traced.count + context->taken.count == before)
 			break;
-		await_stops(observer, observer->hold_until_ns);
+		await_stops(context, context->hold_until_ns);
 	}
-	requests_release(observer);
-	resolve_all(observer);
+	requests_release(context);
+	resolve_all(context);
 }
 
-void tick_newcomers(struct observer *observer, const roster_vec *rosters)
+void tick_new_threads(struct tick_context *context, const thread_table_vec *processes)
 {
-	vec_each (roster, rosters) {
-		vec_each (thread, &(*roster)->warm) {
-			if ((*thread)->looked_ns || (*roster)->abandoned)
+	vec_each (table, processes) {
+		vec_each (thread, &(*table)->active) {
+			if ((*thread)->sampled_ns || (*table)->abandoned)
 				continue;
-			look_at(observer, *thread);
-			resolve_all(observer);
+			sample_thread(context, *thread);
+			resolve_all(context);
 		}
 	}
 }
 
-void tick_wait(struct observer *observer, int64_t deadline_ns)
+void tick_wait(struct tick_context *context, int64_t deadline_ns)
 {
-	sleep_until(observer, deadline_ns, SIGNAL_WAKE);
-	if (observer->stopper.traced.count)
-		resolve_all(observer);
+	sleep_until(context, deadline_ns, SIGNAL_WAKE);
+	if (context->stopper.traced.count)
+		resolve_all(context);
 }

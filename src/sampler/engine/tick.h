@@ -5,18 +5,18 @@
 
 #include <signal.h>
 
-typedef VEC(struct roster *) roster_vec;
+typedef VEC(struct thread_table *) thread_table_vec;
 
 /* Sent to the sampler's thread to end a wait. Blocked everywhere, like SIGCHLD. */
 #define SIGNAL_WAKE SIGRTMIN
 
-void tick_each(struct observer *observer, const roster_vec *rosters, int64_t period_ns);
+void tick_each(struct tick_context *context, const thread_table_vec *processes, int64_t period_ns);
 
 /* Holds every running thread until all have stopped. Blocked ones are at rest already. */
-void tick_all_at_once(struct observer *observer, const roster_vec *rosters);
+void tick_all_at_once(struct tick_context *context, const thread_table_vec *processes);
 
 /* Samples the threads that were found only after the rest. */
-void tick_newcomers(struct observer *observer, const roster_vec *rosters);
+void tick_new_threads(struct tick_context *context, const thread_table_vec *processes);
 
 /* Sleeps until the deadline or SIGNAL_WAKE, or until a late thread has stopped and been dealt with. */
-void tick_wait(struct observer *observer, int64_t deadline_ns);
+void tick_wait(struct tick_context *context, int64_t deadline_ns);

@@ -5,7 +5,7 @@
 #include "sampler/scheduling/cpu_pinning.h"
 #include "stack/capture.h"
 
-struct observer {
+struct tick_context {
 	struct batch batch;
 	struct stopper stopper;
 	struct resolver resolver;
@@ -16,32 +16,34 @@ struct observer {
 	struct moment now;
 	int64_t tick_ns; /* when this tick began */
 	int64_t woke_ns; /* when the sampler last took a CPU, perhaps from a thread */
-	struct seat seat;
+	struct cpu_pinning pinning;
 	struct priority priority;
-	thread_vec visits;
+	thread_vec same_cpu_threads;
 	int64_t spin_until_ns, hold_until_ns;
 	bool holding;        /* threads stay stopped until requests_release */
 	bool blocked_only;   /* running threads are passed over */
 	struct error notice; /* why a process had to be given up */
 };
 
-void observer_init(struct observer *observer, pid_t own_child);
-void observer_deinit(struct observer *observer);
+void tick_context_init(struct tick_context *context, pid_t own_child);
+void tick_context_deinit(struct tick_context *context);
 
 /* To be filled, and then added to `taken` or given back to `spare`. */
-struct snapshot *observer_new_snapshot(struct observer *observer, struct thread *thread, struct moment at);
+struct snapshot *tick_context_new_snapshot(struct tick_context *context, struct thread *thread,
+					   struct moment at);
 
 /* Counts a thread whose stack is not read. */
-void observe_marker(struct observer *observer, struct thread *thread, enum marker marker, enum state state);
+void observe_marker(struct tick_context *context, struct thread *thread, enum marker marker,
+		    enum state state);
 
 /* Around work that may be slow; see stopper_begin_busy. While threads are held, one more may as well wait. */
-static inline void observer_begin_busy(struct observer *observer)
+static inline void tick_context_begin_busy(struct tick_context *context)
 {
-	if (!observer->holding)
-		stopper_begin_busy(&observer->stopper);
+	if (!context->holding)
+		stopper_begin_busy(&context->stopper);
 }
 
-static inline void observer_end_busy(struct observer *observer)
+static inline void tick_context_end_busy(struct tick_context *context)
 {
-	stopper_end_busy(&observer->stopper);
+	stopper_end_busy(&context->stopper);
 }

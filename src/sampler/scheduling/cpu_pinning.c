@@ -7,69 +7,69 @@
 #define NAP_NS (40 * MICROSECOND)
 
 /* How long a CPU on which the sampler starved is left alone. */
-#define SHUNNED_NS SECOND
+#define AVOID_CPU_NS SECOND
 
-void seat_init(struct seat *seat)
+void cpu_pinning_init(struct cpu_pinning *pinning)
 {
-	*seat = (struct seat){ 0 };
-	sched_getaffinity(0, sizeof seat->allowed, &seat->allowed);
+	*pinning = (struct cpu_pinning){ 0 };
+	sched_getaffinity(0, sizeof pinning->allowed, &pinning->allowed);
 }
 
-void seat_give_up(struct seat *seat)
+void cpu_pinning_end(struct cpu_pinning *pinning)
 {
-	seat_leave(seat);
-	seat_guard_stop(&seat->guard);
+	cpu_pinning_release(pinning);
+	watchdog_stop(&pinning->watchdog);
 }
 
-static bool is_open(const struct seat *seat, int cpu)
+static bool is_open(const struct cpu_pinning *pinning, int cpu)
 {
-	int64_t freed_ns = seat->guard.freed_ns;
-	return cpu >= 0 && cpu < CPU_SETSIZE && CPU_ISSET((size_t)cpu, &seat->allowed) &&
-	       !(freed_ns && clock_now() - freed_ns < SHUNNED_NS && cpu == seat->guard.starved_cpu);
+	int64_t freed_ns = pinning->watchdog.freed_ns;
+	return cpu >= 0 && cpu < CPU_SETSIZE && CPU_ISSET((size_t)cpu, &pinning->allowed) &&
+	       !(freed_ns && clock_now() - freed_ns < AVOID_CPU_NS && cpu == pinning->watchdog.starved_cpu);
 }
 
-static void heed_guard(struct seat *seat)
+static void obey_watchdog(struct cpu_pinning *pinning)
 {
-	if (atomic_exchange(&seat->guard.unpinned, false)) {
-		seat->pinned = true;
-		seat_leave(seat);
+	if (atomic_exchange(&pinning->watchdog.unpinned, false)) {
+		pinning->pinned = true;
+		cpu_pinning_release(pinning);
 	}
 }
 
-bool seat_take(struct seat *seat, int cpu, int64_t naps)
+bool cpu_pinning_move_to(struct cpu_pinning *pinning, int cpu, int64_t naps)
 {
-	heed_guard(seat);
-	if (!is_open(seat, cpu) || !seat_guard_start(&seat->guard, &seat->allowed))
+	obey_watchdog(pinning);
+	if (!is_open(pinning, cpu) || !watchdog_start(&pinning->watchdog, &pinning->allowed))
 		return false;
-	if (!seat->pinned || seat->cpu != cpu) {
+	if (!pinning->pinned || pinning->cpu != cpu) {
 		cpu_set_t only;
 		CPU_ZERO(&only);
 		CPU_SET((size_t)cpu, &only);
-		seat->pinned = true;
-		seat->cpu = cpu;
-		seat_guard_expect(&seat->guard, cpu, clock_now());
+		pinning->pinned = true;
+		pinning->cpu = cpu;
+		watchdog_expect(&pinning->watchdog, cpu, clock_now());
 		if (sched_setaffinity(0, sizeof only, &only)) {
-			seat_leave(seat);
+			cpu_pinning_release(pinning);
 			return false;
 		}
 	}
-	struct timespec nap = timespec_of(naps * (NAP_NS + (int64_t)random_below(&seat->random, NAP_NS)));
+	struct timespec nap = timespec_of(naps * (NAP_NS + (int64_t)random_below(&pinning->random, NAP_NS)));
 	nanosleep(&nap, NULL);
 	return true;
 }
 
-void seat_keep_until(struct seat *seat, int64_t wake_ns)
+void cpu_pinning_keep_until(struct cpu_pinning *pinning, int64_t wake_ns)
 {
-	heed_guard(seat);
-	if (seat->pinned)
-		seat_guard_expect(&seat->guard, seat->cpu, wake_ns);
+	obey_watchdog(pinning);
+	if (pinning->pinned)
+		watchdog_expect(&pinning->watchdog, pinning->cpu, wake_ns);
 }
 
-void seat_leave(struct seat *seat)
+void cpu_pinning_release(struct cpu_pinning *pinning)
 {
-	if (!seat->pinned)
+	if (!pinning->pinned)
 		return;
-	sched_setaffinity(0, sizeof seat->allowed, &seat->allowed);
-	seat_guard_relax(&seat->guard);
-	seat->pinned = false;
+	sched_setaffinity(0, sizeof pinning->allowed, &pinning->allowed);
+	watchdog_relax(&pinning->watchdog);
+	pinning->pinned = false;
 }

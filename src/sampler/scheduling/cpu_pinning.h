@@ -12,26 +12,26 @@
 
 enum { NO_CPU = -1 };
 
-struct seat {
+struct cpu_pinning {
 	cpu_set_t allowed;
 	bool pinned;
 	int cpu;
 	uint64_t random;
-	struct seat_guard guard;
+	struct watchdog watchdog;
 };
 
-void seat_init(struct seat *seat);
+void cpu_pinning_init(struct cpu_pinning *pinning);
 
 /* By the thread that sat, before it ends. */
-void seat_give_up(struct seat *seat);
+void cpu_pinning_end(struct cpu_pinning *pinning);
 
 /*
  * Moves to the CPU, and returns when a timer has interrupted whatever runs there, after so many naps of about
  * 60 us. False if it may not.
  */
-bool seat_take(struct seat *seat, int cpu, int64_t naps);
+bool cpu_pinning_move_to(struct cpu_pinning *pinning, int cpu, int64_t naps);
 
 /* Call it before each sleep. */
-void seat_keep_until(struct seat *seat, int64_t wake_ns);
+void cpu_pinning_keep_until(struct cpu_pinning *pinning, int64_t wake_ns);
 
-void seat_leave(struct seat *seat);
+void cpu_pinning_release(struct cpu_pinning *pinning);

@@ -12,7 +12,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-struct seat_guard {
+struct watchdog {
 	bool started;
 	pthread_t thread, sampler;
 	cpu_set_t allowed;
@@ -26,9 +26,9 @@ struct seat_guard {
 };
 
 /* Guards the calling thread, which must not be pinned yet. False if the system has no thread to spare. */
-bool seat_guard_start(struct seat_guard *guard, const cpu_set_t *allowed);
-void seat_guard_stop(struct seat_guard *guard);
+bool watchdog_start(struct watchdog *watchdog, const cpu_set_t *allowed);
+void watchdog_stop(struct watchdog *watchdog);
 
 /* The sampler is to be running on that CPU by then, and to call this again soon after. */
-void seat_guard_expect(struct seat_guard *guard, int cpu, int64_t ns);
-void seat_guard_relax(struct seat_guard *guard);
+void watchdog_expect(struct watchdog *watchdog, int cpu, int64_t ns);
+void watchdog_relax(struct watchdog *watchdog);

@@ -8,13 +8,13 @@
 #define CPU_NOISE_NS (20 * MILLISECOND)
 
 /* Balances the thread's account so far, by the kernel's totals. Returns its CPU time. */
-int64_t ledger_settle(struct thread *thread);
+int64_t cpu_accounting_settle(struct thread *thread);
 
 /*
  * For a thread that has ended. A short-lived one that was sampled stands for the many like it that
  * were not, so they share a tally and all the CPU time that no other thread explains.
  */
-void ledger_close(struct thread *thread, struct batch *batch, struct moment now);
+void cpu_accounting_close(struct thread *thread, struct batch *batch, struct moment now);
 
 /* Enters the living threads and the shared tallies. */
-void ledger_flush(struct roster *roster, struct batch *batch, struct moment now, bool ended);
+void cpu_accounting_flush(struct thread_table *table, struct batch *batch, struct moment now, bool ended);

@@ -31,7 +31,7 @@ bool wait_watch_resume(struct wait_watch *watch, const struct system_call *call,
 	watch->registers = *registers;
 	watch->asleep = *before;
 	watch->blocked_signals = blocked_signals;
-	return watch->watching = syscall_is_fragile_while_waking(call, cost);
+	return watch->watching = syscall_is_at_risk_while_waking(call, cost);
 }
 
 void wait_watch_begin(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
@@ -89,9 +89,9 @@ bool wait_watch_holds(struct wait_watch *watch, pid_t tid, const struct schedsta
 /* False if, during the nap, the thread has slept again or gone on to other code. */
 static bool stayed(const struct wait_watch *watch, struct thread_files *files, struct schedstat *now)
 {
-	int64_t turns = now->turns;
+	int64_t timeslices = now->timeslices;
 	struct thread_stat stat;
-	return thread_read_schedstat(files, now) && now->turns <= turns + 1 &&
+	return thread_read_schedstat(files, now) && now->timeslices <= timeslices + 1 &&
 	       thread_read_stat(files, &stat) && stat.state == 'R' &&
 	       looks_as_it_did(watch, files->tid, &stat);
 }
@@ -116,11 +116,11 @@ static enum wait_verdict judge_from_afar(const struct wait_watch *watch, struct 
 
 /* A thread that was leaving the call is gone within a nap or two, unless it waits for the CPU throughout. */
 static enum wait_verdict judge(const struct wait_watch *watch, struct thread_files *files,
-			       struct schedstat *now, struct seat *seat, int cpu)
+			       struct schedstat *now, struct cpu_pinning *pinning, int cpu)
 {
 	for (int busy = 0; busy < BUSY_NAPS; busy++) {
 		int64_t before_ns = now->cpu_ns;
-		if (!seat_take(seat, cpu, slowness(files)))
+		if (!cpu_pinning_move_to(pinning, cpu, slowness(files)))
 			return judge_from_afar(watch, files, now);
 		if (!stayed(watch, files, now))
 			return busy < 2 ? WAIT_INSIDE : WAIT_UNKNOWN;
@@ -131,9 +131,9 @@ static enum wait_verdict judge(const struct wait_watch *watch, struct thread_fil
 }
 
 enum wait_verdict wait_watch_judge(struct wait_watch *watch, struct thread_files *files,
-				   struct schedstat *now, struct seat *seat, int cpu)
+				   struct schedstat *now, struct cpu_pinning *pinning, int cpu)
 {
-	enum wait_verdict verdict = judge(watch, files, now, seat, cpu);
+	enum wait_verdict verdict = judge(watch, files, now, pinning, cpu);
 	watch->watching = verdict != WAIT_LEFT;
 	return verdict;
 }

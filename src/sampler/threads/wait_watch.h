@@ -50,4 +50,4 @@ bool wait_watch_holds(struct wait_watch *watch, pid_t tid, const struct schedsta
  * `now` has the thread's totals, and is kept up to date; `cpu` is the one that it is on.
  */
 enum wait_verdict wait_watch_judge(struct wait_watch *watch, struct thread_files *files,
-				   struct schedstat *now, struct seat *seat, int cpu);
+				   struct schedstat *now, struct cpu_pinning *pinning, int cpu);
