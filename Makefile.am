@@ -22,9 +22,16 @@ uninstall-local:
 # Everything but main, so that tests can link it.
 noinst_LIBRARIES = libpidprof.a
 libpidprof_a_SOURCES = \
-	src/arch/instruction.c src/arch/instruction.h \
+	src/arch/arch.c src/arch/arch.h \
+	src/arch/instruction.h \
 	src/arch/registers.h \
-	src/arch/syscalls.c src/arch/syscalls.h \
+	src/arch/stub_support.h \
+	src/arch/syscall.h \
+	src/arch/x86_64/injected_code.c \
+	src/arch/x86_64/instruction.c \
+	src/arch/x86_64/regset.c \
+	src/arch/x86_64/stub_support.h \
+	src/arch/x86_64/x86_64.c src/arch/x86_64/x86_64.h \
 	src/base/alloc.c src/base/alloc.h \
 	src/base/arena.c src/base/arena.h \
 	src/base/clock.h \
@@ -56,6 +63,7 @@ libpidprof_a_SOURCES = \
 	src/census/roots.c src/census/roots.h \
 	src/census/sizes.c src/census/sizes.h \
 	src/census/slots.c src/census/slots.h \
+	src/census/state.c src/census/state.h \
 	src/census/types.c src/census/types.h \
 	src/cli/capture.c src/cli/capture.h \
 	src/cli/commands.c src/cli/commands.h \
@@ -142,6 +150,7 @@ libpidprof_a_SOURCES = \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/totals.c src/profile/totals.h \
 	src/profile/view.c src/profile/view.h \
+	src/ptrace/call_effects.c src/ptrace/call_effects.h \
 	src/ptrace/call_repair.c src/ptrace/call_repair.h \
 	src/ptrace/hold.c src/ptrace/hold.h \
 	src/ptrace/remote_call.c src/ptrace/remote_call.h \
@@ -162,6 +171,8 @@ libpidprof_a_SOURCES = \
 	src/runtimes/python/threads.c src/runtimes/python/threads.h \
 	src/sampler/batch.c src/sampler/batch.h \
 	src/sampler/counting/accumulator.c src/sampler/counting/accumulator.h \
+	src/sampler/counting/counter.c src/sampler/counting/counter.h \
+	src/sampler/counting/counts.c src/sampler/counting/counts.h \
 	src/sampler/engine/sample_thread.c src/sampler/engine/sample_thread.h \
 	src/sampler/engine/stop_request.c src/sampler/engine/stop_request.h \
 	src/sampler/engine/tick.c src/sampler/engine/tick.h \
@@ -170,23 +181,33 @@ libpidprof_a_SOURCES = \
 	src/sampler/scheduling/cpu_pinning.c src/sampler/scheduling/cpu_pinning.h \
 	src/sampler/scheduling/schedule.c src/sampler/scheduling/schedule.h \
 	src/sampler/scheduling/watchdog.c src/sampler/scheduling/watchdog.h \
+	src/sampler/sink.c src/sampler/sink.h \
 	src/sampler/threads/cpu_accounting.c src/sampler/threads/cpu_accounting.h \
 	src/sampler/threads/process_tree.c src/sampler/threads/process_tree.h \
 	src/sampler/threads/thread_table.c src/sampler/threads/thread_table.h \
+	src/sampler/threads/timeline.c src/sampler/threads/timeline.h \
 	src/sampler/threads/wait_watch.c src/sampler/threads/wait_watch.h \
-	src/space/code_map.c src/space/code_map.h \
+	src/snapshot/live.c src/snapshot/live.h \
+	src/snapshot/snapshot.c src/snapshot/snapshot.h \
+	src/space/backend.h \
 	src/space/dynamic.c src/space/dynamic.h \
 	src/space/elf_file.c src/space/elf_file.h \
 	src/space/fde_index.c src/space/fde_index.h \
 	src/space/image.c src/space/image.h \
+	src/space/live.c src/space/live.h \
 	src/space/module.c src/space/module.h \
+	src/space/modules.c src/space/modules.h \
 	src/space/read_log.c src/space/read_log.h \
 	src/space/sections.c src/space/sections.h \
+	src/space/space.c src/space/space.h \
+	src/space/variables.c \
 	src/stack/capture.c src/stack/capture.h \
 	src/stack/copy_plan.c src/stack/copy_plan.h \
+	src/stack/identity.c src/stack/identity.h \
 	src/stack/interleave.c src/stack/interleave.h \
 	src/stack/raw_stack.c src/stack/raw_stack.h \
 	src/stack/symbolization.c src/stack/symbolization.h \
+	src/stack/walker.c src/stack/walker.h \
 	src/symbols/debug_file.c src/symbols/debug_file.h \
 	src/symbols/debug_info.c src/symbols/debug_info.h \
 	src/symbols/demangle.c src/symbols/demangle.h \
@@ -226,8 +247,8 @@ $(PAGE_BYTES): $(PAGE)
 	$(AM_V_GEN)$(MKDIR_P) generated && $(AS_BYTES) < $(srcdir)/src/formats/page/`basename $@ .inc` > $@
 
 # The code that runs in the target. It depends on these flags, tail calls above all, so CFLAGS do not apply.
-STUB = src/heap/stub/stub.c src/heap/stub/area.h src/heap/stub/stub.ld
-STUB_FLAGS = -std=gnu11 -O2 -ffreestanding -fPIE -fno-builtin -fno-stack-protector -fno-omit-frame-pointer \
+STUB = src/heap/stub/stub.c src/heap/stub/area.h src/heap/stub/stub.ld src/arch/x86_64/stub_support.h
+STUB_FLAGS = -I$(srcdir)/src -std=gnu11 -O2 -ffreestanding -fPIE -fno-builtin -fno-stack-protector -fno-omit-frame-pointer \
 	-momit-leaf-frame-pointer -foptimize-sibling-calls -fno-asynchronous-unwind-tables -fcf-protection=branch \
 	-mgeneral-regs-only -nostdlib -static -Wl,--build-id=none,--entry=0
 
@@ -248,12 +269,14 @@ TESTS = unit-tests
 unit_tests_SOURCES = \
 	tests/unit/base.c \
 	tests/unit/census.c \
+	tests/unit/counting.c \
 	tests/unit/heap.c \
 	tests/unit/main.c \
 	tests/unit/model.c \
 	tests/unit/python.c \
 	tests/unit/random_profile.c tests/unit/random_profile.h \
 	tests/unit/saved.c \
+	tests/unit/stops.c \
 	tests/unit/target.c \
 	tests/unit/unit.h
 unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)

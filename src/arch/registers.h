@@ -1,20 +1,21 @@
-/* The x86-64 registers that unwinding uses, in DWARF's numbering. */
+/* The registers that unwinding uses. Four have the same number on every CPU; each CPU numbers its others. */
 #pragma once
 
 #include <stdbool.h>
 #include <stdint.h>
 
-enum { RAX, RDX, RCX, RBX, RSI, RDI, RBP, RSP, R8, R9, R10, R11, R12, R13, R14, R15, RIP, REGISTER_COUNT };
-
 enum {
-	CALLEE_SAVED = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
-	RED_ZONE_BYTES = 128,
-	PAGE_BYTES = 4096,
+	REGISTER_PC,
+	REGISTER_SP,
+	REGISTER_FP,
+	REGISTER_RESULT, /* of a function or a system call */
+	REGISTER_FIRST_OTHER,
+	REGISTER_LIMIT = 32,
 };
 
-/* A thread that is read where it lies shows only some of its registers. */
+/* /proc shows only some of a blocked thread's registers, so each has a bit in `known`. */
 struct registers {
-	uint64_t value[REGISTER_COUNT];
+	uint64_t value[REGISTER_LIMIT];
 	uint32_t known;
 };
 

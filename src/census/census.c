@@ -3,6 +3,7 @@
 #include "base/host.h"
 #include "census/count.h"
 #include "profile/columns.h"
+#include "space/live.h"
 
 static struct short_text size_text(uint64_t bytes)
 {
@@ -33,12 +34,12 @@ static bool prepare_memory(struct census *census, const struct process *process,
 enum census_result census_take(struct census *census, const struct process *process,
 			       const struct census_options *options, struct error *err)
 {
-	*census = (struct census){ .options = options, .code.modules = &census->modules };
+	*census = (struct census){ .options = options };
 	modules_init(&census->modules);
-	pid_t tid = process_live_thread(process);
-	code_map_refresh(&census->code, tid);
+	census->space = space_of_process(process, &census->modules);
+	space_refresh_modules(&census->space);
 	struct reader interpreter;
-	if (!builds_find(&census->builds, &census->code, &interpreter)) {
+	if (!builds_find(&census->builds, &census->space, &interpreter)) {
 		if (*census->builds.unsupported.text)
 			error_set(err, "process %d: %s; a census needs CPython 2.7 or 3.6 to 3.15",
 				  process->pid, census->builds.unsupported.text);
@@ -56,7 +57,7 @@ enum census_result census_take(struct census *census, const struct process *proc
 			  process->pid);
 		return CENSUS_FAILED;
 	}
-	census_memory_init(&census->memory, &interpreter, tid);
+	census_memory_init(&census->memory, &interpreter, &census->space);
 	if (!prepare_memory(census, process, err))
 		return CENSUS_FAILED;
 	/* An exit during the copy cuts it short; a later one does no harm. */
@@ -83,26 +84,8 @@ void census_deinit(struct census *census)
 	types_deinit(&census->types);
 	census_memory_deinit(&census->memory);
 	builds_deinit(&census->builds);
-	code_map_deinit(&census->code);
+	space_deinit(&census->space);
 	modules_deinit(&census->modules);
-}
-
-bool census_may_go_on(struct census *census, const char *stage, double done, size_t bookkeeping,
-		      struct error *err)
-{
-	if (census_memory_is_exhausted(&census->memory))
-		return fail(err,
-			    "%s does not end, so the target's heap may be corrupt; try again, or try pidprof "
-			    "maps",
-			    stage);
-	if (bookkeeping + census->marks.bytes + census->types.known.arena.total > census->budget)
-		return fail(err, "%s needs more than %s of memory; %s", stage, size_text(census->budget).text,
-			    census->budget < census->options->memory_limit
-				    ? "the machine has no more to spare"
-				    : "raise --memory-limit");
-	const struct census_options *options = census->options;
-	return !options->progress || options->progress(options->context, stage, done) ||
-	       fail(err, "the census was interrupted");
 }
 
 void profile_add_census_columns(struct profile *profile)

@@ -8,7 +8,7 @@ enum {
 	ALIGNMENT = 16,
 	LINK_FLAGS = 3,
 	CHUNK_FLAGS = 7,
-	SCAN_STEP_BYTES = PAGE_BYTES
+	SCAN_STEP_BYTES = MIN_PAGE_BYTES
 };
 
 struct counter {
@@ -101,7 +101,7 @@ static void follow(struct counter *counter, uint64_t address)
 static void follow_words(struct counter *counter, const uint8_t *bytes, size_t size)
 {
 	for (size_t at = 0; at + WORD <= size; at += WORD)
-		if (word_at(bytes + at) >= PAGE_BYTES)
+		if (word_at(bytes + at) >= MIN_PAGE_BYTES)
 			follow(counter, word_at(bytes + at));
 }
 
@@ -176,7 +176,7 @@ static void search_chunks(struct counter *counter, const uint8_t *bytes, uint64_
 			continue;
 		uint64_t chunk =
 			read_word(reader, object - type->prefix_size, -WORD) & ~(uint64_t)CHUNK_FLAGS;
-		if (chunk - type->prefix_size - extent.own <= PAGE_BYTES + 2 * ALIGNMENT ||
+		if (chunk - type->prefix_size - extent.own <= MIN_PAGE_BYTES + 2 * ALIGNMENT ||
 		    (old && type->shape == SHAPE_PLAIN))
 			follow(counter, object);
 	}

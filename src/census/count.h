@@ -5,6 +5,6 @@
  */
 #pragma once
 
-#include "census/census.h"
+#include "census/state.h"
 
 must_check bool count_objects(struct census *census, struct error *err);

@@ -35,7 +35,7 @@ struct zone *marks_find_zone(struct marks *marks, uint64_t address)
 	struct zone *zone = table_put(&marks->zones, &number, sizeof number, &added);
 	for (size_t page = 0; added && page < PAGES_IN_ZONE; page++)
 		zone->pages[page] =
-			vec_find_range(writable, start + page * PAGE_BYTES) ? PAGE_UNKNOWN : PAGE_FOREIGN;
+			vec_find_range(writable, start + page * MIN_PAGE_BYTES) ? PAGE_UNKNOWN : PAGE_FOREIGN;
 	return zone;
 }
 

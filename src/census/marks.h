@@ -4,7 +4,7 @@
 #include "base/table.h"
 #include "census/memory.h"
 
-enum { ZONE_BITS = 20, PAGES_IN_ZONE = (1 << ZONE_BITS) / PAGE_BYTES };
+enum { ZONE_BITS = 20, PAGES_IN_ZONE = (1 << ZONE_BITS) / MIN_PAGE_BYTES };
 
 enum page_use { PAGE_UNKNOWN, PAGE_POOL, PAGE_OTHER, PAGE_FOREIGN /* not writable */ };
 
@@ -43,7 +43,7 @@ static inline struct zone *marks_zone(struct marks *marks, uint64_t address)
 
 static inline uint8_t *zone_page(struct zone *zone, uint64_t address)
 {
-	return &zone->pages[address / PAGE_BYTES % PAGES_IN_ZONE];
+	return &zone->pages[address / MIN_PAGE_BYTES % PAGES_IN_ZONE];
 }
 
 /* False if it was set already. */

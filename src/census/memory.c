@@ -1,8 +1,6 @@
 #include "census/memory.h"
 
-#include "base/file.h"
 #include "base/text.h"
-#include "proc/memory.h"
 
 #include <sys/mman.h>
 
@@ -11,15 +9,15 @@ enum { CACHED_PAGES = 8192, COPY_STEP_BYTES = 1 << 20 };
 /* A failed read costs a system call, which takes as long as reading this many words from a copy. */
 enum { READS_PER_WORD = 64, FAILED_READ_WORDS = 32 };
 
-const size_t census_memory_overhead = WINDOW_BYTES + (size_t)CACHED_PAGES * PAGE_BYTES;
+const size_t census_memory_overhead = WINDOW_BYTES + (size_t)CACHED_PAGES * MIN_PAGE_BYTES;
 
 static const uint8_t *cached_page(struct census_memory *memory, uint64_t page)
 {
 	size_t slot = page % CACHED_PAGES;
-	uint8_t *bytes = memory->cache + slot * PAGE_BYTES;
+	uint8_t *bytes = memory->cache + slot * MIN_PAGE_BYTES;
 	if (memory->cached_pages[slot] != page)
 		memory->cached_pages[slot] =
-			memory_read(memory->tid, page * PAGE_BYTES, bytes, PAGE_BYTES) ? page : 0;
+			space_read(memory->space, page * MIN_PAGE_BYTES, bytes, MIN_PAGE_BYTES) ? page : 0;
 	return page && memory->cached_pages[slot] == page ? bytes : NULL;
 }
 
@@ -31,8 +29,8 @@ static const uint8_t *find_in_page(struct census_memory *memory, uint64_t addres
 			: vec_find_range(&memory->copied, address);
 	if (span)
 		return span->bytes + (address - span->start);
-	const uint8_t *page = cached_page(memory, address / PAGE_BYTES);
-	return page ? page + address % PAGE_BYTES : NULL;
+	const uint8_t *page = cached_page(memory, address / MIN_PAGE_BYTES);
+	return page ? page + address % MIN_PAGE_BYTES : NULL;
 }
 
 static bool read_memory(struct reader *reader, uint64_t address, void *to, size_t size)
@@ -47,7 +45,7 @@ static bool read_memory(struct reader *reader, uint64_t address, void *to, size_
 			memory->effort_left -= FAILED_READ_WORDS;
 			return false;
 		}
-		part = MIN(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+		part = MIN(size - done, MIN_PAGE_BYTES - (address + done) % MIN_PAGE_BYTES);
 		if (part == sizeof(uint64_t))
 			memcpy((char *)to + done, bytes, sizeof(uint64_t));
 		else
@@ -56,12 +54,13 @@ static bool read_memory(struct reader *reader, uint64_t address, void *to, size_
 	return true;
 }
 
-void census_memory_init(struct census_memory *memory, const struct reader *interpreter, pid_t tid)
+void census_memory_init(struct census_memory *memory, const struct reader *interpreter,
+			const struct space *space)
 {
-	*memory = (struct census_memory){ .reader = *interpreter, .tid = tid };
+	*memory = (struct census_memory){ .reader = *interpreter, .space = space };
 	memory->reader.read = read_memory;
 	memory->cached_pages = allocate(CACHED_PAGES, sizeof *memory->cached_pages);
-	memory->cache = allocate(CACHED_PAGES, PAGE_BYTES);
+	memory->cache = allocate(CACHED_PAGES, MIN_PAGE_BYTES);
 }
 
 static void release_buffer(struct census_memory *memory)
@@ -85,8 +84,7 @@ void census_memory_deinit(struct census_memory *memory)
 bool census_memory_read_maps(struct census_memory *memory)
 {
 	maps_deinit(&memory->maps);
-	scoped_fd pagemap = pagemap_open(memory->tid);
-	if (!maps_read(&memory->maps, memory->tid) || pagemap < 0)
+	if (!space_read_maps(memory->space, &memory->maps))
 		return false;
 	memory->writable.count = memory->committed.count = 0;
 	vec_each (mapping, &memory->maps.mappings) {
@@ -95,7 +93,9 @@ bool census_memory_read_maps(struct census_memory *memory)
 			continue;
 		vec_push(&memory->writable, (struct writable){ mapping->start, mapping->end,
 							       mapping->inode ? mapping->path : "" });
-		pagemap_committed(pagemap, (struct span){ mapping->start, mapping->end }, &memory->committed);
+		if (!space_list_committed(memory->space, (struct span){ mapping->start, mapping->end },
+					  &memory->committed))
+			return false;
 	}
 	memory->effort_left = (int64_t)(spans_size(&memory->committed) / sizeof(uint64_t)) * READS_PER_WORD;
 	return true;
@@ -109,7 +109,7 @@ bool census_memory_reserve(struct census_memory *memory, size_t size)
 	if (buffer == MAP_FAILED)
 		return false;
 	madvise(buffer, size, MADV_HUGEPAGE);
-	for (size_t at = 0; at < size; at += PAGE_BYTES)
+	for (size_t at = 0; at < size; at += MIN_PAGE_BYTES)
 		buffer[at] = 1;
 	memory->buffer = buffer;
 	memory->buffer_size = size;
@@ -129,8 +129,8 @@ bool census_memory_copy(struct census_memory *memory, void (*between)(void *), v
 				between(context);
 				since_call = 0;
 			}
-			got = memory_read_some(memory->tid, copied.end, to,
-					       MIN(span->end - copied.end, COPY_STEP_BYTES));
+			got = space_read_some(memory->space, copied.end, to,
+					      MIN(span->end - copied.end, COPY_STEP_BYTES));
 			since_call += got;
 		}
 		vec_push(&memory->copied, copied);
@@ -147,7 +147,7 @@ const uint8_t *census_memory_window(struct census_memory *memory, struct span *s
 		memory->recent = (struct copied_span){ span->start, span->start, memory->buffer };
 	if (!memory->copied.count)
 		memory->recent.end +=
-			memory_read_some(memory->tid, span->start, memory->buffer, span->end - span->start);
+			space_read_some(memory->space, span->start, memory->buffer, span->end - span->start);
 	span->end = MIN(span->end, memory->recent.end);
 	return memory->recent.bytes + (span->start - memory->recent.start);
 }

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "proc/pagemap.h"
 #include "runtimes/python/reader.h"
+#include "space/space.h"
 
 /* A multiple of every pool size. */
 enum { WINDOW_BYTES = 4 << 20 };
@@ -22,7 +22,7 @@ struct writable {
 
 struct census_memory {
 	struct reader reader;
-	pid_t tid;
+	const struct space *space;
 	struct maps maps;
 	VEC(struct writable) writable;
 	span_vec committed; /* of the writable mappings */
@@ -38,7 +38,8 @@ struct census_memory {
 /* The most that it allocates besides a copy. */
 extern const size_t census_memory_overhead;
 
-void census_memory_init(struct census_memory *memory, const struct reader *interpreter, pid_t tid);
+void census_memory_init(struct census_memory *memory, const struct reader *interpreter,
+			const struct space *space);
 void census_memory_deinit(struct census_memory *memory);
 
 /* Finds out anew what is mapped and committed. */

@@ -15,7 +15,7 @@ void visit_words(struct reader *reader, struct span span, struct referent_visito
 		if (!reader->read(reader, span.start, words, size))
 			return;
 		for (size_t i = 0; i < size / WORD; i++)
-			if (words[i] >= PAGE_BYTES)
+			if (words[i] >= MIN_PAGE_BYTES)
 				visitor->visit(visitor, words[i], item);
 	}
 }

@@ -1,7 +1,8 @@
 /* What keeps the objects of one type alive: for each, a shortest path from a root. */
 #pragma once
 
-#include "census/census.h"
+#include "census/state.h"
+#include "profile/profile.h"
 
 #define FRAME_UNREACHABLE "[nothing reachable]"
 

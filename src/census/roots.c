@@ -20,7 +20,7 @@ void visit_native_roots(struct census *census,
 			      NULL);
 		visit(context, (struct span){ cursor.state, cursor.state + THREAD_STATE_BYTES }, NULL);
 	}
-	vec_each (region, &census->code.regions)
+	vec_each (region, &census->space.regions)
 		vec_each (segment, &region->module->image.segments) {
 			uint64_t start = round_up(region->bias + segment->p_vaddr, WORD);
 			struct span data = { start, start + MIN(segment->p_memsz, STATIC_DATA_LIMIT_BYTES) /
@@ -30,8 +30,9 @@ void visit_native_roots(struct census *census,
 			       data.start < data.end) {
 				const struct writable *mapping =
 					vec_find_range(&census->memory.writable, data.start);
-				uint64_t end = MIN(data.end, mapping ? mapping->end
-								     : round_up(data.start + 1, PAGE_BYTES));
+				uint64_t end =
+					MIN(data.end, mapping ? mapping->end
+							      : round_up(data.start + 1, MIN_PAGE_BYTES));
 				if (mapping)
 					visit(context, (struct span){ data.start, end },
 					      region->module == reader->build->module ? NULL

@@ -1,7 +1,7 @@
 /* Where C code may keep references to objects: static data, and interpreter and thread state. */
 #pragma once
 
-#include "census/census.h"
+#include "census/state.h"
 
 /* `file` is NULL for the interpreter's own. */
 void visit_native_roots(struct census *census,

@@ -106,7 +106,7 @@ static struct python_type *learn(struct types *types, uint64_t address)
 	scoped_free char *name = c_string_read(reader, read_word(reader, address, layout->type_name));
 	/* 2.7 readies some of its own types only when they are first inspected. */
 	if ((!(flags & TYPE_READY) && layout->version > 207) || basic < 2 * WORD ||
-	    basic > BASIC_SIZE_LIMIT || item > PAGE_BYTES || !name || !*name)
+	    basic > BASIC_SIZE_LIMIT || item > MIN_PAGE_BYTES || !name || !*name)
 		return NULL;
 	struct python_type *type = table_put(&types->known, &address, sizeof address, NULL);
 	*type = (struct python_type){ .address = address,

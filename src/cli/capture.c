@@ -51,12 +51,14 @@ static bool launch(struct capture *capture, char **command, struct process *proc
 	return false;
 }
 
-bool capture_open(struct capture *capture, const struct options *options, struct error *err)
+bool capture_open(struct capture *capture, const struct options *options, struct sample_sink *sink,
+		  struct error *err)
 {
 	const struct target_options *target = &options->target;
 	*capture = (struct capture){ .events = events_open() };
 	sampler_block_signals();
 	modules_init(&capture->modules);
+	counter_init(&capture->counter);
 	capture->symbolizer = (struct stack_symbolizer){ .modules = &capture->modules,
 							 .native.use_debuginfod = target->debuginfod };
 	struct process process;
@@ -75,7 +77,8 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 		.subprocesses = target->subprocesses,
 		.own_child = capture->child,
 	};
-	capture->sampler = sampler_create(process, &capture->modules, &sampling);
+	capture->sampler =
+		sampler_create(process, &capture->modules, sink ? sink : &capture->counter.sink, &sampling);
 	return true;
 }
 
@@ -83,6 +86,7 @@ void capture_deinit(struct capture *capture)
 {
 	if (capture->sampler)
 		sampler_destroy(capture->sampler);
+	counter_deinit(&capture->counter);
 	stack_symbolizer_deinit(&capture->symbolizer);
 	modules_deinit(&capture->modules);
 	table_deinit(&capture->notes_logged);
@@ -127,27 +131,34 @@ void capture_log_notes(struct capture *capture, const struct profile *profile, s
 	}
 }
 
-static void collect(struct capture *capture, struct batch taken, struct profile *profile)
+void capture_note_omissions(struct capture *capture, const struct batch *batch, struct profile *profile,
+			    size_t first)
 {
-	scoped(batch_deinit) struct batch batch = taken;
-	size_t old_notes = profile->notes.count;
-	symbolize_batch(&capture->symbolizer, &batch, profile);
-	stack_symbolizer_release(&capture->symbolizer, &batch.retired);
-	if (*batch.unsupported_python.text)
+	if (*batch->unsupported_python.text)
 		profile_add_note(profile, "%s, so only native frames are shown",
-				 batch.unsupported_python.text);
-	if (*batch.refused_descendant.text)
+				 batch->unsupported_python.text);
+	if (*batch->refused_descendant.text)
 		profile_add_note(profile, "descendants that may not be read are left out; the first: %s",
-				 batch.refused_descendant.text);
-	if (batch.met_32_bit)
+				 batch->refused_descendant.text);
+	if (batch->met_32_bit)
 		profile_add_note(profile,
 				 "a process ran 32-bit code, which pidprof cannot stop safely or read; "
 				 "its time has no stacks");
-	capture_log_notes(capture, profile, old_notes);
+	capture_log_notes(capture, profile, first);
+}
+
+static void collect(struct capture *capture, struct batch taken, struct profile *profile)
+{
+	scoped(batch_deinit) struct batch batch = taken;
+	scoped(counts_deinit) struct counts counts = counter_take(&capture->counter);
+	size_t old_notes = profile->notes.count;
+	counts_symbolize(&counts, &batch, &capture->symbolizer, profile);
+	stack_symbolizer_release(&capture->symbolizer, &batch.retired);
+	capture_note_omissions(capture, &batch, profile, old_notes);
 	if (batch.met_brief_process)
 		profile_add_note(profile, "some processes lived for only a few ticks, and each lost its CPU "
 					  "time after the last; raise --rate");
-	if (!batch.early && batch.fleeting_cpu_ns > MAX(batch.cpu_ns / 4, profile->facts.duration_ns / 100))
+	if (!batch.early && counts.fleeting_cpu_ns > MAX(counts.cpu_ns / 4, profile->facts.duration_ns / 100))
 		profile_add_note(profile,
 				 "threads ran for under 100 us at a time, so the calls that they wait in "
 				 "and [unsampled] get CPU time that is their work's; check with perf");

@@ -3,8 +3,8 @@
 
 #include "cli/events.h"
 #include "cli/options/options.h"
+#include "sampler/counting/counter.h"
 #include "sampler/sampler.h"
-#include "stack/symbolization.h"
 
 struct capture {
 	pid_t pid;
@@ -16,11 +16,14 @@ struct capture {
 	struct table notes_logged;
 	struct modules modules;
 	struct stack_symbolizer symbolizer;
+	struct counter counter;
 	struct sampler *sampler;
 };
 
-/* Opens or starts the target. Deinitialise the capture even after a failure. */
-must_check bool capture_open(struct capture *capture, const struct options *options, struct error *err);
+/* Opens or starts the target. Samples go to `sink`, or if that is NULL to the counter. Deinitialise the
+ * capture even after a failure. */
+must_check bool capture_open(struct capture *capture, const struct options *options, struct sample_sink *sink,
+			     struct error *err);
 /* May be called twice. */
 void capture_deinit(struct capture *capture);
 #define scoped_capture scoped(capture_deinit) struct capture
@@ -37,7 +40,11 @@ void capture_collect(struct capture *capture, struct profile *profile);
 /* The same, but only if that lets files or memory be freed. Call it every GARBAGE_CHECK_NS. */
 void capture_collect_garbage(struct capture *capture, struct profile *profile);
 
-/* Some formats have no place for notes, so those that tell what is missing are also said, once each. */
+/* Adds and logs the notes on what a batch is missing, after any that the profile has had since `first`. */
+void capture_note_omissions(struct capture *capture, const struct batch *batch, struct profile *profile,
+			    size_t first);
+
+/* Some formats have no place for notes, so those that tell what is missing are also logged, once each. */
 void capture_log_notes(struct capture *capture, const struct profile *profile, size_t first);
 
 /* Opens the process that the options name, and says so if they named one of its threads. */

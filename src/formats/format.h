@@ -2,6 +2,7 @@
 #pragma once
 
 #include "profile/graph.h"
+#include "snapshot/snapshot.h"
 
 #include <stdio.h>
 
@@ -43,8 +44,8 @@ format_writer write_stats, write_folded, write_dot, write_svg, write_png, write_
 /* The header and the top of the table: what a terminal has room for. */
 void write_stats_summary(const struct report *report, FILE *out);
 
-/* For a view of one tick. */
-void write_thread_stacks(const struct view *view, FILE *out);
+/* What `dump` prints. */
+void write_thread_stacks(const struct snapshot *snapshot, FILE *out);
 
 /* For formats of whole numbers: time in microseconds, and anything else as it is. */
 static inline int64_t whole_units(const struct view *view, int64_t value)

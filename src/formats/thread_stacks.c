@@ -1,51 +1,50 @@
-/* Each thread's stack at one instant, with threads that share one grouped. */
+/* A snapshot as text, with the threads that share a stack and a state grouped. */
 #include "formats/format.h"
-
-#include <inttypes.h>
 
 enum { NAME_WIDTH_LIMIT = 48 };
 
-struct group {
-	struct id_list nodes;
-	id_vec threads;
-};
+typedef VEC(const struct snapshot_thread *) thread_group;
 
-static void write_heading(const struct view *view, const struct group *group, FILE *out)
+static void write_heading(const thread_group *group, FILE *out)
 {
 	enum { LINE_WIDTH = 90 };
-	const struct view_thread *first = &view->threads.items[group->threads.items[0]];
-	const struct view_state *state = &view->states.items[first->main_state];
-	int column = group->threads.count == 1 ? fprintf(out, "\nThread")
-					       : fprintf(out, "\n%zu threads:", group->threads.count);
-	vec_each (id, &group->threads) {
-		const struct view_thread *thread = &view->threads.items[*id];
+	const struct snapshot_thread *first = group->items[0];
+	int column =
+		group->count == 1 ? fprintf(out, "\nThread") : fprintf(out, "\n%zu threads:", group->count);
+	vec_each (thread, group) {
 		if (column > LINE_WIDTH)
 			column = fprintf(out, "\n ");
-		column += fprintf(out, " %" PRId64 " \"%s\"%s", thread->tid, thread->name,
-				  id == &vec_last(&group->threads) ? "" : ",");
+		column += fprintf(out, " %d \"%s\"%s", (*thread)->tid, (*thread)->name,
+				  thread == &vec_last(group) ? "" : ",");
 	}
-	scoped_free char *doing = view_state_text(state);
-	fprintf(out, "%s%s\n", group->threads.count == 1 ? ": " : "\n  ", doing);
+	scoped_free char *doing =
+		view_state_text(&(struct view_state){ first->state, first->syscall, first->gil, 0 });
+	fprintf(out, "%s%s\n", group->count == 1 ? ": " : "\n  ", doing);
 }
 
-static void write_stack(const struct view *view, struct id_list stack, FILE *out)
+static bool is_same_frame(const struct snapshot_frame *a, const struct snapshot_frame *b)
+{
+	return a->function == b->function && a->module == b->module && a->file == b->file &&
+	       a->line == b->line && a->inlined == b->inlined;
+}
+
+static void write_frames(const struct snapshot_thread *thread, FILE *out)
 {
 	int width = 0;
-	for (size_t i = 0; i < stack.count; i++)
-		width = MAX(width,
-			    (int)strnlen(view->nodes.items[stack.items[i]].function, NAME_WIDTH_LIMIT));
-	for (size_t i = stack.count; i--;) {
-		const struct node *node = &view->nodes.items[stack.items[i]];
-		size_t repeats = 1;
-		for (; i && stack.items[i - 1] == stack.items[i]; i--)
+	vec_each (frame, &thread->frames)
+		width = MAX(width, (int)strnlen(frame->function, NAME_WIDTH_LIMIT));
+	for (size_t at = 0, repeats; at < thread->frames.count; at += repeats) {
+		const struct snapshot_frame *frame = &thread->frames.items[at];
+		for (repeats = 1;
+		     at + repeats < thread->frames.count && is_same_frame(frame, frame + repeats);)
 			repeats++;
-		fprintf(out, "    %-*s", *node->module || *node->file ? width + 2 : 0, node->function);
-		fprintf(out, "%s%s", (int)strlen(node->function) > width ? "  " : "", node->module);
-		if (*node->file)
-			fprintf(out, "%s%s", *node->module ? "  " : "", node->file);
-		if (node->line)
-			fprintf(out, ":%u", node->line);
-		if (!node->called)
+		fprintf(out, "    %-*s", *frame->module || *frame->file ? width + 2 : 0, frame->function);
+		fprintf(out, "%s%s", (int)strlen(frame->function) > width ? "  " : "", frame->module);
+		if (*frame->file)
+			fprintf(out, "%s%s", *frame->module ? "  " : "", frame->file);
+		if (frame->line)
+			fprintf(out, ":%u", frame->line);
+		if (frame->inlined)
 			fputs("  (inlined)", out);
 		if (repeats > 1)
 			fprintf(out, "  (%zu times)", repeats);
@@ -53,58 +52,32 @@ static void write_stack(const struct view *view, struct id_list stack, FILE *out
 	}
 }
 
-static int compare_rows(const void *left, const void *right, void *argument)
+static void write_process(const struct snapshot_process *process, FILE *out)
 {
-	const struct view *view = argument;
-	const struct view_thread *a = &view->threads.items[view_row(view, *(const uint32_t *)left).thread];
-	const struct view_thread *b = &view->threads.items[view_row(view, *(const uint32_t *)right).thread];
-	if (a->pid != b->pid)
-		return COMPARE(a->pid, b->pid);
-	return COMPARE(a->tid == a->pid ? 0 : a->tid, b->tid == b->pid ? 0 : b->tid);
-}
-
-static void write_process(const struct view *view, const uint32_t *rows, size_t count, FILE *out)
-{
-	scoped_table groups = TABLE_OF(struct group);
-	scoped_vec id_vec key = { 0 };
-	const struct view_thread *thread = NULL;
-	for (size_t i = 0; i < count; i++) {
-		struct row row = view_row(view, rows[i]);
-		thread = &view->threads.items[row.thread];
-		key.count = 0;
-		vec_push(&key, thread->main_state);
-		for (size_t at = 0; at < row.nodes.count; at++)
-			vec_push(&key, row.nodes.items[at]);
-		struct group *group = table_put(&groups, key.items, key.count * sizeof *key.items, NULL);
-		group->nodes = row.nodes;
-		vec_push(&group->threads, row.thread);
+	scoped_table stacks = { 0 };
+	scoped_table groups = TABLE_OF(thread_group);
+	vec_each (thread, &process->threads) {
+		uintptr_t key[] = { table_intern(&stacks, thread->frames.items,
+						 thread->frames.count * sizeof *thread->frames.items),
+				    (uintptr_t)thread->state, (uintptr_t)thread->syscall,
+				    (uintptr_t)thread->gil };
+		thread_group *group = table_put(&groups, key, sizeof key, NULL);
+		vec_push(group, thread);
 	}
-	if (thread)
-		fprintf(out, "\nProcess %" PRId64 " \"%s\", %zu thread%s\n", thread->pid, thread->process,
-			count, count == 1 ? "" : "s");
+	size_t count = process->threads.count;
+	fprintf(out, "\nProcess %d \"%s\", %zu thread%s\n", process->pid, process->name, count,
+		count == 1 ? "" : "s");
 	for (uint32_t id = 0; id < table_count(&groups); id++) {
-		struct group *group = table_value(&groups, id);
-		write_heading(view, group, out);
-		write_stack(view, group->nodes, out);
-		vec_deinit(&group->threads);
+		thread_group *group = table_value(&groups, id);
+		write_heading(group, out);
+		write_frames(group->items[0], out);
+		vec_deinit(group);
 	}
 }
 
-void write_thread_stacks(const struct view *view, FILE *out)
+void write_thread_stacks(const struct snapshot *snapshot, FILE *out)
 {
-	scoped_vec id_vec rows = { 0 };
-	for (uint32_t id = 0; id < view_row_count(view); id++)
-		if (view_row(view, id).values[view->by])
-			vec_push(&rows, id);
-	fprintf(out, "Command: %s\n", profile_text(view->profile, view->profile->command));
-	if (!rows.count)
-		return;
-	qsort_r(rows.items, rows.count, sizeof *rows.items, compare_rows, (void *)view);
-	for (size_t first = 0, end; first < rows.count; first = end) {
-		int64_t pid = view->threads.items[view_row(view, rows.items[first]).thread].pid;
-		for (end = first; end < rows.count &&
-				  view->threads.items[view_row(view, rows.items[end]).thread].pid == pid;)
-			end++;
-		write_process(view, rows.items + first, end - first, out);
-	}
+	fprintf(out, "Command: %s\n", snapshot->command);
+	vec_each (process, &snapshot->processes)
+		write_process(process, out);
 }

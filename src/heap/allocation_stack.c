@@ -1,108 +1,111 @@
 #include "heap/allocation_stack.h"
 
 #include "base/clock.h"
+#include "space/live.h"
 
 enum { THREAD_LIMIT = 4096, ATTEMPTS = 5, WORD = sizeof(uint64_t) };
 
-void allocation_stacks_init(struct allocation_stacks *stacks, struct process process, struct modules *modules)
+struct allocating_thread {
+	struct stack_thread stack;
+	char name[NAME_BYTES];
+	int64_t named_ns;
+};
+
+void allocation_stacks_init(struct allocation_stacks *stacks, const struct process *target,
+			    struct modules *modules)
 {
-	*stacks = (struct allocation_stacks){ .threads = TABLE_OF(struct thread) };
-	pythons_init(&stacks->pythons);
-	resolver_init(&stacks->resolver);
-	struct thread_table *table = stacks->table = thread_table_create(process, modules, &stacks->pythons);
-	code_map_refresh(&table->code, process_live_thread(&table->process));
-	python_process_update(&stacks->pythons, &table->python, &table->code);
+	*stacks = (struct allocation_stacks){ target, .threads = TABLE_OF(struct allocating_thread) };
+	stack_walker_init(&stacks->walker, modules);
+	stack_process_init(&stacks->process, &stacks->walker, space_of_process(target, modules));
+	stack_process_refresh(&stacks->process);
 }
 
 static void forget_threads(struct allocation_stacks *stacks)
 {
 	for (uint32_t id = 0; id < table_count(&stacks->threads); id++)
-		python_thread_deinit(&((struct thread *)table_value(&stacks->threads, id))->python);
+		stack_thread_deinit(&((struct allocating_thread *)table_value(&stacks->threads, id))->stack);
 	table_deinit(&stacks->threads);
 }
 
 void allocation_stacks_deinit(struct allocation_stacks *stacks)
 {
 	forget_threads(stacks);
-	snapshot_deinit(&stacks->snapshot);
-	resolver_deinit(&stacks->resolver);
-	thread_table_destroy(stacks->table);
-	pythons_deinit(&stacks->pythons);
+	stack_capture_deinit(&stacks->capture);
+	stack_process_deinit(&stacks->process);
+	stack_walker_deinit(&stacks->walker);
 }
 
 module_vec allocation_stacks_retire_modules(struct allocation_stacks *stacks)
 {
-	struct thread_table *table = stacks->table;
-	modules_find_deleted(table->code.modules);
-	code_map_drop_unloaded(&table->code, &table->process);
-	python_process_update(&stacks->pythons, &table->python, &table->code);
-	module_vec retired = modules_retire(table->code.modules, false);
-	builds_forget(&stacks->pythons.builds, &retired);
-	unwind_cache_forget(&stacks->resolver.cache, &retired);
+	modules_find_deleted(stacks->walker.modules);
+	space_drop_unloaded(&stacks->process.space);
+	stack_process_find_runtimes(&stacks->process);
+	module_vec retired = modules_retire(stacks->walker.modules, false);
+	stack_walker_forget(&stacks->walker, &retired);
 	return retired;
 }
 
-/* The ledger has its own copy of what it needs. */
+/* The allocation table has its own copy of what it needs. */
 static void trim_code_store(struct allocation_stacks *stacks)
 {
-	if (!code_store_is_large(&stacks->pythons.store))
+	if (!code_store_is_large(&stacks->walker.pythons.store))
 		return;
-	code_store_deinit(&stacks->pythons.store);
-	python_process_forget_code(&stacks->table->python);
+	code_store_deinit(&stacks->walker.pythons.store);
+	python_process_forget_code(&stacks->process.python);
 }
 
-static struct thread *thread_of(struct allocation_stacks *stacks, const struct mailbox_message *message)
+static struct allocating_thread *thread_of(struct allocation_stacks *stacks,
+					   const struct mailbox_message *message)
 {
 	if (table_count(&stacks->threads) > THREAD_LIMIT)
 		forget_threads(stacks);
-	struct thread *thread =
+	struct allocating_thread *thread =
 		table_put(&stacks->threads, (uint64_t[]){ message->thread_pointer, message->thread_id },
 			  2 * sizeof(uint64_t), NULL);
 	struct status status;
-	/* Now and then, for its name. */
-	if (clock_now() - thread->sampled_ns > SECOND) {
-		thread->table = stacks->table;
-		thread->sampled_ns = clock_now();
-		if (!thread->files.tid)
-			thread->files.tid = process_thread_by_inner_id(&stacks->table->process,
-								       (pid_t)message->thread_id);
-		if (status_read(thread->files.tid, &status))
+	if (clock_now() - thread->named_ns > SECOND) {
+		thread->stack.process = &stacks->process;
+		thread->named_ns = clock_now();
+		if (!thread->stack.tid)
+			thread->stack.tid =
+				process_thread_by_inner_id(stacks->target, (pid_t)message->thread_id);
+		if (status_read(thread->stack.tid, &status))
 			memcpy(thread->name, status.name, sizeof thread->name);
 	}
-	return thread->files.tid ? thread : NULL;
+	return thread->stack.tid ? thread : NULL;
 }
 
 uint32_t allocation_stacks_find_site(struct allocation_stacks *stacks, const struct allocator *allocator,
 				     const struct mailbox_message *message,
 				     struct allocation_table *allocations)
 {
-	struct snapshot *snapshot = &stacks->snapshot;
-	snapshot->thread = message->hook < HOOK_COUNT ? thread_of(stacks, message) : NULL;
-	if (!snapshot->thread)
+	struct allocating_thread *thread = message->hook < HOOK_COUNT ? thread_of(stacks, message) : NULL;
+	if (!thread)
 		return NO_ID;
 	trim_code_store(stacks);
 	/* No tick watches for page faults here, so any library may have taken another's place. */
-	code_map_doubt(&stacks->table->code);
-	/* As if at the real function's first instruction. */
-	snapshot->registers.known = 0;
-	register_set(&snapshot->registers, RIP, allocator->real[message->hook].address);
-	register_set(&snapshot->registers, RSP, message->frame + WORD);
-	register_set(&snapshot->registers, RBP, message->caller_frame);
+	space_doubt_regions(&stacks->process.space);
+	struct stack_capture *capture = &stacks->capture;
+	capture->thread = &thread->stack;
+	capture->source = REGISTERS_OF_RUNNING;
+	/* The stub has no unwind tables, so start as if at the first instruction of the function that it
+	 * stands in for. */
+	capture->registers = stacks->process.space.arch->registers_at_entry(
+		allocator->real[message->hook].address, message->frame, message->caller_frame);
 	int attempts = 0;
 	do
-		snapshot_copy(snapshot, message->thread_pointer, NULL);
-	while (snapshot_resolve(snapshot, &stacks->resolver) == RESOLVED_TAKE_AGAIN && ++attempts < ATTEMPTS);
+		stack_capture_copy(capture, message->thread_pointer, NULL);
+	while (stack_capture_unwind(capture) == CAPTURE_TAKE_AGAIN && ++attempts < ATTEMPTS);
 
 	uint64_t caller = 0;
-	if (stack_part_read(&snapshot->stack.parts[0], message->frame + WORD, &caller) &&
+	if (stack_part_read(&capture->stack.parts[0], message->frame + WORD, &caller) &&
 	    allocator_contains(allocator, caller))
 		return NO_ID;
-	const word_vec *raw = &stacks->resolver.raw;
-	const struct thread *thread = snapshot->thread;
+	/* That function's own frame is left out. */
+	const word_vec *raw = &stacks->walker.raw;
 	size_t count = raw->count - (raw->count > 1 && code_module(vec_last(raw)) < MODULE_LIMIT);
-	struct identity identity =
-		identity_of(stacks->table->process.pid, stacks->table->name, thread->files.tid,
-			    *thread->python.name ? thread->python.name : thread->name);
+	struct identity identity = identity_of(stacks->target->pid, stacks->target->name, thread->stack.tid,
+					       stack_thread_name(&thread->stack, thread->name));
 	return allocation_table_site(allocations, raw->items, count * sizeof *raw->items, identity,
 				     hook_is_mapping(message->hook) ? "" : NULL);
 }

@@ -1,6 +1,7 @@
 /* Amounts of memory by raw stack and thread, and their naming into a profile. */
 #pragma once
 
+#include "stack/identity.h"
 #include "stack/symbolization.h"
 
 #include <pthread.h>

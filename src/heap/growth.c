@@ -13,32 +13,24 @@ void growth_deinit(struct growth *growth)
 	allocation_table_deinit(&growth->allocations);
 }
 
-void growth_add(struct growth *growth, pid_t tid, const struct batch *batch)
+void growth_add(struct growth *growth, pid_t tid, const running_stack_vec *stacks,
+		const struct capture_facts *facts)
 {
-	if (batch->facts.start_ns)
-		capture_facts_add(&growth->facts, &batch->facts);
+	if (facts->start_ns)
+		capture_facts_add(&growth->facts, facts);
 	int64_t cpu_ns = 0, rise = process_anonymous_bytes(tid) - growth->peak_bytes;
-	for (uint32_t id = 0; id < table_count(&batch->rows); id++) {
-		const struct weights *weights = table_value(&batch->rows, id);
-		cpu_ns += weights->samples ? weights->cpu_ns : 0;
-	}
+	vec_each (stack, stacks)
+		cpu_ns += stack->cpu_ns;
 	/* Only a new peak counts, or memory that is taken and given back would look like a leak.
 	 * If no thread was seen running, the rise waits for the next that is. */
 	if (rise <= 0 || !cpu_ns)
 		return;
 	growth->peak_bytes += rise;
-	for (uint32_t id = 0; id < table_count(&batch->rows); id++) {
-		const struct batch_row *row = table_key(&batch->rows, id);
-		const struct weights *weights = table_value(&batch->rows, id);
-		if (!weights->cpu_ns || !weights->samples)
-			continue;
-		uint32_t stack = row->observation.stack;
-		uint32_t site = allocation_table_site(
-			&growth->allocations, table_key(&batch->stacks, stack),
-			table_key_size(&batch->stacks, stack),
-			*(const struct identity *)table_key(&batch->identities, row->identity), NULL);
+	vec_each (stack, stacks) {
+		uint32_t site = allocation_table_site(&growth->allocations, stack->raw, stack->bytes,
+						      *stack->identity, NULL);
 		*allocation_table_values(&growth->allocations, site) +=
-			(double)rise * (double)weights->cpu_ns / (double)cpu_ns;
+			(double)rise * (double)stack->cpu_ns / (double)cpu_ns;
 	}
 }
 

@@ -15,8 +15,19 @@ struct growth {
 void growth_init(struct growth *growth, pid_t tid);
 void growth_deinit(struct growth *growth);
 
-/* `batch` has the samples since the last call. */
-void growth_add(struct growth *growth, pid_t tid, const struct batch *batch);
+/* A raw stack that was seen running. */
+struct running_stack {
+	const void *raw;
+	size_t bytes;
+	const struct identity *identity;
+	int64_t cpu_ns;
+};
+
+typedef VEC(struct running_stack) running_stack_vec;
+
+/* Shares the rise since the last call among the stacks that have run since, by their CPU time. */
+void growth_add(struct growth *growth, pid_t tid, const running_stack_vec *stacks,
+		const struct capture_facts *facts);
 
 void growth_collect(const struct growth *growth, struct stack_symbolizer *symbolizer,
 		    struct profile *profile);

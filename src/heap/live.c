@@ -1,16 +1,19 @@
 #include "heap/live.h"
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "proc/pagemap.h"
+#include "base/text.h"
+
+#include <unistd.h>
 
 enum { KEYS = BUCKETS * BUCKET_KEYS, MAPPING_LIMIT = 1 << 18 };
 
 #define WRITER_WAIT_NS (10 * MILLISECOND)
 
-void live_init(struct live *live, struct stub_shared *shared)
+void live_init(struct live *live, struct stub_shared *shared, size_t page_bytes)
 {
-	*live = (struct live){ .shared = shared, .block_by_key = allocate(KEYS, sizeof(uint32_t)) };
+	*live = (struct live){ .shared = shared,
+			       .page_bytes = page_bytes,
+			       .block_by_key = allocate(KEYS, sizeof(uint32_t)) };
 }
 
 void live_deinit(struct live *live)
@@ -125,24 +128,23 @@ void live_follow_unmappings(struct live *live)
 			usleep(20);
 		uint64_t start = entry->address, size = entry->size;
 		if (entry->serial == live->unmappings_seen + 1)
-			remove_range(live, start, round_up(start + size, PAGE_BYTES));
+			remove_range(live, start, round_up(start + size, live->page_bytes));
 	}
 }
 
-static double count_item(struct live_item item, double count, int pagemap, double *values)
+static double count_item(struct live_item item, double count, const struct space *space, double *values)
 {
 	double size = (double)(item.end - item.start);
 	values[HEAP_COUNT] += count;
 	values[HEAP_BYTES] += item.weight * size;
-	if (pagemap >= 0)
-		values[HEAP_COMMITTED] +=
-			item.weight *
-			(double)pagemap_committed_bytes(pagemap, (struct span){ item.start, item.end });
+	scoped_vec span_vec committed = { 0 };
+	if (space && space_list_committed(space, (struct span){ item.start, item.end }, &committed))
+		values[HEAP_COMMITTED] += item.weight * (double)spans_size(&committed);
 	return size * size * item.weight * (item.weight - 1);
 }
 
 /* Only what is still mapped counts: a program may unmap by a system call of its own. */
-static double count_mapping(struct live_item item, const struct maps *maps, int pagemap,
+static double count_mapping(struct live_item item, const struct maps *maps, const struct space *space,
 			    const struct allocation_table *from, struct allocation_table *to)
 {
 	double variance = 0, count = item.weight;
@@ -154,26 +156,25 @@ static double count_mapping(struct live_item item, const struct maps *maps, int 
 					  item.weight, 0, 0 };
 		scoped_free char *text = text_format("%s %s", mapping->permissions, mapping->path);
 		variance += count_item(
-			part, count, pagemap,
+			part, count, space,
 			allocation_table_values(to, allocation_table_copy_site(to, from, item.site, text)));
 	}
 	return variance;
 }
 
-double live_count(struct live *live, pid_t tid, const struct allocation_table *from,
+double live_count(struct live *live, const struct space *space, const struct allocation_table *from,
 		  struct allocation_table *to)
 {
-	scoped_fd pagemap = tid ? pagemap_open(tid) : -1;
-	scoped_maps maps;
-	bool has_maps = maps_read(&maps, tid);
+	scoped_maps maps = { 0 };
+	bool has_maps = space && space_read_maps(space, &maps);
 	double variance = 0;
 	vec_each (block, &live->blocks)
 		variance += count_item(
-			*block, block->weight, pagemap,
+			*block, block->weight, space,
 			allocation_table_values(to, allocation_table_copy_site(to, from, block->site, NULL)));
 	vec_each (mapping, &live->mappings)
-		variance += has_maps ? count_mapping(*mapping, &maps, pagemap, from, to)
-				     : count_item(*mapping, mapping->weight, -1,
+		variance += has_maps ? count_mapping(*mapping, &maps, space, from, to)
+				     : count_item(*mapping, mapping->weight, NULL,
 						  allocation_table_values(
 							  to, allocation_table_copy_site(
 								      to, from, mapping->site, NULL)));

@@ -3,6 +3,7 @@
 
 #include "heap/allocation_table.h"
 #include "heap/stub/area.h"
+#include "space/space.h"
 
 struct live_item {
 	uint64_t start, end;
@@ -13,13 +14,14 @@ struct live_item {
 
 struct live {
 	struct stub_shared *shared;
+	size_t page_bytes;
 	VEC(struct live_item) blocks;
 	uint32_t *block_by_key;         /* its index + 1 */
 	VEC(struct live_item) mappings; /* in order, and disjoint */
 	uint64_t unmappings_seen;
 };
 
-void live_init(struct live *live, struct stub_shared *shared);
+void live_init(struct live *live, struct stub_shared *shared, size_t page_bytes);
 void live_deinit(struct live *live);
 
 /* Enters a block where the stub will find it. Fails if its bucket is full. */
@@ -38,6 +40,6 @@ void live_renumber_sites(struct live *live, const uint32_t *new_ids);
 /* Forgets the blocks that have been freed. */
 void live_sweep(struct live *live);
 
-/* Adds the live values to `to`, and returns the variance of their bytes. `tid` is 0 after an exit. */
-double live_count(struct live *live, pid_t tid, const struct allocation_table *from,
+/* Adds the live values to `to`, and returns the variance of their bytes. `space` is NULL after an exit. */
+double live_count(struct live *live, const struct space *space, const struct allocation_table *from,
 		  struct allocation_table *to);

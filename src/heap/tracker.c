@@ -3,11 +3,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/priority.h"
+#include "base/rlimits.h"
 #include "base/worker.h"
 #include "heap/allocation_stack.h"
 #include "heap/hooks/got_patch.h"
 #include "heap/live.h"
 #include "heap/throttle.h"
+#include "space/live.h"
 
 #include <inttypes.h>
 #include <linux/futex.h>
@@ -21,6 +23,7 @@
 #define SWEEP_NS (250 * MILLISECOND)
 
 struct tracker {
+	struct process process;
 	struct allocation_stacks stacks;
 	struct holder holder;
 	struct allocator allocator;
@@ -35,8 +38,8 @@ struct tracker {
 	int64_t began_ns, older_bytes, watch_due_ns, sweep_due_ns;
 	uint64_t widest_interval;
 	double lost_bytes;
-	pid_t tid;     /* a live thread; 0 once the process has exited or called exec */
-	pid_t own_tid; /* of `thread`, whose death the kernel marks in the stub */
+	bool target_gone; /* it has exited or called exec */
+	pid_t own_tid;    /* of `thread`, whose death the kernel marks in the stub */
 	pthread_t thread;
 	pthread_mutex_t lock;
 	sem_t installed;
@@ -48,20 +51,26 @@ struct tracker {
 	int done_fd;
 };
 
-static const struct process *process_of(const struct tracker *tracker)
+static struct space *space_of(struct tracker *tracker)
 {
-	return &tracker->stacks.table->process;
+	return &tracker->stacks.process.space;
+}
+
+static int64_t anonymous_bytes(const struct tracker *tracker)
+{
+	return process_anonymous_bytes(process_live_thread(&tracker->process));
 }
 
 struct tracker *tracker_create(struct process process, struct modules *modules, uint64_t interval)
 {
 	struct tracker *tracker = allocate(1, sizeof *tracker);
 	fd_limit_raise();
-	allocation_stacks_init(&tracker->stacks, process, modules);
-	holder_init(&tracker->holder, process_of(tracker));
+	tracker->process = process;
+	allocation_stacks_init(&tracker->stacks, &tracker->process, modules);
+	holder_init(&tracker->holder, &tracker->process);
 	tracker->installation = NO_INSTALLATION;
 	got_patcher_init(&tracker->got, &tracker->holder, &tracker->facts, &tracker->allocator,
-			 &tracker->installation, &tracker->stacks.table->code);
+			 &tracker->installation, space_of(tracker));
 	throttle_init(&tracker->throttle, interval, clock_now());
 	tracker->allocations = EMPTY_ALLOCATION_TABLE;
 	tracker->done_fd = eventfd(0, EFD_CLOEXEC);
@@ -88,14 +97,15 @@ void tracker_destroy(struct tracker *tracker)
 	holder_deinit(&tracker->holder);
 	allocator_deinit(&tracker->allocator);
 	allocation_stacks_deinit(&tracker->stacks);
+	process_close(&tracker->process);
 	fd_release(&tracker->done_fd);
 	free(tracker);
 }
 
 bool tracker_examine(struct tracker *tracker, bool despite_seccomp, struct error *err)
 {
-	return allocator_examine(&tracker->allocator, process_of(tracker), &tracker->stacks.table->code,
-				 despite_seccomp, err);
+	return allocator_examine(&tracker->allocator, &tracker->process, space_of(tracker), despite_seccomp,
+				 err);
 }
 
 static void futex(_Atomic uint32_t *word, int operation, uint32_t value, int64_t timeout_ns)
@@ -123,7 +133,8 @@ static void answer(struct tracker *tracker, struct mailbox *mailbox, uint32_t re
 	bool is_mapping = hook_is_mapping(message.hook);
 	struct live_item item = {
 		.start = message.address,
-		.end = message.address + (is_mapping ? round_up(message.size, PAGE_BYTES) : message.size),
+		.end = message.address +
+		       (is_mapping ? round_up(message.size, space_of(tracker)->page_bytes) : message.size),
 		.weight = message.interval && believable
 				  ? -1 / expm1(-(double)message.size / (double)message.interval)
 				  : 1,
@@ -171,23 +182,22 @@ static void do_periodic_work(struct tracker *tracker, int64_t now_ns)
 	}
 	if (now_ns < tracker->watch_due_ns)
 		return;
-	if (!stub_is_present(&tracker->installation, tracker->tid) &&
-	    !stub_is_present(&tracker->installation, tracker->tid = process_live_thread(process_of(tracker))))
-		tracker->tid = 0;
-	else if (!stub_is_ours(&tracker->installation, tracker->tid))
+	if (!stub_is_present(&tracker->installation))
+		tracker->target_gone = true;
+	else if (!stub_is_ours(&tracker->installation))
 		tracker->displaced = true;
 	/* The stub does not see a filter that is set up through a pointer from dlsym. */
-	else if (!tracker->allocator.despite_seccomp && has_filter(tracker->tid))
+	else if (!tracker->allocator.despite_seccomp && has_filter(space_live_thread(space_of(tracker))))
 		shared->sandboxed = true;
 	else
-		got_patcher_update(&tracker->got, tracker->tid);
+		got_patcher_update(&tracker->got);
 	tracker->watch_due_ns = now_ns + MAX(WATCH_NS, TIME_SHARE * (clock_now() - now_ns));
 }
 
 static void serve(struct tracker *tracker)
 {
 	struct stub_shared *shared = tracker->installation.shared;
-	while (!tracker->stopping && tracker->tid && !tracker->displaced && !shared->sandboxed) {
+	while (!tracker->stopping && !tracker->target_gone && !tracker->displaced && !shared->sandboxed) {
 		uint32_t rung = shared->doorbell;
 		pthread_mutex_lock(&tracker->lock);
 		shared->stalled = false;
@@ -235,12 +245,11 @@ static bool install(struct tracker *tracker)
 			  tracker, &tracker->failure))
 		return false;
 	capture_facts_add_pause(&tracker->facts, tracker->installation.pause_ns);
-	live_init(&tracker->live, tracker->installation.shared);
-	tracker->tid = process_live_thread(process_of(tracker));
-	tracker->older_bytes = process_anonymous_bytes(tracker->tid);
+	live_init(&tracker->live, tracker->installation.shared, space_of(tracker)->page_bytes);
+	tracker->older_bytes = anonymous_bytes(tracker);
 	got_patcher_rewrite(&tracker->got, GOT_TO_STUB);
 	/* From here on the stub hears of a new filter itself. */
-	if (!tracker->allocator.despite_seccomp && has_filtered_thread(process_of(tracker)))
+	if (!tracker->allocator.despite_seccomp && has_filtered_thread(&tracker->process))
 		tracker->installation.shared->sandboxed = true;
 	tracker->installation.shared->lost_bytes = 0;
 	tracker->facts.start_ns = clock_read(CLOCK_REALTIME);
@@ -275,7 +284,7 @@ static void *run(void *argument)
 		await_stop(tracker);
 	}
 	/* The unload lock holds only while the stub has an owner. */
-	if (working && tracker->tid && !tracker->displaced)
+	if (working && !tracker->target_gone && !tracker->displaced)
 		got_patcher_rewrite(&tracker->got, GOT_RESTORED);
 	if (tracker->installation.shared)
 		tracker->installation.shared->owner = 0;
@@ -339,11 +348,11 @@ static struct short_text size_text(double bytes)
 static void note_missed_frees(const struct tracker *tracker, const struct allocation_table *live,
 			      double error, struct profile *profile)
 {
-	double committed = 0, held = (double)process_anonymous_bytes(tracker->tid);
+	double committed = 0, held = (double)anonymous_bytes(tracker);
 	for (uint32_t id = 0; id < table_count(&live->sites); id++)
 		if (((const struct allocation_site *)table_key(&live->sites, id))->mapping == NO_ID)
 			committed += allocation_table_values(live, id)[HEAP_COMMITTED];
-	if (tracker->tid && committed - 4 * error > held)
+	if (!tracker->target_gone && committed - 4 * error > held)
 		profile_add_note(profile,
 				 "live blocks exceed the %s that the process holds: it may free some "
 				 "through a pointer saved before the attach",
@@ -373,7 +382,7 @@ static void add_notes(const struct tracker *tracker, double error, struct profil
 		profile_add_note(profile,
 				 "about %s were allocated while pidprof could not keep up, and are not shown",
 				 size_text(lost).text);
-	if (!tracker->tid)
+	if (tracker->target_gone)
 		profile_add_note(profile, "the target exited or called exec: live is what it had not freed, "
 					  "and committed is unknown");
 }
@@ -385,7 +394,8 @@ void tracker_collect(struct tracker *tracker, struct stack_symbolizer *symbolize
 	live_follow_unmappings(&tracker->live);
 	live_sweep(&tracker->live);
 	free(allocation_table_add_all(&copy, &tracker->allocations));
-	double error = sqrt(live_count(&tracker->live, tracker->tid, &tracker->allocations, &copy));
+	double error = sqrt(live_count(&tracker->live, tracker->target_gone ? NULL : space_of(tracker),
+				       &tracker->allocations, &copy));
 	profile->facts = tracker->facts;
 	profile->facts.duration_ns = clock_now() - tracker->began_ns;
 	add_notes(tracker, error, profile);

@@ -68,9 +68,10 @@ static void find_stacks(const struct process *process, usages *all)
 		struct registers registers;
 		struct usage *usage =
 			thread_locate(&files, &(struct system_call){ 0 }, &registers) == THREAD_BLOCKED
-				? vec_find_range(all, registers.value[RSP])
+				? vec_find_range(all, registers.value[REGISTER_SP])
 				: NULL;
-		if (usage && !*usage->mapping.path && usage->mapping.end - registers.value[RSP] < 256 * KIB)
+		if (usage && !*usage->mapping.path &&
+		    usage->mapping.end - registers.value[REGISTER_SP] < 256 * KIB)
 			usage->is_stack = true;
 	}
 	for (size_t i = 1; i < all->count; i++) {

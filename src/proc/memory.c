@@ -19,13 +19,8 @@ size_t memory_gather(pid_t tid, const struct iovec *ranges, size_t count, void *
 	return total;
 }
 
-size_t memory_read_some(pid_t tid, uint64_t address, void *to, size_t size)
-{
-	struct iovec range = remote_range(address, size);
-	return memory_gather(tid, &range, 1, to);
-}
-
 bool memory_read(pid_t tid, uint64_t address, void *to, size_t size)
 {
-	return memory_read_some(tid, address, to, size) == size;
+	struct iovec range = remote_range(address, size);
+	return memory_gather(tid, &range, 1, to) == size;
 }

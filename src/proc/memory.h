@@ -1,4 +1,5 @@
-/* Reading the target's memory. Any live thread's id serves; an exited main thread's does not. */
+/* Reading a live process's memory; all but ptrace/ go through space/. Any live thread's id serves; an exited
+ * main thread's does not. */
 #pragma once
 
 #include "base/error.h"
@@ -14,5 +15,4 @@ static inline struct iovec remote_range(uint64_t address, size_t size)
 
 /* Reads the ranges one after another into `to`. Returns the bytes read before the first fault. */
 size_t memory_gather(pid_t tid, const struct iovec *ranges, size_t count, void *to);
-size_t memory_read_some(pid_t tid, uint64_t address, void *to, size_t size);
 must_check bool memory_read(pid_t tid, uint64_t address, void *to, size_t size);

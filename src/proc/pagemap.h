@@ -9,5 +9,4 @@
 int pagemap_open(pid_t tid);
 
 /* Appends the parts of `range` that lie on such pages. */
-void pagemap_committed(int pagemap, struct span range, span_vec *parts);
-uint64_t pagemap_committed_bytes(int pagemap, struct span range);
+void pagemap_committed(int pagemap, size_t page_bytes, struct span range, span_vec *parts);

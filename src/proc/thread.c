@@ -105,13 +105,14 @@ enum thread_activity thread_locate(struct thread_files *files, struct system_cal
 	if (text[0] == 'r')
 		return THREAD_RUNNABLE;
 	*call = (struct system_call){ .number = (int)strtol(at, &at, 10) };
+	call->kind = arch_syscall_kind(host_arch, call->number);
 	registers->known = 0;
 	for (int i = 0; call->number >= 0 && i < SYSCALL_ARGUMENTS; i++) {
 		call->arguments[i] = strtoull(at, &at, 16);
-		register_set(registers, syscall_argument_register(i), call->arguments[i]);
+		register_set(registers, host_arch->syscall_argument_registers[i], call->arguments[i]);
 	}
-	register_set(registers, RSP, strtoull(at, &at, 16));
-	register_set(registers, RIP, strtoull(at, &at, 16));
+	register_set(registers, REGISTER_SP, strtoull(at, &at, 16));
+	register_set(registers, REGISTER_PC, strtoull(at, &at, 16));
 	return THREAD_BLOCKED;
 }
 
@@ -119,15 +120,4 @@ bool thread_has_filter(pid_t tid)
 {
 	char mode[2];
 	return !proc_read_field(tid, "status", "\nSeccomp:\t", mode, sizeof mode) || (*mode && *mode != '0');
-}
-
-enum stop_cost thread_stop_cost(struct thread_files *files, const struct system_call *call,
-				const struct registers *registers)
-{
-	if (!files->filtered && syscall_needs_restart_syscall(call) &&
-	    clock_now() - files->filter_read_ns > SECOND) {
-		files->filtered = thread_has_filter(files->tid);
-		files->filter_read_ns = clock_now();
-	}
-	return syscall_stop_cost(call, registers->value[RSP], files->filtered);
 }

@@ -1,7 +1,7 @@
 /* What /proc tells of one thread without disturbing it. Each read fails once the thread is gone. */
 #pragma once
 
-#include "arch/syscalls.h"
+#include "arch/arch.h"
 #include "proc/process.h"
 
 enum thread_file { THREAD_SCHEDSTAT, THREAD_SYSCALL, THREAD_STAT, THREAD_FILE_COUNT };
@@ -48,10 +48,6 @@ enum thread_activity thread_locate(struct thread_files *files, struct system_cal
 
 /* Whether it has a seccomp filter; true if that cannot be told. Safe in a signal handler. */
 bool thread_has_filter(pid_t tid);
-
-/* What a stop would cost the call that it is blocked in. A filter may be noticed a second late. */
-enum stop_cost thread_stop_cost(struct thread_files *files, const struct system_call *call,
-				const struct registers *registers);
 
 /* A stop would cut a core dump short; a kernel worker never stops; 32-bit calls have other numbers. */
 static inline bool thread_is_stoppable(const struct thread_stat *stat)

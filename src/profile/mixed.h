@@ -5,6 +5,9 @@
 
 enum frame_mode { FRAMES_MIXED, FRAMES_PYTHON, FRAMES_NATIVE };
 
+/* Stands for a stack of which the mode shows nothing. */
+#define FRAME_NO_PYTHON "[no Python frames]"
+
 struct frame_roles {
 	uint8_t *roles; /* by frame; NULL if the profile has no Python */
 };

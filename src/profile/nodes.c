@@ -1,12 +1,13 @@
 #include "profile/nodes.h"
 
 #include "base/text.h"
+#include "profile/mixed.h"
 
-void node_index_init(struct node_index *index, struct view *view)
+void node_index_init(struct node_index *index, const struct profile *profile, node_vec *nodes, bool by_line,
+		     bool difference)
 {
-	*index = (struct node_index){
-		.view = view, .by_frame = allocate(table_count(&view->profile->frames), sizeof(uint32_t))
-	};
+	*index = (struct node_index){ profile, nodes, by_line, difference,
+				      .by_frame = allocate(table_count(&profile->frames), sizeof(uint32_t)) };
 }
 
 void node_index_deinit(struct node_index *index)
@@ -29,15 +30,15 @@ static uint32_t intern(struct node_index *index, struct node node)
 {
 	scoped_free char *identity =
 		text_format("%s\n%s\n%s\n%u\n%u", node.function, node.module, path_base(node.file),
-			    index->view->difference ? 0 : node.start_line, node.line);
+			    index->difference ? 0 : node.start_line, node.line);
 	uint32_t id = table_intern(&index->identities, identity, strlen(identity));
-	if (id == index->view->nodes.count) {
+	if (id == index->nodes->count) {
 		node.name = name_with_line(&node);
 		if (node.kind == NODE_MARKER && !node.line)
 			node.function = node.name;
-		vec_push(&index->view->nodes, node);
+		vec_push(index->nodes, node);
 	}
-	struct node *known = &index->view->nodes.items[id];
+	struct node *known = &index->nodes->items[id];
 	known->called |= node.called;
 	if (strcmp(node.file, known->file) < 0)
 		known->file = node.file;
@@ -61,7 +62,7 @@ uint32_t node_index_frame(struct node_index *index, uint32_t id)
 {
 	if (index->by_frame[id])
 		return index->by_frame[id] - 1;
-	const struct profile *profile = index->view->profile;
+	const struct profile *profile = index->profile;
 	const struct frame *frame = profile_frame(profile, id);
 	const struct function *function = profile_function(profile, frame->function);
 	const char *path = profile_text(profile, profile_mapping(profile, frame->mapping)->path);
@@ -73,7 +74,7 @@ uint32_t node_index_frame(struct node_index *index, uint32_t id)
 				  : path_base(path),
 		.file = profile_text(profile, function->file),
 		.start_line = function->start_line,
-		.line = index->view->options->lines ? frame->line : 0,
+		.line = index->by_line ? frame->line : 0,
 		.kind = kind_of(profile, frame, path),
 		.called = !frame->inlined,
 	};

@@ -3,7 +3,6 @@
 #include "base/text.h"
 #include "profile/columns.h"
 #include "profile/merge.h"
-#include "profile/nodes.h"
 
 #include <inttypes.h>
 
@@ -135,8 +134,8 @@ static void add_sample(struct builder *builder, uint32_t id)
 	for (size_t i = 0; i < shown.count; i++)
 		vec_push(key, node_index_frame(&builder->index, shown.items[i]));
 	if (!shown.count)
-		vec_push(key, node_index_marker(&builder->index,
-						stack.count ? "[no Python frames]" : "[no stack]"));
+		vec_push(key,
+			 node_index_marker(&builder->index, stack.count ? FRAME_NO_PYTHON : "[no stack]"));
 	if (labelling->leaf != NO_ID)
 		vec_push(key, labelling->leaf);
 	int columns = view->profile->column_count;
@@ -184,7 +183,7 @@ bool view_init(struct view *view, const struct profile *profile, const struct vi
 		return false;
 
 	view->kept = filter_apply(&options->filter, profile);
-	node_index_init(&builder.index, view);
+	node_index_init(&builder.index, profile, &view->nodes, options->lines, view->difference);
 	frame_roles_init(&builder.roles, profile);
 	builder.labellings = allocate(table_count(&profile->label_sets), sizeof *builder.labellings);
 	for (uint32_t id = 0; id < profile_sample_count(profile); id++)

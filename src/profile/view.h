@@ -3,23 +3,13 @@
 
 #include "profile/filter.h"
 #include "profile/mixed.h"
+#include "profile/nodes.h"
 
 struct view_options {
 	const char *by; /* NULL for the profile's own choice */
 	bool threads, lines;
 	enum frame_mode frames;
 	struct filter filter;
-};
-
-enum node_kind { NODE_PROGRAM, NODE_LIBRARY, NODE_PYTHON, NODE_MARKER };
-
-struct node {
-	char *name;                /* with its line, if lines are told apart */
-	const char *function;      /* without */
-	const char *module, *file; /* "" if unknown; the module without its directory */
-	uint32_t start_line, line;
-	enum node_kind kind;
-	bool called; /* somewhere it is a real call, not inlined */
 };
 
 struct view_thread {
@@ -44,7 +34,7 @@ struct view {
 	const struct view_options *options;
 	bool *kept;               /* by sample; NULL for all */
 	int64_t unfiltered_total; /* in the view's column */
-	VEC(struct node) nodes;
+	node_vec nodes;
 	VEC(struct view_thread) threads;
 	VEC(struct view_state) states;
 	struct table rows; /* a thread, then node ids, outermost first -> an int64_t for each column */
@@ -65,12 +55,6 @@ must_check bool view_init(struct view *view, const struct profile *profile,
 			  const struct view_options *options, struct error *err);
 void view_deinit(struct view *view);
 #define scoped_view scoped(view_deinit) struct view
-
-/* A total order that does not depend on the order of samples. */
-int node_compare(const struct node *a, const struct node *b);
-
-/* How much of node->function is its name alone, without the file that a Python frame shows. */
-size_t node_bare_length(const struct node *node);
 
 /* Where its function starts, unless lines are told apart. */
 static inline uint32_t node_line(const struct node *node)

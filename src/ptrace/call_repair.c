@@ -2,83 +2,76 @@
 
 #include "proc/descriptor.h"
 #include "proc/thread.h"
+#include "ptrace/call_effects.h"
 
 #include <errno.h>
-#include <linux/audit.h>
 #include <linux/bpf.h>
-#include <sys/ptrace.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 
-enum { GET_SYSCALL_INFO = 0x420e, I386_RESTART_SYSCALL = 0 };
-
-/* 64-bit code can make such calls too, with int 0x80. */
-static bool is_i386_call(const struct stop *stop)
+static enum compat_call compat_call_of(const struct stop *stop)
 {
-	struct {
-		uint32_t operation, architecture;
-	} info = { 0 };
-	return !stop_is_in_64_bit_code(stop) ||
-	       (ptrace((enum __ptrace_request)GET_SYSCALL_INFO, stop->tid, sizeof info, &info) > 0 &&
-		info.architecture == AUDIT_ARCH_I386);
+	return host_arch->compat_call(stop->tid, &stop->regset);
 }
 
-static bool is_native(const struct stop *stop, int number)
+static bool is_native(const struct stop *stop, enum syscall_kind kind)
 {
-	return stop_syscall(stop) == number && !is_i386_call(stop);
+	return stop->state.call.kind == kind && compat_call_of(stop) == COMPAT_NONE;
 }
 
 /* With ERESTARTNOHAND the call is repeated unless a signal handler runs, when EINTR is its true result. */
 static void repeat(struct stop *stop, int code)
 {
-	stop->user.rax = -(unsigned long long)code;
-	ptrace(PTRACE_POKEUSER, stop->tid, offsetof(struct user, regs.rax), stop->user.rax);
+	host_arch->set_call_result(stop->tid, &stop->regset, -code);
+	stop->state = host_arch->decode_regset(&stop->regset);
 }
 
 static bool is_repeatable(const struct stop *stop)
 {
-	struct system_call call = stop_call(stop);
-	return is_i386_call(stop) ? syscall_i386_is_repeatable(call.number) : syscall_is_repeatable(&call);
+	enum compat_call compat = compat_call_of(stop);
+	return compat == COMPAT_NONE ? syscall_is_repeatable(&stop->state.call) : compat == COMPAT_REPEATABLE;
 }
 
 /* A seccomp filter that lists only the program's own calls kills it for restart_syscall. */
 static bool must_avoid_restart_syscall(const struct stop *stop)
 {
-	return !stop->by_job_control &&
-	       stop_syscall(stop) != (is_i386_call(stop) ? I386_RESTART_SYSCALL : SYS_restart_syscall) &&
-	       thread_has_filter(stop->tid);
+	enum compat_call compat = compat_call_of(stop);
+	bool is_in_it = compat == COMPAT_NONE ? stop->state.call.kind == CALL_restart_syscall
+					      : compat == COMPAT_RESTART_SYSCALL;
+	return !stop->by_job_control && !is_in_it && thread_has_filter(stop->tid);
 }
 
 /* recvmmsg returns the messages that it has, and keeps the interruption as the next call's error. */
 static bool cut_batch_short(const struct stop *stop)
 {
-	const struct user_regs_struct *user = &stop->user;
-	return user->rax && user->rax < (uint32_t)user->rdx &&
-	       !(user->r10 & (MSG_DONTWAIT | MSG_WAITFORONE | MSG_ERRQUEUE)) && is_native(stop, SYS_recvmmsg);
+	const uint64_t *arguments = stop->state.call.arguments;
+	return stop_call_result(stop) > 0 && stop_call_result(stop) < (uint32_t)arguments[2] &&
+	       !(arguments[3] & (MSG_DONTWAIT | MSG_WAITFORONE | MSG_ERRQUEUE)) &&
+	       is_native(stop, CALL_recvmmsg);
 }
 
 bool call_repair(struct stop *stop)
 {
-	int64_t error = -(int64_t)stop->user.rax;
-	if (stop_syscall(stop) < 0)
+	int64_t error = -stop_call_result(stop);
+	int first_argument = (int)stop->state.call.arguments[0];
+	if (stop->state.call.number < 0)
 		return false;
 	/* Shared memory gives back all that it had allocated, before Linux 6.11. */
-	if (error == EINTR && is_native(stop, SYS_fallocate)) {
+	if (error == EINTR && is_native(stop, CALL_fallocate)) {
 		repeat(stop, ERESTARTNOHAND);
 		return true;
 	}
 	/* The verifier gives up, and loaders try only a few times. */
-	if (error == EAGAIN && (int)stop->user.rdi == BPF_PROG_LOAD && is_native(stop, SYS_bpf)) {
+	if (error == EAGAIN && first_argument == BPF_PROG_LOAD && is_native(stop, CALL_bpf)) {
 		repeat(stop, ERESTARTNOINTR);
 		return true;
 	}
 	/* Only an interrupted sleep stores the time left, so only that finds the memory read-only. */
 	bool sleep_faulted =
-		error == EFAULT && (is_native(stop, SYS_nanosleep) || is_native(stop, SYS_clock_nanosleep));
+		error == EFAULT && (is_native(stop, CALL_nanosleep) || is_native(stop, CALL_clock_nanosleep));
 	if (sleep_faulted || (error == EINTR && is_repeatable(stop)) ||
 	    (error == ERESTART_RESTARTBLOCK && must_avoid_restart_syscall(stop)))
 		repeat(stop, ERESTARTNOHAND);
 	else if (cut_batch_short(stop))
-		descriptor_clear_error(stop->pid, (int)stop->user.rdi);
+		descriptor_clear_error(stop->pid, first_argument);
 	return false;
 }

@@ -3,12 +3,13 @@
 #include "base/file.h"
 #include "base/worker.h"
 #include "proc/memory.h"
-#include "ptrace/stop_policy.h"
 
 #include <fcntl.h>
 #include <sys/ptrace.h>
 
+/* Threads that have stopped wait for the rest; a lone one keeps nobody waiting. */
 #define STOP_WAIT_NS (20 * MILLISECOND)
+#define LONE_STOP_WAIT_NS (250 * MILLISECOND)
 
 #define GET_RSEQ_CONFIGURATION 0x420f
 
@@ -40,17 +41,21 @@ static bool wait_is_fresh(struct holder *holder, struct thread_files *files)
 	return now_ns - wait->began_after_ns < FRESH_WAIT_NS;
 }
 
-static enum stop_ease ease_of(struct holder *holder, struct thread_files *files)
+static enum stop_risk risk_of(struct holder *holder, struct thread_files *files)
 {
-	enum stop_ease ease = stop_ease_of(files);
-	return ease == EASE_RESTARTS_TIMEOUT && wait_is_fresh(holder, files) ? EASE_NEEDS_REPAIR : ease;
+	struct wait_facts wait;
+	enum stop_risk risk = stop_risk_read(files, &wait);
+	if (risk != RISK_RESTARTS_TIMEOUT)
+		return risk;
+	wait.fresh = wait_is_fresh(holder, files);
+	return stop_risk_of_wait(&wait);
 }
 
-static enum stop_ease ease_by_id(struct holder *holder, pid_t tid)
+static enum stop_risk risk_by_id(struct holder *holder, pid_t tid)
 {
 	scoped(thread_files_deinit) struct thread_files files;
 	thread_files_init(&files, holder->process, tid);
-	return ease_of(holder, &files);
+	return risk_of(holder, &files);
 }
 
 static struct stop *stop_of(struct hold *hold, pid_t tid)
@@ -58,29 +63,29 @@ static struct stop *stop_of(struct hold *hold, pid_t tid)
 	return table_put(&hold->stops, &tid, sizeof tid, NULL);
 }
 
-/* Asks a thread to stop if it is at least that easy. Returns its ease, or EASE_UNSAFE if the kernel refuses.
- */
-static enum stop_ease ask(struct hold *hold, pid_t tid, enum stop_ease least)
+/* Asks a thread to stop unless its risk is over `most`. Returns the risk, or RISK_UNSAFE if the kernel
+ * refuses. */
+static enum stop_risk ask(struct hold *hold, pid_t tid, enum stop_risk most)
 {
 	scoped(thread_files_deinit) struct thread_files files;
 	thread_files_init(&files, hold->holder->process, tid);
-	enum stop_ease ease = ease_of(hold->holder, &files);
-	if (ease < least)
-		return ease;
+	enum stop_risk risk = risk_of(hold->holder, &files);
+	if (risk > most)
+		return risk;
 	/* The wait that the stop restarts must not pass for a new one, or its timeout might never fire. */
 	uint32_t wait = table_find(&hold->holder->timed_waits, &tid, sizeof tid);
 	if (wait != NO_ID)
 		*(struct timed_wait *)table_value(&hold->holder->timed_waits, wait) =
 			(struct timed_wait){ 0 };
-	return stopper_ask(&hold->stopper, stop_of(hold, tid), &files) ? ease : EASE_UNSAFE;
+	return stopper_ask(&hold->stopper, stop_of(hold, tid), &files, risk) ? risk : RISK_UNSAFE;
 }
 
 /* True if every thread that was asked is held, or gone. Gives up once none has come for a while. */
-static bool await_stops(struct hold *hold)
+static bool await_stops(struct hold *hold, int64_t wait_ns)
 {
-	for (int64_t deadline_ns = clock_now() + STOP_WAIT_NS;;) {
+	for (int64_t deadline_ns = clock_now() + wait_ns;;) {
 		while (stopper_poll(&hold->stopper))
-			deadline_ns = clock_now() + STOP_WAIT_NS;
+			deadline_ns = clock_now() + wait_ns;
 		bool awaited = false, hopeless = false;
 		vec_each (stop, &hold->stopper.traced) {
 			awaited |= (*stop)->phase != STOP_HELD;
@@ -92,6 +97,19 @@ static bool await_stops(struct hold *hold)
 	}
 }
 
+struct stop *hold_thread(struct hold *hold, pid_t tid)
+{
+	scoped(thread_files_deinit) struct thread_files files;
+	thread_files_init(&files, hold->holder->process, tid);
+	enum stop_risk risk = stop_risk_read(&files, &(struct wait_facts){ 0 });
+	if (risk > TOLERATED_ONCE)
+		return NULL;
+	struct stop *stop = stop_of(hold, tid);
+	if (stop->phase == STOP_NONE && stopper_ask(&hold->stopper, stop, &files, risk))
+		await_stops(hold, LONE_STOP_WAIT_NS);
+	return stop;
+}
+
 /* Only reads. The threads in timed waits come first, since they are few and decide the most. */
 static bool list_if_all_stoppable(struct holder *holder, pid_vec *blocked, pid_vec *running)
 {
@@ -100,15 +118,15 @@ static bool list_if_all_stoppable(struct holder *holder, pid_vec *blocked, pid_v
 	if (table_count(&holder->timed_waits) > WAIT_LIMIT)
 		table_deinit(&holder->timed_waits);
 	for (uint32_t id = 0; id < table_count(&holder->timed_waits); id++)
-		possible &= ease_by_id(holder, *(const pid_t *)table_key(&holder->timed_waits, id)) !=
-			    EASE_RESTARTS_TIMEOUT;
+		possible &= risk_by_id(holder, *(const pid_t *)table_key(&holder->timed_waits, id)) !=
+			    RISK_RESTARTS_TIMEOUT;
 	scoped_vec pid_vec tids = { 0 };
 	if (possible)
 		process_list_threads(holder->process, &tids);
 	vec_each (tid, &tids) {
-		enum stop_ease ease = ease_by_id(holder, *tid);
-		possible &= ease == EASE_NEEDLESS || ease >= EASE_NEEDS_REPAIR;
-		vec_push(ease == EASE_RUNNING ? running : blocked, *tid);
+		enum stop_risk risk = risk_by_id(holder, *tid);
+		possible &= risk == RISK_NO_USER_CODE || risk <= TOLERATED_ONCE;
+		vec_push(risk == RISK_NONE ? running : blocked, *tid);
 	}
 	return possible;
 }
@@ -117,14 +135,14 @@ static bool list_if_all_stoppable(struct holder *holder, pid_vec *blocked, pid_v
 static bool ask_each(struct hold *hold, const pid_vec *tids, size_t *asked)
 {
 	vec_each (tid, tids) {
-		enum stop_ease ease =
-			stop_of(hold, *tid)->phase ? EASE_NEEDLESS : ask(hold, *tid, EASE_NEEDS_REPAIR);
-		if (ease != EASE_NEEDLESS && ease < EASE_NEEDS_REPAIR)
+		enum stop_risk risk =
+			stop_of(hold, *tid)->phase ? RISK_NO_USER_CODE : ask(hold, *tid, TOLERATED_ONCE);
+		if (risk != RISK_NO_USER_CODE && risk > TOLERATED_ONCE)
 			return false;
 		/* One at a time, so that pidprof's death can leave no more than one call unrepaired. */
-		if (ease == EASE_NEEDS_REPAIR && !await_stops(hold))
+		if (risk >= RISK_NEEDS_REPAIR && risk <= TOLERATED_ONCE && !await_stops(hold, STOP_WAIT_NS))
 			return false;
-		*asked += ease != EASE_NEEDLESS;
+		*asked += risk != RISK_NO_USER_CODE;
 	}
 	return true;
 }
@@ -140,7 +158,7 @@ static bool stop_all(struct hold *hold)
 	if (!list_if_all_stoppable(hold->holder, &blocked, &tids) || !ask_each(hold, &blocked, &asked) ||
 	    !ask_each(hold, &tids, &asked))
 		return false;
-	for (int pass = 0; pass < PASS_LIMIT && await_stops(hold); pass++) {
+	for (int pass = 0; pass < PASS_LIMIT && await_stops(hold, STOP_WAIT_NS); pass++) {
 		process_list_threads(process, &tids);
 		asked = 0;
 		if (!ask_each(hold, &tids, &asked))
@@ -158,11 +176,11 @@ static bool stop_running(struct hold *hold)
 	scoped_vec pid_vec running = { 0 };
 	process_list_threads(hold->holder->process, &tids);
 	vec_each (tid, &tids)
-		if (ease_by_id(hold->holder, *tid) == EASE_RUNNING)
+		if (risk_by_id(hold->holder, *tid) == RISK_NONE)
 			vec_push(&running, *tid);
 	vec_each (tid, &running)
-		ask(hold, *tid, EASE_RUNNING);
-	await_stops(hold);
+		ask(hold, *tid, RISK_NONE);
+	await_stops(hold, STOP_WAIT_NS);
 	return !hold->holder->writes_through_thread || hold_borrow_thread(hold);
 }
 
@@ -177,7 +195,7 @@ static bool may_be_in_sequence(const struct stop *stop)
 		uint32_t size, signature, flags, padding;
 	} rseq = { 0 };
 	uint64_t sequence = 0;
-	if (stop_syscall(stop) >= 0)
+	if (stop->state.call.number >= 0)
 		return false;
 	if (ptrace(GET_RSEQ_CONFIGURATION, stop->tid, sizeof rseq, &rseq) <= 0)
 		return true;
@@ -188,7 +206,7 @@ static bool may_be_in_sequence(const struct stop *stop)
 static bool can_be_borrowed(const struct stop *stop)
 {
 	return stop->phase == STOP_HELD && !stop->signal && !stop->by_job_control &&
-	       stop_is_in_64_bit_code(stop) && !may_be_in_sequence(stop);
+	       !stop->state.in_32_bit_code && !may_be_in_sequence(stop);
 }
 
 struct stop *hold_borrow_thread(struct hold *hold)
@@ -199,15 +217,14 @@ struct stop *hold_borrow_thread(struct hold *hold)
 			return *stop;
 	scoped_vec pid_vec tids = { 0 };
 	process_list_threads(holder->process, &tids);
-	enum stop_ease worst = holder->may_restart_timeout ? EASE_RESTARTS_TIMEOUT : EASE_NEEDS_REPAIR;
-	for (enum stop_ease least = EASE_WAITS_ON; least >= worst; least--) {
+	for (enum stop_risk most = RISK_WAITS_ON; most <= hold->stopper.tolerated; most++) {
 		vec_each (tid, &tids) {
 			struct stop *stop = stop_of(hold, *tid);
-			enum stop_ease ease = stop->phase ? EASE_UNSAFE : ask(hold, *tid, least);
-			if (ease < least)
+			enum stop_risk risk = stop->phase ? RISK_UNSAFE : ask(hold, *tid, most);
+			if (risk > most)
 				continue;
-			holder->restarted_timeout |= ease == EASE_RESTARTS_TIMEOUT;
-			await_stops(hold);
+			holder->restarted_timeout |= risk == RISK_RESTARTS_TIMEOUT;
+			await_stops(hold, STOP_WAIT_NS);
 			return can_be_borrowed(stop) ? stop : NULL;
 		}
 	}
@@ -248,9 +265,10 @@ static void *run(void *argument)
 	scoped_free char *path = text_format("/proc/%d/mem", process_live_thread(job->holder->process));
 	struct hold hold = { .holder = job->holder,
 			     .stops = TABLE_OF(struct stop),
-			     .memory = open(path, O_RDWR | O_CLOEXEC) };
-	stopper_init(&hold.stopper, 0);
-	if (job->scope == HOLD_ALL ? stop_all(&hold) : stop_running(&hold))
+			     .memory = job->scope == HOLD_CHOSEN ? -1 : open(path, O_RDWR | O_CLOEXEC) };
+	stopper_init(&hold.stopper,
+		     job->holder->may_restart_timeout ? TOLERATED_AS_LAST_RESORT : TOLERATED_ONCE, 0);
+	if (job->scope == HOLD_CHOSEN || (job->scope == HOLD_ALL ? stop_all(&hold) : stop_running(&hold)))
 		job->work(&hold, job->context);
 	job->pause_ns = stopper_drain(&hold.stopper, true);
 	stopper_deinit(&hold.stopper);

@@ -1,4 +1,4 @@
-/* Holding a process still for a moment, to change it. */
+/* Holding a process still for a moment, to copy or change it. */
 #pragma once
 
 #include "base/table.h"
@@ -16,6 +16,7 @@ struct holder {
 };
 
 enum hold_scope {
+	HOLD_CHOSEN,  /* only those that the work passes to hold_thread; nothing can be written */
 	HOLD_RUNNING, /* blocked threads are left asleep, and may wake at any moment */
 	HOLD_ALL,     /* no thread can run, or be in a call that changes the process's memory */
 };
@@ -37,6 +38,10 @@ void holder_deinit(struct holder *holder);
  */
 int64_t hold_process(struct holder *holder, enum hold_scope scope,
 		     void (*work)(struct hold *hold, void *context), void *context);
+
+/* Asks one thread to stop, and waits briefly; the stop's phase tells what came of it. NULL if it is unsafe.
+ */
+struct stop *hold_thread(struct hold *hold, pid_t tid);
 
 /* A held thread that can be made to run a system call, stopping a blocked one if need be; or NULL. */
 struct stop *hold_borrow_thread(struct hold *hold);

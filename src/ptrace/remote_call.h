@@ -6,12 +6,8 @@
 
 #include "ptrace/hold.h"
 
-enum { TRAMPOLINE_BYTES = 32, TRAMPOLINE_NAME_AT = 24 };
-
-/* The trampoline's code, and after it the text "pidprof", for calls that need a name. */
-extern const uint8_t trampoline_code[TRAMPOLINE_BYTES];
-
 /*
+ * `trampoline` is where the target has the CPU's trampoline. The call's kind counts, not its number.
  * False if the call was not made. Afterwards the thread may be fit for no more calls, as when a signal
  * has come for it: borrow it anew each time.
  */

@@ -1,11 +1,10 @@
 /* One thread's ptrace stop, from the request to the release. */
 #pragma once
 
-#include "arch/syscalls.h"
+#include "arch/arch.h"
 
 #include <signal.h>
 #include <sys/types.h>
-#include <sys/user.h>
 
 enum stop_phase {
 	STOP_NONE,
@@ -26,7 +25,8 @@ struct stop {
 	int64_t began_ns;       /* the earliest that the thread may have stopped */
 	int64_t rerun_pause_ns; /* in the brief stops of a rerun */
 	int64_t dismissed_ns;   /* when it was let go unread because its tracer was busy, or 0 */
-	struct user_regs_struct user;
+	struct regset regset;
+	struct thread_state state; /* decoded from that */
 };
 
 /* The signal of a stop at a system call, under PTRACE_O_TRACESYSGOOD. */
@@ -40,17 +40,13 @@ enum stop_event stop_event_of(int code, int status);
 /* Records why the thread is stopped, from waitid's si_status. */
 void stop_note_cause(struct stop *stop, int status);
 
-void stop_registers(const struct stop *stop, struct registers *registers);
+/* False if the thread has been killed. */
+bool stop_read_registers(struct stop *stop);
 
-/* The call that the thread is in or is leaving, or NO_SYSCALL. */
-static inline int stop_syscall(const struct stop *stop)
+static inline int64_t stop_call_result(const struct stop *stop)
 {
-	return (int)stop->user.orig_rax;
+	return (int64_t)stop->state.registers.value[REGISTER_RESULT];
 }
-
-struct system_call stop_call(const struct stop *stop);
 
 /* The stop broke into a wait, which the thread will take up again. */
 bool stop_broke_wait(const struct stop *stop);
-
-bool stop_is_in_64_bit_code(const struct stop *stop);

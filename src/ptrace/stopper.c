@@ -14,6 +14,7 @@
 #define STAT_FRESH_NS (30 * MICROSECOND)
 
 #define PATIENCE_NS (250 * MILLISECOND)
+#define STEP_WAIT_NS (2 * SECOND)
 #define LONG_PATIENCE_NS (10 * SECOND)
 
 enum { MANY_THREADS = 16 };
@@ -72,8 +73,7 @@ static bool has_arrived(struct stop *stop, const siginfo_t *info)
 	enum stop_event event = stop_event_of(info->si_code, info->si_status);
 	if (event == EVENT_CALL)
 		go_on_with_rerun(stop);
-	if ((event != EVENT_SIGNAL && event != EVENT_TRAP) ||
-	    ptrace(PTRACE_GETREGS, stop->tid, 0, &stop->user))
+	if ((event != EVENT_SIGNAL && event != EVENT_TRAP) || !stop_read_registers(stop))
 		return false;
 	stop_note_cause(stop, info->si_status);
 	/* Without TRACESYSGOOD, pidprof's death at a system call stop would leave a real SIGTRAP. */
@@ -236,9 +236,9 @@ void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal)
 		reap_all(stopper, true);
 }
 
-void stopper_init(struct stopper *stopper, pid_t own_child)
+void stopper_init(struct stopper *stopper, enum stop_risk tolerated, pid_t own_child)
 {
-	*stopper = (struct stopper){ .own_child = own_child, .schedstat = -1 };
+	*stopper = (struct stopper){ .tolerated = tolerated, .own_child = own_child, .schedstat = -1 };
 	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = on_child_signal, .sa_flags = SA_RESTART },
 		  NULL);
 }
@@ -272,9 +272,11 @@ static bool is_known_stoppable(const struct thread_files *thread)
 	return clock_now() - thread->stoppable_ns < STAT_FRESH_NS;
 }
 
-bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files *thread)
+bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files *thread, enum stop_risk risk)
 {
 	struct thread_stat stat;
+	if (risk > stopper->tolerated)
+		return false;
 	if (!thread->stoppable_ns && !(thread_read_stat(thread, &stat) && thread_is_stoppable(&stat)))
 		return false;
 	stops_under_way++;
@@ -367,12 +369,26 @@ struct stop *stopper_poll(struct stopper *stopper)
 	return NULL;
 }
 
-void stopper_release(struct stopper *stopper, struct stop *stop)
+int stopper_step(struct stopper *stopper, const struct stop *stop, int request)
+{
+	if (ptrace((enum __ptrace_request)request, stop->tid, 0, 0))
+		return 0;
+	for (int64_t deadline_ns = clock_now() + STEP_WAIT_NS; clock_now() < deadline_ns;) {
+		siginfo_t info;
+		if (!peek(stop->tid, &info) || info.si_pid)
+			return info.si_code == CLD_TRAPPED ? info.si_status : 0;
+		stopper_sleep(stopper, MILLISECOND, 0);
+	}
+	return 0;
+}
+
+int64_t stopper_release(struct stopper *stopper, struct stop *stop)
 {
 	if (detach(stop))
 		forget(stopper, stop);
 	else
 		stop->phase = STOP_UNWANTED; /* killed while held: it still has to be reaped */
+	return clock_now() - stop->began_ns;
 }
 
 static bool waits_for_cpu_under_filter(pid_t tid)
@@ -399,8 +415,8 @@ int64_t stopper_patience(const struct stopper *stopper, bool for_reruns)
 
 static void release_and_time(struct stopper *stopper, struct stop *stop, int64_t *longest_ns)
 {
-	stopper_release(stopper, stop);
-	*longest_ns = MAX(*longest_ns, clock_now() - stop->began_ns);
+	int64_t pause_ns = stopper_release(stopper, stop);
+	*longest_ns = MAX(*longest_ns, pause_ns);
 }
 
 int64_t stopper_drain(struct stopper *stopper, bool for_reruns)

@@ -7,11 +7,12 @@
  */
 #pragma once
 
-#include "proc/thread.h"
 #include "ptrace/stop.h"
+#include "ptrace/stop_policy.h"
 
 struct stopper {
 	VEC(struct stop *) traced;
+	enum stop_risk tolerated;
 	pid_t own_child;                  /* whose exit status is not the stopper's to collect */
 	int schedstat;                    /* the tracer's own */
 	struct busy_period {              /* during which the SIGCHLD handler may run */
@@ -22,14 +23,15 @@ struct stopper {
 	} busy;
 };
 
-void stopper_init(struct stopper *stopper, pid_t own_child);
+void stopper_init(struct stopper *stopper, enum stop_risk tolerated, pid_t own_child);
 void stopper_deinit(struct stopper *stopper);
 
 /*
- * False if the kernel refuses, or the thread is not stoppable; whether its call can bear a stop is the
- * caller's question. `stop` must stay in place until its phase is STOP_NONE again.
+ * False if `risk`, which comes from stop_policy.h, is more than is tolerated; if the thread has begun to exit
+ * or dump core; or if the kernel refuses. `stop` must stay in place until its phase is STOP_NONE again.
  */
-must_check bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files *thread);
+must_check bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files *thread,
+			    enum stop_risk risk);
 
 /* Some kernels drop the request when an exec ends the thread's siblings. Harmless if it still stands. */
 void stopper_ask_again(const struct stop *stop);
@@ -50,7 +52,12 @@ void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal);
 void stopper_begin_busy(struct stopper *stopper);
 void stopper_end_busy(struct stopper *stopper);
 
-void stopper_release(struct stopper *stopper, struct stop *stop);
+/* Resumes a held thread with a ptrace request and waits. Returns its next stop's status, or 0 if none comes.
+ */
+int stopper_step(struct stopper *stopper, const struct stop *stop, int request);
+
+/* Returns how long the thread was stopped. */
+int64_t stopper_release(struct stopper *stopper, struct stop *stop);
 
 /*
  * How long to wait for the stops that are still to come before ending the tracer. A caller that may soon stop

@@ -5,6 +5,7 @@
 #include "base/rlimits.h"
 #include "base/worker.h"
 #include "sampler/engine/stop_request.h"
+#include "sampler/engine/tick.h"
 #include "sampler/scheduling/schedule.h"
 #include "sampler/threads/process_tree.h"
 
@@ -23,7 +24,7 @@ struct sampler {
 	struct tick_context context;
 	int64_t deadline_ns, batch_start_ns, garbage_due_ns;
 	_Atomic bool has_garbage;
-	bool taking_early, cumulative;
+	bool taking_early;
 	int done_fd;
 	bool started, sampling;
 	pthread_t thread;
@@ -42,7 +43,7 @@ void sampler_block_signals(void)
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 }
 
-struct sampler *sampler_create(struct process process, struct modules *modules,
+struct sampler *sampler_create(struct process process, struct modules *modules, struct sample_sink *sink,
 			       const struct sampler_options *options)
 {
 	struct sampler *sampler = allocate(1, sizeof *sampler);
@@ -51,7 +52,7 @@ struct sampler *sampler_create(struct process process, struct modules *modules,
 	sem_init(&sampler->answered, 0, 0);
 	thread_files_set_fd_budget(fd_ceiling(FD_FOR_SPEED));
 	tick_context_init(&sampler->context, options->own_child ? process.pid : 0);
-	process_tree_init(&sampler->tree, process, modules, options->subprocesses, options->own_child);
+	process_tree_init(&sampler->tree, process, modules, sink, options->subprocesses, options->own_child);
 	return sampler;
 }
 
@@ -81,7 +82,7 @@ static void begin_batch(struct sampler *sampler, int64_t now_ns)
 
 static void end_batch(struct sampler *sampler, int64_t now_ns)
 {
-	process_tree_flush(&sampler->tree, &sampler->context.batch, moment_at(sampler, now_ns));
+	process_tree_report(&sampler->tree, &sampler->context.batch, moment_at(sampler, now_ns));
 	sampler->context.batch.facts.duration_ns += MAX(now_ns - sampler->batch_start_ns, 0);
 }
 
@@ -93,20 +94,15 @@ static struct batch hand_over(struct sampler *sampler)
 	if (sampler->sampling)
 		end_batch(sampler, now_ns);
 	struct batch full = context->batch;
-	full.unsupported_python = sampler->tree.pythons.builds.unsupported;
+	full.unsupported_python = sampler->tree.walker.pythons.builds.unsupported;
 	full.refused_descendant = sampler->tree.refusal;
-	context->batch = EMPTY_BATCH;
-	/* A snapshot that is not resolved yet points into the code store. */
-	if (context->resolved == context->taken.count) {
+	context->batch = (struct batch){ 0 };
+	if (sampler->tree.sink->end_batch)
+		sampler->tree.sink->end_batch(sampler->tree.sink, &full);
+	/* A pending sample points into the code store. */
+	if (context->unwound == context->pending.count) {
 		process_tree_retire(&sampler->tree, &full, sampler->sampling);
-		unwind_cache_forget(&context->resolver.cache, &full.retired);
 		sampler->has_garbage = false;
-	}
-	if (full.early || sampler->cumulative)
-		batch_inherit_identities(&context->batch, &full);
-	if (full.early) {
-		context->batch.cpu_ns = full.cpu_ns;
-		context->batch.fleeting_cpu_ns = full.fleeting_cpu_ns;
 	}
 	if (sampler->sampling) {
 		process_tree_carry_over(&sampler->tree, &full, &context->batch);
@@ -273,11 +269,6 @@ struct batch sampler_take(struct sampler *sampler)
 	while (sem_wait(&sampler->answered))
 		continue;
 	return sampler->answer;
-}
-
-void sampler_set_cumulative(struct sampler *sampler)
-{
-	sampler->cumulative = true;
 }
 
 bool sampler_has_garbage(const struct sampler *sampler)

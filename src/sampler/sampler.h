@@ -1,10 +1,11 @@
 /*
- * The sampler: a thread that ticks, so that naming and writing never leave a gap. It is the
- * target's only tracer, and when it ends the kernel releases whatever it still holds.
+ * The sampler: a thread of its own that takes the ticks, so that naming stacks and writing files never leave
+ * a gap. It is the target's only tracer, and when it ends the kernel releases whatever it still holds.
  */
 #pragma once
 
-#include "sampler/batch.h"
+#include "sampler/sink.h"
+#include "space/modules.h"
 
 struct sampler_options {
 	int rate_hz;
@@ -22,8 +23,8 @@ struct sampler;
 /* Blocks the sampler's signals in the calling thread. Call before any other thread exists. */
 void sampler_block_signals(void);
 
-/* Takes over `process`. */
-struct sampler *sampler_create(struct process process, struct modules *modules,
+/* Takes over `process`. The sink must outlive the sampler. */
+struct sampler *sampler_create(struct process process, struct modules *modules, struct sample_sink *sink,
 			       const struct sampler_options *options);
 void sampler_destroy(struct sampler *sampler);
 
@@ -35,13 +36,10 @@ void sampler_stop(struct sampler *sampler);
 int sampler_done_fd(const struct sampler *sampler);
 
 /*
- * The samples since the last call, whether the sampler runs or not. Name or copy them before the
- * next call, and then pass the batch's retired modules to stack_symbolizer_release.
+ * Ends the current batch, whether the sampler runs or not, after giving the sink all that belongs to it. Name
+ * or copy its stacks before the next call, and then pass its retired modules to stack_symbolizer_release.
  */
 struct batch sampler_take(struct sampler *sampler);
-
-/* Call before the start if every batch will go into one profile. */
-void sampler_set_cumulative(struct sampler *sampler);
 
 /* Ask this often whether modules or Python code are waiting to be freed, and if so take a batch early. */
 #define GARBAGE_CHECK_NS (100 * MILLISECOND)

@@ -103,14 +103,15 @@ const char *dynamic_name(const struct dynamic *dynamic, const Elf64_Sym *symbol)
 static void read_relocation_table(struct dynamic *dynamic, int64_t address_tag, int64_t size_tag)
 {
 	uint64_t address = tag_address(dynamic, address_tag), left = tag_value(dynamic, size_tag);
+	const struct arch *arch = dynamic->module->image.arch;
 	Elf64_Rela chunk[1024];
 	for (size_t got; (got = module_read_some(dynamic->module, address, chunk, MIN(left, sizeof chunk)));
 	     address += got, left -= got) {
 		for (size_t i = 0; i < got / sizeof *chunk && dynamic->relocations.count < SYMBOL_LIMIT;
 		     i++) {
 			uint64_t type = ELF64_R_TYPE(chunk[i].r_info);
-			if (type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
-			    (type == R_X86_64_64 && !chunk[i].r_addend))
+			if (type == arch->relocation_jump_slot || type == arch->relocation_global_data ||
+			    (type == arch->relocation_absolute && !chunk[i].r_addend))
 				vec_push(&dynamic->relocations, chunk[i]);
 		}
 	}

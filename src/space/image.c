@@ -1,10 +1,12 @@
 #include "space/image.h"
 
+#include <unistd.h>
+
 static void find_build_id(struct image *image, const Elf64_Phdr *notes)
 {
-	if (notes->p_offset > PAGE_BYTES)
+	if (notes->p_offset > MIN_PAGE_BYTES)
 		return;
-	size_t end = notes->p_offset + MIN(notes->p_filesz, PAGE_BYTES - notes->p_offset);
+	size_t end = notes->p_offset + MIN(notes->p_filesz, MIN_PAGE_BYTES - notes->p_offset);
 	Elf64_Nhdr note;
 	for (size_t at = notes->p_offset; at + sizeof note <= end;) {
 		memcpy(&note, image->first_page + at, sizeof note);
@@ -24,11 +26,11 @@ bool image_parse(struct image *image)
 	Elf64_Ehdr header;
 	memcpy(&header, image->first_page, sizeof header);
 	if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-	    header.e_machine != EM_X86_64 || header.e_phoff > PAGE_BYTES ||
-	    header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) > PAGE_BYTES)
+	    !(image->arch = arch_of_elf_machine(header.e_machine)) || header.e_phoff > MIN_PAGE_BYTES ||
+	    header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) > MIN_PAGE_BYTES)
 		return false;
 	image->entry = header.e_entry;
-	image->signature_size = PAGE_BYTES;
+	image->signature_size = MIN_PAGE_BYTES;
 	vec_extend(&image->segments, header.e_phnum);
 	memcpy(image->segments.items, image->first_page + header.e_phoff,
 	       header.e_phnum * sizeof(Elf64_Phdr));
@@ -79,4 +81,11 @@ bool image_locate(const struct image *image, uint64_t address, uint64_t *offset,
 		}
 	}
 	return false;
+}
+
+bool image_is_in_file(int fd, const struct image *image)
+{
+	uint8_t page[MIN_PAGE_BYTES] = { 0 };
+	return pread(fd, page, sizeof page, 0) > 0 &&
+	       memcmp(page + image->signature_offset, image_signature(image), image->signature_size) == 0;
 }

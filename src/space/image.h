@@ -1,7 +1,7 @@
 /* An ELF image, as its first page describes it. Addresses are the link-time ones. */
 #pragma once
 
-#include "arch/registers.h"
+#include "arch/arch.h"
 #include "base/vec.h"
 #include "proc/maps.h"
 
@@ -10,14 +10,15 @@
 enum { BUILD_ID_LIMIT = 64 };
 
 struct image {
-	uint8_t first_page[PAGE_BYTES];
+	uint8_t first_page[MIN_PAGE_BYTES];
+	const struct arch *arch;
 	VEC(Elf64_Phdr) segments;
 	uint64_t base, entry;
 	/* The part of the first page that tells this image from others: its build id, or else all. */
 	size_t signature_offset, signature_size;
 };
 
-/* Parses first_page. Fails for anything but an x86-64 ELF image. */
+/* Parses first_page. Fails for anything but a 64-bit ELF image for a CPU that pidprof knows. */
 must_check bool image_parse(struct image *image);
 void image_deinit(struct image *image);
 
@@ -28,6 +29,9 @@ must_check bool image_bias(const struct image *image, const struct mapping *code
 
 /* Where an address lies in the file, and how many bytes of its segment follow. */
 must_check bool image_locate(const struct image *image, uint64_t address, uint64_t *offset, uint64_t *left);
+
+/* Does the file have this image's signature? */
+bool image_is_in_file(int fd, const struct image *image);
 
 static inline bool image_has_build_id(const struct image *image)
 {

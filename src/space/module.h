@@ -1,11 +1,7 @@
-/*
- * Modules: the programs and libraries that the target runs, each opened once however many
- * processes map it. One thread opens modules and retires those that no process maps any more. Another
- * may read them, and releases the retired ones once it has named their frames. Their ids are then reused.
- */
+/* A module: a program or library that the target runs, with its file. Addresses are the link-time ones. */
 #pragma once
 
-#include "proc/root.h"
+#include "space/backend.h"
 #include "space/image.h"
 
 #include <sys/stat.h>
@@ -34,9 +30,7 @@ struct module {
 	struct mapping code; /* where it was first seen; the path is not kept */
 	uint64_t bias;       /* there */
 	bool is_program;
-	pid_t inner_pid;            /* MODULE_GENERATED: the process's id in its own namespace */
-	uid_t owner;                /* MODULE_GENERATED */
-	time_t started;             /* MODULE_GENERATED */
+	struct code_owner owner;    /* of MODULE_GENERATED */
 	VEC(struct fde_place) fdes; /* only where the linker wrote no index */
 	/* Only these three ever change, and only the thread that opens modules uses them. */
 	uint32_t holders;
@@ -49,7 +43,7 @@ typedef VEC(struct module *) module_vec;
 /* A module's id and an address in it, in one word: the same in every process that maps it. */
 typedef uint64_t code_address;
 
-enum { ADDRESS_BITS = 48, MODULE_LIMIT = 0xff00 };
+enum { MODULE_LIMIT = 0xff00 };
 
 static inline code_address code_address_of(uint32_t module, uint64_t address)
 {
@@ -66,43 +60,13 @@ static inline uint64_t code_offset(code_address code)
 	return code_address_of(0, code);
 }
 
-struct modules {
-	struct module *_Atomic *items; /* by id, NULL where that is free */
-	module_vec known;              /* those that are not retired */
-	uint64_t serial;
-};
-
-void modules_init(struct modules *modules);
-void modules_deinit(struct modules *modules);
-
-/* The module that `code` maps and the bias there, or NULL. `header` maps the start of the same file. */
-const struct module *modules_open(struct modules *modules, pid_t tid, const struct mapping *header,
-				  const struct mapping *code, uint64_t *bias);
-const struct module *modules_add_generated(struct modules *modules, pid_t tid);
-
-/* A module that is held is not retired. */
-void module_hold(struct modules *modules, const struct module *module);
-void module_drop(struct modules *modules, const struct module *module);
-
-/* Updates `deleted`, with a system call for each module. */
-void modules_find_deleted(struct modules *modules);
-
-/* For a deleted module: a check that is far cheaper than the maps, and may wrongly say no. */
-bool module_still_mapped(const struct module *module, pid_t tid, uint64_t start, uint64_t end);
-
-/* Is there anything to retire? A module that may well be run again is kept for a while. */
-bool modules_any_expired(const struct modules *modules);
-
-/* The modules that have expired, or with `at_once` all that are not held. They stay readable. */
-module_vec modules_retire(struct modules *modules, bool at_once);
-
-/* Closes retired modules, and empties the list. */
-void modules_release(struct modules *modules, module_vec *retired);
-
 /* A descriptor to be closed, or -1. */
 int module_open_file(const struct module *module);
 
-/* Reads at a link-time address. Returns the bytes read. */
+/* The same, but by its path even if the module holds a descriptor. */
+int module_reopen_file(const struct module *module);
+
+/* Returns the bytes read. */
 size_t module_read_some(const struct module *module, uint64_t address, void *to, size_t size);
 must_check bool module_read(const struct module *module, uint64_t address, void *to, size_t size);
 

@@ -2,9 +2,8 @@
 
 enum { LOG_LIMIT_BYTES = 64 << 20 };
 
-void read_log_restart(struct read_log *log, pid_t tid)
+void read_log_restart(struct read_log *log)
 {
-	log->tid = tid;
 	log->ranges.count = log->bytes.count = 0;
 }
 
@@ -16,7 +15,7 @@ void read_log_deinit(struct read_log *log)
 
 bool read_log_read(struct read_log *log, uint64_t address, void *to, size_t size)
 {
-	if (log->bytes.count + size > LOG_LIMIT_BYTES || !memory_read(log->tid, address, to, size))
+	if (log->bytes.count + size > LOG_LIMIT_BYTES || !space_read(log->space, address, to, size))
 		return false;
 	vec_push(&log->ranges, remote_range(address, size));
 	vec_reserve(&log->bytes, log->bytes.count + size);
@@ -31,10 +30,10 @@ uint64_t read_log_word(struct read_log *log, uint64_t address)
 	return read_log_read(log, address, &word, sizeof word) ? word : 0;
 }
 
-bool read_log_holds(const struct read_log *log, pid_t tid)
+bool read_log_holds(const struct read_log *log)
 {
 	size_t size = log->bytes.count;
 	scoped_free void *now = allocate(size, 1);
-	return size && memory_gather(tid, log->ranges.items, log->ranges.count, now) == size &&
+	return size && space_gather(log->space, log->ranges.items, log->ranges.count, now) == size &&
 	       memcmp(now, log->bytes.items, size) == 0;
 }

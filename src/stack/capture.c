@@ -3,40 +3,33 @@
 #include "base/clock.h"
 #include "stack/interleave.h"
 
-void resolver_init(struct resolver *resolver)
+void stack_capture_deinit(struct stack_capture *capture)
 {
-	*resolver = (struct resolver){ 0 };
-	unwind_cache_init(&resolver->cache);
+	stack_copy_deinit(&capture->stack);
+	vec_deinit(&capture->python.frames);
 }
 
-void resolver_deinit(struct resolver *resolver)
+void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
+			const struct system_call *call)
 {
-	unwind_cache_deinit(&resolver->cache);
-	vec_deinit(&resolver->native.frames);
-	vec_deinit(&resolver->raw);
-}
-
-void snapshot_deinit(struct snapshot *snapshot)
-{
-	stack_copy_deinit(&snapshot->stack);
-	vec_deinit(&snapshot->python.frames);
-}
-
-void snapshot_copy(struct snapshot *snapshot, uint64_t thread_pointer, const struct system_call *call)
-{
+	struct stack_thread *thread = capture->thread;
+	const struct space *space = &thread->process->space;
 	struct span spans[STACK_PARTS];
-	snapshot->stack.has_gap =
-		copy_plan_spans(&snapshot->thread->plan, snapshot->registers.value[RSP], spans);
-	stack_copy_take(&snapshot->stack, snapshot->thread->files.tid, spans);
-	python_stack_take(python_subject_of(snapshot->thread), thread_pointer, call, &snapshot->python);
+	capture->stack.has_gap = copy_plan_spans(&thread->plan, capture->registers.value[REGISTER_SP], spans);
+	/* A function that calls nothing may keep the registers that it saves below the stack pointer. */
+	spans[0].start -= space->arch->red_zone_bytes;
+	stack_copy_take(&capture->stack, space, spans);
+	python_stack_take(python_subject_of(thread), thread_pointer, call, &capture->python);
 }
 
-static void walk(struct snapshot *snapshot, struct resolver *resolver, bool live)
+static const struct native_stack *unwind_native(struct stack_capture *capture, bool may_read_target)
 {
-	snapshot->stack.live = live;
-	snapshot->stack.window.bytes.count = 0;
-	unwind(&resolver->cache, &snapshot->thread->table->code, &snapshot->registers, &snapshot->stack,
-	       &resolver->native);
+	struct stack_process *process = capture->thread->process;
+	capture->stack.live = may_read_target;
+	capture->stack.window.bytes.count = 0;
+	unwind(&process->walker->cache, &process->space, &capture->registers, &capture->stack,
+	       &process->walker->native);
+	return &process->walker->native;
 }
 
 static bool passes_generated_code(const struct native_stack *native)
@@ -48,7 +41,7 @@ static bool passes_generated_code(const struct native_stack *native)
 }
 
 /* Two libraries without build ids can have the same first page, and then only the maps tell them apart. */
-static bool passes_unsigned_library(const struct native_stack *native)
+static bool passes_library_without_id(const struct native_stack *native)
 {
 	for (size_t i = 0; i < native->regions.count; i++) {
 		const struct module *module = native->regions.items[i]->module;
@@ -58,93 +51,94 @@ static bool passes_unsigned_library(const struct native_stack *native)
 	return false;
 }
 
-/* A corrupt stack looks like a new library every time, so refreshes that find none are rationed. */
-static void walk_current_code(struct snapshot *snapshot, struct resolver *resolver)
+/*
+ * Unwinds again, with fresh maps, if the process may have loaded other code. A corrupt stack looks like a new
+ * library every time, so refreshes that find none are limited to a share of the time.
+ */
+static const struct native_stack *unwind_with_current_modules(struct stack_capture *capture)
 {
 	enum { TIME_SHARE = 50 };
-	struct thread_table *table = snapshot->thread->table;
-	const struct native_stack *native = &resolver->native;
-	pid_t tid = snapshot->thread->files.tid;
-	walk(snapshot, resolver, false);
-	int64_t due_ns = native->end == UNWIND_LEFT_CODE || passes_unsigned_library(native)
-				 ? table->code_due_ns
-			 : passes_generated_code(native) ? table->code_due_ns + SECOND
+	struct stack_process *process = capture->thread->process;
+	struct space *space = &process->space;
+	const struct native_stack *native = unwind_native(capture, false);
+	int64_t due_ns = native->end == UNWIND_LEFT_CODE || passes_library_without_id(native)
+				 ? process->refresh_due_ns
+			 : passes_generated_code(native) ? process->refresh_due_ns + SECOND
 							 : NEVER;
-	/* A sleeper's stack may stand for many ticks, and a walk fails when the code is not what it was. */
-	if (snapshot->in_place || native->end != UNWIND_REACHED_ROOT)
-		code_map_doubt(&table->code);
-	if (code_map_confirm(&table->code, &native->regions, tid) &&
-	    (due_ns == NEVER || clock_now() < due_ns))
-		return;
-	uint64_t version = table->code.version;
+	/* A blocked thread's stack may count for many ticks; and stale modules are one reason for a walk to
+	 * fail. */
+	if (capture->source == REGISTERS_FROM_PROC || native->end != UNWIND_REACHED_ROOT)
+		space_doubt_regions(space);
+	if (space_confirm_regions(space, &native->regions) && (due_ns == NEVER || clock_now() < due_ns))
+		return native;
+	uint64_t version = space->version;
 	int64_t began = clock_now();
-	code_map_refresh(&table->code, tid);
-	table->code_due_ns =
-		began + (table->code.version == version ? TIME_SHARE * (clock_now() - began) : 0);
-	walk(snapshot, resolver, false);
+	space_refresh_modules(space);
+	process->refresh_due_ns =
+		began + (space->version == version ? TIME_SHARE * (clock_now() - began) : 0);
+	return unwind_native(capture, false);
 }
 
-/* Fills resolver->raw. False if another snapshot would have better Python frames. */
-static bool join_python(struct snapshot *snapshot, struct resolver *resolver)
+/* Fills the walker's `raw`. False if another copy would have better Python frames. */
+static bool join_python(struct stack_capture *capture)
 {
-	struct thread_table *table = snapshot->thread->table;
-	struct python_subject subject = python_subject_of(snapshot->thread);
-	struct python_stack *python = &snapshot->python;
-	bool newly_found = python_process_update(table->pythons, &table->python, &table->code);
-	const struct build *build = table->python.interpreter.build;
+	struct stack_process *process = capture->thread->process;
+	struct stack_walker *walker = process->walker;
+	struct python_subject subject = python_subject_of(capture->thread);
+	struct python_stack *python = &capture->python;
+	bool newly_found = stack_process_find_runtimes(process);
+	const struct build *build = process->python.interpreter.build;
 	python_stack_confirm(subject, python);
-	interleave(&resolver->native, python, build, &table->pythons->store, &resolver->raw);
+	interleave(&walker->native, python, build, &walker->pythons.store, &walker->raw);
 	python_thread_refresh_name(subject);
 	subject.thread->search =
-		!python->frames.count && !python->searched && count_eval_frames(&resolver->native, build);
+		!python->frames.count && !python->searched && count_eval_frames(&walker->native, build);
 	/* A thread that is stopped again and again may never get the CPU to finish linking its frame. */
 	bool newly_broken = python->broken && !subject.thread->was_broken;
 	subject.thread->was_broken = python->broken;
 	return !newly_found && !newly_broken && !subject.thread->search;
 }
 
-/* The registers from an earlier stop in the same place spare the thread another. */
-static bool try_remembered(struct snapshot *snapshot, struct resolver *resolver)
+/* The registers from an earlier stop in the same place spare the thread another. False if a stop would help.
+ */
+static bool try_blocked_registers(struct stack_capture *capture)
 {
-	const struct thread *thread = snapshot->thread;
-	const uint64_t *then = thread->remembered.value, *now = snapshot->registers.value;
-	if (then[RSP] != now[RSP] || then[RIP] != now[RIP])
+	const struct stack_thread *thread = capture->thread;
+	const uint64_t *then = thread->blocked_registers.value, *now = capture->registers.value;
+	if (then[REGISTER_SP] != now[REGISTER_SP] || then[REGISTER_PC] != now[REGISTER_PC])
 		return false;
-	if (thread->remembered_failed)
+	if (thread->blocked_registers_failed)
 		return true;
-	struct registers shown = snapshot->registers;
-	snapshot->registers = thread->remembered;
-	walk(snapshot, resolver, false);
-	if (resolver->native.end == UNWIND_REACHED_ROOT)
+	struct registers from_proc = capture->registers;
+	capture->registers = thread->blocked_registers;
+	if (unwind_native(capture, false)->end == UNWIND_REACHED_ROOT)
 		return true;
-	snapshot->registers = shown;
-	walk(snapshot, resolver, false);
+	capture->registers = from_proc;
+	unwind_native(capture, false);
 	return false;
 }
 
-enum resolution snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver)
+enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 {
-	struct thread *thread = snapshot->thread;
-	walk_current_code(snapshot, resolver);
-	bool needs_stop = snapshot->in_place &&
-			  (resolver->native.end == UNWIND_NEEDS_REGISTERS ||
-			   resolver->native.end == UNWIND_SEARCHED_COPY) &&
-			  !try_remembered(snapshot, resolver);
-	bool joined = join_python(snapshot, resolver);
-	bool left_copy =
-		resolver->native.end == UNWIND_LEFT_COPY || resolver->native.end == UNWIND_SEARCHED_COPY;
-	bool gap_harmed = snapshot->stack.has_gap &&
-			  (resolver->native.end != UNWIND_REACHED_ROOT || !resolver->native.omitted);
+	struct stack_thread *thread = capture->thread;
+	const struct native_stack *native = unwind_with_current_modules(capture);
+	bool needs_registers =
+		capture->source == REGISTERS_FROM_PROC &&
+		(native->end == UNWIND_NEEDS_REGISTERS || native->end == UNWIND_SEARCHED_COPY) &&
+		!try_blocked_registers(capture);
+	bool joined = join_python(capture);
+	bool left_copy = native->end == UNWIND_LEFT_COPY || native->end == UNWIND_SEARCHED_COPY;
+	bool gap_harmed = capture->stack.has_gap && (native->end != UNWIND_REACHED_ROOT || !native->omitted);
 	if (gap_harmed && copy_plan_close_gap(&thread->plan))
-		return RESOLVED_TAKE_AGAIN;
+		return CAPTURE_TAKE_AGAIN;
 	/* The thread has moved on, so this walk is good only for learning the stack's size. */
 	if (left_copy)
-		walk(snapshot, resolver, true);
-	if ((copy_plan_learn(&thread->plan, &resolver->native) && left_copy) || !joined)
-		return RESOLVED_TAKE_AGAIN;
-	if (!snapshot->in_place && snapshot->observation.state > STATE_QUEUED) {
-		thread->remembered = snapshot->registers;
-		thread->remembered_failed = resolver->native.end != UNWIND_REACHED_ROOT;
+		unwind_native(capture, true);
+	if ((copy_plan_learn(&thread->plan, native, thread->process->space.arch) && left_copy) || !joined)
+		return CAPTURE_TAKE_AGAIN;
+	if (capture->source == REGISTERS_OF_BLOCKED) {
+		thread->blocked_registers = capture->registers;
+		thread->blocked_registers_failed = native->end != UNWIND_REACHED_ROOT;
 	}
-	return needs_stop && snapshot->may_stop ? RESOLVED_NEEDS_STOP : RESOLVED;
+	return needs_registers ? CAPTURE_NEEDS_REGISTERS : CAPTURE_IS_BEST;
 }

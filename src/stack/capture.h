@@ -1,37 +1,34 @@
-/* One thread at one instant: taken quickly, and made into a raw stack once the thread runs again. */
+/*
+ * One thread's stack at one instant, in two steps. Copying is quick, and is done while the thread is at rest.
+ * Unwinding, and joining the Python frames to the native ones, are done after it has gone on.
+ */
 #pragma once
 
-#include "sampler/threads/thread_table.h"
+#include "stack/walker.h"
 
-struct snapshot {
-	struct thread *thread;
-	struct moment at;
-	struct observation observation; /* its stack is filled in by snapshot_resolve */
-	bool in_place;                  /* read where it lay, without a stop */
-	bool may_stop;                  /* and a stop, for more registers, would do its wait no harm */
-	bool begins_watch;              /* its return addresses are for the thread's wait_watch */
-	struct moment later_at;         /* a thread that was slow to stop has had this stack ever since */
-	enum state later_state;
+enum register_source {
+	REGISTERS_FROM_PROC,  /* only those that /proc shows of a thread inside a system call */
+	REGISTERS_OF_RUNNING, /* all that unwinding needs */
+	REGISTERS_OF_BLOCKED, /* the same, and worth keeping: the thread is likely to wait here again */
+};
+
+/* The caller sets the first three fields. The buffers are reused from one copy to the next. */
+struct stack_capture {
+	struct stack_thread *thread;
 	struct registers registers;
+	enum register_source source;
 	struct stack_copy stack;
 	struct python_stack python;
 };
 
-/* What resolving needs, kept from one snapshot to the next. */
-struct resolver {
-	struct unwind_cache cache;
-	struct native_stack native;
-	word_vec raw;
-};
+/* What would give a better stack than the one that was found. */
+enum capture_advice { CAPTURE_IS_BEST, CAPTURE_TAKE_AGAIN, CAPTURE_NEEDS_REGISTERS };
 
-enum resolution { RESOLVED, RESOLVED_TAKE_AGAIN, RESOLVED_NEEDS_STOP };
+/* `thread_pointer` is 0 if it is not known. `call` is the one that the thread waits in, or NULL. */
+void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
+			const struct system_call *call);
 
-void resolver_init(struct resolver *resolver);
-void resolver_deinit(struct resolver *resolver);
+/* Leaves the stack in the walker's `raw`. */
+enum capture_advice stack_capture_unwind(struct stack_capture *capture);
 
-/* Copies the stack that the snapshot's registers point to, and the Python frames. See python_stack_take. */
-void snapshot_copy(struct snapshot *snapshot, uint64_t thread_pointer, const struct system_call *call);
-void snapshot_deinit(struct snapshot *snapshot);
-
-/* Leaves the stack in resolver->raw, and says whether another snapshot would give a better one. */
-enum resolution snapshot_resolve(struct snapshot *snapshot, struct resolver *resolver);
+void stack_capture_deinit(struct stack_capture *capture);

@@ -16,13 +16,13 @@ bool copy_plan_spans(const struct copy_plan *plan, uint64_t sp, struct span span
 	bool very_deep = depth > WHOLE_LIMIT_BYTES && depth <= 2 * plan->deepest;
 	if (very_deep && depth > plan->inner_bytes + plan->outer_bytes &&
 	    (!plan->whole_copies || depth > LIMIT_BYTES)) {
-		spans[0] = (struct span){ sp - RED_ZONE_BYTES, sp + plan->inner_bytes };
+		spans[0] = (struct span){ sp, sp + plan->inner_bytes };
 		spans[1] = (struct span){ plan->top - plan->outer_bytes, plan->top + SLACK_BYTES };
 		return true;
 	}
 	bool top_helps = (very_deep && depth <= LIMIT_BYTES) ||
 			 depth <= (plan->settled ? MAX(bytes, USUAL_LIMIT_BYTES) : bytes);
-	spans[0] = (struct span){ sp - RED_ZONE_BYTES, top_helps ? plan->top + SLACK_BYTES : sp + bytes };
+	spans[0] = (struct span){ sp, top_helps ? plan->top + SLACK_BYTES : sp + bytes };
 	spans[1] = plan->interrupted;
 	return false;
 }
@@ -35,8 +35,8 @@ static uint64_t bytes_needed(struct span used)
 static void widen(uint64_t *bytes, uint64_t needed)
 {
 	if (needed > *bytes)
-		*bytes =
-			needed < WHOLE_LIMIT_BYTES ? MIN(2 * needed, WHOLE_LIMIT_BYTES) : needed + PAGE_BYTES;
+		*bytes = needed < WHOLE_LIMIT_BYTES ? MIN(2 * needed, WHOLE_LIMIT_BYTES)
+						    : needed + MIN_PAGE_BYTES;
 }
 
 /* False unless the stack is so deep that only its ends are copied. */
@@ -46,13 +46,14 @@ static bool learn_ends(struct copy_plan *plan, const struct native_stack *stack)
 	if (!stack->omitted || stack->used[1].start || used.end - used.start <= WHOLE_LIMIT_BYTES)
 		return false;
 	const struct native_frame *gap = stack->frames.items + KEPT_AT_EACH_END;
-	widen(&plan->inner_bytes, bytes_needed((struct span){ used.start, gap[-1].sp + PAGE_BYTES }));
-	widen(&plan->outer_bytes, bytes_needed((struct span){ gap->sp - PAGE_BYTES, used.end }));
+	widen(&plan->inner_bytes, bytes_needed((struct span){ used.start, gap[-1].sp + MIN_PAGE_BYTES }));
+	widen(&plan->outer_bytes, bytes_needed((struct span){ gap->sp - MIN_PAGE_BYTES, used.end }));
 	plan->deepest = MAX(plan->deepest, used.end - used.start);
 	return true;
 }
 
-static bool learn_interrupted(struct copy_plan *plan, const struct native_stack *stack)
+static bool learn_interrupted(struct copy_plan *plan, const struct native_stack *stack,
+			      const struct arch *arch)
 {
 	struct span used = stack->used[1], *span = &plan->interrupted;
 	if (!used.start) {
@@ -64,7 +65,7 @@ static bool learn_interrupted(struct copy_plan *plan, const struct native_stack 
 	uint64_t end = used.start + bytes_needed(used);
 	if (span->start <= used.start && end <= span->end)
 		return false;
-	*span = (struct span){ (used.start - RED_ZONE_BYTES) / PAGE_BYTES * PAGE_BYTES, end };
+	*span = (struct span){ (used.start - arch->red_zone_bytes) / MIN_PAGE_BYTES * MIN_PAGE_BYTES, end };
 	return true;
 }
 
@@ -75,7 +76,7 @@ bool copy_plan_close_gap(struct copy_plan *plan)
 	return had_gap;
 }
 
-bool copy_plan_learn(struct copy_plan *plan, const struct native_stack *stack)
+bool copy_plan_learn(struct copy_plan *plan, const struct native_stack *stack, const struct arch *arch)
 {
 	struct span used = stack->used[0], before[STACK_PARTS], after[STACK_PARTS];
 	bool had_gap = copy_plan_spans(plan, used.start, before);
@@ -88,5 +89,5 @@ bool copy_plan_learn(struct copy_plan *plan, const struct native_stack *stack)
 	}
 	bool has_gap = copy_plan_spans(plan, used.start, after);
 	plan->whole_copies -= plan->whole_copies > 0;
-	return learn_interrupted(plan, stack) || after[0].end > before[0].end || has_gap > had_gap;
+	return learn_interrupted(plan, stack, arch) || after[0].end > before[0].end || has_gap > had_gap;
 }

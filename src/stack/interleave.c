@@ -98,7 +98,7 @@ void interleave(const struct native_stack *native, const struct python_stack *py
 		if (native->omitted && i == KEPT_AT_EACH_END) {
 			vec_push(raw, raw_marker(MARKER_OMITTED));
 			if (anchored)
-				emit_anchored(&merger, frame[-1].sp + PAGE_BYTES);
+				emit_anchored(&merger, frame[-1].sp + MIN_PAGE_BYTES);
 			else
 				emit_all_but(&merger, count_evals_in(native, build, 0, i));
 		}

@@ -5,7 +5,11 @@
 #include "space/module.h"
 
 /* In the place of a module id. */
-enum { RAW_MARKER = MODULE_LIMIT, RAW_PYTHON, RAW_SAVED /* by the namer, from a module that is gone */ };
+enum {
+	RAW_MARKER = MODULE_LIMIT,
+	RAW_PYTHON,
+	RAW_SAVED /* a frame of a module that is gone; see stack_symbolizer_save */
+};
 
 enum marker { MARKER_TRUNCATED, MARKER_OMITTED, MARKER_UNSAMPLED, MARKER_KERNEL_WORKER, MARKER_32_BIT };
 

@@ -3,7 +3,6 @@
 #include "base/rlimits.h"
 #include "base/text.h"
 #include "profile/columns.h"
-#include "runtimes/python/threads.h"
 
 void stack_symbolizer_deinit(struct stack_symbolizer *symbolizer)
 {
@@ -186,76 +185,4 @@ uint32_t symbolize_stack(struct symbolization *symbolization, const struct table
 	}
 	return profile_add_stack(symbolization->profile, symbolization->stack.items,
 				 symbolization->stack.count);
-}
-
-void time_profile_reset(struct profile *profile)
-{
-	profile_deinit(profile);
-	time_profile_init(profile);
-}
-
-void time_profile_init(struct profile *profile)
-{
-	profile_init(profile);
-	profile_add_column(profile, COLUMN_SAMPLES, "count");
-	profile->default_column = profile_add_column(profile, COLUMN_CPU, "nanoseconds");
-	profile_add_column(profile, COLUMN_WALL, "nanoseconds");
-	profile_add_column(profile, COLUMN_GIL, "nanoseconds");
-}
-
-size_t identity_labels(const struct identity *identity, struct profile *profile, struct label *labels)
-{
-	size_t count = 0;
-	if (*identity->process)
-		labels[count++] = profile_text_label(profile, LABEL_PROCESS, identity->process);
-	if (*identity->thread)
-		labels[count++] = profile_text_label(profile, LABEL_THREAD, identity->thread);
-	if (identity->pid)
-		labels[count++] = profile_number_label(profile, LABEL_PID, identity->pid);
-	if (identity->tid)
-		labels[count++] = profile_number_label(profile, LABEL_TID, identity->tid);
-	return count;
-}
-
-static uint32_t labels_of(struct profile *profile, const struct identity *identity,
-			  struct observation observation)
-{
-	static const char *const states[] = {
-		[STATE_RUNNING] = STATE_TEXT_RUNNING,   [STATE_QUEUED] = STATE_TEXT_QUEUED,
-		[STATE_SLEEPING] = STATE_TEXT_SLEEPING, [STATE_UNINTERRUPTIBLE] = STATE_TEXT_UNINTERRUPTIBLE,
-		[STATE_STOPPED] = STATE_TEXT_STOPPED,
-	};
-	struct label labels[IDENTITY_LABEL_LIMIT + 3];
-	size_t count = identity_labels(identity, profile, labels);
-	labels[count++] = profile_text_label(profile, LABEL_STATE, states[observation.state]);
-	if (observation.gil != GIL_UNRELATED)
-		labels[count++] = profile_text_label(
-			profile, LABEL_GIL, observation.gil == GIL_HELD ? GIL_TEXT_HELD : GIL_TEXT_WANTED);
-	if (observation.syscall != NO_SYSCALL) {
-		const char *name = syscall_name(observation.syscall);
-		scoped_free char *wait =
-			name ? text_copy(name) : text_format("syscall %d", observation.syscall);
-		labels[count++] = profile_text_label(profile, LABEL_WAIT, wait);
-	}
-	return profile_add_labels(profile, labels, count);
-}
-
-void symbolize_batch(struct stack_symbolizer *symbolizer, const struct batch *batch, struct profile *profile)
-{
-	scoped(symbolization_deinit) struct symbolization symbolization;
-	symbolization_init(&symbolization, symbolizer, profile);
-	symbolization.mappings_may_overlap = true;
-	for (uint32_t id = 0; id < table_count(&batch->rows); id++) {
-		const struct batch_row *row = table_key(&batch->rows, id);
-		const struct weights *weights = table_value(&batch->rows, id);
-		struct sample sample = { .stack = symbolize_stack(&symbolization, &batch->stacks,
-								  row->observation.stack) };
-		sample.labels =
-			labels_of(profile, table_key(&batch->identities, row->identity), row->observation);
-		profile_add_sample(profile, sample,
-				   (int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns,
-						row->observation.gil == GIL_HELD ? weights->wall_ns : 0 });
-	}
-	if (batch->facts.start_ns)
-		capture_facts_add(&profile->facts, &batch->facts);
 }

@@ -23,12 +23,12 @@ static void parse(struct perf_map *map)
 
 void perf_map_refresh(struct perf_map *map, const struct module *generated)
 {
-	scoped_free char *path = text_format("/tmp/perf-%d.map", generated->inner_pid);
+	scoped_free char *path = text_format("/tmp/perf-%d.map", generated->owner.inner_pid);
 	scoped_fd fd = file_open_regular(generated->root->fd, path);
 	struct stat file;
 	/* Anyone can write in /tmp, and a file older than the process was left by another with its PID. */
-	if (fd < 0 || fstat(fd, &file) || (file.st_uid && file.st_uid != generated->owner) ||
-	    file.st_mtime + 1 < generated->started || (size_t)file.st_size == map->text.count ||
+	if (fd < 0 || fstat(fd, &file) || (file.st_uid && file.st_uid != generated->owner.uid) ||
+	    file.st_mtime + 1 < generated->owner.started || (size_t)file.st_size == map->text.count ||
 	    file.st_size > MAP_LIMIT_BYTES)
 		return;
 	map->symbols.count = 0;

@@ -1,6 +1,6 @@
 #include "symbols/symbolizer.h"
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "base/text.h"
 #include "space/fde_index.h"
 #include "space/sections.h"
@@ -146,7 +146,7 @@ static void drop_first_half(const struct symtab *symtab, const struct module *mo
 	uint8_t code[CALL_LIMIT_BYTES];
 	if (!module_read(module, address + 1 - sizeof code, code, sizeof code))
 		return;
-	struct instruction call = instruction_ending_call(code);
+	struct instruction call = module->image.arch->decode_ending_call(code);
 	uint64_t start = address + 1 + (uint64_t)(int64_t)call.operand;
 	const struct symbol *callee = call.operation == OP_CALL ? symtab_find(symtab, start, start) : NULL;
 	if (!callee || !strstr(callee->name, ".part.") || (callee == own && frames->count == 1))

@@ -1,6 +1,6 @@
 #include "symbols/symtab.h"
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "base/text.h"
 #include "space/dynamic.h"
 #include "space/sections.h"
@@ -49,8 +49,9 @@ static void add_stubs(struct symtab *symtab, const struct dynamic *dynamic, Elf 
 	}
 	size_t size = header.sh_entsize == 8 ? 8 : 16;
 	for (size_t at = 0; at + size <= data->d_size; at += size) {
-		uint64_t start = header.sh_addr + at,
-			 slot = plt_slot((const uint8_t *)data->d_buf + at, size, start);
+		uint64_t start = header.sh_addr + at;
+		uint64_t slot = dynamic->module->image.arch->plt_got_entry((const uint8_t *)data->d_buf + at,
+									   size, start);
 		uint32_t import = table_find(&imports, &slot, sizeof slot);
 		if (import == NO_ID)
 			continue;
@@ -68,7 +69,7 @@ static void add_jump_target(struct symtab *symtab, const struct module *module, 
 	for (uint64_t at = symbol->st_value;
 	     symbol->st_size <= sizeof code && at < symbol->st_value + symbol->st_size;) {
 		struct instruction next =
-			instruction_decode(code, module_read_some(module, at, code, sizeof code));
+			module->image.arch->decode(code, module_read_some(module, at, code, sizeof code));
 		at += next.length;
 		if (next.operation == OP_JUMP)
 			add(symtab,

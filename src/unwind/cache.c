@@ -1,6 +1,6 @@
 #include "unwind/cache.h"
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "space/fde_index.h"
 
 /* A corrupt stack could otherwise make the cache grow without end. */
@@ -34,7 +34,7 @@ static bool is_start_code(const struct module *module, uint64_t address)
 	uint8_t before[LOOK_BACK_BYTES];
 	return (module->image.entry && address - module->image.entry < ENTRY_BYTES) ||
 	       (module_read(module, address - sizeof before, before, sizeof before) &&
-		code_clears_frame_pointer(before, sizeof before));
+		module->image.arch->clears_frame_pointer(before, sizeof before));
 }
 
 static enum unwind_entry_kind find_rule(struct unwind_cache *cache, const struct module *module,
@@ -52,8 +52,9 @@ static enum unwind_entry_kind find_rule(struct unwind_cache *cache, const struct
 	if (entry->follows_call ? is_start_code(module, address) : address && address == module->image.entry)
 		return ENTRY_OUTERMOST;
 	uint8_t around[18];
-	entry->after_clone = module_read(module, address - 2, around, sizeof around) &&
-			     code_is_after_clone(around, sizeof around);
+	entry->after_clone = module_read(module, address - module->image.arch->syscall_instruction_bytes,
+					 around, sizeof around) &&
+			     module->image.arch->is_clone(around, sizeof around);
 	return code_walk_to_return(module, address, &entry->rule) ? ENTRY_WALKED : ENTRY_UNDESCRIBED;
 }
 
@@ -62,13 +63,13 @@ static void study(struct unwind_cache *cache, const struct module *module, uint6
 {
 	uint8_t before[CALL_LIMIT_BYTES] = { 0 }, code[SIGRETURN_LIMIT_BYTES] = { 0 };
 	entry->exact = true;
-	if (code_is_sigreturn(code, module_read_some(module, address, code, sizeof code))) {
+	if (module->image.arch->is_sigreturn(code, module_read_some(module, address, code, sizeof code))) {
 		entry->kind = ENTRY_SIGNAL;
-		entry->rule = rule_of_signal_frame();
+		entry->rule = rule_of_signal_frame(module->image.arch);
 		return;
 	}
 	if (returned_to && module_read(module, address - sizeof before, before, sizeof before)) {
-		struct instruction call = instruction_ending_call(before);
+		struct instruction call = module->image.arch->decode_ending_call(before);
 		entry->follows_call = call.operation != OP_OTHER;
 		entry->exact = !entry->follows_call;
 		entry->callee = call.operation == OP_CALL ? address + (uint64_t)(int64_t)call.operand : 0;
@@ -77,7 +78,7 @@ static void study(struct unwind_cache *cache, const struct module *module, uint6
 	/* makecontext and Go plant a trampoline as the return address at the bottom of a fiber's stack. */
 	bool planted = returned_to && entry->exact &&
 		       ((entry->function && address - entry->function <= 1) ||
-			code_is_goroutine_exit(before[sizeof before - 1], code));
+			module->image.arch->is_goroutine_exit(before[sizeof before - 1], code));
 	entry->kind = planted ? ENTRY_OUTERMOST : find_rule(cache, module, address, entry);
 }
 

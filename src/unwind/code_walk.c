@@ -1,6 +1,6 @@
 #include "unwind/code_walk.h"
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "base/table.h"
 
 enum { INSTRUCTION_BUDGET = 20000, FRAME_LIMIT_BYTES = 1 << 28, BLOCK_BYTES = 1024, UNKNOWN = NO_REGISTER };
@@ -12,8 +12,8 @@ struct place {
 
 struct path {
 	uint64_t address;
-	struct place sp, bp;
-	struct place popped[REGISTER_COUNT]; /* where each register was last restored from */
+	struct place sp, fp;
+	struct place popped[REGISTER_LIMIT]; /* where each register was last restored from */
 	uint32_t pushed, restored;
 };
 
@@ -31,7 +31,8 @@ struct walk {
 static void walk_init(struct walk *walk, const struct module *module, uint64_t address)
 {
 	*walk = (struct walk){ .module = module };
-	vec_push(&walk->queue, (struct path){ .address = address, .sp = { RSP, 0 }, .bp = { RBP, 0 } });
+	vec_push(&walk->queue,
+		 (struct path){ .address = address, .sp = { REGISTER_SP, 0 }, .fp = { REGISTER_FP, 0 } });
 }
 
 static void walk_deinit(struct walk *walk)
@@ -48,7 +49,7 @@ static struct instruction fetch(struct walk *walk, uint64_t address)
 		walk->block_size = module_read_some(walk->module, address, walk->block, BLOCK_BYTES);
 	}
 	size_t offset = address - walk->block_address;
-	return instruction_decode(walk->block + offset, walk->block_size - offset);
+	return walk->module->image.arch->decode(walk->block + offset, walk->block_size - offset);
 }
 
 static struct place moved(struct place place, int64_t by)
@@ -65,8 +66,8 @@ static void pop(struct path *path, int reg)
 		path->popped[reg] = path->sp;
 		path->restored |= 1U << reg;
 	}
-	if (reg == RBP)
-		path->bp.base = UNKNOWN;
+	if (reg == REGISTER_FP)
+		path->fp.base = UNKNOWN;
 	path->sp = moved(path->sp, 8);
 }
 
@@ -83,18 +84,18 @@ static void move_stack(struct path *path, struct instruction instruction)
 	case OP_ADD_TO_SP:
 		path->sp = moved(path->sp, instruction.operand);
 		break;
-	case OP_SP_FROM_BP:
-		path->sp = moved(path->bp, instruction.operand);
+	case OP_SP_FROM_FP:
+		path->sp = moved(path->fp, instruction.operand);
 		break;
-	case OP_BP_FROM_SP:
-		path->bp = moved(path->sp, instruction.operand);
+	case OP_FP_FROM_SP:
+		path->fp = moved(path->sp, instruction.operand);
 		break;
 	case OP_SP_UNKNOWN:
 		path->sp.base = UNKNOWN;
 		break;
 	case OP_LEAVE:
-		path->sp = path->bp;
-		pop(path, RBP);
+		path->sp = path->fp;
+		pop(path, REGISTER_FP);
 		break;
 	default:
 		break;
@@ -132,11 +133,14 @@ bool code_walk_to_return(const struct module *module, uint64_t address, struct r
 	for (enum operation operation; walk_next(&walk, &path, &operation);) {
 		if (operation != OP_RETURN || path.sp.base == UNKNOWN || path.sp.offset < 0)
 			continue;
-		*rule = EMPTY_RULE;
-		rule_add(rule, RIP, path.sp.base, path.sp.offset, true);
-		rule_add(rule, RSP, path.sp.base, path.sp.offset + 8, false);
-		for (int reg = 0; reg < REGISTER_COUNT; reg++)
-			if ((path.restored & CALLEE_SAVED) >> reg & 1 && path.popped[reg].base != UNKNOWN)
+		const struct arch *arch = module->image.arch;
+		*rule = rule_empty(arch);
+		rule_add(rule, REGISTER_PC, path.sp.base, path.sp.offset, true);
+		rule_add(rule, REGISTER_SP, path.sp.base, path.sp.offset + (int32_t)arch->call_push_bytes,
+			 false);
+		for (int reg = 0; reg < arch->register_count; reg++)
+			if ((path.restored & arch->callee_saved) >> reg & 1 &&
+			    path.popped[reg].base != UNKNOWN)
 				rule_add(rule, reg, path.popped[reg].base, path.popped[reg].offset, true);
 		return true;
 	}
@@ -145,10 +149,11 @@ bool code_walk_to_return(const struct module *module, uint64_t address, struct r
 
 static struct frame_depths depths_of(const struct path *path)
 {
-	bool fixed = path->sp.base == RSP;
+	bool fixed = path->sp.base == REGISTER_SP;
 	return (struct frame_depths){ fixed ? -path->sp.offset : -1,
-				      fixed && path->bp.base == RSP ? path->bp.offset - path->sp.offset
-								    : -1 };
+				      fixed && path->fp.base == REGISTER_SP
+					      ? path->fp.offset - path->sp.offset
+					      : -1 };
 }
 
 struct frame_depths code_walk_from_entry(const struct module *module, uint64_t entry, uint64_t address)

@@ -1,12 +1,12 @@
 /* One frame of a walk in progress. */
 #pragma once
 
-#include "space/code_map.h"
+#include "space/space.h"
 #include "unwind/cache.h"
 
 struct cursor {
 	struct unwind_cache *cache;
-	const struct code_map *code;
+	const struct space *space;
 	struct stack_copy *stack;
 	struct registers registers;
 	const struct region *region;
@@ -16,5 +16,5 @@ struct cursor {
 /* The frame's PC as an address in its module. */
 static inline uint64_t cursor_address(const struct cursor *cursor)
 {
-	return cursor->registers.value[RIP] - cursor->region->bias;
+	return cursor->registers.value[REGISTER_PC] - cursor->region->bias;
 }

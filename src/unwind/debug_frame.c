@@ -26,11 +26,11 @@ static Dwarf_CFI *open_frames(struct debug_frame *frames, const struct module *m
 	return frames->dwarf ? dwarf_getcfi(frames->dwarf) : NULL;
 }
 
-static bool saved_at(Dwarf_Frame *frame, int reg, int64_t *offset)
+static bool saved_at(Dwarf_Frame *frame, int dwarf_number, int64_t *offset)
 {
 	Dwarf_Op storage[3], *ops;
 	size_t count;
-	if (dwarf_frame_register(frame, (int)reg, storage, &ops, &count) || !count || count > 2 ||
+	if (dwarf_frame_register(frame, dwarf_number, storage, &ops, &count) || !count || count > 2 ||
 	    ops[0].atom != DW_OP_call_frame_cfa || (count == 2 && ops[1].atom != DW_OP_plus_uconst))
 		return false;
 	*offset = count == 2 ? (int64_t)ops[1].number : 0;
@@ -40,20 +40,25 @@ static bool saved_at(Dwarf_Frame *frame, int reg, int64_t *offset)
 enum rule_status debug_frame_rule(struct debug_frame *frames, const struct module *module, uint64_t address,
 				  struct rule *rule)
 {
+	const struct arch *arch = module->image.arch;
 	Dwarf_CFI *cfi = open_frames(frames, module);
 	scoped_free Dwarf_Frame *frame = NULL;
 	Dwarf_Op *cfa;
 	size_t count;
 	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) || dwarf_frame_cfa(frame, &cfa, &count) ||
-	    count != 1 || cfa->atom != DW_OP_bregx || cfa->number >= RIP)
+	    count != 1 || cfa->atom != DW_OP_bregx)
+		return RULE_NONE;
+	int cfa_register = arch_register_of_dwarf(arch, cfa->number);
+	if (cfa_register < 0 || cfa_register == REGISTER_PC)
 		return RULE_NONE;
 	int64_t offset;
-	if (!saved_at(frame, RIP, &offset))
+	if (!saved_at(frame, arch->dwarf_numbers[REGISTER_PC], &offset))
 		return RULE_OUTERMOST;
-	*rule = EMPTY_RULE;
-	int cfa_slot = rule_add(rule, RSP, (int)cfa->number, (int64_t)cfa->number2, false);
-	for (int reg = 0; reg < REGISTER_COUNT; reg++)
-		if ((CALLEE_SAVED | 1 << RIP) >> reg & 1 && saved_at(frame, reg, &offset) &&
+	*rule = rule_empty(arch);
+	int cfa_slot = rule_add(rule, REGISTER_SP, cfa_register, (int64_t)cfa->number2, false);
+	for (int reg = 0; reg < arch->register_count; reg++)
+		if ((arch->callee_saved | 1 << REGISTER_PC) >> reg & 1 &&
+		    saved_at(frame, arch->dwarf_numbers[reg], &offset) &&
 		    rule_add(rule, reg, cfa_slot, offset, true) < 0)
 			return RULE_NONE;
 	return RULE_FOUND;

@@ -15,7 +15,7 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *t
  * stack; the module, moved up to IMAGE_BASE; and symbols, which have their top bit set.
  */
 #define IMAGE_BASE (UINT64_C(1) << 60)
-#define TABLE_ADDRESS (IMAGE_BASE - PAGE_BYTES)
+#define TABLE_ADDRESS (IMAGE_BASE - MIN_PAGE_BYTES)
 #define SYMBOL_BIT (UINT64_C(1) << 63)
 
 /* libunwind reads expressions through the accessor too, so this also ends a looping one. */
@@ -94,12 +94,13 @@ static int access_memory(unw_addr_space_t space, unw_word_t address, unw_word_t 
 	return 0;
 }
 
-static int access_register(unw_addr_space_t space, unw_regnum_t reg, unw_word_t *value, int write,
+static int access_register(unw_addr_space_t space, unw_regnum_t number, unw_word_t *value, int write,
 			   void *argument)
 {
 	(void)space;
 	const struct attempt *attempt = argument;
-	if (write || reg < 0 || reg >= REGISTER_COUNT || !register_known(&attempt->registers, reg))
+	int reg = arch_register_of_dwarf(attempt->module->image.arch, (uint64_t)number);
+	if (write || reg < 0 || !register_known(&attempt->registers, reg))
 		return -UNW_EBADREG;
 	*value = attempt->registers.value[reg];
 	return 0;
@@ -160,17 +161,19 @@ void eh_frame_destroy(struct eh_frame *eh)
 /* Returns unw_step's result, with the caller's registers in `caller`. */
 static int step(struct attempt *attempt, uint64_t address, struct registers *caller)
 {
+	const struct arch *arch = attempt->module->image.arch;
 	unw_cursor_t cursor;
 	attempt->block_address = IMAGE_BASE;
-	register_set(&attempt->registers, RIP, IMAGE_BASE + address);
+	register_set(&attempt->registers, REGISTER_PC, IMAGE_BASE + address);
 	if (!fde_index_find(attempt->module, address, &attempt->place) ||
 	    unw_init_remote(&cursor, attempt->eh->space, attempt))
 		return -UNW_ENOINFO;
 	int result = unw_step(&cursor);
 	*caller = (struct registers){ 0 };
-	for (int reg = 0; result > 0 && reg < REGISTER_COUNT; reg++) {
+	for (int reg = 0; result > 0 && reg < arch->register_count; reg++) {
 		unw_word_t value;
-		if ((CALLEE_SAVED | 1 << RSP | 1 << RIP) >> reg & 1 && unw_get_reg(&cursor, reg, &value) == 0)
+		if ((arch->callee_saved | 1 << REGISTER_SP | 1 << REGISTER_PC) >> reg & 1 &&
+		    unw_get_reg(&cursor, arch->dwarf_numbers[reg], &value) == 0)
 			register_set(caller, reg, value);
 	}
 	return attempt->described ? result : -UNW_ENOINFO;
@@ -181,10 +184,10 @@ static bool assign(struct attempt *attempt, int reg, uint64_t value)
 	struct rule *rule = attempt->rule;
 	int64_t offset = 0;
 	int slot = slot_near(attempt, value, &offset);
-	if (!offset && slot >= 0 && slot == reg && reg != RSP)
+	if (!offset && slot >= 0 && slot == reg && reg != REGISTER_SP)
 		rule->kept |= 1U << reg;
-	else if (!offset && slot >= REGISTER_COUNT && rule->steps[slot - REGISTER_COUNT].to == NO_REGISTER)
-		rule->steps[slot - REGISTER_COUNT].to = (uint8_t)reg;
+	else if (!offset && slot >= REGISTER_LIMIT && rule->steps[slot - REGISTER_LIMIT].to == NO_REGISTER)
+		rule->steps[slot - REGISTER_LIMIT].to = (uint8_t)reg;
 	else
 		return rule_add(rule, reg, slot, offset, false) >= 0;
 	return true;
@@ -195,7 +198,7 @@ enum rule_status eh_frame_rule(struct eh_frame *eh, const struct module *module,
 {
 	*rule = (struct rule){ 0 };
 	struct attempt attempt = { .eh = eh, .module = module, .rule = rule };
-	for (int reg = 0; reg < REGISTER_COUNT; reg++)
+	for (int reg = 0; reg < REGISTER_LIMIT; reg++)
 		register_set(&attempt.registers, reg, eh->symbols[reg]);
 	struct registers caller;
 	int result = step(&attempt, address, &caller);
@@ -203,7 +206,7 @@ enum rule_status eh_frame_rule(struct eh_frame *eh, const struct module *module,
 		return RULE_IRREGULAR;
 	if (result <= 0)
 		return result ? RULE_NONE : RULE_OUTERMOST;
-	for (int reg = 0; reg < REGISTER_COUNT; reg++)
+	for (int reg = 0; reg < REGISTER_LIMIT; reg++)
 		if (register_known(&caller, reg) && !assign(&attempt, reg, caller.value[reg]))
 			return RULE_IRREGULAR;
 	return RULE_FOUND;
@@ -214,8 +217,8 @@ bool eh_frame_step(struct eh_frame *eh, const struct module *module, uint64_t ad
 {
 	struct attempt attempt = { .eh = eh, .module = module, .registers = *registers, .stack = stack };
 	struct registers caller;
-	if (step(&attempt, address, &caller) <= 0 || !register_known(&caller, RSP) ||
-	    !register_known(&caller, RIP))
+	if (step(&attempt, address, &caller) <= 0 || !register_known(&caller, REGISTER_SP) ||
+	    !register_known(&caller, REGISTER_PC))
 		return false;
 	*registers = caller;
 	return true;

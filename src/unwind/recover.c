@@ -1,7 +1,6 @@
 #include "unwind/recover.h"
 
-#include "arch/instruction.h"
-#include "proc/memory.h"
+#include "arch/arch.h"
 
 enum { WORD = 8, ALLOCA_SEARCH_BYTES = 8 << 20, CALLER_SEARCH_BYTES = 512, FUNCTION_LIMIT_BYTES = 64 << 10 };
 
@@ -9,7 +8,7 @@ enum { WORD = 8, ALLOCA_SEARCH_BYTES = 8 << 20, CALLER_SEARCH_BYTES = 512, FUNCT
 static const struct unwind_entry *return_entry(const struct cursor *cursor, uint64_t pc,
 					       const struct region **region)
 {
-	*region = code_map_find(cursor->code, pc);
+	*region = space_find_region(cursor->space, pc);
 	if (!*region || (*region)->module->kind == MODULE_GENERATED)
 		return NULL;
 	const struct unwind_entry *entry =
@@ -41,7 +40,7 @@ static bool peek(const struct cursor *cursor, uint64_t address, uint64_t *word)
 
 static bool set_frame_pointer(struct cursor *cursor, uint64_t depth)
 {
-	register_set(&cursor->registers, RBP, cursor->registers.value[RSP] + depth);
+	register_set(&cursor->registers, REGISTER_FP, cursor->registers.value[REGISTER_SP] + depth);
 	return true;
 }
 
@@ -68,7 +67,7 @@ static bool has_rival(const struct cursor *cursor, uint64_t slot, uint64_t found
  */
 static bool search_frame_pointer(struct cursor *cursor)
 {
-	uint64_t returns = cursor->registers.value[RSP] + WORD, pc;
+	uint64_t returns = cursor->registers.value[REGISTER_SP] + WORD, pc;
 	for (uint64_t depth = 0;
 	     depth < ALLOCA_SEARCH_BYTES && stack_read_word(cursor->stack, returns + depth, &pc);
 	     depth += WORD)
@@ -80,7 +79,7 @@ static bool search_frame_pointer(struct cursor *cursor)
 bool recover_frame_pointer(struct cursor *cursor)
 {
 	struct unwind_entry *entry = cursor->entry;
-	uint64_t returns = cursor->registers.value[RSP] + WORD, pc;
+	uint64_t returns = cursor->registers.value[REGISTER_SP] + WORD, pc;
 	if (entry->seen_return && peek(cursor, returns + entry->seen_depth, &pc) && pc == entry->seen_return)
 		return set_frame_pointer(cursor, entry->seen_depth);
 
@@ -96,8 +95,9 @@ bool recover_frame_pointer(struct cursor *cursor)
 static bool try_rule(struct cursor *cursor, const struct rule *rule)
 {
 	struct registers caller = cursor->registers;
-	if (!rule_apply(rule, &caller, cursor->stack) || caller.value[RSP] <= cursor->registers.value[RSP] ||
-	    !is_return_address(cursor, caller.value[RIP]))
+	if (!rule_apply(rule, &caller, cursor->stack) ||
+	    caller.value[REGISTER_SP] <= cursor->registers.value[REGISTER_SP] ||
+	    !is_return_address(cursor, caller.value[REGISTER_PC]))
 		return false;
 	cursor->registers = caller;
 	return true;
@@ -108,16 +108,17 @@ static bool try_frame_pointer(struct cursor *cursor)
 	enum { FRAME_LIMIT_BYTES = 1 << 20 };
 	const struct registers *registers = &cursor->registers;
 	struct rule rule = rule_of_frame_pointer();
-	return register_known(registers, RBP) &&
-	       registers->value[RBP] - registers->value[RSP] < FRAME_LIMIT_BYTES && try_rule(cursor, &rule);
+	return register_known(registers, REGISTER_FP) &&
+	       registers->value[REGISTER_FP] - registers->value[REGISTER_SP] < FRAME_LIMIT_BYTES &&
+	       try_rule(cursor, &rule);
 }
 
 static bool return_from(struct cursor *cursor, uint64_t depth, uint64_t pc)
 {
-	uint64_t sp = cursor->registers.value[RSP] + depth + WORD;
+	uint64_t sp = cursor->registers.value[REGISTER_SP] + depth + WORD;
 	cursor->registers.known = 0;
-	register_set(&cursor->registers, RSP, sp);
-	register_set(&cursor->registers, RIP, pc);
+	register_set(&cursor->registers, REGISTER_SP, sp);
+	register_set(&cursor->registers, REGISTER_PC, pc);
 	return true;
 }
 
@@ -126,7 +127,7 @@ static bool try_matching_call(struct cursor *cursor)
 {
 	uint64_t address = cursor_address(cursor), pc;
 	for (uint64_t depth = 0;
-	     depth < CALLER_SEARCH_BYTES && peek(cursor, cursor->registers.value[RSP] + depth, &pc);
+	     depth < CALLER_SEARCH_BYTES && peek(cursor, cursor->registers.value[REGISTER_SP] + depth, &pc);
 	     depth += WORD) {
 		uint64_t callee = callee_of(cursor, pc);
 		struct unwind_entry *entry = cursor->entry;
@@ -148,8 +149,8 @@ static bool try_nearby_root(struct cursor *cursor)
 {
 	enum { START_FRAME_LIMIT_BYTES = 256 };
 	uint64_t pc;
-	for (uint64_t depth = 0;
-	     depth < START_FRAME_LIMIT_BYTES && peek(cursor, cursor->registers.value[RSP] + depth, &pc);
+	for (uint64_t depth = 0; depth < START_FRAME_LIMIT_BYTES &&
+				 peek(cursor, cursor->registers.value[REGISTER_SP] + depth, &pc);
 	     depth += WORD) {
 		const struct region *region;
 		const struct unwind_entry *entry = return_entry(cursor, pc, &region);
@@ -164,14 +165,14 @@ static bool try_nearby_root(struct cursor *cursor)
 static bool try_frameless(struct cursor *cursor)
 {
 	uint8_t code[INSTRUCTION_LIMIT_BYTES];
-	size_t size = memory_read_some(cursor->stack->tid, cursor->registers.value[RIP], code, sizeof code);
-	struct instruction next = instruction_decode(code, size);
-	bool pushed = next.operation == OP_BP_FROM_SP && !next.operand;
-	if (!pushed && next.operation != OP_RETURN && !(next.operation == OP_PUSH && next.reg == RBP))
+	size_t size = space_read_some(cursor->space, cursor->registers.value[REGISTER_PC], code, sizeof code);
+	struct instruction next = cursor->space->arch->decode(code, size);
+	bool pushed = next.operation == OP_FP_FROM_SP && !next.operand;
+	if (!pushed && next.operation != OP_RETURN && !(next.operation == OP_PUSH && next.reg == REGISTER_FP))
 		return false;
-	struct rule rule = EMPTY_RULE;
-	rule_add(&rule, RIP, RSP, pushed ? WORD : 0, true);
-	rule_add(&rule, RSP, RSP, pushed ? 2 * WORD : WORD, false);
+	struct rule rule = rule_empty(cursor->space->arch);
+	rule_add(&rule, REGISTER_PC, REGISTER_SP, pushed ? WORD : 0, true);
+	rule_add(&rule, REGISTER_SP, REGISTER_SP, pushed ? 2 * WORD : WORD, false);
 	return try_rule(cursor, &rule);
 }
 
@@ -179,7 +180,7 @@ bool recover_caller(struct cursor *cursor)
 {
 	const struct unwind_entry *entry = cursor->entry;
 	if (!entry)
-		return (register_known(&cursor->registers, RAX) && try_frameless(cursor)) ||
+		return (register_known(&cursor->registers, REGISTER_RESULT) && try_frameless(cursor)) ||
 		       try_frame_pointer(cursor);
 	return (entry->kind == ENTRY_WALKED && try_rule(cursor, &entry->rule)) || try_matching_call(cursor) ||
 	       try_frame_pointer(cursor) || try_nearby_root(cursor);

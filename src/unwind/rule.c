@@ -1,7 +1,5 @@
 #include "unwind/rule.h"
 
-#include "arch/instruction.h"
-
 int rule_add(struct rule *rule, int to, int from, int64_t offset, bool load)
 {
 	if (rule->count == RULE_STEP_LIMIT || from < 0 || offset != (int32_t)offset)
@@ -21,8 +19,8 @@ bool rule_apply(const struct rule *rule, struct registers *registers, struct sta
 		results[i] = 0;
 		if (!(known >> step->from & 1))
 			continue;
-		uint64_t base = step->from < REGISTER_COUNT ? registers->value[step->from]
-							    : results[step->from - REGISTER_COUNT];
+		uint64_t base = step->from < REGISTER_LIMIT ? registers->value[step->from]
+							    : results[step->from - REGISTER_LIMIT];
 		results[i] = base + (uint64_t)(int64_t)step->offset;
 		if (step->load && !stack_read_word(stack, results[i], &results[i]))
 			continue;
@@ -30,7 +28,7 @@ bool rule_apply(const struct rule *rule, struct registers *registers, struct sta
 		if (step->to != NO_REGISTER)
 			found |= 1U << step->to;
 	}
-	if (!(found >> RSP & 1) || !(found >> RIP & 1))
+	if (!(found >> REGISTER_SP & 1) || !(found >> REGISTER_PC & 1))
 		return false;
 	for (uint32_t i = 0; i < rule->count; i++)
 		if (rule->steps[i].to != NO_REGISTER)
@@ -47,19 +45,19 @@ bool rule_reads(const struct rule *rule, int reg)
 	return false;
 }
 
-struct rule rule_of_signal_frame(void)
+struct rule rule_of_signal_frame(const struct arch *arch)
 {
-	struct rule rule = EMPTY_RULE;
-	for (int reg = 0; reg < REGISTER_COUNT; reg++)
-		rule_add(&rule, reg, RSP, signal_frame_offset(reg), true);
+	struct rule rule = rule_empty(arch);
+	for (int reg = 0; reg < arch->register_count; reg++)
+		rule_add(&rule, reg, REGISTER_SP, arch->signal_frame_offset(reg), true);
 	return rule;
 }
 
 struct rule rule_of_frame_pointer(void)
 {
 	struct rule rule = { 0 };
-	rule_add(&rule, RBP, RBP, 0, true);
-	rule_add(&rule, RIP, RBP, 8, true);
-	rule_add(&rule, RSP, RBP, 16, false);
+	rule_add(&rule, REGISTER_FP, REGISTER_FP, 0, true);
+	rule_add(&rule, REGISTER_PC, REGISTER_FP, 8, true);
+	rule_add(&rule, REGISTER_SP, REGISTER_FP, 16, false);
 	return rule;
 }

@@ -9,7 +9,7 @@
 enum { RULE_STEP_LIMIT = 24, NO_REGISTER = 0xff };
 
 /* A step reads a slot: a register of the frame, or the result of an earlier step. */
-#define STEP_SLOT(index) (REGISTER_COUNT + (index))
+#define STEP_SLOT(index) (REGISTER_LIMIT + (index))
 
 struct rule_step {
 	uint8_t from, to; /* `to` is the caller's register that gets the result, if any */
@@ -30,7 +30,10 @@ enum rule_status {
 	RULE_IRREGULAR, /* depends on the registers' values in a way that steps cannot say */
 };
 
-#define EMPTY_RULE ((struct rule){ .kept = CALLEE_SAVED })
+static inline struct rule rule_empty(const struct arch *arch)
+{
+	return (struct rule){ .kept = arch->callee_saved };
+}
 
 /* Returns the step's slot, or -1 if the rule is full. */
 int rule_add(struct rule *rule, int to, int from, int64_t offset, bool load);
@@ -40,5 +43,5 @@ must_check bool rule_apply(const struct rule *rule, struct registers *registers,
 
 bool rule_reads(const struct rule *rule, int reg);
 
-struct rule rule_of_signal_frame(void);
+struct rule rule_of_signal_frame(const struct arch *arch);
 struct rule rule_of_frame_pointer(void);

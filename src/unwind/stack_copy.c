@@ -1,30 +1,29 @@
 #include "unwind/stack_copy.h"
 
-#include "proc/memory.h"
+enum { WINDOW_BYTES = 4 * MIN_PAGE_BYTES };
 
-enum { WINDOW_BYTES = 4 * PAGE_BYTES };
-
-static void copy_part(struct stack_part *part, pid_t tid, struct span span)
+static void copy_part(struct stack_part *part, const struct space *space, struct span span)
 {
 	part->start = span.start;
 	part->bytes.count = 0;
 	if (span.end <= span.start)
 		return;
 	vec_reserve(&part->bytes, span.end - span.start);
-	part->bytes.count = memory_read_some(tid, span.start, part->bytes.items, span.end - span.start);
+	part->bytes.count = space_read_some(space, span.start, part->bytes.items, span.end - span.start);
 }
 
-void stack_copy_take(struct stack_copy *stack, pid_t tid, const struct span spans[STACK_PARTS])
+void stack_copy_take(struct stack_copy *stack, const struct space *space,
+		     const struct span spans[STACK_PARTS])
 {
-	stack->tid = tid;
+	stack->space = space;
 	stack->live = stack->missed = false;
 	stack->window.bytes.count = 0;
 	for (int i = 0; i < STACK_PARTS; i++) {
-		copy_part(&stack->parts[i], tid, spans[i]);
+		copy_part(&stack->parts[i], space, spans[i]);
 		/* The red zone can reach into a page that is not mapped yet. */
 		if (!stack->parts[i].bytes.count)
-			copy_part(&stack->parts[i], tid,
-				  (struct span){ round_up(spans[i].start, PAGE_BYTES), spans[i].end });
+			copy_part(&stack->parts[i], space,
+				  (struct span){ round_up(spans[i].start, MIN_PAGE_BYTES), spans[i].end });
 	}
 }
 
@@ -44,7 +43,7 @@ bool stack_read_elsewhere(struct stack_copy *stack, uint64_t address, uint64_t *
 		stack->missed = true;
 		return false;
 	}
-	uint64_t page = address - address % PAGE_BYTES;
-	copy_part(&stack->window, stack->tid, (struct span){ page, page + WINDOW_BYTES });
+	uint64_t page = address - address % MIN_PAGE_BYTES;
+	copy_part(&stack->window, stack->space, (struct span){ page, page + WINDOW_BYTES });
 	return stack_part_read(&stack->window, address, word);
 }

@@ -1,10 +1,7 @@
 /* A thread's stack as it was at one instant: the memory that unwinding reads. */
 #pragma once
 
-#include "arch/registers.h"
-#include "base/span.h"
-
-#include <sys/types.h>
+#include "space/space.h"
 
 struct stack_part {
 	uint64_t start;
@@ -16,7 +13,7 @@ enum { STACK_PARTS = 2 };
 
 struct stack_copy {
 	struct stack_part parts[STACK_PARTS];
-	pid_t tid;
+	const struct space *space;
 	bool has_gap;             /* the parts are the two ends of one stack */
 	bool live;                /* what was not copied may be read from the target now */
 	bool missed;              /* something was wanted that was not copied */
@@ -24,7 +21,8 @@ struct stack_copy {
 };
 
 /* Copies as much of each span as is mapped. An empty span is skipped. */
-void stack_copy_take(struct stack_copy *stack, pid_t tid, const struct span spans[STACK_PARTS]);
+void stack_copy_take(struct stack_copy *stack, const struct space *space,
+		     const struct span spans[STACK_PARTS]);
 void stack_copy_deinit(struct stack_copy *stack);
 
 bool stack_read_elsewhere(struct stack_copy *stack, uint64_t address, uint64_t *word);

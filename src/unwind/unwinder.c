@@ -6,9 +6,9 @@ enum { SIGNAL_FRAME_LIMIT = 64, SIGNAL_CONTEXT_BYTES = 256, SAME_STACK_BYTES = 6
 
 static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_stack *out)
 {
-	uint64_t pc = cursor->registers.value[RIP];
+	uint64_t pc = cursor->registers.value[REGISTER_PC];
 	if (!cursor->region || pc < cursor->region->start || pc >= cursor->region->end) {
-		cursor->region = code_map_find(cursor->code, pc);
+		cursor->region = space_find_region(cursor->space, pc);
 		if (!cursor->region)
 			return false;
 		region_set_add(&out->regions, cursor->region);
@@ -21,7 +21,7 @@ static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_s
 	bool exact = cursor->entry ? cursor->entry->exact : !returned_to;
 	vec_push(&out->frames,
 		 (struct native_frame){ code_address_of(module->id, exact ? address : address - 1),
-					cursor->registers.value[RSP] });
+					cursor->registers.value[REGISTER_SP] });
 	return true;
 }
 
@@ -29,15 +29,15 @@ static bool step_by_table(struct cursor *cursor)
 {
 	struct unwind_entry *entry = cursor->entry;
 	struct registers *registers = &cursor->registers;
-	if (!register_known(registers, RBP))
-		return (!rule_reads(&entry->rule, RBP) || recover_frame_pointer(cursor)) &&
+	if (!register_known(registers, REGISTER_FP))
+		return (!rule_reads(&entry->rule, REGISTER_FP) || recover_frame_pointer(cursor)) &&
 		       rule_apply(&entry->rule, registers, cursor->stack);
-	uint64_t bp = registers->value[RBP], sp = registers->value[RSP];
+	uint64_t fp = registers->value[REGISTER_FP], sp = registers->value[REGISTER_SP];
 	if (!rule_apply(&entry->rule, registers, cursor->stack))
 		return false;
-	if (registers->value[RSP] == bp + 2 * sizeof bp) {
-		entry->seen_depth = bp - sp;
-		entry->seen_return = registers->value[RIP];
+	if (registers->value[REGISTER_SP] == fp + 2 * sizeof fp) {
+		entry->seen_depth = fp - sp;
+		entry->seen_return = registers->value[REGISTER_PC];
 	}
 	return true;
 }
@@ -63,9 +63,10 @@ static bool step(struct cursor *cursor)
 static enum unwind_end why_stuck(const struct cursor *cursor)
 {
 	if (cursor->stack->missed)
-		return register_known(&cursor->registers, RBP) ? UNWIND_LEFT_COPY : UNWIND_SEARCHED_COPY;
-	return (cursor->registers.known & CALLEE_SAVED) != CALLEE_SAVED ? UNWIND_NEEDS_REGISTERS
-									: UNWIND_LOST;
+		return register_known(&cursor->registers, REGISTER_FP) ? UNWIND_LEFT_COPY
+								       : UNWIND_SEARCHED_COPY;
+	uint32_t needed = cursor->space->arch->callee_saved;
+	return (cursor->registers.known & needed) != needed ? UNWIND_NEEDS_REGISTERS : UNWIND_LOST;
 }
 
 static void omit_middle(struct native_stack *out)
@@ -82,8 +83,9 @@ static void omit_middle(struct native_stack *out)
 
 static bool is_new_thread(const struct cursor *cursor)
 {
-	return cursor->entry && cursor->entry->after_clone && register_known(&cursor->registers, RAX) &&
-	       !cursor->registers.value[RAX];
+	return cursor->entry && cursor->entry->after_clone &&
+	       register_known(&cursor->registers, REGISTER_RESULT) &&
+	       !cursor->registers.value[REGISTER_RESULT];
 }
 
 static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
@@ -102,11 +104,11 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 		if (out->frames.count == 8 * (size_t)KEPT_AT_EACH_END)
 			omit_middle(out);
 
-		uint64_t inner_sp = cursor->registers.value[RSP];
+		uint64_t inner_sp = cursor->registers.value[REGISTER_SP];
 		cursor->stack->missed = false;
 		if (!step(cursor))
 			return why_stuck(cursor);
-		uint64_t sp = cursor->registers.value[RSP];
+		uint64_t sp = cursor->registers.value[REGISTER_SP];
 		returned_to = kind != ENTRY_SIGNAL;
 		/* Only vfork, which holds its return address in a register, has an empty frame. */
 		if (returned_to ? sp < inner_sp || (sp == inner_sp && depth)
@@ -122,13 +124,13 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 	return UNWIND_LOST;
 }
 
-void unwind(struct unwind_cache *cache, const struct code_map *code, const struct registers *registers,
+void unwind(struct unwind_cache *cache, const struct space *space, const struct registers *registers,
 	    struct stack_copy *stack, struct native_stack *out)
 {
 	unwind_cache_trim(cache);
-	struct cursor cursor = { .cache = cache, .code = code, .stack = stack, .registers = *registers };
+	struct cursor cursor = { .cache = cache, .space = space, .stack = stack, .registers = *registers };
 	out->frames.count = out->omitted = out->regions.count = 0;
-	out->used[0] = (struct span){ registers->value[RSP], registers->value[RSP] };
+	out->used[0] = (struct span){ registers->value[REGISTER_SP], registers->value[REGISTER_SP] };
 	out->used[1] = (struct span){ 0 };
 	out->end = walk(&cursor, out);
 	omit_middle(out);

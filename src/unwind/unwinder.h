@@ -1,7 +1,7 @@
 /* Registers and a copy of the stack in, code addresses out. */
 #pragma once
 
-#include "space/code_map.h"
+#include "space/space.h"
 #include "unwind/cache.h"
 
 /* A deeper stack keeps this many frames at each end. */
@@ -12,7 +12,7 @@ enum unwind_end {
 	UNWIND_NEEDS_REGISTERS, /* a stop would show them */
 	UNWIND_LEFT_COPY,
 	UNWIND_SEARCHED_COPY, /* either a stop or a larger copy may help */
-	UNWIND_LEFT_CODE,     /* a corrupt stack, or a code map that is out of date */
+	UNWIND_LEFT_CODE,     /* a corrupt stack, or regions that are out of date */
 	UNWIND_LOST,
 };
 
@@ -29,5 +29,5 @@ struct native_stack {
 	struct span used[STACK_PARTS]; /* the memory that the walk crossed */
 };
 
-void unwind(struct unwind_cache *cache, const struct code_map *code, const struct registers *registers,
+void unwind(struct unwind_cache *cache, const struct space *space, const struct registers *registers,
 	    struct stack_copy *stack, struct native_stack *out);

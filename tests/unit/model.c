@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "profile/graph.h"
 #include "random_profile.h"
-#include "sampler/batch.h"
 #include "sampler/scheduling/schedule.h"
 
 enum { SEEDS = 200 };
@@ -55,62 +54,4 @@ TEST(a_pruned_graph_joins_only_the_nodes_it_keeps)
 			assert_int_equal(ends, 2);
 		}
 	}
-}
-
-TEST(cpu_time_goes_only_to_running_samples_and_adds_up)
-{
-	scoped(batch_deinit) struct batch batch = EMPTY_BATCH;
-	struct accumulator accumulator = EMPTY_ACCUMULATOR;
-	accumulator_observe(&accumulator, (struct observation){ .stack = 0, .state = STATE_RUNNING },
-			    (struct moment){ 0, 0 });
-	accumulator_observe(&accumulator, (struct observation){ .stack = 1, .state = STATE_QUEUED },
-			    (struct moment){ 1, 10 });
-	accumulator_observe(&accumulator, (struct observation){ .stack = 2, .state = STATE_RUNNING },
-			    (struct moment){ 5, 50 });
-	accumulator_close(&accumulator, (struct moment){ 7, 75 });
-	batch_add(&batch, &(struct identity){ 0 }, &accumulator, 100);
-	const struct weights expected[] = { { 1, 10, 33 }, { 4, 40, 0 }, { 2, 25, 67 } };
-	assert_int_equal(table_count(&batch.rows), COUNT_OF(expected));
-	for (uint32_t id = 0; id < COUNT_OF(expected); id++)
-		assert_memory_equal(table_value(&batch.rows, id), &expected[id], sizeof *expected);
-}
-
-TEST(waits_too_short_to_sample_are_taken_from_the_kernels_total)
-{
-	/* Of 1,000 ns seen running: the kernel's CPU and waiting times, and what is then left running. */
-	const int64_t cases[][3] = {
-		{ 600, 400, 600 }, { 600, 900, 600 }, { 300, 400, 600 }, { 900, 50, 1000 }
-	};
-	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct accumulator accumulator = EMPTY_ACCUMULATOR;
-		accumulator_observe(&accumulator, (struct observation){ .stack = 7, .state = STATE_RUNNING },
-				    (struct moment){ 0, 0 });
-		accumulator_close(&accumulator, (struct moment){ 100, 1000 });
-		accumulator_correct_queued(&accumulator, cases[i][0], cases[i][1]);
-		const struct weights *running = table_value(&accumulator.counts, 0),
-				     *queued = table_put(
-					     &accumulator.counts,
-					     &(struct observation){ .stack = 7, .state = STATE_QUEUED },
-					     sizeof(struct observation), NULL);
-		assert_int_equal(running->wall_ns, cases[i][2]);
-		assert_int_equal(queued->wall_ns, 1000 - cases[i][2]);
-		assert_int_equal(running->samples, 100);
-		table_deinit(&accumulator.counts);
-	}
-}
-
-TEST(ticks_fill_their_slots_evenly_and_a_stall_is_counted)
-{
-	struct schedule schedule;
-	schedule_init(&schedule, 0, 100);
-	int64_t missed = 0, early = 0;
-	for (int64_t tick = 0; tick < 4000; tick++) {
-		int64_t due_ns = schedule.due_ns;
-		assert_int_equal(schedule_take(&schedule, due_ns, &missed), tick * 10 * MILLISECOND);
-		early += due_ns % (10 * MILLISECOND) < 5 * MILLISECOND;
-	}
-	assert_in_range(early, 1850, 2150);
-	assert_int_equal(missed, 0);
-	schedule_take(&schedule, 41 * SECOND, &missed);
-	assert_in_range(missed, 90, 100);
 }

@@ -1,7 +1,7 @@
 #include "random_profile.h"
 
 #include "base/random.h"
-#include "stack/symbolization.h"
+#include "sampler/counting/counts.h"
 
 static uint32_t random_frame(struct profile *profile, uint64_t *random, bool may_be_inlined, uint64_t address)
 {

@@ -1,6 +1,6 @@
 #include "unit.h"
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "base/random.h"
 #include "proc/access.h"
 #include "ptrace/stopper.h"
@@ -77,8 +77,8 @@ TEST(instructions_are_decoded)
 	} cases[] = {
 		{ "\x41\x57", 2, OP_PUSH, 0 },
 		{ "\x48\x83\xec\x28", 4, OP_ADD_TO_SP, -40 },
-		{ "\x48\x89\xe5", 3, OP_BP_FROM_SP, 0 },
-		{ "\x48\x8d\x65\xd8", 4, OP_SP_FROM_BP, -40 },
+		{ "\x48\x89\xe5", 3, OP_FP_FROM_SP, 0 },
+		{ "\x48\x8d\x65\xd8", 4, OP_SP_FROM_FP, -40 },
 		{ "\x48\x29\xc4", 3, OP_SP_UNKNOWN, 0 },
 		{ "\xe8\xfb\xff\xff\xff", 5, OP_CALL, -5 },
 		{ "\x41\xff\x54\x24\x08", 5, OP_CALL_INDIRECT, 0 },
@@ -87,7 +87,7 @@ TEST(instructions_are_decoded)
 	};
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		struct instruction instruction =
-			instruction_decode((const uint8_t *)cases[i].code, cases[i].length);
+			host_arch->decode((const uint8_t *)cases[i].code, cases[i].length);
 		assert_int_equal(instruction.length, cases[i].length);
 		assert_int_equal(instruction.operation, cases[i].operation);
 		assert_int_equal(instruction.operand, cases[i].operand);
@@ -98,8 +98,7 @@ TEST(random_bytes_never_decode_past_their_end)
 {
 	for (uint64_t seed = 0; seed < 100000; seed++) {
 		uint64_t random = seed, code[] = { random_next(&random), random_next(&random) };
-		struct instruction instruction =
-			instruction_decode((const uint8_t *)code, seed % sizeof code);
+		struct instruction instruction = host_arch->decode((const uint8_t *)code, seed % sizeof code);
 		assert_true(instruction.operation == OP_HALT || instruction.length <= seed % sizeof code);
 	}
 }

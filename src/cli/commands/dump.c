@@ -4,32 +4,34 @@
 #include "cli/commands.h"
 #include "cli/log.h"
 #include "cli/output/outputs.h"
-#include "profile/columns.h"
+#include "snapshot/live.h"
 
 static int run(struct options *options)
 {
 	/* The first tick is always taken, however short the capture. */
 	options->timing.duration_ns = 1;
 	options->sampling.stop_all = true;
-	options->output.view.by = COLUMN_SAMPLES;
-	options->output.view.lines = true;
 
 	struct error err;
+	scoped(snapshot_sink_deinit) struct snapshot_sink sink;
+	snapshot_sink_init(&sink);
 	scoped_capture capture;
-	if (!capture_open(&capture, options, &err) || !sampler_start(capture.sampler, &err))
+	if (!capture_open(&capture, options, &sink.sink, &err) || !sampler_start(capture.sampler, &err))
 		return log_failure(&err);
 	while (capture_wait(&capture, NEVER) != WAKE_END)
 		continue;
-	scoped_profile profile;
-	time_profile_init(&profile);
-	capture_stop(&capture, &profile);
+	scoped(snapshot_deinit) struct snapshot snapshot;
+	snapshot_init(&snapshot);
+	snapshot.command = snapshot_text(&snapshot, capture.command_line);
+	capture_stop(&capture, &snapshot.names);
 	events_close(capture.events);
-	capture_collect(&capture, &profile);
 
-	scoped_view view;
-	if (!view_init(&view, &profile, &options->output.view, &err))
-		return log_failure(&err);
-	write_thread_stacks(&view, stdout);
+	scoped(batch_deinit) struct batch batch = sampler_take(capture.sampler);
+	size_t logged_notes = snapshot.names.notes.count;
+	snapshot_sink_collect(&sink, &batch, &capture.symbolizer, options->output.view.frames, &snapshot);
+	stack_symbolizer_release(&capture.symbolizer, &batch.retired);
+	capture_note_omissions(&capture, &batch, &snapshot.names, logged_notes);
+	write_thread_stacks(&snapshot, stdout);
 	return flush_standard_output(&err) ? EXIT_SUCCESS : log_failure(&err);
 }
 

@@ -84,11 +84,30 @@ static enum wake wait_hooked(struct source *source, int64_t deadline_ns)
 	return wake == WAKE_READABLE ? WAKE_END : wake;
 }
 
+static running_stack_vec running_stacks(const struct counts *counts, const struct batch *batch)
+{
+	running_stack_vec stacks = { 0 };
+	for (uint32_t id = 0; id < table_count(&counts->rows); id++) {
+		const struct counts_row *row = table_key(&counts->rows, id);
+		const struct weights *weights = table_value(&counts->rows, id);
+		uint32_t stack = row->observation.stack;
+		if (weights->cpu_ns && weights->samples)
+			vec_push(&stacks,
+				 (struct running_stack){ table_key(&batch->stacks, stack),
+							 table_key_size(&batch->stacks, stack),
+							 table_key(&counts->identities, row->identity),
+							 weights->cpu_ns });
+	}
+	return stacks;
+}
+
 static enum wake wait_growing(struct source *source, int64_t deadline_ns)
 {
 	enum wake wake = capture_wait(source->capture, MIN(deadline_ns, clock_now() + GROWTH_STEP_NS));
 	scoped(batch_deinit) struct batch batch = sampler_take(source->capture->sampler);
-	growth_add(&source->growth, process_live_thread(&source->process), &batch);
+	scoped(counts_deinit) struct counts counts = counter_take(&source->capture->counter);
+	scoped_vec running_stack_vec running = running_stacks(&counts, &batch);
+	growth_add(&source->growth, process_live_thread(&source->process), &running, &batch.facts);
 	allocation_table_release_modules(&source->growth.allocations, NULL, &source->capture->symbolizer,
 					 &batch.retired);
 	free(allocation_table_merge_sites(&source->growth.allocations));
@@ -196,7 +215,7 @@ static int run(struct options *options)
 	outputs_follow_timing(&outputs, &options->timing);
 	scoped_capture capture;
 	scoped(source_deinit) struct source source = { .capture = &capture, .process.tasks = -1 };
-	if (!capture_open(&capture, options, &err) || !prepare_hooks(&source, &options->heap, &err) ||
+	if (!capture_open(&capture, options, NULL, &err) || !prepare_hooks(&source, &options->heap, &err) ||
 	    !start(&source, &outputs, &err))
 		return log_failure(&err);
 	outputs_default_to_files(&outputs, capture.name, capture.pid);

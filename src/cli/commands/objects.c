@@ -1,4 +1,5 @@
 /* pidprof objects: what fills a Python process, what is growing, and who holds it. */
+#include "census/census.h"
 #include "census/retainers.h"
 #include "cli/capture.h"
 #include "cli/commands.h"

@@ -73,8 +73,9 @@ static int run(struct options *options)
 	if (!outputs_check(&outputs, &profile, true, &err))
 		return log_failure(&err);
 	scoped_capture capture;
-	bool recorded = capture_open(&capture, options, &err) ? record(&capture, options, &outputs, &profile)
-							      : log_error(&err);
+	bool recorded = capture_open(&capture, options, NULL, &err)
+				? record(&capture, options, &outputs, &profile)
+				: log_error(&err);
 	if (!capture.child)
 		return recorded ? EXIT_SUCCESS : EXIT_FAILURE;
 	events_close(capture.events);

@@ -271,10 +271,10 @@ static int run(struct options *options)
 	if (!outputs_check(&outputs, &top.figures.all, false, &err))
 		return log_failure(&err);
 	scoped_capture capture;
-	if (!capture_open(&capture, options, &err))
+	if (!capture_open(&capture, options, NULL, &err))
 		return log_failure(&err);
 	top.capture = &capture;
-	sampler_set_cumulative(capture.sampler);
+	capture.counter.cumulative = true;
 	outputs_default_to_files(&outputs, capture.name, capture.pid);
 	capture.keeps_notes_quiet = top.choices.interactive = screen_is_possible();
 	if (!options->timing.every_ns)

@@ -1,7 +1,6 @@
 #include "heap/hooks/allocator.h"
 
 #include "base/text.h"
-#include "proc/memory.h"
 #include "ptrace/remote_call.h"
 #include "space/sections.h"
 
@@ -34,8 +33,7 @@ static bool check_threads(const struct allocator *allocator, const struct proces
 	return true;
 }
 
-static bool check_program(struct allocator *allocator, const struct region *program, pid_t tid,
-			  struct error *err)
+static bool check_program(struct allocator *allocator, const struct region *program, struct error *err)
 {
 	enum { TAG_LIMIT = 256 };
 	GElf_Shdr header;
@@ -49,8 +47,8 @@ static bool check_program(struct allocator *allocator, const struct region *prog
 	if (!dynamic || !image_segment(&program->module->image, PT_INTERP))
 		return fail(err, "it is statically linked");
 	Elf64_Dyn tags[TAG_LIMIT];
-	size_t count = memory_read_some(tid, program->bias + dynamic->p_vaddr, tags,
-					MIN(dynamic->p_memsz, sizeof tags)) /
+	size_t count = space_read_some(allocator->linker.space, program->bias + dynamic->p_vaddr, tags,
+				       MIN(dynamic->p_memsz, sizeof tags)) /
 		       sizeof *tags;
 	for (size_t i = 0; i < count; i++)
 		if (tags[i].d_tag == DT_DEBUG)
@@ -97,47 +95,39 @@ static uint64_t padding_in(const struct region *region)
 		    segment_end > region->start)
 			end = MAX(end, segment_end);
 	}
-	return end && end + TRAMPOLINE_BYTES <= region->end && region->end - end < PAGE_BYTES ? end : 0;
+	return end && end + TRAMPOLINE_BYTES <= region->end && region->end - end < MIN_PAGE_BYTES ? end : 0;
 }
 
-static const struct region *program_in(const struct code_map *code)
-{
-	const struct region *program = NULL;
-	vec_each (region, &code->regions)
-		if (region->module->is_program)
-			program = region;
-	return program;
-}
-
-bool allocator_examine(struct allocator *allocator, const struct process *process, struct code_map *code,
+bool allocator_examine(struct allocator *allocator, const struct process *process, struct space *space,
 		       bool despite_seccomp, struct error *err)
 {
-	pid_t tid = process_live_thread(process);
+	allocator->linker.space = space;
 	allocator->despite_seccomp = despite_seccomp;
-	if (!program_in(code))
+	if (!space_find_program(space))
 		return fail(err, "its program could not be read");
-	if (!check_program(allocator, program_in(code), tid, err) || !check_threads(allocator, process, err))
+	if (!check_program(allocator, space_find_program(space), err) ||
+	    !check_threads(allocator, process, err))
 		return false;
-	scoped(read_log_deinit) struct read_log log = { .tid = tid };
+	scoped(read_log_deinit) struct read_log log = { .space = space };
 	scoped_vec link_vec links = { 0 };
-	links_read(&allocator->linker, code, &log, &links);
+	links_read(&allocator->linker, &log, &links);
 	const struct region *program = links.count ? links.items->region : NULL;
 	if (!program)
 		return fail(err, "its dynamic linker has not finished starting it");
-	linker_examine(&allocator->linker, &links, tid);
+	linker_examine(&allocator->linker, &links);
 	find_real(allocator, &links);
 	if (allocator->home == program->module)
 		return fail(err, "its allocator is linked into the program");
 	if (!allocator->real[HOOK_MALLOC].address || !allocator->real[HOOK_FREE].address ||
 	    !allocator->real[HOOK_REALLOC].address)
 		return fail(err, "no one library provides its malloc, realloc and free");
-	if (strstr(allocator->home->path, "san.so") || strstr(allocator->home->path, "san-x86_64.so"))
+	if (strstr(allocator->home->path, "san.so") || strstr(allocator->home->path, "libclang_rt."))
 		return fail(err, "it runs under a sanitizer");
 	allocator->anchors[0] = *program;
-	module_hold(code->modules, program->module);
-	module_hold(code->modules, allocator->home);
+	module_hold(space->modules, program->module);
+	module_hold(space->modules, allocator->home);
 	/* Neither of these two is ever unloaded, as a copy in another link namespace may be. */
-	vec_each (region, &code->regions)
+	vec_each (region, &space->regions)
 		for (size_t i = 0; i < COUNT_OF(allocator->anchors) && !allocator->padding; i++)
 			if (region->module == allocator->anchors[i].module &&
 			    region->bias == allocator->anchors[i].bias)

@@ -17,7 +17,7 @@ struct allocator {
 
 /* Only reads. The error says why the process must not be hooked. */
 must_check bool allocator_examine(struct allocator *allocator, const struct process *process,
-				  struct code_map *code, bool despite_seccomp, struct error *err);
+				  struct space *space, bool despite_seccomp, struct error *err);
 void allocator_deinit(struct allocator *allocator);
 
 /* The part of that which may change at any time. */

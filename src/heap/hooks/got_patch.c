@@ -13,13 +13,13 @@ enum { NOTE_LIMIT = 8, PATH_LIMIT = 1024 };
 
 void got_patcher_init(struct got_patcher *got, struct holder *holder, struct capture_facts *facts,
 		      struct allocator *allocator, const struct installation *installation,
-		      struct code_map *code)
+		      struct space *space)
 {
 	*got = (struct got_patcher){ .holder = holder,
 				     .facts = facts,
 				     .omissions = TABLE_OF(enum omission),
 				     .delays = TABLE_OF(int64_t) };
-	got_plan_init(&got->plan, allocator, installation, code);
+	got_plan_init(&got->plan, allocator, installation, space);
 }
 
 void got_patcher_deinit(struct got_patcher *got)
@@ -40,7 +40,7 @@ static void *value_by_path(struct table *table, const char *path)
 static void plan_anew(struct got_patcher *got)
 {
 	const struct table *found = &got->plan.omissions;
-	got_plan_make(&got->plan, process_live_thread(got->holder->process));
+	got_plan_make(&got->plan);
 	got->planned_ns = got->checked_ns = clock_now();
 	for (uint32_t id = 0; id < table_count(found); id++) {
 		enum omission *why = value_by_path(&got->omissions, table_key(found, id));
@@ -55,15 +55,15 @@ struct attempt {
 	bool held;
 };
 
-static void write_entries(struct hold *hold, const struct got_plan *plan, pid_t tid, bool all_held,
-			  bool none_unloaded)
+static void write_entries(struct hold *hold, const struct got_plan *plan, bool all_held, bool none_unloaded)
 {
 	vec_each (rewrite, &plan->rewrites) {
 		uint64_t value;
 		if ((rewrite->needs_all_held && !all_held) || (rewrite->unloadable && !none_unloaded))
 			continue;
 		/* The rest may rely on this one; the next round plans anew. */
-		if (!memory_read(tid, rewrite->address, &value, sizeof value) || value != rewrite->from ||
+		if (!space_read(plan->space, rewrite->address, &value, sizeof value) ||
+		    value != rewrite->from ||
 		    !hold_write(hold, rewrite->address, &rewrite->to, sizeof rewrite->to))
 			return;
 	}
@@ -74,16 +74,15 @@ static void write_safely(struct hold *hold, void *context)
 {
 	struct attempt *attempt = context;
 	const struct got_plan *plan = attempt->plan;
-	pid_t tid = process_live_thread(hold->holder->process);
 	bool all_held = attempt->scope == HOLD_ALL, locks = false;
 	attempt->held = true;
-	if (!stub_is_present(plan->installation, tid))
+	if (!stub_is_present(plan->installation))
 		return;
 	vec_each (rewrite, &plan->rewrites)
 		locks |= !all_held && rewrite->unloadable && !rewrite->needs_all_held;
-	bool none_unloaded = (all_held || (locks && unload_lock_take(&plan->unload_lock, hold, tid))) &&
-			     read_log_holds(&plan->basis, tid);
-	write_entries(hold, plan, tid, all_held, none_unloaded);
+	bool none_unloaded = (all_held || (locks && unload_lock_take(&plan->unload_lock, hold))) &&
+			     read_log_holds(&plan->basis);
+	write_entries(hold, plan, all_held, none_unloaded);
 	if (locks)
 		unload_lock_release(&plan->unload_lock, hold);
 }
@@ -136,13 +135,13 @@ void got_patcher_rewrite(struct got_patcher *got, enum got_direction direction)
 }
 
 /* Reading every slot each time costs 2% of a core. They seldom change but soon after a library is loaded. */
-static bool has_changed(struct got_patcher *got, pid_t tid)
+static bool has_changed(struct got_patcher *got)
 {
 	int64_t now_ns = clock_now();
 	if (now_ns - got->planned_ns > SETTLING_NS && now_ns - got->checked_ns < SETTLING_NS)
-		return !read_log_holds(&got->plan.last_link, tid);
+		return !read_log_holds(&got->plan.last_link);
 	got->checked_ns = now_ns;
-	return !read_log_holds(&got->plan.basis, tid);
+	return !read_log_holds(&got->plan.basis);
 }
 
 static void count_delay(struct got_patcher *got, int64_t delay_ns)
@@ -159,11 +158,11 @@ static void count_delay(struct got_patcher *got, int64_t delay_ns)
 	}
 }
 
-void got_patcher_update(struct got_patcher *got, pid_t tid)
+void got_patcher_update(struct got_patcher *got)
 {
 	count_delay(got, clock_now() - got->tried_ns);
 	got->tried_ns = clock_now();
-	if (has_changed(got, tid))
+	if (has_changed(got))
 		plan_anew(got);
 	if (has_rewrite(&got->plan, true))
 		carry_out(got, HOLD_ALL);

@@ -15,7 +15,7 @@ struct got_patcher {
 
 void got_patcher_init(struct got_patcher *got, struct holder *holder, struct capture_facts *facts,
 		      struct allocator *allocator, const struct installation *installation,
-		      struct code_map *code);
+		      struct space *space);
 void got_patcher_deinit(struct got_patcher *got);
 
 enum got_direction { GOT_TO_STUB, GOT_RESTORED };
@@ -24,7 +24,7 @@ enum got_direction { GOT_TO_STUB, GOT_RESTORED };
 void got_patcher_rewrite(struct got_patcher *got, enum got_direction direction);
 
 /* Call often: hooks the libraries that have come, and those that have had to wait. */
-void got_patcher_update(struct got_patcher *got, pid_t tid);
+void got_patcher_update(struct got_patcher *got);
 
 /* Says which modules' calls are missing. */
 void got_patcher_add_notes(const struct got_patcher *got, struct profile *profile);

@@ -3,11 +3,13 @@
 #include <link.h>
 
 void got_plan_init(struct got_plan *plan, struct allocator *allocator,
-		   const struct installation *installation, struct code_map *code)
+		   const struct installation *installation, struct space *space)
 {
 	*plan = (struct got_plan){ .allocator = allocator,
 				   .installation = installation,
-				   .code = code,
+				   .space = space,
+				   .basis.space = space,
+				   .last_link.space = space,
 				   .omissions = TABLE_OF(enum omission),
 				   .unbound = TABLE_OF(uint64_t) };
 }
@@ -54,19 +56,19 @@ enum binding {
 static enum binding binding_of(const struct got_plan *plan, const struct region *region,
 			       const struct import *import, uint64_t value)
 {
-	const struct region *target = code_map_find(plan->code, value);
+	const struct region *target = space_find_region(plan->space, value);
 	if (value == plan->allocator->real[import->hook].address)
 		return BOUND_TO_REAL;
 	if (value == entry_of(plan, import->hook))
 		return BOUND_TO_STUB;
 	/* Libraries such as libcurl and libxml2 call through variables that their user may set. */
-	if (import->relocation == R_X86_64_64)
+	if (import->relocation == host_arch->relocation_absolute)
 		return REASSIGNED;
 	if (!target)
 		return UNRELOCATED;
 	/* A lazy slot starts out as its word in the file, moved with the module. */
 	uint64_t in_file;
-	bool may_be_lazy = import->relocation == R_X86_64_JUMP_SLOT;
+	bool may_be_lazy = import->relocation == host_arch->relocation_jump_slot;
 	if (may_be_lazy && target->module == region->module && target->bias == region->bias &&
 	    (region->module->kind == MODULE_MEMORY
 		     ? !imports_in(plan, region)->defines[import->name].address
@@ -81,7 +83,7 @@ static enum binding binding_of(const struct got_plan *plan, const struct region 
 static bool is_variable(const struct module *module, const struct import *import)
 {
 	const Elf64_Phdr *constant = image_segment(&module->image, PT_GNU_RELRO);
-	return import->relocation == R_X86_64_64 &&
+	return import->relocation == host_arch->relocation_absolute &&
 	       !(constant && import->address - constant->p_vaddr < constant->p_memsz);
 }
 
@@ -107,7 +109,7 @@ static uint64_t future_binding(struct planner *planner, const struct import *imp
 	if (!planner->has_scope && !planner->is_audited)
 		link_read_scope(linker, planner->link, &plan->basis, &planner->scope);
 	planner->has_scope = true;
-	return linker_resolve(linker, plan->code, planner->links, &planner->scope, import);
+	return linker_resolve(linker, planner->links, &planner->scope, import);
 }
 
 static void add_rewrite(struct planner *planner, const struct import *import, uint64_t from, uint64_t to)
@@ -158,7 +160,7 @@ static bool plan_hooking(struct planner *planner, const struct import *import, u
 static bool is_in_place(struct got_plan *plan, const struct region *region)
 {
 	const struct image *image = &region->module->image;
-	uint8_t signature[PAGE_BYTES];
+	uint8_t signature[MIN_PAGE_BYTES];
 	return read_log_read(&plan->basis, region->bias + image->base + image->signature_offset, signature,
 			     image->signature_size) &&
 	       memcmp(signature, image_signature(image), image->signature_size) == 0;
@@ -197,8 +199,8 @@ static bool is_listed(const link_vec *links, const struct region *region)
 /* Notes the modules of other link namespaces, which have a libc each. True if one of them is an auditor. */
 static bool examine_unlisted(struct got_plan *plan, const link_vec *links)
 {
-	bool audited = false, settled = read_log_holds(&plan->basis, plan->basis.tid);
-	vec_each (region, &plan->code->regions) {
+	bool audited = false, settled = read_log_holds(&plan->basis);
+	vec_each (region, &plan->space->regions) {
 		if (region->module->kind == MODULE_GENERATED || is_listed(links, region))
 			continue;
 		const struct module_imports *found = imports_in(plan, region);
@@ -215,18 +217,18 @@ static int compare_backwards(const void *left, const void *right)
 	return compare_leading_words(right, left);
 }
 
-void got_plan_make(struct got_plan *plan, pid_t tid)
+void got_plan_make(struct got_plan *plan)
 {
 	plan->rewrites.count = 0;
 	table_deinit(&plan->paths);
 	table_deinit(&plan->omissions);
-	read_log_restart(&plan->basis, tid);
-	read_log_restart(&plan->last_link, tid);
+	read_log_restart(&plan->basis);
+	read_log_restart(&plan->last_link);
 	scoped_vec link_vec links = { 0 };
-	links_read(&plan->allocator->linker, plan->code, &plan->basis, &links);
+	links_read(&plan->allocator->linker, &plan->basis, &links);
 	if (links.count)
 		read_log_word(&plan->last_link, vec_last(&links).address + offsetof(struct link_map, l_next));
-	unload_lock_init(&plan->unload_lock, &plan->allocator->linker, plan->code, plan->installation, tid);
+	unload_lock_init(&plan->unload_lock, &plan->allocator->linker, plan->installation);
 	bool audited = examine_unlisted(plan, &links);
 	vec_each (link, &links) {
 		struct planner planner = { plan, &links, link, .is_audited = audited };

@@ -18,7 +18,7 @@ struct rewrite {
 struct got_plan {
 	struct allocator *allocator;
 	const struct installation *installation;
-	struct code_map *code;
+	struct space *space;
 	struct unload_lock unload_lock;
 	bool restores;
 	VEC(struct rewrite) rewrites; /* in the order in which to make them */
@@ -30,8 +30,8 @@ struct got_plan {
 };
 
 void got_plan_init(struct got_plan *plan, struct allocator *allocator,
-		   const struct installation *installation, struct code_map *code);
+		   const struct installation *installation, struct space *space);
 void got_plan_deinit(struct got_plan *plan);
 
 /* Replaces the plan with one for the target as it is now. */
-void got_plan_make(struct got_plan *plan, pid_t tid);
+void got_plan_make(struct got_plan *plan);

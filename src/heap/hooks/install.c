@@ -3,14 +3,12 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "proc/memory.h"
 #include "ptrace/remote_call.h"
 
 #include <dirent.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
 
 #define MEMORY_FILE_PATH "/memfd:pidprof (deleted)"
 
@@ -54,28 +52,28 @@ static bool is_stub_mapping(const struct mapping *mapping)
 	return text_equal(mapping->path, MEMORY_FILE_PATH) && mapping_executable(mapping) && !mapping->offset;
 }
 
-static bool has_live_owner(pid_t tid, uint64_t base)
+static bool has_live_owner(const struct space *space, uint64_t base)
 {
 	uint64_t on = 0;
 	uint32_t owner = 0;
-	return memory_read(tid, base + offsetof(struct stub_area, private.on), &on, sizeof on) && on &&
-	       memory_read(tid, base + offsetof(struct stub_area, shared.owner), &owner, sizeof owner) &&
+	return space_read(space, base + offsetof(struct stub_area, private.on), &on, sizeof on) && on &&
+	       space_read(space, base + offsetof(struct stub_area, shared.owner), &owner, sizeof owner) &&
 	       owner & OWNER_ID_MASK;
 }
 
-static bool find_earlier_stub(struct installer *installer, pid_t tid)
+static bool find_earlier_stub(struct installer *installer)
 {
 	struct installation *installation = installer->installation;
 	scoped_maps maps;
-	if (!maps_read(&maps, tid))
+	if (!space_read_maps(installation->space, &maps))
 		return fail(installer->err, "it has exited");
 	vec_each (mapping, &maps.mappings) {
 		struct stub_code code;
 		if (!is_stub_mapping(mapping))
 			continue;
-		if (has_live_owner(tid, mapping->start))
+		if (has_live_owner(installation->space, mapping->start))
 			return fail(installer->err, OTHER_PIDPROF);
-		if (memory_read(tid, mapping->start, &code, sizeof code) &&
+		if (space_read(installation->space, mapping->start, &code, sizeof code) &&
 		    memcmp(&code, &installation->code, sizeof code) == 0) {
 			const struct mapping *private =
 				vec_find_range(&maps.mappings, mapping->start + sizeof code);
@@ -138,26 +136,29 @@ static struct system_call call_for(const struct installer *installer)
 	uint64_t private = offsetof(struct stub_area, private), shared = offsetof(struct stub_area, shared);
 	switch (installer->step) {
 	case STEP_CREATE_FILE:
-		return (struct system_call){ SYS_memfd_create,
-					     { installer->allocator->padding + TRAMPOLINE_NAME_AT,
-					       MFD_CLOEXEC | MFD_ALLOW_SEALING } };
-	case STEP_MAP_CODE:
 		return (struct system_call){
-			SYS_mmap, { 0, sizeof(struct stub_area), PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0 }
+			CALL_memfd_create, .arguments = { installer->allocator->padding + TRAMPOLINE_NAME_AT,
+							  MFD_CLOEXEC | MFD_ALLOW_SEALING }
 		};
+	case STEP_MAP_CODE:
+		return (struct system_call){ CALL_mmap,
+					     .arguments = { 0, sizeof(struct stub_area),
+							    PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0 } };
 	case STEP_MAP_PRIVATE:
-		return (struct system_call){ SYS_mmap,
-					     { base + private, shared - private, PROT_READ | PROT_WRITE,
-					       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, none, 0 } };
+		return (struct system_call){
+			CALL_mmap, .arguments = { base + private, shared - private, PROT_READ | PROT_WRITE,
+						  MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, none, 0 }
+		};
 	case STEP_WIPE_ON_FORK:
-		return (struct system_call){ SYS_madvise,
-					     { base + private, shared - private, MADV_WIPEONFORK } };
+		return (struct system_call){ CALL_madvise, .arguments = { base + private, shared - private,
+									  MADV_WIPEONFORK } };
 	case STEP_MAP_SHARED:
-		return (struct system_call){ SYS_mmap,
-					     { base + shared, sizeof(struct stub_shared),
-					       PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, shared } };
+		return (struct system_call){
+			CALL_mmap, .arguments = { base + shared, sizeof(struct stub_shared),
+						  PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, fd, shared }
+		};
 	default:
-		return (struct system_call){ SYS_close, { fd } };
+		return (struct system_call){ CALL_close, .arguments = { fd } };
 	}
 }
 
@@ -196,7 +197,7 @@ static bool take_step(struct hold *hold, struct installer *installer, pid_t tid)
 		return true;
 	}
 	/* A pidprof that does not share our lock may have been quicker. */
-	if (installer->step == STEP_MAP_SHARED && has_live_owner(tid, installation->base)) {
+	if (installer->step == STEP_MAP_SHARED && has_live_owner(installation->space, installation->base)) {
 		error_set(installer->err, OTHER_PIDPROF);
 		installer->failed = true;
 		installer->step = STEP_CLOSE_FILE;
@@ -221,8 +222,8 @@ static bool take_step(struct hold *hold, struct installer *installer, pid_t tid)
 
 static bool begin(struct hold *hold, struct installer *installer, pid_t tid)
 {
-	if (!find_earlier_stub(installer, tid) ||
-	    !(hold_write(hold, installer->allocator->padding, trampoline_code, TRAMPOLINE_BYTES) ||
+	if (!find_earlier_stub(installer) ||
+	    !(hold_write(hold, installer->allocator->padding, host_arch->trampoline, TRAMPOLINE_BYTES) ||
 	      fail(installer->err, "the kernel does not let pidprof write to its code; use --no-hooks"))) {
 		installer->failed = true;
 		installer->step = STEP_DONE;
@@ -230,7 +231,7 @@ static bool begin(struct hold *hold, struct installer *installer, pid_t tid)
 	}
 	if (installer->remote_fd >= 0 && is_our_file(tid, installer->remote_fd) &&
 	    !make_call(hold, installer,
-		       &(struct system_call){ SYS_close, { (uint64_t)installer->remote_fd } },
+		       &(struct system_call){ CALL_close, .arguments = { (uint64_t)installer->remote_fd } },
 		       &(int64_t){ 0 }))
 		return false;
 	installer->remote_fd = -1;
@@ -246,7 +247,8 @@ static void work(struct hold *hold, void *context)
 		return;
 	pid_t tid = stop->tid;
 	const struct region *anchors = installer->allocator->anchors;
-	if (!regions_current(&(struct region_set){ { &anchors[0], &anchors[1] }, 2 }, tid)) {
+	if (!space_has_regions(installer->installation->space,
+			       &(struct region_set){ { &anchors[0], &anchors[1] }, 2 })) {
 		installer->step = STEP_DONE;
 		give_up(installer, "it has started another program");
 	}
@@ -274,16 +276,16 @@ static bool lock_process(struct installation *installation, const struct process
 }
 
 /* The lock is not shared with a pidprof that sees another mount of /proc, as one in a container does. */
-static bool is_sole_owner(const struct installation *installation, pid_t tid)
+static bool is_sole_owner(const struct installation *installation)
 {
 	scoped_maps maps;
-	if (!maps_read(&maps, tid))
+	if (!space_read_maps(installation->space, &maps))
 		return true;
 	vec_each (mapping, &maps.mappings)
 		if (is_stub_mapping(mapping) && mapping->start != installation->base &&
-		    has_live_owner(tid, mapping->start))
+		    has_live_owner(installation->space, mapping->start))
 			return false;
-	return stub_is_ours(installation, tid);
+	return stub_is_ours(installation);
 }
 
 bool stub_install(struct installation *installation, struct holder *holder, const struct allocator *allocator,
@@ -292,6 +294,7 @@ bool stub_install(struct installation *installation, struct holder *holder, cons
 {
 	const struct process *process = holder->process;
 	int64_t began_ns = clock_now();
+	installation->space = allocator->linker.space;
 	installation->attach_id = (uint64_t)began_ns;
 	if (!lock_process(installation, process, err))
 		return false;
@@ -317,8 +320,7 @@ bool stub_install(struct installation *installation, struct holder *holder, cons
 			return fail(err, "%s", holder->failure.text);
 	}
 	holder->may_restart_timeout = false;
-	return !installer.failed &&
-	       (is_sole_owner(installation, process_live_thread(process)) || fail(err, OTHER_PIDPROF));
+	return !installer.failed && (is_sole_owner(installation) || fail(err, OTHER_PIDPROF));
 }
 
 void installation_deinit(struct installation *installation)
@@ -329,18 +331,19 @@ void installation_deinit(struct installation *installation)
 	fd_release(&installation->lock);
 }
 
-bool stub_is_present(const struct installation *installation, pid_t tid)
+bool stub_is_present(const struct installation *installation)
 {
 	uint64_t entries[HOOK_COUNT];
-	return memory_read(tid, installation->base, entries, sizeof entries) &&
+	return space_read(installation->space, installation->base, entries, sizeof entries) &&
 	       memcmp(entries, installation->code.entries, sizeof entries) == 0;
 }
 
 /* What cannot be read has exited or called exec, which is found out elsewhere. */
-bool stub_is_ours(const struct installation *installation, pid_t tid)
+bool stub_is_ours(const struct installation *installation)
 {
 	uint64_t id;
-	return !memory_read(tid, installation->base + offsetof(struct stub_area, shared.attach_id), &id,
-			    sizeof id) ||
-	       id == installation->attach_id || !stub_is_present(installation, tid);
+	return !space_read(installation->space,
+			   installation->base + offsetof(struct stub_area, shared.attach_id), &id,
+			   sizeof id) ||
+	       id == installation->attach_id || !stub_is_present(installation);
 }

@@ -6,6 +6,7 @@
 #include "ptrace/hold.h"
 
 struct installation {
+	const struct space *space;
 	uint64_t base; /* of the struct stub_area in the target */
 	struct stub_code code;
 	struct stub_shared *shared; /* as pidprof maps it */
@@ -27,7 +28,7 @@ must_check bool stub_install(struct installation *installation, struct holder *h
 void installation_deinit(struct installation *installation);
 
 /* False after an exec or exit. */
-bool stub_is_present(const struct installation *installation, pid_t tid);
+bool stub_is_present(const struct installation *installation);
 
 /* False if another pidprof has given the stub its own shared memory since. */
-bool stub_is_ours(const struct installation *installation, pid_t tid);
+bool stub_is_ours(const struct installation *installation);

@@ -2,16 +2,15 @@
 
 #include "base/table.h"
 #include "base/text.h"
-#include "proc/memory.h"
 
 #include <limits.h>
 #include <link.h>
 
 enum { LINK_LIMIT = 8192, WORD = sizeof(uint64_t) };
 
-static const struct region *region_of(const struct code_map *code, const struct link *link)
+static const struct region *region_of(const struct space *space, const struct link *link)
 {
-	vec_each (region, &code->regions) {
+	vec_each (region, &space->regions) {
 		const Elf64_Phdr *dynamic =
 			region->bias == link->bias ? image_segment(&region->module->image, PT_DYNAMIC) : NULL;
 		if (dynamic && region->bias + dynamic->p_vaddr == link->dynamic)
@@ -20,9 +19,9 @@ static const struct region *region_of(const struct code_map *code, const struct 
 	return NULL;
 }
 
-/* The list first: a module is mapped before it is listed, so the code map then lacks none that is still
+/* The list first: a module is mapped before it is listed, so the regions then lack none that is still
  * there. */
-void links_read(const struct linker *linker, struct code_map *code, struct read_log *log, link_vec *links)
+void links_read(const struct linker *linker, struct read_log *log, link_vec *links)
 {
 	struct link_map map;
 	links->count = 0;
@@ -31,16 +30,17 @@ void links_read(const struct linker *linker, struct code_map *code, struct read_
 	     at = (uintptr_t)map.l_next)
 		vec_push(links,
 			 (struct link){ at, map.l_addr, (uintptr_t)map.l_ld, (uintptr_t)map.l_name, NULL });
-	code_map_refresh(code, log->tid);
+	space_refresh_modules(linker->space);
 	vec_each (link, links)
-		link->region = region_of(code, link);
+		link->region = region_of(linker->space, link);
 }
 
 /* Enters the names that a DT_NEEDED entry may know the module by, unless an earlier module has them. */
-static void enter_names(struct table *places, const struct link *link, size_t place, pid_t tid)
+static void enter_names(struct table *places, const struct link *link, size_t place,
+			const struct space *space)
 {
 	char path[PATH_MAX] = "";
-	memory_read_some(tid, link->name, path, sizeof path - 1);
+	space_read_some(space, link->name, path, sizeof path - 1);
 	scoped_free char *soname =
 		link->region ? dynamic_string_tag(link->region->module, DT_SONAME, 0) : NULL;
 	const char *names[] = { path_base(path), soname ? path_base(soname) : "" };
@@ -52,14 +52,15 @@ static void enter_names(struct table *places, const struct link *link, size_t pl
 }
 
 /* What the program needs, directly or not, was loaded at the start; and so was all that is listed before. */
-static size_t count_permanent(const struct linker *linker, const link_vec *links, pid_t tid)
+static size_t count_permanent(const struct linker *linker, const link_vec *links)
 {
 	scoped_table places = TABLE_OF(size_t);
 	uint64_t own_bias = 0;
-	bool has_own = memory_read(tid, linker->state + offsetof(struct r_debug, r_ldbase), &own_bias, WORD);
+	bool has_own = space_read(linker->space, linker->state + offsetof(struct r_debug, r_ldbase),
+				  &own_bias, WORD);
 	size_t count = MIN(links->count, 1);
 	for (size_t i = 0; i < links->count; i++) {
-		enter_names(&places, &links->items[i], i, tid);
+		enter_names(&places, &links->items[i], i, linker->space);
 		count = has_own && own_bias && links->items[i].bias == own_bias ? i + 1 : count;
 	}
 	for (size_t i = 0; i < count; i++) {
@@ -83,11 +84,11 @@ static size_t count_permanent(const struct linker *linker, const link_vec *links
  *     struct r_scope_elem *l_scope_mem[4]; size_t l_scope_max; struct r_scope_elem **l_scope;
  *     struct r_scope_elem *l_local_scope[2];
  */
-static uint64_t find_scope_offset(const struct link *program, pid_t tid)
+static uint64_t find_scope_offset(const struct link *program, const struct space *space)
 {
 	enum { SCOPE_ROOM = 4, SEARCHED_WORDS = 256 };
 	uint64_t words[SEARCHED_WORDS];
-	size_t count = memory_read_some(tid, program->address, words, sizeof words) / WORD;
+	size_t count = space_read_some(space, program->address, words, sizeof words) / WORD;
 	for (size_t first = 0, at = SCOPE_ROOM + 1; at + 1 < count; first++, at++)
 		if (words[at] == program->address + first * WORD && words[at - 1] == SCOPE_ROOM &&
 		    words[first] == words[at + 1] && words[first] - program->address < first * WORD)
@@ -95,10 +96,10 @@ static uint64_t find_scope_offset(const struct link *program, pid_t tid)
 	return 0;
 }
 
-void linker_examine(struct linker *linker, const link_vec *links, pid_t tid)
+void linker_examine(struct linker *linker, const link_vec *links)
 {
-	linker->permanent = count_permanent(linker, links, tid);
-	linker->scope_offset = links->count ? find_scope_offset(links->items, tid) : 0;
+	linker->permanent = count_permanent(linker, links);
+	linker->scope_offset = links->count ? find_scope_offset(links->items, linker->space) : 0;
 }
 
 /* RTLD_DEEPBIND and DT_SYMBOLIC show only here: they put a list of the module's own before the global one. */
@@ -132,9 +133,9 @@ static const struct link *link_at(const link_vec *links, uint64_t address)
 }
 
 /* Code comes before the dynamic section. A library of data alone, as ICU's is, defines no function. */
-static bool has_code(const struct code_map *code, const struct link *link)
+static bool has_code(const struct space *space, const struct link *link)
 {
-	vec_each (region, &code->regions)
+	vec_each (region, &space->regions)
 		if (region->start >= link->bias && region->start < link->dynamic)
 			return true;
 	return false;
@@ -147,12 +148,12 @@ static bool versions_agree(struct symbol_version wanted, struct symbol_version o
 	       (wanted.hash && offered.hash ? wanted.hash == offered.hash : !offered.hidden);
 }
 
-uint64_t linker_resolve(struct linker *linker, const struct code_map *code, const link_vec *links,
-			const word_vec *scope, const struct import *import)
+uint64_t linker_resolve(struct linker *linker, const link_vec *links, const word_vec *scope,
+			const struct import *import)
 {
 	vec_each (address, scope) {
 		const struct link *link = link_at(links, *address);
-		if (!link || (!link->region && has_code(code, link)))
+		if (!link || (!link->region && has_code(linker->space, link)))
 			return 0;
 		if (!link->region)
 			continue;

@@ -2,11 +2,12 @@
 #pragma once
 
 #include "heap/hooks/imports.h"
-#include "space/code_map.h"
 #include "space/read_log.h"
+#include "space/space.h"
 
 /* What stays the same while a program runs. */
 struct linker {
+	struct space *space;
 	import_cache imports;
 	uint64_t state;        /* its r_debug */
 	size_t permanent;      /* the modules loaded at the start head the list, and are never unloaded */
@@ -21,16 +22,16 @@ struct link {
 /* Of the program's own link namespace, in order. */
 typedef VEC(struct link) link_vec;
 
-/* Refreshes `code`, into which the links point. */
-void links_read(const struct linker *linker, struct code_map *code, struct read_log *log, link_vec *links);
+/* Refreshes the linker's address space, into which the links point. */
+void links_read(const struct linker *linker, struct read_log *log, link_vec *links);
 
 /* Fills in the rest of a linker whose `state` is set. */
-void linker_examine(struct linker *linker, const link_vec *links, pid_t tid);
+void linker_examine(struct linker *linker, const link_vec *links);
 
 /* The modules in which a lookup on behalf of `link` searches, in order; none if that is not known. */
 void link_read_scope(const struct linker *linker, const struct link *link, struct read_log *log,
 		     word_vec *scope);
 
 /* The address that the dynamic linker would put in an unbound slot, or 0 if that is not certain. */
-uint64_t linker_resolve(struct linker *linker, const struct code_map *code, const link_vec *links,
-			const word_vec *scope, const struct import *import);
+uint64_t linker_resolve(struct linker *linker, const link_vec *links, const word_vec *scope,
+			const struct import *import);

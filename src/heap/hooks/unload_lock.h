@@ -9,18 +9,16 @@
 
 #include "heap/hooks/install.h"
 
-enum { DEBUG_FUNCTION_BYTES = 16 };
-
 struct unload_lock {
 	const struct installation *installation;
 	uint64_t state, function; /* r_debug, and its r_brk; that is 0 if there can be no lock */
-	uint8_t unlocked[DEBUG_FUNCTION_BYTES], locked[DEBUG_FUNCTION_BYTES];
+	struct detour detour;
 };
 
 /* Only reads. */
-void unload_lock_init(struct unload_lock *lock, const struct linker *linker, const struct code_map *code,
-		      const struct installation *installation, pid_t tid);
+void unload_lock_init(struct unload_lock *lock, const struct linker *linker,
+		      const struct installation *installation);
 
 /* False if the dynamic linker is at work. Release the lock in any case. */
-must_check bool unload_lock_take(const struct unload_lock *lock, struct hold *hold, pid_t tid);
+must_check bool unload_lock_take(const struct unload_lock *lock, struct hold *hold);
 void unload_lock_release(const struct unload_lock *lock, struct hold *hold);

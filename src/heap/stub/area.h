@@ -1,8 +1,10 @@
 /*
  * The memory that `pidprof heap` adds to the target, as both the stub and pidprof see it.
- * The stub is freestanding, so this includes nothing of pidprof's or libc's.
+ * The stub is freestanding, so this includes nothing that needs libc.
  */
 #pragma once
+
+#include "arch/stub_support.h"
 
 #include <stdatomic.h>
 #include <stdint.h>
@@ -62,7 +64,6 @@ static inline enum hook hook_without_exceptions(enum hook hook)
 }
 
 enum {
-	STUB_PAGE_BYTES = 4096,
 	STUB_CODE_BYTES = 4 * STUB_PAGE_BYTES,
 	COUNTDOWNS = 256,
 	MAILBOXES = 128,

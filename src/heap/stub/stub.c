@@ -14,7 +14,6 @@
 /* The linker script puts this at the start of the code. */
 HIDDEN extern struct stub_area area;
 
-enum { CALL_PRCTL = 157, CALL_GETTID = 186, CALL_FUTEX = 202, CALL_SECCOMP = 317 };
 enum {
 	PR_SET_SECCOMP = 22,
 	SECCOMP_MODE_STRICT = 1,
@@ -33,23 +32,6 @@ FAST word call_real(enum hook hook, word a, word b, word c)
 	return ((short_function *)area.code.real[hook])(a, b, c);
 }
 
-FAST long system_call(long number, const volatile void *a, long b, long c, const void *d)
-{
-	register const void *fourth __asm__("r10") = d;
-	__asm__ volatile("syscall"
-			 : "+a"(number)
-			 : "D"(a), "S"(b), "d"(c), "r"(fourth)
-			 : "rcx", "r11", "memory");
-	return number;
-}
-
-FAST word thread_pointer(void)
-{
-	word pointer;
-	__asm__("mov %%fs:0, %0" : "=r"(pointer));
-	return pointer;
-}
-
 FAST bool is_watched(void)
 {
 	return area.private.on && area.shared.owner & OWNER_ID_MASK;
@@ -57,7 +39,7 @@ FAST bool is_watched(void)
 
 FAST struct countdown *own_countdown(void)
 {
-	return &area.private.countdowns[scatter(thread_pointer()) >> 56];
+	return &area.private.countdowns[scatter(stub_thread_pointer()) >> 56];
 }
 
 /* True if this allocation may be a sample. The count never wraps, so a race cannot leave it huge. */
@@ -100,7 +82,7 @@ static word decide(word size)
 static void ring_doorbell(void)
 {
 	area.shared.doorbell++;
-	system_call(CALL_FUTEX, &area.shared.doorbell, FUTEX_WAKE, 1, NULL);
+	stub_system_call(STUB_FUTEX, &area.shared.doorbell, FUTEX_WAKE, 1, NULL);
 }
 
 /* A signal restarts the wait, but only so often. */
@@ -110,8 +92,8 @@ static bool await_answer(struct mailbox *mailbox, uint32_t ready)
 	const int64_t timeout[] = { 0, STUB_PATIENCE_MS * 1000000 / WAITS };
 	for (int timeouts = 0, waits = 0;
 	     mailbox->state == ready && timeouts < WAITS && waits < 1000 && is_watched(); waits++)
-		timeouts +=
-			system_call(CALL_FUTEX, &mailbox->state, FUTEX_WAIT, ready, timeout) == -TIMED_OUT;
+		timeouts += stub_system_call(STUB_FUTEX, &mailbox->state, FUTEX_WAIT, ready, timeout) ==
+			    -TIMED_OUT;
 	return !atomic_compare_exchange_strong(&mailbox->state, &ready,
 					       ready - MAILBOX_READY + MAILBOX_PHASES);
 }
@@ -138,11 +120,11 @@ static bool deliver(enum hook hook, word address, word size, word interval, cons
 			continue;
 		struct mailbox_message *message = &mailbox->message;
 		message->hook = hook;
-		message->thread_id = (uint32_t)system_call(CALL_GETTID, NULL, 0, 0, NULL);
+		message->thread_id = (uint32_t)stub_system_call(STUB_GETTID, NULL, 0, 0, NULL);
 		message->address = address;
 		message->size = size;
 		message->interval = interval;
-		message->thread_pointer = thread_pointer();
+		message->thread_pointer = stub_thread_pointer();
 		message->frame = (word)frame;
 		message->caller_frame = *frame;
 		mailbox->state = state + MAILBOX_READY;
@@ -355,7 +337,7 @@ SLOW void prepare_for_filter(void)
 		return;
 	for (uint32_t callers, waits = 0; (callers = area.shared.callers) && waits < 10 * STUB_PATIENCE_MS;
 	     waits++)
-		system_call(CALL_FUTEX, &area.shared.callers, FUTEX_WAIT, callers, millisecond);
+		stub_system_call(STUB_FUTEX, &area.shared.callers, FUTEX_WAIT, callers, millisecond);
 }
 
 /* Programs test for seccomp with calls that are bound to fail: strict mode with flags, or no filter. */
@@ -380,20 +362,20 @@ static word on_prctl(word option, word b, word c, word d, word e)
 
 static word on_syscall(word number, word a, word b, word c, word d, word e, word f)
 {
-	if ((number == CALL_SECCOMP && can_set_filter(a, b, c)) ||
-	    (number == CALL_PRCTL && can_set_mode(a, b, c)))
+	if ((number == STUB_SECCOMP && can_set_filter(a, b, c)) ||
+	    (number == STUB_PRCTL && can_set_mode(a, b, c)))
 		prepare_for_filter();
 	return ((word(*)(word, ...))area.code.real[HOOK_SYSCALL])(number, a, b, c, d, e, f);
 }
 
 /* In the place of an empty function, whose callers may count on its changing no register. */
-__attribute__((no_caller_saved_registers)) static void await_unload_lock(void)
+STUB_PRESERVES_REGISTERS static void await_unload_lock(void)
 {
 	const int64_t moment[] = { 0, 100000 };
 	atomic_thread_fence(memory_order_seq_cst);
 	while (is_watched() && area.shared.unloading_locked) {
 		if (begin_system_calls())
-			system_call(CALL_FUTEX, &area.shared.unloading_locked, FUTEX_WAIT, true, moment);
+			stub_system_call(STUB_FUTEX, &area.shared.unloading_locked, FUTEX_WAIT, true, moment);
 		end_system_calls();
 	}
 }

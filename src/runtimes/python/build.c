@@ -1,6 +1,6 @@
 #include "runtimes/python/build.h"
 
-#include "arch/instruction.h"
+#include "arch/arch.h"
 #include "base/table.h"
 #include "base/text.h"
 #include "space/dynamic.h"
@@ -126,7 +126,7 @@ static uint64_t variable_read_by(const struct module *module, uint64_t function)
 {
 	uint8_t code[32];
 	return function && module_read(module, function, code, sizeof code)
-		       ? first_variable_read(code, sizeof code, function)
+		       ? module->image.arch->first_variable_read(code, sizeof code, function)
 		       : 0;
 }
 
@@ -139,7 +139,7 @@ static void find_cold_part(struct build *build)
 	scoped_free uint8_t *code = allocate(size, 1);
 	size = module_read_some(build->module, hot.start, code, size);
 	for (size_t at = 0, tries = 0; at < size && tries < TRIES;) {
-		struct instruction instruction = instruction_decode(code + at, size - at);
+		struct instruction instruction = build->module->image.arch->decode(code + at, size - at);
 		at += instruction.length;
 		uint64_t target = hot.start + at + (uint64_t)(int64_t)instruction.operand;
 		struct fde_place place;
@@ -160,7 +160,7 @@ static void find_symbols(struct build *build, const exports *table)
 	const struct layout *layout = &build->layout;
 	uint64_t *symbols = build->symbols;
 	for (int i = 0; i < SYMBOL_COUNT; i++)
-		symbols[i] = symbol_names[i] ? address_of(table, symbol_names[i]) : 0;
+		symbols[i] = symbol_names[i] ? address_of(table, build_symbol_name(build, i)) : 0;
 	symbols[SYMBOL_INTERPRETERS] =
 		layout->runtime_interpreters
 			? symbols[SYMBOL_RUNTIME] + (uint64_t)layout->runtime_interpreters
@@ -169,7 +169,6 @@ static void find_symbols(struct build *build, const exports *table)
 		symbols[SYMBOL_CURRENT_THREAD] =
 			symbols[SYMBOL_RUNTIME] + (uint64_t)layout->runtime_current_thread;
 	if (layout->version == 207) {
-		symbols[SYMBOL_BYTES_TYPE] = address_of(table, "PyString_Type");
 		symbols[SYMBOL_INTERPRETER_LOCK] =
 			variable_read_by(build->module, address_of(table, "PyEval_ThreadsInitialized"));
 		build->unicode_width = address_of(table, "PyUnicodeUCS4_Decode") ? 4 : 2;
@@ -206,10 +205,8 @@ bool build_is_eval(const struct build *build, code_address code)
 	return false;
 }
 
-enum python_symbol python_symbol_named(const char *name)
+const char *build_symbol_name(const struct build *build, enum python_symbol symbol)
 {
-	enum python_symbol symbol = 0;
-	while (symbol < SYMBOL_COUNT && !(symbol_names[symbol] && text_equal(symbol_names[symbol], name)))
-		symbol++;
-	return text_equal(name, "PyString_Type") ? SYMBOL_BYTES_TYPE : symbol;
+	return symbol == SYMBOL_BYTES_TYPE && build->layout.version == 207 ? "PyString_Type"
+									   : symbol_names[symbol];
 }

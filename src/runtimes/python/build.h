@@ -45,5 +45,5 @@ enum verdict build_recognise(struct build *build, const struct module *module, s
 
 bool build_is_eval(const struct build *build, code_address code);
 
-/* SYMBOL_COUNT if it is none of them. */
-enum python_symbol python_symbol_named(const char *name);
+/* NULL if Python exports no symbol for it. */
+const char *build_symbol_name(const struct build *build, enum python_symbol symbol);

@@ -1,7 +1,5 @@
 #include "runtimes/python/builds.h"
 
-#include "space/dynamic.h"
-
 void builds_deinit(struct builds *builds)
 {
 	vec_each (module, &builds->modules)
@@ -32,35 +30,28 @@ static const struct build *build_of(struct builds *builds, const struct module *
 	return examined->build;
 }
 
-/* The linker copies into a program those of a library's variables that it names, and the copies are the live
- * ones. */
-static void follow_copies(struct reader *reader, const struct region *program)
+static void locate_symbols(struct reader *reader, const struct space *space, const struct region *home)
 {
-	scoped(dynamic_deinit) struct dynamic dynamic;
-	dynamic_init(&dynamic, program->module);
-	vec_each (symbol, &dynamic.symbols) {
-		enum python_symbol which = python_symbol_named(dynamic_name(&dynamic, symbol));
-		if (which != SYMBOL_COUNT && symbol->st_shndx != SHN_UNDEF && which != SYMBOL_RUNTIME)
-			reader->symbols[which] = symbol->st_value + program->bias;
-	}
+	struct variable variables[SYMBOL_COUNT];
+	for (int i = 0; i < SYMBOL_COUNT; i++)
+		variables[i] =
+			(struct variable){ i == SYMBOL_RUNTIME ? NULL : build_symbol_name(reader->build, i),
+					   reader->build->symbols[i] };
+	space_locate_variables(space, home, variables, SYMBOL_COUNT);
+	for (int i = 0; i < SYMBOL_COUNT; i++)
+		reader->symbols[i] = variables[i].address;
 }
 
-bool builds_find(struct builds *builds, const struct code_map *code, struct reader *reader)
+bool builds_find(struct builds *builds, const struct space *space, struct reader *reader)
 {
-	const struct region *program = NULL;
 	reader->build = NULL;
-	vec_each (region, &code->regions) {
-		if (region->module->is_program)
-			program = region;
-		if (reader->build || !(reader->build = build_of(builds, region->module)))
+	vec_each (region, &space->regions) {
+		if (!(reader->build = build_of(builds, region->module)))
 			continue;
 		reader->layout = &reader->build->layout;
 		reader->bias = region->bias;
-		for (int i = 0; i < SYMBOL_COUNT; i++)
-			reader->symbols[i] =
-				reader->build->symbols[i] ? reader->build->symbols[i] + region->bias : 0;
+		locate_symbols(reader, space, region);
+		return true;
 	}
-	if (reader->build && program && program->module != reader->build->module)
-		follow_copies(reader, program);
-	return reader->build;
+	return false;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtimes/python/reader.h"
-#include "space/code_map.h"
+#include "space/space.h"
 
 struct builds {
 	VEC(struct examined {
@@ -18,4 +18,4 @@ void builds_deinit(struct builds *builds);
 void builds_forget(struct builds *builds, const module_vec *retired);
 
 /* Sets the reader's build, layout and bias. Fails if the process has no supported Python. */
-must_check bool builds_find(struct builds *builds, const struct code_map *code, struct reader *reader);
+must_check bool builds_find(struct builds *builds, const struct space *space, struct reader *reader);

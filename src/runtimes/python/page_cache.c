@@ -1,7 +1,5 @@
 #include "runtimes/python/page_cache.h"
 
-#include "proc/memory.h"
-
 enum { PAGE_LIMIT = 2048, IDLE_WALK_LIMIT = 6, GRAIN_BYTES = 256 };
 
 static struct planned_page *page_at(page_plan *plan, uint64_t address)
@@ -15,26 +13,26 @@ static struct planned_page *page_at(page_plan *plan, uint64_t address)
 	memmove(plan->items + before + 1, plan->items + before,
 		(plan->count++ - before) * sizeof *plan->items);
 	plan->items[before] = (struct planned_page){ .address = address,
-						     .want_from = PAGE_BYTES,
+						     .want_from = MIN_PAGE_BYTES,
 						     .idle_walks = IDLE_WALK_LIMIT };
 	return &plan->items[before];
 }
 
 static bool read_in_page(struct page_cache *cache, uint64_t address, void *to, size_t size)
 {
-	size_t from = address % PAGE_BYTES;
+	size_t from = address % MIN_PAGE_BYTES;
 	struct planned_page *page = page_at(cache->plan, address - from);
 	if (!page)
-		return memory_read(cache->tid, address, to, size);
+		return space_read(cache->space, address, to, size);
 	if (from < page->have_from || from + size > page->have_to) {
-		vec_reserve(&cache->bytes, cache->bytes.count + PAGE_BYTES);
-		if (!memory_read(cache->tid, page->address, cache->bytes.items + cache->bytes.count,
-				 PAGE_BYTES))
+		vec_reserve(&cache->bytes, cache->bytes.count + MIN_PAGE_BYTES);
+		if (!space_read(cache->space, page->address, cache->bytes.items + cache->bytes.count,
+				MIN_PAGE_BYTES))
 			return false;
 		page->buffer_offset = (uint32_t)cache->bytes.count;
 		page->have_from = 0;
-		page->have_to = PAGE_BYTES;
-		cache->bytes.count += PAGE_BYTES;
+		page->have_to = MIN_PAGE_BYTES;
+		cache->bytes.count += MIN_PAGE_BYTES;
 	}
 	page->want_from = (uint16_t)MIN(page->want_from, from / GRAIN_BYTES * GRAIN_BYTES);
 	page->want_to = (uint16_t)MAX(page->want_to, round_up(from + size, GRAIN_BYTES));
@@ -46,19 +44,19 @@ static bool read_in_page(struct page_cache *cache, uint64_t address, void *to, s
 static bool read_cached(struct reader *reader, uint64_t address, void *to, size_t size)
 {
 	for (size_t done = 0, part; done < size; done += part) {
-		part = MIN(size - done, PAGE_BYTES - (address + done) % PAGE_BYTES);
+		part = MIN(size - done, MIN_PAGE_BYTES - (address + done) % MIN_PAGE_BYTES);
 		if (!read_in_page((struct page_cache *)reader, address + done, (char *)to + done, part))
 			return false;
 	}
 	return true;
 }
 
-struct reader *page_cache_begin(struct page_cache *cache, const struct reader *interpreter, pid_t tid,
-				page_plan *plan)
+struct reader *page_cache_begin(struct page_cache *cache, const struct reader *interpreter,
+				const struct space *space, page_plan *plan)
 {
 	cache->reader = *interpreter;
 	cache->reader.read = read_cached;
-	cache->tid = tid;
+	cache->space = space;
 	cache->plan = plan;
 	cache->ranges.count = 0;
 	size_t kept = 0, total = 0;
@@ -81,7 +79,8 @@ struct reader *page_cache_begin(struct page_cache *cache, const struct reader *i
 	}
 	plan->count = kept;
 	vec_reserve(&cache->bytes, total);
-	cache->bytes.count = memory_gather(tid, cache->ranges.items, cache->ranges.count, cache->bytes.items);
+	cache->bytes.count =
+		space_gather(space, cache->ranges.items, cache->ranges.count, cache->bytes.items);
 	/* A page that has been unmapped ends the read, and takes those after it along. */
 	while (plan->count &&
 	       vec_last(plan).buffer_offset + (size_t)(vec_last(plan).have_to - vec_last(plan).have_from) >

@@ -5,8 +5,7 @@
 #pragma once
 
 #include "runtimes/python/reader.h"
-
-#include <sys/uio.h>
+#include "space/space.h"
 
 struct planned_page {
 	uint64_t address;
@@ -20,13 +19,13 @@ typedef VEC(struct planned_page) page_plan;
 
 struct page_cache {
 	struct reader reader;
-	pid_t tid;
+	const struct space *space;
 	page_plan *plan;
 	byte_vec bytes;
 	VEC(struct iovec) ranges;
 };
 
 /* Starts a walk, and returns what it reads through. `interpreter` gives the build and its addresses. */
-struct reader *page_cache_begin(struct page_cache *cache, const struct reader *interpreter, pid_t tid,
-				page_plan *plan);
+struct reader *page_cache_begin(struct page_cache *cache, const struct reader *interpreter,
+				const struct space *space, page_plan *plan);
 void page_cache_deinit(struct page_cache *cache);

@@ -43,14 +43,13 @@ void python_thread_deinit(struct python_thread *thread)
 	vec_deinit(&thread->code_pages);
 }
 
-bool python_process_update(struct pythons *pythons, struct python_process *process,
-			   const struct code_map *code)
+bool python_process_update(struct pythons *pythons, struct python_process *process, const struct space *space)
 {
-	if (process->code_version == code->version)
+	if (process->space_version == space->version)
 		return false;
-	process->code_version = code->version;
+	process->space_version = space->version;
 	struct reader before = process->interpreter;
-	if (!builds_find(&pythons->builds, code, &process->interpreter) ||
+	if (!builds_find(&pythons->builds, space, &process->interpreter) ||
 	    (before.build == process->interpreter.build && before.bias == process->interpreter.bias))
 		return false;
 	process->generation++;
@@ -60,7 +59,7 @@ bool python_process_update(struct pythons *pythons, struct python_process *proce
 
 static struct reader *begin(struct python_subject subject, page_plan *plan)
 {
-	return page_cache_begin(&subject.pythons->cache, &subject.process->interpreter, subject.tid, plan);
+	return page_cache_begin(&subject.pythons->cache, &subject.process->interpreter, subject.space, plan);
 }
 
 static void find_handle(struct python_subject subject)

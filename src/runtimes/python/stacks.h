@@ -16,7 +16,7 @@ struct pythons {
 
 struct python_process {
 	struct reader interpreter; /* its build is NULL if the process runs no Python */
-	uint64_t code_version;     /* of the code map that it was found in */
+	uint64_t space_version;    /* of the address space when it was found */
 	uint64_t generation;       /* goes up when the interpreter is another */
 	struct table slots;        /* an address -> struct code_slot */
 	struct table handles, names;
@@ -45,6 +45,7 @@ struct python_subject {
 	struct pythons *pythons;
 	struct python_process *process;
 	struct python_thread *thread;
+	const struct space *space;
 	pid_t tid;
 };
 
@@ -57,11 +58,12 @@ void python_thread_deinit(struct python_thread *thread);
 /* Call when the code store has been replaced. */
 void python_process_forget_code(struct python_process *process);
 
-/* Call after the code map has been refreshed. True if the interpreter is a new one. */
+/* Call after the modules have been refreshed. True if the interpreter is a new one. */
 bool python_process_update(struct pythons *pythons, struct python_process *process,
-			   const struct code_map *code);
+			   const struct space *space);
 
-/* While the thread is at rest. `handle` is its fs_base or 0; `call`, the one it is blocked in or NULL. */
+/* While the thread is at rest. `handle` is its thread pointer or 0; `call`, the one it is blocked in or NULL.
+ */
 void python_stack_take(struct python_subject subject, uint64_t handle, const struct system_call *call,
 		       struct python_stack *stack);
 

@@ -4,7 +4,6 @@
 #include "runtimes/python/str.h"
 
 #include <stdio.h>
-#include <sys/syscall.h>
 
 bool thread_state_next(struct reader *reader, struct thread_state_cursor *cursor)
 {
@@ -35,19 +34,18 @@ bool thread_state_next(struct reader *reader, struct thread_state_cursor *cursor
  */
 static int find_id_offset(struct reader *reader)
 {
-	enum { GLIBC_SELF_AT = 0x10, GLIBC_FLAG_AT = 0x18, GLIBC_ID_AT = 0x2d0 };
-	enum { MUSL_ID_AT = 0x30, OLD_MUSL_ID_AT = 0x38 };
+	const struct pthread_layout *at = &reader->build->module->image.arch->pthread;
 	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(reader, &cursor);) {
 		uint64_t handle = read_word(reader, cursor.state, reader->layout->thread_id);
 		if (!handle || read_word(reader, handle, 0) != handle)
 			continue;
-		if (read_word(reader, handle, GLIBC_SELF_AT) == handle &&
-		    (uint32_t)read_int(reader, handle, GLIBC_FLAG_AT) <= 1)
-			return GLIBC_ID_AT;
-		if (read_int(reader, handle, MUSL_ID_AT))
-			return MUSL_ID_AT;
+		if (read_word(reader, handle, at->glibc_self) == handle &&
+		    (uint32_t)read_int(reader, handle, at->glibc_flag) <= 1)
+			return at->glibc_id;
+		if (read_int(reader, handle, at->musl_id))
+			return at->musl_id;
 	}
-	return OLD_MUSL_ID_AT;
+	return at->old_musl_id;
 }
 
 static pid_t read_id(struct reader *reader, uint64_t handle, int offset)
@@ -60,7 +58,8 @@ pid_t thread_id_of_handle(struct reader *reader, uint64_t handle)
 	return read_id(reader, handle, find_id_offset(reader));
 }
 
-/* A blocked thread does not show fs_base, which is its pthread_t; but what that points to holds its id. */
+/* A blocked thread does not show its thread pointer, which is its pthread_t; but what that points to holds
+ * its id. */
 void threads_list_handles(struct reader *reader, struct table *handles)
 {
 	table_deinit(handles);
@@ -125,7 +124,7 @@ bool gil_is_awaited_in(struct reader *reader, uint64_t interpreter, const struct
 {
 	enum { SEMAPHORE_BYTES = 32 };
 	uint64_t futex = call->arguments[0];
-	if (call->number != SYS_futex && call->number != SYS_restart_syscall)
+	if (call->kind != CALL_futex && call->kind != CALL_restart_syscall)
 		return false;
 	if (reader->layout->gil_size)
 		return futex - gil_of(reader, interpreter) < (uint64_t)reader->layout->gil_size;

@@ -1,7 +1,7 @@
 /* Python's view of threads: their states, their names and the GIL. */
 #pragma once
 
-#include "arch/syscalls.h"
+#include "arch/arch.h"
 #include "base/table.h"
 #include "proc/process.h"
 #include "runtimes/python/reader.h"

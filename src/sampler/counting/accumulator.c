@@ -1,28 +1,10 @@
 #include "sampler/counting/accumulator.h"
 
-void accumulator_advance(struct accumulator *accumulator, struct moment at)
+void accumulator_add(struct accumulator *accumulator, const struct timed_sample *sample)
 {
-	struct weights more = { MAX(at.tick - accumulator->since.tick, 0),
-				MAX(at.ns - accumulator->since.ns, 0), 0 };
-	if (accumulator->open && (more.samples || more.wall_ns))
-		weights_add(table_put(&accumulator->counts, &accumulator->current,
-				      sizeof accumulator->current, NULL),
-			    &more);
-	accumulator->since.tick += more.samples;
-	accumulator->since.ns += more.wall_ns;
-}
-
-void accumulator_observe(struct accumulator *accumulator, struct observation observation, struct moment at)
-{
-	accumulator_advance(accumulator, at);
-	accumulator->open = true;
-	accumulator->current = observation;
-}
-
-void accumulator_close(struct accumulator *accumulator, struct moment at)
-{
-	accumulator_advance(accumulator, at);
-	accumulator->open = false;
+	weights_add(
+		table_put(&accumulator->counts, &sample->observation, sizeof sample->observation, NULL),
+		&(struct weights){ sample->to.tick - sample->from.tick, sample->to.ns - sample->from.ns, 0 });
 }
 
 void accumulator_merge(struct accumulator *to, const struct accumulator *from)

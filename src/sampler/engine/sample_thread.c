@@ -5,11 +5,14 @@
 #include "ptrace/stop_policy.h"
 #include "sampler/engine/stop_request.h"
 
-#include <sys/syscall.h>
+/* A blocked thread that ran this recently is checked at each tick for having been woken. */
+#define RECENTLY_ACTIVE_NS SECOND
 
-#define HOT_NS SECOND
+/* How far into a tick the sampler may still nap for wait_watch_judge. */
 #define JUDGING_NS MILLISECOND
-#define TAKEN_OVER_NS (200 * MILLISECOND)
+
+/* A thread that cannot be stopped for this long is taken to have another tracer. */
+#define REFUSED_FOR_GOOD_NS (200 * MILLISECOND)
 
 static void observe_unstoppable(struct tick_context *context, struct thread *thread,
 				const struct thread_stat *stat, enum state state)
@@ -23,12 +26,13 @@ static void mark_blocked(struct thread *thread)
 	thread->when_blocked = thread->schedstat;
 }
 
-/* A thread that is exiting, or a main thread that has exited and lingers until the others do. */
+/* Reads the stat file. True for a thread that is exiting, or a main thread that has exited before the others.
+ */
 static bool retire_if_exiting(struct tick_context *context, struct thread *thread, struct thread_stat *stat)
 {
 	if (thread_table_read_stat(thread, stat) && !stat->exiting)
 		return false;
-	accumulator_close(&thread->accumulator, context->now);
+	timeline_close(&thread->timeline, context->now);
 	mark_blocked(thread);
 	thread->request.answered = true;
 	return true;
@@ -44,7 +48,7 @@ static void note_refusal(struct tick_context *context, struct thread *thread)
 	observe_marker(context, thread, MARKER_UNSAMPLED, stat.state == 'R' ? STATE_RUNNING : STATE_SLEEPING);
 	if (!thread->refused_since_ns)
 		thread->refused_since_ns = context->tick_ns;
-	if (context->tick_ns - thread->refused_since_ns < TAKEN_OVER_NS)
+	if (context->tick_ns - thread->refused_since_ns < REFUSED_FOR_GOOD_NS)
 		return;
 	thread->refused_since_ns = 0;
 	bool untraced = access_check_untraced(table->process.pid, thread->files.tid, &context->notice);
@@ -60,19 +64,19 @@ static void note_refusal(struct tick_context *context, struct thread *thread)
 /* For a thread that is runnable, but has run none of its own code since its stack was last taken. */
 static void observe_woken(struct thread *thread, struct moment at)
 {
-	const struct observation *asleep = &thread->accumulator.current;
-	accumulator_observe(&thread->accumulator,
-			    (struct observation){ asleep->stack, NO_SYSCALL, STATE_QUEUED,
-						  asleep->gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED },
-			    at);
+	const struct observation *asleep = &thread->timeline.current;
+	timeline_observe(&thread->timeline,
+			 (struct observation){ asleep->stack, NO_SYSCALL, STATE_QUEUED,
+					       asleep->gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED },
+			 at);
 }
 
 /* For a thread that is not stopped, and whose copy may take long. */
-static void copy_in_place(struct tick_context *context, struct snapshot *snapshot,
-			  const struct system_call *call)
+static void copy_without_stop(struct tick_context *context, struct pending_sample *sample,
+			      const struct system_call *call)
 {
 	tick_context_begin_busy(context);
-	snapshot_copy(snapshot, 0, call);
+	stack_capture_copy(&sample->capture, 0, call);
 	tick_context_end_busy(context);
 }
 
@@ -81,15 +85,14 @@ static bool sample_inside_wait(struct tick_context *context, struct thread *thre
 			       const struct thread_stat *stat)
 {
 	struct wait_watch *watch = &thread->wait;
-	if (!wait_watch_holds(watch, thread->files.tid, &thread->schedstat, stat))
+	if (!wait_watch_holds(watch, &thread->schedstat, stat))
 		return false;
-	struct snapshot *snapshot = tick_context_new_snapshot(context, thread, context->now);
-	snapshot->registers = watch->registers;
-	copy_in_place(context, snapshot, NULL);
+	struct pending_sample *sample = tick_context_new_sample(context, thread, context->now,
+								&watch->registers, REGISTERS_FROM_PROC);
+	copy_without_stop(context, sample, NULL);
 	struct schedstat after = thread->schedstat;
 	int64_t instant_ns = context->woke_ns;
-	enum wait_verdict verdict =
-		wait_watch_holds(watch, thread->files.tid, &after, stat) ? WAIT_INSIDE : WAIT_LEFT;
+	enum wait_verdict verdict = wait_watch_holds(watch, &after, stat) ? WAIT_INSIDE : WAIT_LEFT;
 	/* Only so many threads can be running; the rest of a long queue is not worth a nap each. */
 	if (verdict == WAIT_INSIDE && after.timeslices != watch->asleep.timeslices &&
 	    clock_now() - context->tick_ns < JUDGING_NS) {
@@ -99,29 +102,27 @@ static bool sample_inside_wait(struct tick_context *context, struct thread *thre
 		context->woke_ns = clock_now();
 	}
 	if (verdict != WAIT_INSIDE) {
-		vec_push(&context->spare, snapshot);
+		vec_push(&context->spare, sample);
 		if (verdict == WAIT_UNKNOWN)
 			observe_marker(context, thread, MARKER_UNSAMPLED, STATE_RUNNING);
 		return verdict == WAIT_UNKNOWN;
 	}
 	bool queued = schedstat_equal(&after, &thread->schedstat) ||
 		      was_queued_before(after.queued_ns - thread->schedstat.queued_ns, instant_ns);
-	snapshot->observation =
+	sample->observation =
 		(struct observation){ 0, NO_SYSCALL, queued ? STATE_QUEUED : STATE_RUNNING, GIL_UNRELATED };
-	snapshot->in_place = true;
-	snapshot->may_stop = false;
-	vec_push(&context->taken, snapshot);
+	vec_push(&context->pending, sample);
 	return true;
 }
 
 /*
  * A thread must get a CPU in order to stop, and then queues for one again. If each tick asked it anew, it
- * would spend every turn on stopping, and never run.
+ * would spend every timeslice on stopping, and never run.
  */
 static bool is_still_where_it_stopped(const struct thread *thread)
 {
 	return thread->timeslices_at_stop && thread->timeslices_at_stop == thread->schedstat.timeslices &&
-	       thread->accumulator.open;
+	       thread->timeline.open;
 }
 
 static void sample_runnable(struct tick_context *context, struct thread *thread,
@@ -139,31 +140,18 @@ static void sample_runnable(struct tick_context *context, struct thread *thread,
 	else if (is_still_where_it_stopped(thread))
 		observe_woken(thread, context->now);
 	else if (!sample_inside_wait(context, thread, stat) &&
-		 !request_stop(context, thread, (struct request){ .at = context->now }))
+		 !request_stop(context, thread, (struct request){ .at = context->now }, RISK_NONE))
 		note_refusal(context, thread);
 }
 
-static enum state blocked_state(char message)
+static enum state blocked_state(char letter)
 {
 	/* A thread on its way to a run queue looks blocked, but is runnable. */
-	if (message == 'R')
+	if (letter == 'R')
 		return STATE_QUEUED;
-	return message == 'D'                     ? STATE_UNINTERRUPTIBLE
-	       : message == 'T' || message == 't' ? STATE_STOPPED
-						  : STATE_SLEEPING;
-}
-
-/* Under seccomp, pidprof's death in the middle of the stop would leave the thread to enter restart_syscall.
- */
-static bool takes_no_harm(const struct thread *thread, const struct system_call *call, enum stop_cost cost,
-			  enum state state)
-{
-	if ((state != STATE_SLEEPING && state != STATE_QUEUED) ||
-	    (thread->files.filtered && syscall_needs_restart_syscall(call)))
-		return false;
-	return cost == COST_NOTHING ||
-	       (cost == COST_TIMEOUT && clock_now() - thread->sampled_before_ns < FRESH_WAIT_NS) ||
-	       (state == STATE_QUEUED && !syscall_is_at_risk_while_waking(call, cost));
+	return letter == 'D'                    ? STATE_UNINTERRUPTIBLE
+	       : letter == 'T' || letter == 't' ? STATE_STOPPED
+						: STATE_SLEEPING;
 }
 
 /* False if the thread ran meanwhile, so that the copy is worthless. */
@@ -172,50 +160,53 @@ static bool sample_blocked(struct tick_context *context, struct thread *thread,
 {
 	struct thread_stat stat;
 	struct schedstat before = thread->schedstat;
-	struct snapshot *snapshot = tick_context_new_snapshot(context, thread, context->now);
-	snapshot->registers = *registers;
-	copy_in_place(context, snapshot, call);
+	struct pending_sample *sample =
+		tick_context_new_sample(context, thread, context->now, registers, REGISTERS_FROM_PROC);
+	copy_without_stop(context, sample, call);
 	bool exiting = retire_if_exiting(context, thread, &stat);
 	bool still = !exiting && thread_table_read_schedstat(thread, context->tick_ns) &&
 		     schedstat_equal(&before, &thread->schedstat);
 	if (!still || !thread_is_stoppable(&stat)) {
-		vec_push(&context->spare, snapshot);
+		vec_push(&context->spare, sample);
 		if (still) {
 			observe_unstoppable(context, thread, &stat, blocked_state(stat.state));
 			mark_blocked(thread);
 		}
 		return still || exiting;
 	}
-	int number = call->number == SYS_restart_syscall && thread->broken_call >= 0 ? thread->broken_call
-										     : call->number;
+	int number = call->kind == CALL_restart_syscall && thread->interrupted_call >= 0
+			     ? thread->interrupted_call
+			     : call->number;
 	enum state state = blocked_state(stat.state);
 	if (state == STATE_QUEUED)
 		number = NO_SYSCALL;
-	snapshot->observation = (struct observation){ 0, (int16_t)MIN(MAX(number, NO_SYSCALL), INT16_MAX),
-						      (uint8_t)state, GIL_UNRELATED };
-	snapshot->in_place = true;
-	enum stop_cost cost = thread_stop_cost(&thread->files, call, registers);
-	snapshot->may_stop = stat.state == 'T' || takes_no_harm(thread, call, cost, state);
-	vec_push(&context->taken, snapshot);
-	wait_watch_begin(&thread->wait, call, cost, registers, &thread->schedstat, &stat);
+	sample->observation = (struct observation){ 0, (int16_t)MIN(MAX(number, NO_SYSCALL), INT16_MAX),
+						    (uint8_t)state, GIL_UNRELATED };
+	struct wait_facts wait = wait_facts_of(&thread->files, stat.state, call, registers);
+	wait.fresh = clock_now() - thread->sampled_before_ns < FRESH_WAIT_NS;
+	sample->risk = stop_risk_of_wait(&wait);
+	vec_push(&context->pending, sample);
+	wait_watch_begin(&thread->wait, &wait, registers, &thread->schedstat, &stat);
 	mark_blocked(thread);
-	/* A stop that is still awaited has been answered for, up to now. */
+	/* This sample also stands for the ticks since an earlier request to stop, which the thread never met.
+	 */
 	if (thread->stop.phase == STOP_ASKED) {
 		if (!thread->request.answered)
-			snapshot->at = thread->request.at;
+			sample->at = thread->request.at;
 		thread->request.answered = true;
-		if (snapshot->may_stop)
+		if (sample->risk <= context->stopper.tolerated)
 			stopper_ask_again(&thread->stop);
 	}
 	return true;
 }
 
-/* No tick asks whether a long sleeper has been woken, but its wait for a CPU shows afterwards. */
+/* Ticks do not check whether a long-blocked thread has been woken, but schedstat later shows how long it
+ * queued. */
 static void backdate_waking(const struct tick_context *context, struct thread *thread)
 {
 	int64_t queued_ns = thread->schedstat.queued_ns - thread->when_blocked.queued_ns,
 		period_ns = SECOND / context->batch.facts.rate_hz, ticks = queued_ns / period_ns;
-	if (ticks > 0 && thread->accumulator.open && thread->accumulator.current.state > STATE_QUEUED)
+	if (ticks > 0 && thread->timeline.open && thread->timeline.current.state > STATE_QUEUED)
 		observe_woken(thread, (struct moment){ context->now.tick - ticks,
 						       context->now.ns - ticks * period_ns });
 }
@@ -225,8 +216,8 @@ static bool keep_blocked_sample(struct tick_context *context, struct thread *thr
 {
 	if (!schedstat_equal(&thread->schedstat, &thread->when_blocked))
 		return false;
-	if (context->tick_ns - thread->active_ns > HOT_NS || !thread->accumulator.open ||
-	    thread->accumulator.current.state == STATE_QUEUED ||
+	if (context->tick_ns - thread->active_ns > RECENTLY_ACTIVE_NS || !thread->timeline.open ||
+	    thread->timeline.current.state == STATE_QUEUED ||
 	    thread_locate(&thread->files, &(struct system_call){ 0 }, &(struct registers){ 0 }) !=
 		    THREAD_RUNNABLE)
 		return true;
@@ -237,12 +228,13 @@ static bool keep_blocked_sample(struct tick_context *context, struct thread *thr
 	return true;
 }
 
+/* False if the thread ran during the copy, and another try may do better. */
 static bool try_sample(struct tick_context *context, struct thread *thread)
 {
 	bool known = thread->prepared;
 	thread->prepared = false;
 	if (!known && !thread_table_read_schedstat(thread, context->tick_ns)) {
-		accumulator_close(&thread->accumulator, context->now);
+		timeline_close(&thread->timeline, context->now);
 		return true;
 	}
 	if (thread->blocked && keep_blocked_sample(context, thread))

@@ -1,11 +1,18 @@
-/* Looking at one thread: it is read where it lies if it can be, and asked to stop only if it runs. */
+/*
+ * Sampling one thread. A blocked thread is read through /proc and is not woken; one that has not run since
+ * its last sample keeps that; only a running one is asked to stop.
+ */
 #pragma once
 
 #include "sampler/engine/tick_context.h"
 
 enum { RETRY_LIMIT = 4 };
 
-/* For all threads before a look at any: one that gets a stopped thread's CPU would seem to have had it. */
+/*
+ * Reads the thread's scheduler totals. Do it for all threads before stopping any: one that takes over a
+ * stopped thread's CPU would otherwise seem to have been running at the tick.
+ */
 void sample_thread_prepare(const struct tick_context *context, struct thread *thread);
 
+/* Leaves an observation, a pending sample or a request to stop. */
 void sample_thread(struct tick_context *context, struct thread *thread);

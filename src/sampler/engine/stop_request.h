@@ -3,13 +3,14 @@
 
 #include "sampler/engine/tick_context.h"
 
-/* False if the kernel refuses. */
-bool request_stop(struct tick_context *context, struct thread *thread, struct request request);
+/* False if the safety policy or the kernel refuses. */
+bool request_stop(struct tick_context *context, struct thread *thread, struct request request,
+		  enum stop_risk risk);
 
 /* Copies the threads that have stopped, and lets them go unless holding. Never waits. */
 void requests_collect(struct tick_context *context);
 
-/* Stops asked for in that tick or later and still to come, but for threads since found blocked. */
+/* How many stops that were asked for in that tick or later are still to come, and still needed. */
 size_t requests_awaited(const struct tick_context *context, int64_t since_tick);
 
 /* Copies and lets go of the threads that were held. */

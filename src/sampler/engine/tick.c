@@ -24,56 +24,59 @@ static void spin(struct tick_context *context)
 	while (awaiting(context) && clock_now() < context->spin_until_ns);
 }
 
-static void count(struct tick_context *context, struct snapshot *snapshot)
+static void observe_unwound(struct tick_context *context, struct pending_sample *sample)
 {
-	const word_vec *raw = &context->resolver.raw;
-	struct accumulator *accumulator = &snapshot->thread->accumulator;
-	snapshot->observation.stack =
+	const word_vec *raw = &sample->thread->table->stack.walker->raw;
+	struct timeline *timeline = &sample->thread->timeline;
+	sample->observation.stack =
 		table_intern(&context->batch.stacks, raw->items, raw->count * sizeof *raw->items);
-	snapshot->observation.gil = (uint8_t)snapshot->python.gil;
-	accumulator_observe(accumulator, snapshot->observation, snapshot->at);
-	if (snapshot->later_at.tick)
-		accumulator_observe(accumulator,
-				    (struct observation){ snapshot->observation.stack, NO_SYSCALL,
-							  (uint8_t)snapshot->later_state,
-							  snapshot->observation.gil },
-				    snapshot->later_at);
+	sample->observation.gil = (uint8_t)sample->capture.python.gil;
+	timeline_observe(timeline, sample->observation, sample->at);
+	if (sample->later_at.tick)
+		timeline_observe(timeline,
+				 (struct observation){ sample->observation.stack, NO_SYSCALL,
+						       (uint8_t)sample->later_state,
+						       sample->observation.gil },
+				 sample->later_at);
 }
 
-/* Unwinds one snapshot and counts it. False if there was none. */
-static bool resolve_one(struct tick_context *context)
+/* Unwinds one pending sample, and takes it again if that would give a better stack. False if there was none.
+ */
+static bool unwind_one(struct tick_context *context)
 {
-	if (context->resolved == context->taken.count) {
-		context->resolved = context->taken.count = 0;
+	if (context->unwound == context->pending.count) {
+		context->unwound = context->pending.count = 0;
 		return false;
 	}
-	struct snapshot *snapshot = context->taken.items[context->resolved++];
-	struct thread *thread = snapshot->thread;
+	struct pending_sample *sample = context->pending.items[context->unwound++];
+	struct thread *thread = sample->thread;
 	tick_context_begin_busy(context);
-	enum resolution resolution = snapshot_resolve(snapshot, &context->resolver);
-	if (snapshot->in_place || snapshot->begins_watch)
-		wait_watch_note_returns(&thread->wait, &context->resolver.native, &snapshot->stack);
+	enum capture_advice advice = stack_capture_unwind(&sample->capture);
+	if (sample->begins_watch)
+		wait_watch_note_returns(&thread->wait, &thread->table->stack.walker->native,
+					&sample->capture.stack);
 	/* A better observation of the same moment will replace this one before it has any weight. */
-	count(context, snapshot);
+	observe_unwound(context, sample);
 	tick_context_end_busy(context);
-	struct request again = { .at = snapshot->at,
-				 .for_registers = true,
-				 .blocked = snapshot->observation };
-	vec_push(&context->spare, snapshot);
-	if (resolution == RESOLVED || thread->stop.phase != STOP_NONE || thread->retries++ >= RETRY_LIMIT)
+	struct request again = { .at = sample->at, .for_registers = true, .blocked = sample->observation };
+	enum stop_risk risk = sample->risk;
+	vec_push(&context->spare, sample);
+	if (advice == CAPTURE_IS_BEST ||
+	    (advice == CAPTURE_NEEDS_REGISTERS && risk > context->stopper.tolerated) ||
+	    thread->stop.phase != STOP_NONE || thread->retries++ >= RETRY_LIMIT)
 		return true;
-	if (resolution == RESOLVED_TAKE_AGAIN) {
+	if (advice == CAPTURE_TAKE_AGAIN) {
 		thread->timeslices_at_stop = 0;
 		thread->blocked = false;
 		sample_thread(context, thread);
 	} else if (thread_table_read_schedstat(thread, context->tick_ns) &&
 		   schedstat_equal(&thread->schedstat, &thread->when_blocked)) {
-		request_stop(context, thread, again);
+		request_stop(context, thread, again, risk);
 	}
 	return true;
 }
 
-/* False if no thread was waiting for that. */
+/* Samples one thread again that was let go unread. False if there was none. */
 static bool sample_dismissed(struct tick_context *context)
 {
 	if (!context->dismissed.count)
@@ -85,16 +88,17 @@ static bool sample_dismissed(struct tick_context *context)
 	return true;
 }
 
-static void resolve_all(struct tick_context *context)
+static void finish_pending(struct tick_context *context)
 {
 	do
 		spin(context);
-	while (resolve_one(context) || sample_dismissed(context));
+	while (unwind_one(context) || sample_dismissed(context));
 }
 
 static void sleep_until(struct tick_context *context, int64_t deadline_ns, int other_signal)
 {
-	/* The guard acts only after the deadline, and a stop that comes sooner must not wait for that. */
+	/* The watchdog frees a starved sampler only after the deadline, and a thread that stops sooner must
+	 * not wait so long. */
 	if (context->stopper.traced.count && deadline_ns - clock_now() > PINNED_WAIT_LIMIT_NS)
 		cpu_pinning_release(&context->pinning);
 	cpu_pinning_keep_until(&context->pinning, deadline_ns);
@@ -129,7 +133,7 @@ static void choose_same_cpu_threads(struct tick_context *context, const thread_t
 		cpu_pinning_release(&context->pinning);
 }
 
-/* Those that will be visited are left until then. */
+/* Threads that will be sampled from their own CPUs can be left until the sampler gets there. */
 static void prepare_all(struct tick_context *context, const thread_table_vec *processes, bool skip_same_cpu)
 {
 	tick_context_begin_busy(context);
@@ -140,10 +144,10 @@ static void prepare_all(struct tick_context *context, const thread_table_vec *pr
 	tick_context_end_busy(context);
 }
 
-/* Collecting between looks keeps a stopped thread from waiting for the rest of the list. */
+/* Collecting stops after each thread keeps a stopped thread from waiting for the rest of the list. */
 static void sample_all(struct tick_context *context, const thread_table_vec *processes)
 {
-	enum { SNAPSHOT_BACKLOG = 64 };
+	enum { PENDING_LIMIT = 64 };
 	vec_each (table, processes) {
 		vec_each (thread, &(*table)->active) {
 			if ((*table)->abandoned)
@@ -155,15 +159,15 @@ static void sample_all(struct tick_context *context, const thread_table_vec *pro
 				continue;
 			if (context->holding)
 				requests_release(context);
-			if (context->taken.count >= SNAPSHOT_BACKLOG)
-				resolve_all(context);
+			if (context->pending.count >= PENDING_LIMIT)
+				finish_pending(context);
 			else
 				requests_collect(context);
 		}
 	}
 }
 
-/* The sampler's own CPU comes first. The others take turns, since the time may run out. */
+/* The sampler's own CPU comes first. The order of the others varies, since the tick may run out of time. */
 static int compare_cpus(const void *left, const void *right, void *context)
 {
 	const int *here = context, shuffle = here[1];
@@ -181,7 +185,8 @@ static void sample_from_own_cpus(struct tick_context *context, int64_t deadline_
 		(int[]){ here, (int)(context->now.tick % CPU_SETSIZE) });
 	for (size_t at = 0; at < same_cpu_threads->count;) {
 		int cpu = same_cpu_threads->items[at]->cpu;
-		/* The tick's own timer has done for this CPU what a nap does for the others. */
+		/* A move ends in a nap, whose timer interrupts the thread there. On this CPU the tick's own
+		 * timer has done that. */
 		if ((at || cpu != here) && (!at || clock_now() < deadline_ns) &&
 		    cpu_pinning_move_to(&context->pinning, cpu, 1))
 			context->woke_ns = clock_now();
@@ -203,7 +208,7 @@ void tick_each(struct tick_context *context, const thread_table_vec *processes, 
 	prepare_all(context, processes, true);
 	sample_from_own_cpus(context, context->tick_ns + period_ns / 2);
 	sample_all(context, processes);
-	resolve_all(context);
+	finish_pending(context);
 }
 
 void tick_all_at_once(struct tick_context *context, const thread_table_vec *processes)
@@ -211,10 +216,11 @@ void tick_all_at_once(struct tick_context *context, const thread_table_vec *proc
 	enum { PASS_LIMIT = 4 };
 	context->blocked_only = true;
 	sample_all(context, processes);
-	resolve_all(context);
+	finish_pending(context);
 	context->blocked_only = false;
 
-	/* With one instant for all, only one CPU's thread can be spared the skid: they take turns. */
+	/* The sampler can be on only one CPU at that instant (see cpu_pinning.h), so it goes to each in
+	 * rotation. */
 	choose_same_cpu_threads(context, processes);
 	const thread_vec *same_cpu_threads = &context->same_cpu_threads;
 	if (same_cpu_threads->count &&
@@ -229,14 +235,14 @@ void tick_all_at_once(struct tick_context *context, const thread_table_vec *proc
 	context->holding = true;
 	context->hold_until_ns = clock_now() + HOLD_LIMIT_NS;
 	for (int pass = 0; pass < PASS_LIMIT && context->holding; pass++) {
-		size_t before = context->stopper.traced.count + context->taken.count;
+		size_t before = context->stopper.traced.count + context->pending.count;
 		sample_all(context, processes);
-		if (pass && context->stopper.traced.count + context->taken.count == before)
+		if (pass && context->stopper.traced.count + context->pending.count == before)
 			break;
 		await_stops(context, context->hold_until_ns);
 	}
 	requests_release(context);
-	resolve_all(context);
+	finish_pending(context);
 }
 
 void tick_new_threads(struct tick_context *context, const thread_table_vec *processes)
@@ -246,7 +252,7 @@ void tick_new_threads(struct tick_context *context, const thread_table_vec *proc
 			if ((*thread)->sampled_ns || (*table)->abandoned)
 				continue;
 			sample_thread(context, *thread);
-			resolve_all(context);
+			finish_pending(context);
 		}
 	}
 }
@@ -255,5 +261,5 @@ void tick_wait(struct tick_context *context, int64_t deadline_ns)
 {
 	sleep_until(context, deadline_ns, SIGNAL_WAKE);
 	if (context->stopper.traced.count)
-		resolve_all(context);
+		finish_pending(context);
 }

@@ -5,8 +5,6 @@
 
 #include <signal.h>
 
-typedef VEC(struct thread_table *) thread_table_vec;
-
 /* Sent to the sampler's thread to end a wait. Blocked everywhere, like SIGCHLD. */
 #define SIGNAL_WAKE SIGRTMIN
 

@@ -1,5 +1,5 @@
 /*
- * Which CPU the sampler sits on.
+ * Pinning the sampler to the CPU of the thread that it samples.
  *
  * A request to stop reaches another CPU as a flag at once, and as an interrupt microseconds later
  * (ten or more in a virtual machine). A thread that makes a system call in between stops there, and
@@ -22,7 +22,7 @@ struct cpu_pinning {
 
 void cpu_pinning_init(struct cpu_pinning *pinning);
 
-/* By the thread that sat, before it ends. */
+/* The thread that was pinned calls this before it ends. */
 void cpu_pinning_end(struct cpu_pinning *pinning);
 
 /*
@@ -31,7 +31,7 @@ void cpu_pinning_end(struct cpu_pinning *pinning);
  */
 bool cpu_pinning_move_to(struct cpu_pinning *pinning, int cpu, int64_t naps);
 
-/* Call it before each sleep. */
+/* Call it before each sleep, so that the watchdog knows when the sampler should be running again. */
 void cpu_pinning_keep_until(struct cpu_pinning *pinning, int64_t wake_ns);
 
 void cpu_pinning_release(struct cpu_pinning *pinning);

@@ -18,7 +18,7 @@ struct watchdog {
 	cpu_set_t allowed;
 	int timer;
 	_Atomic bool ending;
-	_Atomic bool unpinned; /* the sampler was late, and has lost its seat */
+	_Atomic bool unpinned; /* the sampler was late, and may now run on any CPU */
 	_Atomic int cpu;       /* that it was to be on */
 	_Atomic int64_t expected_ns;
 	_Atomic int64_t freed_ns; /* the last time that it could not run at all */

@@ -1,20 +1,19 @@
-/* Enters each thread's samples in a batch, with the CPU time that the kernel says it used. */
+/*
+ * Checking a process's CPU clock against the run times of its threads.
+ *
+ * If the active threads explain the clock, no idle thread has run, and none of them need be read. What no
+ * thread explains was used by threads that have ended, some of which lived between two ticks.
+ */
 #pragma once
 
-#include "base/clock.h"
 #include "sampler/threads/thread_table.h"
 
-/* Less than this is only the lag between readings, or a long-lived thread's last moments. */
-#define CPU_NOISE_NS (20 * MILLISECOND)
+/* After thread_table_begin. All the CPU time of a process that `is_new` counts; otherwise only that from now
+ * on. */
+void cpu_accounting_begin(struct thread_table *table, bool is_new, struct moment now);
 
-/* Balances the thread's account so far, by the kernel's totals. Returns its CPU time. */
-int64_t cpu_accounting_settle(struct thread *thread);
+/* Before each tick. Now and then it reads the clock, and makes idle threads that have run active again. */
+void cpu_accounting_check(struct thread_table *table, struct batch *batch, struct moment now);
 
-/*
- * For a thread that has ended. A short-lived one that was sampled stands for the many like it that
- * were not, so they share a tally and all the CPU time that no other thread explains.
- */
-void cpu_accounting_close(struct thread *thread, struct batch *batch, struct moment now);
-
-/* Enters the living threads and the shared tallies. */
-void cpu_accounting_flush(struct thread_table *table, struct batch *batch, struct moment now, bool ended);
+/* Before thread_table_report: brings every total up to date. */
+void cpu_accounting_settle(struct thread_table *table, struct batch *batch, struct moment now);

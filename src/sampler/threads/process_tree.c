@@ -4,13 +4,14 @@
 #include "base/file.h"
 #include "base/rlimits.h"
 #include "proc/access.h"
+#include "sampler/threads/cpu_accounting.h"
 
 void process_tree_init(struct process_tree *tree, struct process process, struct modules *modules,
-		       bool subprocesses, bool is_new)
+		       struct sample_sink *sink, bool subprocesses, bool is_new)
 {
-	*tree = (struct process_tree){ .modules = modules, .subprocesses = subprocesses, .is_new = is_new };
-	pythons_init(&tree->pythons);
-	vec_push(&tree->processes, thread_table_create(process, modules, &tree->pythons));
+	*tree = (struct process_tree){ .sink = sink, .subprocesses = subprocesses, .is_new = is_new };
+	stack_walker_init(&tree->walker, modules);
+	vec_push(&tree->processes, thread_table_create(process, &tree->walker, sink));
 }
 
 void process_tree_deinit(struct process_tree *tree)
@@ -18,7 +19,7 @@ void process_tree_deinit(struct process_tree *tree)
 	vec_each (table, &tree->processes)
 		thread_table_destroy(*table);
 	vec_deinit(&tree->processes);
-	pythons_deinit(&tree->pythons);
+	stack_walker_deinit(&tree->walker);
 	table_deinit(&tree->refused);
 }
 
@@ -47,9 +48,10 @@ static void adopt(struct process_tree *tree, pid_t pid, bool is_new, struct mome
 		table_intern(&tree->refused, &pid, sizeof pid);
 		return;
 	}
-	struct thread_table *table = thread_table_create(process, tree->modules, &tree->pythons);
+	struct thread_table *table = thread_table_create(process, &tree->walker, tree->sink);
 	table->first_tick = is_new ? now.tick : 0;
-	thread_table_begin(table, is_new, now);
+	thread_table_begin(table, now);
+	cpu_accounting_begin(table, is_new, now);
 	vec_push(&tree->processes, table);
 }
 
@@ -75,8 +77,10 @@ static void find_children(struct process_tree *tree, bool thorough, bool is_new,
 
 void process_tree_begin(struct process_tree *tree, struct moment now)
 {
-	vec_each (table, &tree->processes)
-		thread_table_begin(*table, tree->is_new, now);
+	vec_each (table, &tree->processes) {
+		thread_table_begin(*table, now);
+		cpu_accounting_begin(*table, tree->is_new, now);
+	}
 	if (tree->subprocesses)
 		find_children(tree, true, tree->is_new, now);
 	tree->is_new = false;
@@ -85,8 +89,10 @@ void process_tree_begin(struct process_tree *tree, struct moment now)
 
 void process_tree_update(struct process_tree *tree, struct batch *batch, struct moment now)
 {
-	vec_each (table, &tree->processes)
+	vec_each (table, &tree->processes) {
 		thread_table_update(*table, batch, now);
+		cpu_accounting_check(*table, batch, now);
+	}
 }
 
 size_t process_tree_count_threads(const struct process_tree *tree)
@@ -124,7 +130,8 @@ void process_tree_sweep(struct process_tree *tree, struct batch *batch, struct m
 			table_intern(&tree->refused, &table->process.pid, sizeof(pid_t));
 		batch->met_brief_process |=
 			table->first_tick && now.tick - table->first_tick < SHORT_LIFE_TICKS;
-		thread_table_flush(table, batch, now, true);
+		cpu_accounting_settle(table, batch, now);
+		thread_table_report(table, batch, now, true);
 		thread_table_destroy(table);
 		tree->processes.items[i] = tree->processes.items[--tree->processes.count];
 	}
@@ -138,18 +145,20 @@ bool process_tree_is_alive(const struct process_tree *tree)
 	return false;
 }
 
-void process_tree_flush(struct process_tree *tree, struct batch *batch, struct moment now)
+void process_tree_report(struct process_tree *tree, struct batch *batch, struct moment now)
 {
-	vec_each (table, &tree->processes)
-		thread_table_flush(*table, batch, now, false);
+	vec_each (table, &tree->processes) {
+		cpu_accounting_settle(*table, batch, now);
+		thread_table_report(*table, batch, now, false);
+	}
 }
 
 bool process_tree_has_garbage(struct process_tree *tree)
 {
-	modules_find_deleted(tree->modules);
+	modules_find_deleted(tree->walker.modules);
 	vec_each (table, &tree->processes)
-		code_map_drop_unloaded(&(*table)->code, &(*table)->process);
-	return modules_any_expired(tree->modules) || code_store_is_large(&tree->pythons.store);
+		space_drop_unloaded(&(*table)->stack.space);
+	return modules_any_expired(tree->walker.modules) || code_store_is_large(&tree->walker.pythons.store);
 }
 
 /* A thread's last stack goes on into the next batch, though its library may have been unloaded since. */
@@ -159,14 +168,15 @@ static void each_carried_module(struct process_tree *tree, const struct batch *b
 	scoped_free bool *done = allocate(table_count(&batch->stacks), sizeof *done);
 	vec_each (table, &tree->processes) {
 		vec_each (thread, &(*table)->threads) {
-			uint32_t stack = (*thread)->accumulator.current.stack;
-			if (!(*thread)->accumulator.open || done[stack])
+			uint32_t stack = (*thread)->timeline.current.stack;
+			if (!(*thread)->timeline.open || done[stack])
 				continue;
 			done[stack] = true;
 			const code_address *raw = table_key(&batch->stacks, stack);
 			for (size_t i = 0; i < table_key_size(&batch->stacks, stack) / sizeof *raw; i++)
 				if (code_module(raw[i]) < MODULE_LIMIT)
-					act(tree->modules, tree->modules->items[code_module(raw[i])]);
+					act(tree->walker.modules,
+					    tree->walker.modules->items[code_module(raw[i])]);
 		}
 	}
 }
@@ -175,19 +185,18 @@ void process_tree_retire(struct process_tree *tree, struct batch *batch, bool sa
 {
 	if (sampling)
 		each_carried_module(tree, batch, module_hold);
-	batch->retired = modules_retire(tree->modules, !sampling);
+	batch->retired = modules_retire(tree->walker.modules, !sampling);
 	if (sampling)
 		each_carried_module(tree, batch, module_drop);
-	/* So that no process is left with the build of a retired module. */
 	vec_each (table, &tree->processes)
-		python_process_update(&tree->pythons, &(*table)->python, &(*table)->code);
-	builds_forget(&tree->pythons.builds, &batch->retired);
-	if (!code_store_is_large(&tree->pythons.store))
+		stack_process_find_runtimes(&(*table)->stack);
+	stack_walker_forget(&tree->walker, &batch->retired);
+	if (!code_store_is_large(&tree->walker.pythons.store))
 		return;
-	batch->retired_code = tree->pythons.store;
-	tree->pythons.store = EMPTY_CODE_STORE;
+	batch->retired_code = tree->walker.pythons.store;
+	tree->walker.pythons.store = EMPTY_CODE_STORE;
 	vec_each (table, &tree->processes)
-		python_process_forget_code(&(*table)->python);
+		python_process_forget_code(&(*table)->stack.python);
 }
 
 void process_tree_carry_over(struct process_tree *tree, const struct batch *from, struct batch *to)
@@ -195,12 +204,13 @@ void process_tree_carry_over(struct process_tree *tree, const struct batch *from
 	bool new_store = table_count(&from->retired_code.codes);
 	vec_each (table, &tree->processes) {
 		vec_each (thread, &(*table)->threads) {
-			uint32_t *stack = &(*thread)->accumulator.current.stack;
-			if (!(*thread)->accumulator.open)
+			uint32_t *stack = &(*thread)->timeline.current.stack;
+			if (!(*thread)->timeline.open)
 				continue;
 			const code_address *raw = table_key(&from->stacks, *stack);
 			size_t bytes = table_key_size(&from->stacks, *stack);
-			*stack = new_store ? raw_stack_copy(&to->stacks, &tree->pythons.store, raw, bytes)
+			*stack = new_store ? raw_stack_copy(&to->stacks, &tree->walker.pythons.store, raw,
+							    bytes)
 					   : table_intern(&to->stacks, raw, bytes);
 		}
 	}

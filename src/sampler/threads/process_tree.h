@@ -1,12 +1,13 @@
 /* The processes being sampled: the target and, if asked, its descendants. */
 #pragma once
 
-#include "sampler/engine/tick.h"
+#include "sampler/threads/thread_table.h"
 
 struct process_tree {
-	struct modules *modules;
-	struct pythons pythons;
-	bool subprocesses, is_new;
+	struct stack_walker walker;
+	struct sample_sink *sink;
+	bool subprocesses;
+	bool is_new; /* pidprof has just started the target, so all its CPU time counts */
 	thread_table_vec processes;
 	struct table refused; /* PIDs that may not be sampled */
 	struct error refusal; /* why the first of them was refused, or "" */
@@ -15,7 +16,7 @@ struct process_tree {
 
 /* Takes over `process`. */
 void process_tree_init(struct process_tree *tree, struct process process, struct modules *modules,
-		       bool subprocesses, bool is_new);
+		       struct sample_sink *sink, bool subprocesses, bool is_new);
 void process_tree_deinit(struct process_tree *tree);
 
 /* Starts counting from now, as at an attach. */
@@ -25,21 +26,22 @@ void process_tree_begin(struct process_tree *tree, struct moment now);
 void process_tree_update(struct process_tree *tree, struct batch *batch, struct moment now);
 size_t process_tree_count_threads(const struct process_tree *tree);
 
-/* The threads and processes that only the looks of a tick give away. True if there are any. */
+/* After a tick: finds the threads and child processes that have appeared. True if there are any. */
 bool process_tree_find_new(struct process_tree *tree, struct moment now);
 
-/* After a tick: moves the processes that have ended into the batch. */
+/* After a tick: reports and drops the processes that have ended. */
 void process_tree_sweep(struct process_tree *tree, struct batch *batch, struct moment now);
 
 bool process_tree_is_alive(const struct process_tree *tree);
 
-void process_tree_flush(struct process_tree *tree, struct batch *batch, struct moment now);
+/* At the end of a batch: gives the sink everything up to `now`. */
+void process_tree_report(struct process_tree *tree, struct batch *batch, struct moment now);
 
 /* Would process_tree_retire find anything? Costs a system call for each module. */
 bool process_tree_has_garbage(struct process_tree *tree);
 
-/* Gives a flushed batch the modules and the Python code that later batches do not need. */
+/* Gives a batch that has been reported the modules and the Python code that later batches do not need. */
 void process_tree_retire(struct process_tree *tree, struct batch *batch, bool sampling);
 
-/* Gives the next batch the stacks that threads still stand in. */
+/* Gives the next batch the stacks of the threads' current observations. */
 void process_tree_carry_over(struct process_tree *tree, const struct batch *from, struct batch *to);

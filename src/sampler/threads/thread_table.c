@@ -1,13 +1,11 @@
 #include "sampler/threads/thread_table.h"
 
 #include "base/clock.h"
-#include "sampler/threads/cpu_accounting.h"
+#include "space/live.h"
 
-enum { ALWAYS_ACTIVE_THREADS = 32 }; /* so few are cheaper to read than to reason about */
+enum { ALWAYS_ACTIVE_THREADS = 32 }; /* so few cost little to read at every tick */
 
 #define IDLE_AFTER_NS (20 * SECOND)
-#define CHECK_IDLE_NS (15 * MILLISECOND)
-#define CHECK_ENDED_NS (100 * MILLISECOND)
 #define TRUST_CODE_NS (10 * MILLISECOND)
 #define SETTLED_NS (100 * MILLISECOND)
 
@@ -27,7 +25,7 @@ bool thread_table_read_schedstat(struct thread *thread, int64_t now_ns)
 		thread->active_ns = now_ns;
 	/* The main thread's id now belongs to a thread that called exec. */
 	int64_t fall = MAX(before.cpu_ns - thread->schedstat.cpu_ns, 0);
-	thread->cpu_counted_ns -= fall;
+	thread->reported.cpu_ns -= fall;
 	thread->table->ended_cpu_ns += fall;
 	return true;
 }
@@ -42,7 +40,7 @@ bool thread_table_read_stat(struct thread *thread, struct thread_stat *stat)
 	thread->table->counted = stat->threads == thread->table->threads.count;
 	/* Neither exec nor dlopen gets by without a page fault. */
 	if (stat->page_faults != thread->page_faults)
-		code_map_doubt(&thread->table->code);
+		space_doubt_regions(&thread->table->stack.space);
 	thread->page_faults = stat->page_faults;
 	thread->blocked_signals = stat->blocked_signals;
 	thread->cpu = stat->real_time ? NO_CPU : stat->cpu;
@@ -54,9 +52,9 @@ bool thread_table_read_stat(struct thread *thread, struct thread_stat *stat)
 static void thread_destroy(struct thread *thread)
 {
 	thread_files_deinit(&thread->files);
-	python_thread_deinit(&thread->python);
+	stack_thread_deinit(&thread->stack);
 	wait_watch_deinit(&thread->wait);
-	table_deinit(&thread->accumulator.counts);
+	timeline_deinit(&thread->timeline);
 	free(thread);
 }
 
@@ -65,8 +63,10 @@ static struct thread *thread_create(struct thread_table *table, pid_t tid, struc
 	struct thread *thread = allocate(1, sizeof *thread);
 	*thread = (struct thread){ .table = table,
 				   .first_tick = now.tick,
-				   .broken_call = NO_SYSCALL,
-				   .accumulator = EMPTY_ACCUMULATOR };
+				   .interrupted_call = NO_SYSCALL,
+				   .stack = { &table->stack, tid },
+				   .timeline.sink = table->sink,
+				   .wait.space = &table->stack.space };
 	thread_files_init(&thread->files, &table->process, tid);
 	/* It may be gone before its own name is read. */
 	memcpy(thread->name, table->name, sizeof thread->name);
@@ -90,11 +90,29 @@ static void split_active_from_idle(struct thread_table *table, int64_t now_ns)
 	}
 }
 
-/*
- * A listing can skip a live thread while others exit, so only a failed read proves one gone.
- * With no batch, none is retired.
- */
-static void relist(struct thread_table *table, struct batch *batch, struct moment now)
+static void report_thread(struct thread *thread, struct batch *batch, struct moment now,
+			  enum thread_fate fate)
+{
+	struct thread_table *table = thread->table;
+	const struct schedstat *total = &thread->schedstat, *before = &thread->reported;
+	struct thread_report report = {
+		.identity = identity_of(table->process.pid, table->name, thread->files.tid,
+					stack_thread_name(&thread->stack, thread->name)),
+		.fate = fate,
+		.short_lived = thread->first_tick && now.tick - thread->first_tick < SHORT_LIFE_TICKS,
+		.used = { MAX(total->cpu_ns - before->cpu_ns, 0), total->queued_ns - before->queued_ns,
+			  total->timeslices - before->timeslices },
+		.state = &thread->timeline.sink_state,
+		.process_state = &table->sink_state,
+	};
+	thread->reported = (struct schedstat){ before->cpu_ns + report.used.cpu_ns, total->queued_ns,
+					       total->timeslices };
+	timeline_advance(&thread->timeline, now);
+	table->sink->report_thread(table->sink, batch, &report);
+}
+
+/* A listing can skip a live thread while others exit, so only a failed read proves one gone. */
+void thread_table_relist(struct thread_table *table, struct batch *batch, struct moment now)
 {
 	scoped_vec pid_vec tids = { 0 };
 	process_list_threads(&table->process, &tids);
@@ -114,70 +132,17 @@ static void relist(struct thread_table *table, struct batch *batch, struct momen
 			vec_push(&table->threads, thread);
 			continue;
 		}
-		cpu_accounting_close(thread, batch, now);
+		table->ended_cpu_ns += thread->schedstat.cpu_ns;
+		report_thread(thread, batch, now, THREAD_ENDED);
 		thread_destroy(thread);
 	}
 	table->listed_ns = now.ns;
 	/* A thread may have loaded code just before it ended. */
-	code_map_doubt(&table->code);
+	space_doubt_regions(&table->stack.space);
 	table->stale = false;
 	vec_each (thread, &table->threads)
 		table->stale |= (*thread)->gone;
 	split_active_from_idle(table, now.ns);
-}
-
-static int64_t explained_cpu(const struct thread_table *table)
-{
-	int64_t total = table->ended_cpu_ns + table->idle_cpu_ns;
-	vec_each (thread, &table->active)
-		total += (*thread)->schedstat.cpu_ns;
-	return total;
-}
-
-static void read_all(const thread_vec *threads, int64_t now_ns)
-{
-	vec_each (thread, threads)
-		thread_table_read_schedstat(*thread, now_ns);
-}
-
-/* The clock was read before the threads, so what they leave unexplained is from ended ones. */
-static void reconcile(struct thread_table *table, struct batch *batch, struct moment now, int64_t clock_ns)
-{
-	read_all(&table->threads, now.ns);
-	relist(table, batch, now);
-	int64_t unexplained = clock_ns - explained_cpu(table);
-	if (unexplained > 0) {
-		table->ended_cpu_ns += unexplained;
-		table->pooled_cpu_ns += unexplained;
-	}
-}
-
-/* After an exec, the main thread carries the CPU time of the thread that called it, counted once already. */
-static void discount_exec(struct thread_table *table)
-{
-	int64_t clock_ns = clock_read(table->process.cpu_clock), excess = explained_cpu(table) - clock_ns;
-	if (clock_ns < 0 || excess <= 0)
-		return;
-	table->ended_cpu_ns -= excess;
-	vec_each (thread, &table->threads)
-		if ((*thread)->files.tid == table->process.pid)
-			(*thread)->cpu_counted_ns += excess;
-}
-
-/* If the warm threads explain the process's CPU clock, no cold thread has run. */
-static void check_clock(struct thread_table *table, struct batch *batch, struct moment now)
-{
-	enum { TIME_SHARE = 20 };
-	int64_t began = clock_now(), clock_ns = clock_read(table->process.cpu_clock);
-	if (clock_ns > explained_cpu(table))
-		read_all(&table->active, now.ns);
-	if (clock_ns > explained_cpu(table))
-		reconcile(table, batch, now, clock_ns);
-	else if (clock_ns < explained_cpu(table) - CPU_NOISE_NS)
-		discount_exec(table);
-	int64_t spent = clock_now() - began,
-		usual = table->active.count < table->threads.count ? CHECK_IDLE_NS : CHECK_ENDED_NS;
-	table->check_due_ns = now.ns + MAX(usual, MIN(TIME_SHARE * spent, CHECK_ENDED_NS));
 }
 
 /* Where threads share a CPU, the order in which they are stopped sways the scheduler's choice among them. */
@@ -201,17 +166,15 @@ void thread_table_update(struct thread_table *table, struct batch *batch, struct
 	table->count_deferred = table->counted && now.ns - table->listed_ns > SETTLED_NS;
 	table->counted = false;
 	if (table->stale || (!table->count_deferred && has_other_count(table)))
-		relist(table, batch, now);
-	/* The page faults of a cold thread, or of one that lives between two ticks, are not seen. */
+		thread_table_relist(table, batch, now);
+	/* The page faults of an idle thread, or of one that lives between two ticks, are not seen. */
 	if (now.ns >= table->doubt_due_ns) {
-		code_map_doubt(&table->code);
+		space_doubt_regions(&table->stack.space);
 		table->doubt_due_ns = now.ns + TRUST_CODE_NS;
 	}
-	if (now.ns >= table->check_due_ns)
-		check_clock(table, batch, now);
 	if (now.ns >= table->split_due_ns) {
 		split_active_from_idle(table, now.ns);
-		/* The second tick already knows which threads are at rest. */
+		/* The second tick already knows which threads are blocked. */
 		table->split_due_ns = table->split_due_ns ? now.ns + SECOND : now.ns + 1;
 	}
 }
@@ -220,20 +183,17 @@ bool thread_table_find_new(struct thread_table *table, struct moment now)
 {
 	size_t before = table->threads.count;
 	if (table->stale || (table->count_deferred && !table->counted && has_other_count(table)))
-		relist(table, NULL, now);
+		thread_table_relist(table, NULL, now);
 	return table->threads.count > before;
 }
 
-struct thread_table *thread_table_create(struct process process, struct modules *modules,
-					 struct pythons *pythons)
+struct thread_table *thread_table_create(struct process process, struct stack_walker *walker,
+					 struct sample_sink *sink)
 {
 	struct thread_table *table = allocate(1, sizeof *table);
-	*table = (struct thread_table){ .process = process,
-					.code.modules = modules,
-					.pythons = pythons,
-					.pools = TABLE_OF(struct accumulator) };
+	*table = (struct thread_table){ .process = process, .sink = sink };
 	memcpy(table->name, process.name, sizeof table->name);
-	python_process_init(&table->python);
+	stack_process_init(&table->stack, walker, space_of_process(&table->process, walker->modules));
 	return table;
 }
 
@@ -244,34 +204,22 @@ static void forget_threads(struct thread_table *table)
 	table->threads.count = 0;
 }
 
-void thread_table_begin(struct thread_table *table, bool is_new, struct moment now)
+void thread_table_begin(struct thread_table *table, struct moment now)
 {
 	forget_threads(table);
-	code_map_refresh(&table->code, process_live_thread(&table->process));
-	python_process_update(table->pythons, &table->python, &table->code);
-	int64_t clock_ns = clock_read(table->process.cpu_clock);
-	table->ended_cpu_ns = table->split_due_ns = 0;
-	table->check_due_ns = now.ns + CHECK_IDLE_NS;
-	relist(table, NULL, now);
-	if (is_new)
-		return;
-	table->ended_cpu_ns = MAX(clock_ns - explained_cpu(table), 0);
-	vec_each (thread, &table->threads) {
-		cpu_accounting_settle(*thread);
-		(*thread)->active_ns = (*thread)->first_tick = 0;
-	}
+	stack_process_refresh(&table->stack);
+	table->split_due_ns = 0;
+	thread_table_relist(table, NULL, now);
 }
 
 void thread_table_destroy(struct thread_table *table)
 {
 	forget_threads(table);
-	for (uint32_t id = 0; id < table_count(&table->pools); id++)
-		table_deinit(&((struct accumulator *)table_value(&table->pools, id))->counts);
-	table_deinit(&table->pools);
+	if (table->sink_state)
+		table->sink->forget_process(table->sink_state);
 	vec_deinit(&table->threads);
 	vec_deinit(&table->active);
-	code_map_deinit(&table->code);
-	python_process_deinit(&table->python);
+	stack_process_deinit(&table->stack);
 	process_close(&table->process);
 	free(table);
 }
@@ -279,7 +227,7 @@ void thread_table_destroy(struct thread_table *table)
 bool thread_table_has_exited(const struct thread_table *table)
 {
 	vec_each (thread, &table->threads)
-		if (!(*thread)->gone && ((*thread)->accumulator.open || !(*thread)->blocked))
+		if (!(*thread)->gone && ((*thread)->timeline.open || !(*thread)->blocked))
 			return false;
 	return process_has_exited(&table->process);
 }
@@ -292,12 +240,15 @@ bool thread_table_awaits_stop(const struct thread_table *table)
 	return false;
 }
 
-void thread_table_flush(struct thread_table *table, struct batch *batch, struct moment now, bool ended)
+void thread_table_report(struct thread_table *table, struct batch *batch, struct moment now, bool ended)
 {
-	/* An ended process's PID, and so its clock, may be another's by now. */
-	bool present = process_count_threads(&table->process);
-	reconcile(table, batch, now, present ? clock_read(table->process.cpu_clock) : -1);
-	if (present)
-		discount_exec(table);
-	cpu_accounting_flush(table, batch, now, ended);
+	vec_each (thread, &table->threads) {
+		stack_thread_refresh_name(&(*thread)->stack);
+		report_thread(*thread, batch, now, ended ? THREAD_ENDED_WITH_PROCESS : THREAD_LIVES);
+	}
+	struct process_report report = { table->process.pid, table->name, ended, table->unclaimed_cpu_ns,
+					 &table->sink_state };
+	table->unclaimed_cpu_ns = 0;
+	if (table->sink->report_process)
+		table->sink->report_process(table->sink, batch, &report);
 }

@@ -1,23 +1,33 @@
-/* The threads of one process: which there are, and which are worth a look. */
+/*
+ * The threads of one process, and what the sampler knows of each.
+ *
+ * Reading even one /proc file for each of a thousand threads at every tick would take a quarter of a core. So
+ * threads that have long been blocked are called idle, and ticks pass them over; the rest are active.
+ * cpu_accounting.c notices when an idle thread has run.
+ */
 #pragma once
 
-#include "proc/thread.h"
 #include "ptrace/stopper.h"
-#include "runtimes/python/stacks.h"
-#include "sampler/batch.h"
+#include "sampler/threads/timeline.h"
 #include "sampler/threads/wait_watch.h"
-#include "stack/copy_plan.h"
+#include "stack/walker.h"
 
 enum { SHORT_LIFE_TICKS = 10 };
 
-/* What a thread's stop was asked for, kept until it arrives. */
+/* Why and when a thread was asked to stop, kept until the stop comes. */
 struct request {
-	struct moment at, overdue_at; /* the second is the first tick that found it still awaited */
-	bool displaced;               /* by the sampler, which has paused it since it woke */
-	int64_t moved_ns, woke_ns, asked_ns, arrived_ns, queued_ns;
-	bool answered;      /* by reading the thread where it lay */
-	bool for_registers; /* of a blocked thread */
-	struct observation blocked;
+	struct moment at;         /* the tick that the sample will count for */
+	struct moment overdue_at; /* the first later tick that found the stop still awaited, or 0 */
+	/* In order: when that tick began, the sampler last took a CPU, the request went out, and the stop was
+	 * seen. */
+	int64_t tick_ns, woke_ns, asked_ns, arrived_ns;
+	int64_t queued_ns; /* the thread's total wait for a CPU, before the request */
+	bool displaced; /* the sampler runs on the thread's CPU, so the thread has been paused since `woke_ns`
+			 */
+	bool answered;  /* the thread has since blocked and been sampled without a stop, which is now needless
+			 */
+	bool for_registers;         /* the thread is blocked, and /proc shows too few of its registers */
+	struct observation blocked; /* what it was then doing */
 };
 
 struct thread {
@@ -25,29 +35,41 @@ struct thread {
 	struct request request;
 	struct thread_table *table;
 	struct thread_files files;
-	char name[NAME_BYTES];
-	bool gone, idle;
-	bool prepared;           /* schedstat is from this tick */
-	bool sampled_on_own_cpu; /* on its own CPU, in this tick */
-	bool shares_cpu;         /* with the sampler, so that spinning for its stop would only delay it */
-	bool blocked;            /* its current observation holds for as long as schedstat equals `rested` */
-	struct schedstat schedstat, when_blocked;
-	uint64_t page_faults, blocked_signals;
-	int64_t cpu_counted_ns, queued_counted_ns, timeslices_counted;
-	int64_t timeslices_at_stop; /* its last one, if that gave its current stack and it had to queue for a
-				  CPU; or 0 */
-	int64_t first_tick, active_ns, refused_since_ns;
-	int64_t sampled_ns, sampled_before_ns; /* the last two ticks that looked at it */
-	struct schedstat at_search;            /* for child processes */
-	int64_t skids_until_tick;              /* it was lately found in a system call; see seat.h */
-	int cpu;                               /* to sit on; a real-time thread would not give its own up */
-	int retries, broken_call;
-	struct registers remembered; /* from its last stop while blocked */
-	bool remembered_failed;
+	struct stack_thread stack;
+	struct timeline timeline;
 	struct wait_watch wait;
-	struct copy_plan plan;
-	struct python_thread python;
-	struct accumulator accumulator;
+
+	/* From /proc. */
+	char name[NAME_BYTES];
+	struct schedstat schedstat;
+	uint64_t page_faults, blocked_signals;
+	int cpu; /* that it was last on; NO_CPU for a real-time thread, which would not give way to the
+		    sampler */
+
+	bool gone, idle;
+	int64_t first_tick;         /* 0 if it is older than the capture */
+	int64_t active_ns;          /* when it was last found to have run */
+	struct schedstat reported;  /* to the sink, so far */
+	struct schedstat at_search; /* when its child processes were last listed */
+
+	/* A blocked thread's sample holds for as long as `schedstat` equals `when_blocked`. */
+	bool blocked;
+	struct schedstat when_blocked;
+	/* So does a stopped thread's, if it then had to queue for a CPU, until its timeslices pass this. 0 if
+	 * not. */
+	int64_t timeslices_at_stop;
+
+	int64_t sampled_ns, sampled_before_ns; /* the last two ticks that sampled it */
+	int64_t refused_since_ns;              /* since when the kernel has refused to stop it, or 0 */
+	int64_t skids_until_tick; /* it lately stopped in a system call, so sample it from its own CPU; see
+				     cpu_pinning.h */
+	int interrupted_call;     /* the number of the call that a restart_syscall of its stands for */
+	bool shares_cpu;          /* with the sampler, so that spinning for its stop would only delay it */
+
+	/* Within one tick. */
+	bool prepared; /* `schedstat` has been read */
+	bool sampled_on_own_cpu;
+	int retries;
 };
 
 typedef VEC(struct thread *) thread_vec;
@@ -55,51 +77,53 @@ typedef VEC(struct thread *) thread_vec;
 struct thread_table {
 	struct process process;
 	char name[NAME_BYTES];
-	struct code_map code;
-	struct pythons *pythons;
-	struct python_process python;
-	int64_t code_due_ns;   /* the earliest that an unknown address may have the maps read again */
-	thread_vec threads;    /* in order of id */
-	thread_vec active;     /* those that are looked at on every tick */
-	bool stale;            /* a thread has gone */
-	bool counted;          /* in this tick, a thread's stat file agreed with their number */
-	bool count_deferred;   /* to the end of this tick, in the hope of that */
-	int64_t idle_cpu_ns;   /* the cold threads' total */
-	int64_t ended_cpu_ns;  /* at least this much of the process's CPU clock is from ended threads */
-	int64_t pooled_cpu_ns; /* the part of that which belongs to the pools */
-	struct table pools;    /* a name -> the struct tally of its short-lived threads */
-	int64_t listed_ns, doubt_due_ns, check_due_ns, split_due_ns;
-	int64_t first_tick; /* 0 if it is older than the capture */
-	bool abandoned;
+	struct stack_process stack;
+	struct sample_sink *sink;
+	sink_state sink_state;
+	int64_t first_tick; /* 0 if the process is older than the capture */
+	bool abandoned;     /* it may no longer be sampled */
+
+	thread_vec threads; /* in order of id */
+	thread_vec active;
+	bool stale;          /* a thread in the list has gone */
+	bool counted;        /* in this tick, a thread's stat file showed as many threads as the list has */
+	bool count_deferred; /* counting them costs a system call, so it is left to the tick's end in the hope
+				of that */
+	int64_t listed_ns, doubt_due_ns, split_due_ns;
+
+	/* The process's CPU clock should equal the active threads' run times plus these two. */
+	int64_t idle_cpu_ns, ended_cpu_ns;
+	int64_t unclaimed_cpu_ns; /* the part of `ended_cpu_ns` that is no known thread's, and is not reported
+				     yet */
+	int64_t clock_check_due_ns;
 };
 
+typedef VEC(struct thread_table *) thread_table_vec;
+
 /* Takes over `process`. */
-struct thread_table *thread_table_create(struct process process, struct modules *modules,
-					 struct pythons *pythons);
+struct thread_table *thread_table_create(struct process process, struct stack_walker *walker,
+					 struct sample_sink *sink);
 void thread_table_destroy(struct thread_table *table);
 
-/* Lists the threads afresh. All of a `newborn` process's CPU time counts; otherwise only that from now on. */
-void thread_table_begin(struct thread_table *table, bool is_new, struct moment now);
+/* Forgets all threads, and reads the modules and the list of threads afresh. */
+void thread_table_begin(struct thread_table *table, struct moment now);
 
-/* Finds new and ended threads, and cold ones that have run. */
+/* Lists the threads, and reports those that have ended. With no batch, those stay in the table for now. */
+void thread_table_relist(struct thread_table *table, struct batch *batch, struct moment now);
+
+/* Before a tick: does that if the number of threads has changed. */
 void thread_table_update(struct thread_table *table, struct batch *batch, struct moment now);
 
-/* After the looks: finds the threads that they gave away, such as one in an ended one's place. True if any.
+/* After a tick: finds the threads that sampling gave away, such as one in an ended one's place. True if any.
  */
 bool thread_table_find_new(struct thread_table *table, struct moment now);
 
-/* False once the thread is gone. */
+/* These update the thread's fields. False once it is gone. */
 bool thread_table_read_schedstat(struct thread *thread, int64_t now_ns);
 bool thread_table_read_stat(struct thread *thread, struct thread_stat *stat);
 
 bool thread_table_has_exited(const struct thread_table *table);
 bool thread_table_awaits_stop(const struct thread_table *table);
 
-/* Moves all that was counted up to `now` into the batch. */
-void thread_table_flush(struct thread_table *table, struct batch *batch, struct moment now, bool ended);
-
-static inline struct python_subject python_subject_of(struct thread *thread)
-{
-	return (struct python_subject){ thread->table->pythons, &thread->table->python, &thread->python,
-					thread->files.tid };
-}
+/* Emits every thread's samples up to `now`, and then the reports of the threads and of the process. */
+void thread_table_report(struct thread_table *table, struct batch *batch, struct moment now, bool ended);

@@ -1,16 +1,17 @@
 #include "sampler/threads/wait_watch.h"
 
 #include "base/clock.h"
-#include "proc/memory.h"
 
 /* Leaving a call takes microseconds, but a virtual CPU's stall of milliseconds counts as run time. */
 #define AMPLE_CPU_NS (100 * MILLISECOND)
 #define LIKELY_CPU_NS (5 * MILLISECOND)
 
-/* The first of these doubles each time that it proves too little, so that any timeout fires in the end. */
+/* AMPLE_CPU_NS doubles each time that a stop finds the thread in the same call, so that any timeout fires in
+ * the end. */
 enum { REPEAT_LIMIT = 16 };
 
-/* So only running through several naps in a row, on the same CPU as the sampler, is proof. */
+/* Only a thread that runs through several of the sampler's naps in a row, on the same CPU, has surely left
+ * the call. */
 #define BUSY_NAP_NS (25 * MICROSECOND)
 enum { BUSY_NAPS = 5 };
 
@@ -19,26 +20,26 @@ enum { SLOWNESS_LIMIT = 50 };
 
 enum { WATCHED_STACK_BYTES = 256 << 10 };
 
-bool wait_watch_resume(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
+bool wait_watch_resume(struct wait_watch *watch, const struct wait_facts *wait,
 		       const struct registers *registers, const struct schedstat *before,
 		       uint64_t blocked_signals)
 {
-	bool same_place = registers->value[RSP] == watch->registers.value[RSP] &&
-			  registers->value[RIP] == watch->registers.value[RIP];
+	bool same_place = registers->value[REGISTER_SP] == watch->registers.value[REGISTER_SP] &&
+			  registers->value[REGISTER_PC] == watch->registers.value[REGISTER_PC];
 	if (!same_place)
 		watch->returns.count = 0;
 	watch->repeats = same_place ? MIN(watch->repeats + 1, REPEAT_LIMIT) : 0;
 	watch->registers = *registers;
 	watch->asleep = *before;
 	watch->blocked_signals = blocked_signals;
-	return watch->watching = syscall_is_at_risk_while_waking(call, cost);
+	return watch->watching = syscall_is_at_risk_while_waking(&wait->call, wait->cost);
 }
 
-void wait_watch_begin(struct wait_watch *watch, const struct system_call *call, enum stop_cost cost,
+void wait_watch_begin(struct wait_watch *watch, const struct wait_facts *wait,
 		      const struct registers *registers, const struct schedstat *asleep,
 		      const struct thread_stat *stat)
 {
-	watch->watching = wait_watch_resume(watch, call, cost, registers, asleep, stat->blocked_signals) &&
+	watch->watching = wait_watch_resume(watch, wait, registers, asleep, stat->blocked_signals) &&
 			  stat->state != 'D';
 	watch->repeats = 0;
 }
@@ -54,21 +55,21 @@ void wait_watch_note_returns(struct wait_watch *watch, const struct native_stack
 	watch->returns.count = 0;
 	for (size_t i = 1; watch->watching && i < native->frames.count; i++) {
 		struct return_slot slot = { .address = native->frames.items[i].sp - sizeof slot.value };
-		if (slot.address - watch->registers.value[RSP] < WATCHED_STACK_BYTES &&
+		if (slot.address - watch->registers.value[REGISTER_SP] < WATCHED_STACK_BYTES &&
 		    stack_part_read(&stack->parts[0], slot.address, &slot.value))
 			vec_push(&watch->returns, slot);
 	}
 }
 
 /* Only the thread's own code overwrites a return address, and nearly any code soon does. */
-static bool looks_as_it_did(const struct wait_watch *watch, pid_t tid, const struct thread_stat *stat)
+static bool stack_is_unchanged(const struct wait_watch *watch, const struct thread_stat *stat)
 {
 	if (!watch->returns.count || stat->blocked_signals != watch->blocked_signals)
 		return false;
-	struct stack_part now = { .start = watch->registers.value[RSP] };
+	struct stack_part now = { .start = watch->registers.value[REGISTER_SP] };
 	size_t size = vec_last(&watch->returns).address + sizeof(uint64_t) - now.start;
 	vec_reserve(&now.bytes, size);
-	now.bytes.count = memory_read_some(tid, now.start, now.bytes.items, size);
+	now.bytes.count = space_read_some(watch->space, now.start, now.bytes.items, size);
 	bool same = true;
 	uint64_t value;
 	vec_each (slot, &watch->returns)
@@ -77,12 +78,11 @@ static bool looks_as_it_did(const struct wait_watch *watch, pid_t tid, const str
 	return same;
 }
 
-bool wait_watch_holds(struct wait_watch *watch, pid_t tid, const struct schedstat *now,
-		      const struct thread_stat *stat)
+bool wait_watch_holds(struct wait_watch *watch, const struct schedstat *now, const struct thread_stat *stat)
 {
 	watch->watching = watch->watching &&
 			  now->cpu_ns - watch->asleep.cpu_ns < AMPLE_CPU_NS << watch->repeats &&
-			  looks_as_it_did(watch, tid, stat);
+			  stack_is_unchanged(watch, stat);
 	return watch->watching;
 }
 
@@ -92,8 +92,7 @@ static bool stayed(const struct wait_watch *watch, struct thread_files *files, s
 	int64_t timeslices = now->timeslices;
 	struct thread_stat stat;
 	return thread_read_schedstat(files, now) && now->timeslices <= timeslices + 1 &&
-	       thread_read_stat(files, &stat) && stat.state == 'R' &&
-	       looks_as_it_did(watch, files->tid, &stat);
+	       thread_read_stat(files, &stat) && stat.state == 'R' && stack_is_unchanged(watch, &stat);
 }
 
 /* How many times slower than usual the kernel's code runs here, as it does under emulation. */

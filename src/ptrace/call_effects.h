@@ -1,17 +1,7 @@
-/* System calls: their names, and what a ptrace stop does to each. */
+/* What a ptrace stop does to each system call. */
 #pragma once
 
-#include "arch/registers.h"
-
-enum { SYSCALL_ARGUMENTS = 6, NO_SYSCALL = -1 };
-
-/* The kernel's private results for a call that it will begin again. */
-enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
-
-struct system_call {
-	int number;
-	uint64_t arguments[SYSCALL_ARGUMENTS];
-};
+#include "arch/arch.h"
 
 /* What a stop costs a thread that is blocked in a call, from least to most. */
 enum stop_cost {
@@ -21,17 +11,11 @@ enum stop_cost {
 	COST_RESULT,  /* it may fail or return short */
 };
 
-/* NULL if unknown. */
-const char *syscall_name(int number);
-
-int syscall_argument_register(int index);
-
 /* A stop makes this call fail with EINTR while it waits, and it has then done nothing. */
-bool syscall_is_not_restartable(int number);
+bool syscall_is_not_restartable(enum syscall_kind kind);
 
 /* After failing with EINTR, the call can be made again. */
 bool syscall_is_repeatable(const struct system_call *call);
-bool syscall_i386_is_repeatable(int number);
 
 /* After a stop, the kernel has the thread go on with this call by entering restart_syscall. */
 bool syscall_needs_restart_syscall(const struct system_call *call);

@@ -1,8 +1,8 @@
-#include "arch/instruction.h"
+/* Decodes instructions just far enough to follow control flow and the stack pointer. */
+#include "arch/x86_64/x86_64.h"
 
 #include <string.h>
 #include <sys/param.h>
-#include <sys/ucontext.h>
 
 /*
  * What follows each opcode: . nothing, m ModRM, b byte, w word, z word or dword, B and Z ModRM then
@@ -140,11 +140,11 @@ static struct instruction op(enum operation operation, int32_t operand)
 static struct instruction move(int to, int from, int32_t offset)
 {
 	if (to == MACHINE_SP)
-		return op(from == MACHINE_BP   ? OP_SP_FROM_BP
+		return op(from == MACHINE_BP   ? OP_SP_FROM_FP
 			  : from == MACHINE_SP ? OP_ADD_TO_SP
 					       : OP_SP_UNKNOWN,
 			  offset);
-	return op(to == MACHINE_BP && from == MACHINE_SP ? OP_BP_FROM_SP : OP_OTHER, offset);
+	return op(to == MACHINE_BP && from == MACHINE_SP ? OP_FP_FROM_SP : OP_OTHER, offset);
 }
 
 static struct instruction arithmetic_with_immediate(const struct decoder *d)
@@ -219,7 +219,7 @@ static struct instruction classify(const struct decoder *d)
 	}
 }
 
-struct instruction instruction_decode(const uint8_t *code, size_t size)
+struct instruction x86_decode(const uint8_t *code, size_t size)
 {
 	struct decoder d = { .direct = NO_BASE, .base = NO_BASE };
 	size = MIN(size, INSTRUCTION_LIMIT_BYTES);
@@ -233,12 +233,11 @@ struct instruction instruction_decode(const uint8_t *code, size_t size)
 	return instruction;
 }
 
-struct instruction instruction_ending_call(const uint8_t code[CALL_LIMIT_BYTES])
+struct instruction x86_decode_ending_call(const uint8_t code[CALL_LIMIT_BYTES])
 {
 	static const uint8_t lengths[] = { 5, 2, 3, 6, 4, 7 }; /* most common first */
 	for (size_t i = 0; i < sizeof lengths; i++) {
-		struct instruction call =
-			instruction_decode(code + CALL_LIMIT_BYTES - lengths[i], lengths[i]);
+		struct instruction call = x86_decode(code + CALL_LIMIT_BYTES - lengths[i], lengths[i]);
 		if (call.length == lengths[i] &&
 		    (call.operation == OP_CALL || call.operation == OP_CALL_INDIRECT))
 			return call;
@@ -246,7 +245,7 @@ struct instruction instruction_ending_call(const uint8_t code[CALL_LIMIT_BYTES])
 	return op(OP_OTHER, 0);
 }
 
-bool code_is_sigreturn(const uint8_t *code, size_t size)
+bool x86_is_sigreturn(const uint8_t *code, size_t size)
 {
 	static const uint8_t wide[] = { 0x48, 0xc7, 0xc0, 15, 0, 0, 0, 0x0f, 0x05 };
 	static const uint8_t narrow[] = { 0xb8, 15, 0, 0, 0, 0x0f, 0x05 };
@@ -254,26 +253,18 @@ bool code_is_sigreturn(const uint8_t *code, size_t size)
 	       (size >= sizeof narrow && memcmp(code, narrow, sizeof narrow) == 0);
 }
 
-bool code_is_goroutine_exit(uint8_t before, const uint8_t code[SIGRETURN_LIMIT_BYTES])
+bool x86_is_goroutine_exit(uint8_t before, const uint8_t code[SIGRETURN_LIMIT_BYTES])
 {
 	enum { NOP = 0x90, CALL = 0xe8 };
 	return before == NOP && code[0] == CALL && code[5] == NOP;
 }
 
-bool code_clears_frame_pointer(const uint8_t *code, size_t size)
+bool x86_clears_frame_pointer(const uint8_t *code, size_t size)
 {
 	return memmem(code, size, "\x31\xed", 2);
 }
 
-int32_t signal_frame_offset(int reg)
-{
-	static const int places[REGISTER_COUNT] = { REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
-						    REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
-						    REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP };
-	return (int32_t)(offsetof(ucontext_t, uc_mcontext.gregs) + (size_t)places[reg] * sizeof(greg_t));
-}
-
-uint64_t plt_slot(const uint8_t *code, size_t size, uint64_t address)
+uint64_t x86_plt_got_entry(const uint8_t *code, size_t size, uint64_t address)
 {
 	int32_t displacement;
 	const uint8_t *jump = memmem(code, size - sizeof displacement, "\xff\x25", 2);
@@ -283,11 +274,11 @@ uint64_t plt_slot(const uint8_t *code, size_t size, uint64_t address)
 	return address + (uint64_t)(jump + 2 + sizeof displacement - code + displacement);
 }
 
-uint64_t first_variable_read(const uint8_t *code, size_t size, uint64_t address)
+uint64_t x86_first_variable_read(const uint8_t *code, size_t size, uint64_t address)
 {
 	enum { MODRM_AT = 2, RELATIVE_TO_PC = 5 };
 	for (size_t at = 0; at < size;) {
-		struct instruction next = instruction_decode(code + at, size - at);
+		struct instruction next = x86_decode(code + at, size - at);
 		const uint8_t *start = code + at;
 		at += next.length;
 		if (next.operation == OP_HALT || next.operation == OP_RETURN)
@@ -302,7 +293,7 @@ uint64_t first_variable_read(const uint8_t *code, size_t size, uint64_t address)
 	return 0;
 }
 
-bool code_is_after_clone(const uint8_t *code, size_t size)
+bool x86_is_clone(const uint8_t *code, size_t size)
 {
-	return memcmp(code, "\x0f\x05", 2) == 0 && code_clears_frame_pointer(code, size);
+	return memcmp(code, "\x0f\x05", 2) == 0 && x86_clears_frame_pointer(code, size);
 }

@@ -1,0 +1,22 @@
+/*
+ * The sink behind every time profile. It adds up each thread's samples, and shares the CPU time that the
+ * kernel reports for the thread among those in which it was running.
+ *
+ * A short-lived thread that was sampled stands for the many like it that were not. So such threads are pooled
+ * by name, and the pools share all of the process's CPU time that no other thread explains.
+ */
+#pragma once
+
+#include "sampler/counting/counts.h"
+
+struct counter {
+	struct sample_sink sink;
+	bool cumulative; /* set it before sampling starts, if every batch will go into one profile */
+	struct counts current, finished;
+};
+
+void counter_init(struct counter *counter);
+void counter_deinit(struct counter *counter);
+
+/* The counts of the batch that sampler_take has just returned. The caller deinitialises them. */
+struct counts counter_take(struct counter *counter);

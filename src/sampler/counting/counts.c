@@ -1,0 +1,93 @@
+#include "sampler/counting/counts.h"
+
+#include "profile/columns.h"
+#include "runtimes/python/threads.h"
+
+#include <math.h>
+
+void counts_deinit(struct counts *counts)
+{
+	table_deinit(&counts->identities);
+	table_deinit(&counts->rows);
+}
+
+static void add_row(struct counts *counts, const struct identity *identity, struct observation observation,
+		    const struct weights *weights)
+{
+	struct counts_row row = { table_intern(&counts->identities, identity, sizeof *identity),
+				  observation };
+	weights_add(table_put(&counts->rows, &row, sizeof row, NULL), weights);
+}
+
+void counts_add(struct counts *counts, struct batch *batch, const struct identity *identity,
+		struct accumulator *accumulator, int64_t cpu_ns)
+{
+	int64_t running = accumulator_running_samples(accumulator);
+	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
+		const struct observation *observation = table_key(&accumulator->counts, id);
+		struct weights *weights = table_value(&accumulator->counts, id);
+		if (observation->state == STATE_RUNNING && weights->samples) {
+			weights->cpu_ns =
+				llround((double)cpu_ns * (double)weights->samples / (double)running);
+			cpu_ns -= weights->cpu_ns;
+			running -= weights->samples;
+		}
+		add_row(counts, identity, *observation, weights);
+	}
+	if (cpu_ns > 0) {
+		struct observation unseen = { batch_marker_stack(batch, MARKER_UNSAMPLED), NO_SYSCALL,
+					      STATE_RUNNING, GIL_UNRELATED };
+		add_row(counts, identity, unseen, &(struct weights){ .cpu_ns = cpu_ns });
+	}
+	table_deinit(&accumulator->counts);
+}
+
+void time_profile_reset(struct profile *profile)
+{
+	profile_deinit(profile);
+	time_profile_init(profile);
+}
+
+void time_profile_init(struct profile *profile)
+{
+	profile_init(profile);
+	profile_add_column(profile, COLUMN_SAMPLES, "count");
+	profile->default_column = profile_add_column(profile, COLUMN_CPU, "nanoseconds");
+	profile_add_column(profile, COLUMN_WALL, "nanoseconds");
+	profile_add_column(profile, COLUMN_GIL, "nanoseconds");
+}
+
+static uint32_t labels_of(struct profile *profile, const struct identity *identity,
+			  struct observation observation)
+{
+	struct label labels[IDENTITY_LABEL_LIMIT + 3];
+	size_t count = identity_labels(identity, profile, labels);
+	labels[count++] = profile_text_label(profile, LABEL_STATE, observation_state_text(observation));
+	if (observation.gil != GIL_UNRELATED)
+		labels[count++] = profile_text_label(profile, LABEL_GIL, observation_gil_text(observation));
+	if (observation.syscall != NO_SYSCALL)
+		labels[count++] =
+			profile_text_label(profile, LABEL_WAIT, observation_syscall_text(observation).text);
+	return profile_add_labels(profile, labels, count);
+}
+
+void counts_symbolize(const struct counts *counts, const struct batch *batch,
+		      struct stack_symbolizer *symbolizer, struct profile *profile)
+{
+	scoped(symbolization_deinit) struct symbolization symbolization;
+	symbolization_init(&symbolization, symbolizer, profile);
+	symbolization.mappings_may_overlap = true;
+	for (uint32_t id = 0; id < table_count(&counts->rows); id++) {
+		const struct counts_row *row = table_key(&counts->rows, id);
+		const struct weights *weights = table_value(&counts->rows, id);
+		struct sample sample = { .stack = symbolize_stack(&symbolization, &batch->stacks,
+								  row->observation.stack) };
+		sample.labels =
+			labels_of(profile, table_key(&counts->identities, row->identity), row->observation);
+		profile_add_sample(profile, sample,
+				   (int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns,
+						row->observation.gil == GIL_HELD ? weights->wall_ns : 0 });
+	}
+	if (batch->facts.start_ns)
+		capture_facts_add(&profile->facts, &batch->facts);
+}

@@ -1,0 +1,36 @@
+/* The sums of one batch, by thread and observation, and the time profile that they become. */
+#pragma once
+
+#include "sampler/counting/accumulator.h"
+#include "stack/symbolization.h"
+
+struct counts_row {
+	uint32_t identity;
+	struct observation observation;
+};
+
+struct counts {
+	struct table identities;
+	struct table rows;       /* struct counts_row -> struct weights */
+	int64_t cpu_ns;          /* of the threads that have rows of their own */
+	int64_t fleeting_cpu_ns; /* the part of that from threads that run for less time than a stop takes */
+};
+
+#define EMPTY_COUNTS ((struct counts){ .rows = TABLE_OF(struct weights) })
+
+void counts_deinit(struct counts *counts);
+
+/*
+ * Empties the accumulator into the counts, and shares `cpu_ns` equally among the samples that were seen
+ * running. If there are none, it goes to an [unsampled] stack.
+ */
+void counts_add(struct counts *counts, struct batch *batch, const struct identity *identity,
+		struct accumulator *accumulator, int64_t cpu_ns);
+
+/* Both leave the profile with the columns of a capture, and nothing else. */
+void time_profile_init(struct profile *profile);
+void time_profile_reset(struct profile *profile);
+
+/* Names the stacks, and adds the rows and the batch's facts to such a profile. */
+void counts_symbolize(const struct counts *counts, const struct batch *batch,
+		      struct stack_symbolizer *symbolizer, struct profile *profile);

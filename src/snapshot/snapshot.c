@@ -1,0 +1,56 @@
+#include "snapshot/snapshot.h"
+
+#include "base/text.h"
+
+void snapshot_init(struct snapshot *snapshot)
+{
+	*snapshot = (struct snapshot){ .command = "" };
+	profile_init(&snapshot->names);
+}
+
+void snapshot_deinit(struct snapshot *snapshot)
+{
+	vec_each (process, &snapshot->processes) {
+		vec_each (thread, &process->threads)
+			vec_deinit(&thread->frames);
+		vec_deinit(&process->threads);
+	}
+	vec_deinit(&snapshot->processes);
+	profile_deinit(&snapshot->names);
+}
+
+const char *snapshot_text(struct snapshot *snapshot, const char *text)
+{
+	return profile_text(&snapshot->names, profile_add_text(&snapshot->names, text));
+}
+
+struct snapshot_thread *snapshot_add_thread(struct snapshot *snapshot, pid_t pid, const char *process_name,
+					    pid_t tid, const char *name)
+{
+	if (!snapshot->processes.count || vec_last(&snapshot->processes).pid != pid)
+		vec_push(&snapshot->processes,
+			 (struct snapshot_process){ .pid = pid,
+						    .name = snapshot_text(snapshot, process_name) });
+	struct snapshot_process *process = &vec_last(&snapshot->processes);
+	const char *unknown = snapshot_text(snapshot, "");
+	vec_push(&process->threads, (struct snapshot_thread){ tid, snapshot_text(snapshot, name), unknown,
+							      unknown, .gil = unknown });
+	return &vec_last(&process->threads);
+}
+
+void snapshot_set_frames(struct snapshot *snapshot, struct snapshot_thread *thread, struct id_list stack)
+{
+	const struct profile *names = &snapshot->names;
+	thread->frames.count = 0;
+	for (size_t i = stack.count; i--;) {
+		struct frame frame = *profile_frame(names, stack.items[i]);
+		struct function function = *profile_function(names, frame.function);
+		const char *path = frame_is_python(names, &frame)
+					   ? ""
+					   : profile_text(names, profile_mapping(names, frame.mapping)->path);
+		vec_push(&thread->frames, (struct snapshot_frame){ profile_text(names, function.name),
+								   snapshot_text(snapshot, path_base(path)),
+								   profile_text(names, function.file),
+								   frame.line, frame.inlined });
+	}
+}

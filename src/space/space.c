@@ -1,0 +1,147 @@
+#include "space/space.h"
+
+#include "base/clock.h"
+#include "base/text.h"
+
+#define RECHECK_LIMIT_NS SECOND
+
+static void drop_regions(struct space *space)
+{
+	vec_each (region, &space->regions)
+		module_drop(space->modules, region->module);
+	space->regions.count = 0;
+}
+
+struct space space_of_backend(struct space_backend *backend, struct modules *modules)
+{
+	return (struct space){ backend, backend->arch, backend->page_bytes, .modules = modules };
+}
+
+void space_deinit(struct space *space)
+{
+	drop_regions(space);
+	if (space->generated)
+		module_drop(space->modules, space->generated);
+	vec_deinit(&space->regions);
+	if (space->backend)
+		space->backend->destroy(space->backend);
+}
+
+static const struct mapping *header_of(const struct maps *maps, const struct mapping *code)
+{
+	enum { SEGMENTS_BEFORE_CODE_LIMIT = 64 };
+	if (!code->inode)
+		return text_equal(code->path, "[vdso]") ? code : NULL;
+	size_t index = (size_t)(code - maps->mappings.items);
+	for (size_t back = 0; back <= MIN(index, SEGMENTS_BEFORE_CODE_LIMIT); back++) {
+		const struct mapping *mapping = code - back;
+		if (mapping->inode == code->inode && mapping->device == code->device && !mapping->offset)
+			return mapping;
+	}
+	return NULL;
+}
+
+static uint64_t summary_of_modules(const struct space *space)
+{
+	uint64_t summary = 0;
+	vec_each (region, &space->regions)
+		if (region->module != space->generated)
+			summary = (summary + region->start + region->module->id) * 0x9e3779b97f4a7c15U;
+	return summary;
+}
+
+void space_refresh_modules(struct space *space)
+{
+	space_doubt_regions(space);
+	scoped_maps maps;
+	if (!space_read_maps(space, &maps))
+		return;
+	uint64_t before = summary_of_modules(space);
+	drop_regions(space);
+	vec_each (mapping, &maps.mappings) {
+		if (!mapping_executable(mapping) || mapping->start >> ADDRESS_BITS)
+			continue;
+		struct region region = { .start = mapping->start, .end = mapping->end };
+		const struct mapping *header = header_of(&maps, mapping);
+		if (header)
+			region.module =
+				modules_open(space->modules, space->backend, header, mapping, &region.bias);
+		/* A library that was being unloaded is not generated code: leave it unknown. */
+		if (!region.module && !(header && !space_read(space, header->start, &(char){ 0 }, 1))) {
+			if (!space->generated &&
+			    (space->generated = modules_add_generated(space->modules, space->backend)))
+				module_hold(space->modules, space->generated);
+			region.module = space->generated;
+			region.bias = 0;
+		}
+		if (region.module) {
+			module_hold(space->modules, region.module);
+			vec_push(&space->regions, region);
+		}
+	}
+	space->version += summary_of_modules(space) != before;
+}
+
+void space_drop_unloaded(struct space *space)
+{
+	enum { TIME_SHARE = 200 };
+	int64_t began = clock_now();
+	if (began < space->recheck_due_ns)
+		return;
+	/* A server may run for months with a library that an upgrade has deleted. */
+	bool unloaded = false;
+	vec_each (region, &space->regions)
+		unloaded = unloaded || (region->module->deleted &&
+					!module_still_mapped(region->module, space->backend,
+							     (struct span){ region->start, region->end }));
+	if (unloaded)
+		space_refresh_modules(space);
+	space->recheck_due_ns = began + MIN(TIME_SHARE * (clock_now() - began), RECHECK_LIMIT_NS);
+}
+
+const struct region *space_find_program(const struct space *space)
+{
+	const struct region *program = NULL;
+	vec_each (region, &space->regions)
+		if (region->module->is_program)
+			program = region;
+	return program;
+}
+
+bool space_has_regions(const struct space *space, const struct region_set *set)
+{
+	struct iovec ranges[REGION_SET_LIMIT];
+	const struct image *images[REGION_SET_LIMIT];
+	size_t count = 0, total = 0;
+	for (size_t i = 0; i < set->count; i++) {
+		const struct region *region = set->items[i];
+		const struct image *image = &region->module->image;
+		if (region->module->kind == MODULE_GENERATED)
+			continue;
+		images[count] = image;
+		ranges[count++] = remote_range(region->bias + image->base + image->signature_offset,
+					       image->signature_size);
+		total += image->signature_size;
+	}
+	uint8_t signatures[REGION_SET_LIMIT * MIN_PAGE_BYTES];
+	if (space_gather(space, ranges, count, signatures) != total)
+		return false;
+	const uint8_t *at = signatures;
+	for (size_t i = 0; i < count; at += images[i++]->signature_size)
+		if (memcmp(at, image_signature(images[i]), images[i]->signature_size) != 0)
+			return false;
+	return true;
+}
+
+bool space_confirm_regions(struct space *space, const struct region_set *set)
+{
+	struct region_set doubted = { 0 };
+	for (size_t i = 0; i < set->count; i++)
+		if (!region_set_has(&space->confirmed, set->items[i]))
+			region_set_add(&doubted, set->items[i]);
+	if (doubted.count && !space_has_regions(space, &doubted))
+		return false;
+	for (size_t i = 0; i < doubted.count; i++)
+		region_set_add(&space->confirmed, doubted.items[i]);
+	return true;
+}
