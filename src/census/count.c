@@ -47,8 +47,8 @@ static struct zone *zone_outside_pools(struct counter *counter, uint64_t address
 	return zone && use_of(counter, zone, address) == PAGE_OTHER ? zone : NULL;
 }
 
-static void tally(struct counter *counter, struct python_type *type, uint64_t object,
-		  const struct extent *extent, int sign)
+static void add_to_type(struct counter *counter, struct python_type *type, uint64_t object,
+			const struct extent *extent, int sign)
 {
 	type = types_listed(counter->types, type, object);
 	type->count += sign;
@@ -60,7 +60,7 @@ static bool count_object(struct counter *counter, struct python_type *type, uint
 {
 	if (!extent_of(counter->types, type, object, room, extent))
 		return false;
-	tally(counter, type, object, extent, 1);
+	add_to_type(counter, type, object, extent, 1);
 	/* A class may hold objects though it has no instance. */
 	if (type->shape == SHAPE_TYPE)
 		types_find(counter->types, object);
@@ -75,7 +75,7 @@ static bool count_object(struct counter *counter, struct python_type *type, uint
 		struct python_type *bytes = types_of_object(counter->types, buffer);
 		struct extent inner;
 		if (bytes && extent_of(counter->types, bytes, buffer, 0, &inner))
-			tally(counter, bytes, buffer, &inner, -1);
+			add_to_type(counter, bytes, buffer, &inner, -1);
 	}
 	return true;
 }

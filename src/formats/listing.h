@@ -14,5 +14,5 @@ void write_listing(const struct view *view, int limit, FILE *out);
 /* Nothing, unless a policy has given the samples components. */
 void write_components(const struct view *view, FILE *out);
 
-/* Sums by what lasts from one look to the next: the type, or the kind of mapping, since mappings move. */
+/* Sums by what lasts from one interval to the next: the type, or the kind of mapping, since mappings move. */
 void listing_sum_kinds(const struct view *view, struct table *sums);

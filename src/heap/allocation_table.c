@@ -86,7 +86,7 @@ void allocation_table_release_modules(struct allocation_table *allocations, pthr
 			*frame = stack_symbolizer_save(symbolizer, place->frame);
 		place->frame = *frame;
 	}
-	/* Accounts know a stack by its id, so its key is changed in place. No lookup finds it again. */
+	/* Sites know a stack by its id, so its key is changed in place. No lookup finds it again. */
 	set_locked(lock, true);
 	vec_each (place, &places)
 		*place->at = place->frame;

@@ -16,8 +16,8 @@ struct allocation_site {
 struct allocation_table {
 	struct table stacks, identities, mappings;
 	struct code_store code;  /* of the stacks, which outlive the store that they were taken with */
-	struct table sites;      /* struct account -> a double for each column */
-	size_t rewritten_frames; /* since accounts were last merged */
+	struct table sites;      /* struct allocation_site -> a double for each column */
+	size_t rewritten_frames; /* since sites were last merged */
 };
 
 #define EMPTY_ALLOCATION_TABLE                                                                               \
@@ -25,15 +25,15 @@ struct allocation_table {
 
 void allocation_table_deinit(struct allocation_table *allocations);
 
-/* `mapping` as in struct account; NULL for a block. */
+/* `mapping` as in struct allocation_site; NULL for a block. */
 uint32_t allocation_table_site(struct allocation_table *allocations, const void *stack, size_t stack_bytes,
 			       struct identity identity, const char *mapping);
 
-/* The same stack and thread in another ledger. */
+/* The same stack and thread in another table. */
 uint32_t allocation_table_copy_site(struct allocation_table *to, const struct allocation_table *from,
 				    uint32_t site, const char *mapping);
 
-/* Adds every account's values. Returns each one's id in `to`, to be freed. */
+/* Adds every site's values. Returns each one's id in `to`, to be freed. */
 uint32_t *allocation_table_add_all(struct allocation_table *to, const struct allocation_table *from);
 
 static inline double *allocation_table_values(const struct allocation_table *allocations, uint32_t site)
@@ -43,14 +43,14 @@ static inline double *allocation_table_values(const struct allocation_table *all
 
 /*
  * Keeps the names of frames in retired modules, and releases those. Naming is slow, so it runs with
- * `lock`, which guards the ledger, released. `lock` may be NULL.
+ * `lock`, which guards the table, released. `lock` may be NULL.
  */
 void allocation_table_release_modules(struct allocation_table *allocations, pthread_mutex_t *lock,
 				      struct stack_symbolizer *symbolizer, module_vec *retired);
 
 /*
  * A library that is loaded again and again leaves equal stacks each time that it is released. Once there may
- * be many, this merges their accounts and returns each old account's new id, to be freed; until then, NULL.
+ * be many, this merges their sites and returns each old site's new id, to be freed; until then, NULL.
  */
 uint32_t *allocation_table_merge_sites(struct allocation_table *allocations);
 

@@ -98,10 +98,10 @@ void access_explain(pid_t pid, pid_t tid, struct error *err)
 
 bool access_check_untraced(pid_t pid, pid_t tid, struct error *err)
 {
-	/* Another pidprof holds a thread only for an instant, so look a few times. */
-	enum { LOOKS = 8 };
+	/* Another pidprof holds a thread only for an instant, so try a few times. */
+	enum { ATTEMPTS = 8 };
 	struct status target, tracer = { .name = "unknown" };
-	for (int look = 0; look < LOOKS; look++) {
+	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
 		if (!status_read(tid, &target) || !target.tracer)
 			return true;
 		usleep(300);

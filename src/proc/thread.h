@@ -16,7 +16,7 @@ struct thread_files {
 	bool filtered;
 };
 
-/* The scheduler's totals. They lag for a thread that is on a CPU, but `turns` never does. */
+/* The scheduler's totals. They lag for a thread that is on a CPU, but `timeslices` never does. */
 struct schedstat {
 	int64_t cpu_ns, queued_ns, timeslices;
 };

@@ -18,7 +18,7 @@ void dynamic_deinit(struct dynamic *dynamic);
 
 const char *dynamic_name(const struct dynamic *dynamic, const Elf64_Sym *symbol);
 
-/* Keeps those that fill a slot with an imported address. */
+/* Keeps those that fill a GOT entry or a variable with an imported address. */
 void dynamic_read_relocations(struct dynamic *dynamic);
 const char *dynamic_relocation_name(const struct dynamic *dynamic, const Elf64_Rela *relocation);
 

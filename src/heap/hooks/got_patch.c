@@ -134,7 +134,8 @@ void got_patcher_rewrite(struct got_patcher *got, enum got_direction direction)
 	got->tried_ns = clock_now();
 }
 
-/* Reading every slot each time costs 2% of a core. They seldom change but soon after a library is loaded. */
+/* Reading every GOT entry each time costs 2% of a core. They seldom change but soon after a library is
+ * loaded. */
 static bool has_changed(struct got_patcher *got)
 {
 	int64_t now_ns = clock_now();

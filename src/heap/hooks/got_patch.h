@@ -10,7 +10,7 @@ struct got_patcher {
 	struct got_plan plan;
 	int64_t planned_ns, checked_ns, tried_ns;
 	struct table omissions; /* a path -> enum omission, of all plans so far */
-	struct table delays;    /* a path -> how long its slots have waited for a safe moment */
+	struct table delays;    /* a path -> how long its GOT entries have waited for a safe moment */
 };
 
 void got_patcher_init(struct got_patcher *got, struct holder *holder, struct capture_facts *facts,
@@ -20,7 +20,7 @@ void got_patcher_deinit(struct got_patcher *got);
 
 enum got_direction { GOT_TO_STUB, GOT_RESTORED };
 
-/* Waits a little for a moment at which every thread can be stopped, if some slot needs that. */
+/* Waits a little for a moment at which every thread can be stopped, if some GOT entry needs that. */
 void got_patcher_rewrite(struct got_patcher *got, enum got_direction direction);
 
 /* Call often: hooks the libraries that have come, and those that have had to wait. */

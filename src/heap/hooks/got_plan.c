@@ -66,7 +66,7 @@ static enum binding binding_of(const struct got_plan *plan, const struct region 
 		return REASSIGNED;
 	if (!target)
 		return UNRELOCATED;
-	/* A lazy slot starts out as its word in the file, moved with the module. */
+	/* A lazy GOT entry starts out as its word in the file, moved with the module. */
 	uint64_t in_file;
 	bool may_be_lazy = import->relocation == host_arch->relocation_jump_slot;
 	if (may_be_lazy && target->module == region->module && target->bias == region->bias &&
@@ -76,7 +76,7 @@ static enum binding binding_of(const struct got_plan *plan, const struct region 
 			       value == in_file + region->bias))
 		return UNBOUND;
 	/* The address that a program which is not PIE gives the function leads on through that program's
-	 * slot. */
+	 * GOT entry. */
 	return target->module->is_program && !may_be_lazy ? THROUGH_PROGRAM : BOUND_ELSEWHERE;
 }
 
@@ -92,7 +92,7 @@ static void omit(struct got_plan *plan, const struct module *module, enum omissi
 	*(enum omission *)table_put(&plan->omissions, module->path, strlen(module->path), NULL) = why;
 }
 
-/* One module's turn in a plan. */
+/* What planning one module needs. */
 struct planner {
 	struct got_plan *plan;
 	const link_vec *links;
@@ -136,7 +136,7 @@ static void plan_restoring(struct planner *planner, const struct import *import,
 			    : plan->allocator->real[import->hook].address);
 }
 
-/* False if the module must be left alone. A hook leads to exactly what the slot does, or would. */
+/* False if the module must be left alone. A hook leads to exactly what the GOT entry does, or would. */
 static bool plan_hooking(struct planner *planner, const struct import *import, uint64_t value,
 			 enum binding binding)
 {
@@ -166,7 +166,7 @@ static bool is_in_place(struct got_plan *plan, const struct region *region)
 	       memcmp(signature, image_signature(image), image->signature_size) == 0;
 }
 
-/* All of a module's slots or none: with a free unseen, its blocks would look like a leak. */
+/* All of a module's GOT entries or none: with a free unseen, its blocks would look like a leak. */
 static void plan_module(struct planner *planner)
 {
 	struct got_plan *plan = planner->plan;

@@ -1,4 +1,4 @@
-/* Which slots to rewrite, and to what. Planning only reads. */
+/* Which GOT entries to rewrite, and to what. Planning only reads. */
 #pragma once
 
 #include "heap/hooks/unload_lock.h"
@@ -26,7 +26,7 @@ struct got_plan {
 	struct table omissions;    /* a path -> enum omission */
 	struct read_log basis;     /* all that the plan rests on */
 	struct read_log last_link; /* the end of the dynamic linker's list, where a new library goes */
-	struct table unbound;      /* a slot's address -> what it held before its first call */
+	struct table unbound;      /* a GOT entry's address -> what it held before its first call */
 };
 
 void got_plan_init(struct got_plan *plan, struct allocator *allocator,

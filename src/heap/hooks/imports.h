@@ -1,4 +1,4 @@
-/* Which of the hooked functions each module defines, and through which slots it calls them. */
+/* Which of the hooked functions each module defines, and through which GOT entries it calls them. */
 #pragma once
 
 #include "heap/stub/area.h"
@@ -7,7 +7,7 @@
 /* The names that the dynamic linker looks up: each hook's, and one more for HOOK_MMAP. */
 enum { NAME_MMAP64 = HOOK_COUNT, NAME_COUNT };
 
-/* A slot of a module's global offset table, or a variable, that is initialised to a hooked function. */
+/* An entry of a module's global offset table, or a variable, that is initialised to a hooked function. */
 struct import {
 	uint64_t address; /* link-time */
 	enum hook hook;

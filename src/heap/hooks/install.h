@@ -11,7 +11,7 @@ struct installation {
 	struct stub_code code;
 	struct stub_shared *shared; /* as pidprof maps it */
 	uint64_t attach_id;
-	int lock; /* keeps other pidprofs out until the slots are restored */
+	int lock; /* keeps other pidprofs out until the GOT entries are restored */
 	int64_t pause_ns;
 };
 
@@ -19,7 +19,7 @@ struct installation {
 
 /*
  * Maps the stub, or finds one that an earlier pidprof left, and gives it fresh shared memory, which
- * `prepare` fills in. No slot leads to it yet, unless that pidprof was killed.
+ * `prepare` fills in. No GOT entry leads to it yet, unless that pidprof was killed.
  */
 must_check bool stub_install(struct installation *installation, struct holder *holder,
 			     const struct allocator *allocator,

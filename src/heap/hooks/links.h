@@ -1,4 +1,5 @@
-/* The dynamic linker's list of modules: which of them can be unloaded, and what it would bind a slot to. */
+/* The dynamic linker's list of modules: which of them can be unloaded, and what it would bind a GOT entry to.
+ */
 #pragma once
 
 #include "heap/hooks/imports.h"
@@ -32,6 +33,6 @@ void linker_examine(struct linker *linker, const link_vec *links);
 void link_read_scope(const struct linker *linker, const struct link *link, struct read_log *log,
 		     word_vec *scope);
 
-/* The address that the dynamic linker would put in an unbound slot, or 0 if that is not certain. */
+/* The address that the dynamic linker would put in an unbound GOT entry, or 0 if that is not certain. */
 uint64_t linker_resolve(struct linker *linker, const link_vec *links, const word_vec *scope,
 			const struct import *import);

@@ -6,7 +6,7 @@
 
 #include <sys/timerfd.h>
 
-/* Longer than an ordinary thread waits for its turn. */
+/* Longer than an ordinary thread waits for a CPU. */
 #define GRACE_NS (10 * MILLISECOND)
 #define PROOF_NS MILLISECOND
 
@@ -31,7 +31,7 @@ static bool is_starved(const struct watchdog *watchdog)
 static void *watch_sampler(void *argument)
 {
 	struct watchdog *watchdog = argument;
-	pthread_setname_np(pthread_self(), "pidprof guard");
+	pthread_setname_np(pthread_self(), "pidprof watch");
 	for (uint64_t expiries; !watchdog->ending;) {
 		if (read(watchdog->timer, &expiries, sizeof expiries) < 0 || watchdog->ending)
 			continue;
@@ -42,8 +42,8 @@ static void *watch_sampler(void *argument)
 			CPU_CLR((size_t)watchdog->starved_cpu, &cpus);
 			watchdog->freed_ns = clock_now();
 		}
-		/* Before, so that the sampler knows when it runs; after, in case it has sat down in between.
-		 */
+		/* Set before, so that the sampler knows as soon as it runs; and after, in case it pinned
+		 * itself in between. */
 		watchdog->unpinned = true;
 		pthread_setaffinity_np(watchdog->sampler, sizeof cpus, &cpus);
 		watchdog->unpinned = true;
