@@ -273,6 +273,7 @@ unit_tests_SOURCES = \
 	tests/unit/heap.c \
 	tests/unit/main.c \
 	tests/unit/model.c \
+	tests/unit/patterns.c \
 	tests/unit/python.c \
 	tests/unit/random_profile.c tests/unit/random_profile.h \
 	tests/unit/saved.c \

@@ -30,6 +30,7 @@ PIDPROF_REQUIRE([ZLIB], [zlib], [zlib1g-dev], [zlib-devel])
 PIDPROF_REQUIRE([LZMA], [liblzma], [liblzma-dev], [xz-devel])
 PIDPROF_REQUIRE([PROTOBUF], [libprotobuf-c], [libprotobuf-c-dev], [protobuf-c-devel])
 PIDPROF_REQUIRE([JANSSON], [jansson], [libjansson-dev], [jansson-devel])
+PIDPROF_REQUIRE([PCRE2], [libpcre2-8 >= 10.34], [libpcre2-dev], [pcre2-devel])
 PIDPROF_REQUIRE([CURSES], [ncursesw], [libncurses-dev], [ncurses-devel])
 AC_SUBST([LIBRARY_CFLAGS])
 

@@ -68,8 +68,7 @@ def test_gzip_is_optional_and_standard_input_is_read():
 
 
 def test_go_profiles():
-    run(need("go"), "build", "-o", "own", TARGETS / "own_profiles.go")
-    run("./own")
+    run(build("own_profiles.go"))
     total = re.search(r"of (\d+)ns total", run("go", "tool", "pprof", "-top", "-unit=ns", "cpu.pprof").stdout)
     cpu = folded("cpu.pprof")
     assert cpu.total() * 1000 == int(total[1]) and cpu.weight("main.main", "main.spin")
@@ -148,6 +147,24 @@ def test_filters(options, expected):
 def test_a_filter_takes_a_name_as_it_is_shown():
     saved = save("p.pb.gz", [timed("run (app.py)", 100), timed("[truncated]", 200)])
     assert leaves("--focus", "run (app.py)", saved) == {"run (app.py)": 100}
+
+
+@pytest.mark.parametrize("pattern, expected", [
+    (r"\d", ["sha256"]), (r"^[a-z\d]+$", ["sha256", "reread"]), ("(?i)^SHA", ["sha256"]), (r"\<read\>", ["io::read"]),
+    ("operator++", ["operator+", "operator++"]), (r"^gr\w+$", ["grüß"]), ("^gr..$", ["grüß"]),
+    (r"\\xff", [r"bad\xff"]), ("\udcff|^io", ["io::read"])], ids=ascii)
+def test_patterns(pattern, expected):
+    names = ["sha256", "io::read", "reread", "operator+", "operator++", "grüß", "bad?"]
+    Path("p.pb").write_bytes(encode([timed([name], 1) for name in names]).replace(b"bad?", b"bad\xff"))
+    assert sorted(leaves("--focus", pattern, "p.pb")) == sorted(expected)
+
+
+@pytest.mark.parametrize("option", ["--focus", "--ignore", "--thread"])
+def test_a_pattern_that_is_too_costly_is_an_error(option):
+    name = "a" * 100 + "!"
+    saved = save("p.pb.gz", [timed([name], 1, thread=name)])
+    assert "the pattern '(a+)+$' is too costly" in refusal(
+        "report", option, "(a+)+$", saved, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_CPU, (5, 5)))
 
 
 def test_a_filter_says_what_it_kept():

@@ -13,5 +13,6 @@ struct filter {
 void filter_deinit(struct filter *filter);
 bool filter_is_empty(const struct filter *filter);
 
-/* A flag for each sample, to be freed; NULL if the filter is empty. */
-bool *filter_apply(const struct filter *filter, const struct profile *profile);
+/* Gives a flag for each sample, to be freed; NULL if the filter is empty, or a pattern is too costly. */
+must_check bool filter_apply(const struct filter *filter, const struct profile *profile, bool **kept,
+			     struct error *err);

@@ -23,5 +23,5 @@ struct policy {
 must_check bool policy_read(struct policy *policy, const char *path, struct error *err);
 void policy_deinit(struct policy *policy);
 
-/* Gives every sample a component label, in the place of any that it had. */
-void policy_apply(const struct policy *policy, struct profile *profile);
+/* Gives every sample a component label, in the place of any that it had. A failure changes no sample. */
+must_check bool policy_apply(const struct policy *policy, struct profile *profile, struct error *err);

@@ -40,44 +40,58 @@ static struct subject subject_of(const struct profile *profile, struct id_list s
 	return subject;
 }
 
-static bool passes(const struct pattern *pattern, const char *text)
+/* Clears *passes unless the pattern is absent, or matches one of the two forms of the text. */
+static bool require(const struct pattern *pattern, const char *text, const char *other_form, bool *passes,
+		    struct error *err)
 {
-	return !pattern->text || pattern_matches(pattern, text);
+	return !*passes || !pattern->text ||
+	       (pattern_match(pattern, text, passes, err) &&
+		(*passes || !other_form || pattern_match(pattern, other_form, passes, err)));
 }
 
+/* NULL on failure. */
 static const char *classify(const struct policy *policy, const struct profile *profile,
-			    const struct sample *sample)
+			    const struct sample *sample, struct error *err)
 {
-	const char *allocator = profile_label_text(profile, sample->labels, LABEL_ALLOCATOR);
+	const char *allocator = profile_label_text(profile, sample->labels, LABEL_ALLOCATOR),
+		   *path = profile_label_text(profile, sample->labels, LABEL_MAPPED_PATH),
+		   *permissions = profile_label_text(profile, sample->labels, LABEL_PERMISSIONS);
 	bool is_block = !*allocator || text_equal(allocator, "malloc"),
 	     has_stack = !text_equal(allocator, "unhooked");
 	scoped(subject_deinit) struct subject subject =
 		subject_of(profile, profile_stack(profile, sample->stack));
-	bool has_templates = !text_equal(subject.functions, subject.plain_functions);
+	const char *with_templates =
+		text_equal(subject.functions, subject.plain_functions) ? NULL : subject.functions;
 	vec_each (rule, &policy->rules) {
 		const struct pattern *patterns = rule->patterns;
-		if (text_equal(rule->allocator, is_block ? "malloc" : allocator) &&
-		    (is_block || (passes(&patterns[BY_MAPPED_PATH],
-					 profile_label_text(profile, sample->labels, LABEL_MAPPED_PATH)) &&
-				  passes(&patterns[BY_PERMISSIONS],
-					 profile_label_text(profile, sample->labels, LABEL_PERMISSIONS)))) &&
-		    (!has_stack || ((passes(&patterns[BY_FUNCTIONS], subject.plain_functions) ||
-				     (has_templates && passes(&patterns[BY_FUNCTIONS], subject.functions))) &&
-				    passes(&patterns[BY_FILES], subject.files))))
+		bool passes = text_equal(rule->allocator, is_block ? "malloc" : allocator);
+		if (!is_block && (!require(&patterns[BY_MAPPED_PATH], path, NULL, &passes, err) ||
+				  !require(&patterns[BY_PERMISSIONS], permissions, NULL, &passes, err)))
+			return NULL;
+		if (has_stack && (!require(&patterns[BY_FUNCTIONS], subject.plain_functions, with_templates,
+					   &passes, err) ||
+				  !require(&patterns[BY_FILES], subject.files, NULL, &passes, err)))
+			return NULL;
+		if (passes)
 			return rule->component;
 	}
 	return COMPONENT_OTHER;
 }
 
-void policy_apply(const struct policy *policy, struct profile *profile)
+bool policy_apply(const struct policy *policy, struct profile *profile, struct error *err)
 {
+	scoped_free const char **components = allocate(profile_sample_count(profile), sizeof *components);
+	for (uint32_t id = 0; id < profile_sample_count(profile); id++) {
+		components[id] = classify(policy, profile, profile_sample(profile, id), err);
+		if (!components[id])
+			return false;
+	}
 	scoped_table old = profile->samples;
 	profile->samples = (struct table){ .value_size = old.value_size };
 	scoped_vec VEC(struct label) labels = { 0 };
 	for (uint32_t id = 0; id < table_count(&old); id++) {
 		const struct sample *sample = table_key(&old, id);
-		struct label component =
-			profile_text_label(profile, LABEL_COMPONENT, classify(policy, profile, sample));
+		struct label component = profile_text_label(profile, LABEL_COMPONENT, components[id]);
 		size_t count;
 		const struct label *had = profile_labels(profile, sample->labels, &count);
 		labels.count = 0;
@@ -90,4 +104,5 @@ void policy_apply(const struct policy *policy, struct profile *profile)
 						    profile_add_labels(profile, labels.items, labels.count) },
 				   table_value(&old, id));
 	}
+	return true;
 }

@@ -4,7 +4,6 @@
 
 #include <fcntl.h>
 #include <jansson.h>
-#include <stdio.h>
 
 enum { POLICY_LIMIT_BYTES = 4 << 20, PATTERN_LIMIT_BYTES = 4096 };
 
@@ -20,47 +19,12 @@ void policy_deinit(struct policy *policy)
 	table_deinit(&policy->components);
 }
 
-/* Where the whole text must match, laziness and capturing change nothing, so those forms are only respelt. */
-static void respell(const char *python, FILE *out)
+static bool compile(struct pattern *pattern, const char *text, struct error *err)
 {
-	bool in_set = false;
-	for (const char *c = python; *c; c++) {
-		if (text_starts(c, "\\d")) {
-			fputs(in_set ? "0-9" : "[0-9]", out);
-			c++;
-		} else if (in_set && (text_starts(c, "\\w") || text_starts(c, "\\s"))) {
-			fputs(*++c == 'w' ? "[:alnum:]_" : "[:space:]", out);
-		} else if (*c == '\\' && c[1]) {
-			bool is_letter = strchr("<>`'", c[1]) || (in_set && !strchr("]-^", c[1]));
-			fprintf(out, is_letter ? "%c" : in_set ? "[.%c.]" : "\\%c", *++c);
-		} else {
-			fputc(*c, out);
-			in_set = in_set ? *c != ']' : *c == '[';
-			c += in_set ? 0 : text_starts(c, "(?:") ? 2 : strchr("*+?}", *c) && c[1] == '?';
-		}
-	}
-}
-
-static bool compile(struct pattern *pattern, const char *python, struct error *err)
-{
-	if (strlen(python) > PATTERN_LIMIT_BYTES)
+	if (strlen(text) > PATTERN_LIMIT_BYTES)
 		return fail(err, "it is longer than the limit of %d bytes; split it over several rules",
 			    PATTERN_LIMIT_BYTES);
-	scoped_free char *posix = NULL;
-	size_t size;
-	FILE *out = open_memstream(&posix, &size);
-	respell(python, out);
-	fclose(out);
-	/* By itself first, so that the message quotes it and a stray parenthesis cannot pair with ours. */
-	scoped(pattern_deinit) struct pattern alone = { 0 };
-	if (!pattern_add(&alone, posix, err))
-		return false;
-	/* Nearly every rule is .*NAME.*, and a search is a hundred times faster than that. */
-	bool is_search = size > 4 && text_starts(posix, ".*") && text_ends(posix, ".*") &&
-			 !strpbrk(posix, "|^$") && posix[size - 3] != '\\' && !strchr("*+?{", posix[2]);
-	scoped_free char *whole =
-		is_search ? text_format("%.*s", (int)size - 4, posix + 2) : text_format("^(%s)$", posix);
-	return pattern_add(pattern, whole, err);
+	return pattern_add(pattern, text, PATTERN_POLICY, err);
 }
 
 static bool is_one_of(const char *word, const char *list)

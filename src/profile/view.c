@@ -182,7 +182,8 @@ bool view_init(struct view *view, const struct profile *profile, const struct vi
 	if (options->by && !column_choose(profile, options->by, &view->by, err))
 		return false;
 
-	view->kept = filter_apply(&options->filter, profile);
+	if (!filter_apply(&options->filter, profile, &view->kept, err))
+		return false;
 	node_index_init(&builder.index, profile, &view->nodes, options->lines, view->difference);
 	frame_roles_init(&builder.roles, profile);
 	builder.labellings = allocate(table_count(&profile->label_sets), sizeof *builder.labellings);

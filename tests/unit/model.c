@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "profile/graph.h"
 #include "random_profile.h"
-#include "sampler/scheduling/schedule.h"
 
 enum { SEEDS = 200 };
 

@@ -106,12 +106,14 @@ static bool repeat(struct memory_command *command, const struct process *target,
 		bool writes = !options->timing.every_ns || outputs->named.count || outputs->stem;
 		if (writes)
 			written &= outputs_write(outputs, &profile);
-		outputs_classify(outputs, &profile);
-		if (options->timing.every_ns && !outputs_use_stream(outputs) &&
-		    !trend_add(&trend, &profile)) {
+		if (!options->timing.every_ns || outputs_use_stream(outputs))
+			continue;
+		struct error cause;
+		bool classified = outputs_classify(outputs, &profile, &cause) || say_error(&cause);
+		if (!classified || !trend_add(&trend, &profile)) {
 			written = false;
 			if (!writes)
-				outputs_recover(outputs, &trend.previous);
+				outputs_recover(outputs, classified ? &trend.previous : &profile);
 		}
 	} while (!outputs_are_unread(outputs) && await_next(command, &intervals));
 	return trend_conclude(&trend) && written;

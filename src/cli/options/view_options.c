@@ -172,7 +172,7 @@ static error_t parse_view(int key, char *argument, struct argp_state *state)
 		if (!pattern_add(key == KEY_THREAD  ? &filter->thread
 				 : key == KEY_FOCUS ? &filter->focus
 						    : &filter->ignore,
-				 argument, &err))
+				 argument, PATTERN_OPTION, &err))
 			log_usage_error("%s", err.text);
 		break;
 	case KEY_SORT:
@@ -220,7 +220,8 @@ const struct argp view_argp = {
 			{ .name = "focus",
 			  .key = KEY_FOCUS,
 			  .arg = "REGEX",
-			  .doc = "Keep the stacks through a matching function" },
+			  .doc = "Keep the stacks through a matching function. A REGEX is as for grep -E, "
+				 "and may use PCRE2's \\d and (?i)" },
 			{ .name = "ignore",
 			  .key = KEY_IGNORE,
 			  .arg = "REGEX",

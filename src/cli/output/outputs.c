@@ -360,10 +360,14 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 		error_prefix(&err, base ? base : "the profile");
 		return log_error(&err);
 	}
-	outputs_classify(outputs, &copy);
-	scoped_view view;
-	if (!view_init(&view, changes ? &copy : profile, &outputs->options->view, &err))
-		return log_error(&err);
+	scoped_view view = { 0 };
+	if (!outputs_classify(outputs, &copy, &err) ||
+	    !view_init(&view, changes ? &copy : profile, &outputs->options->view, &err)) {
+		/* A pattern proves too costly only once the names are known; keep the capture. */
+		log_error(&err);
+		recover(outputs, NULL, profile, (struct delivery){ 0 });
+		return false;
+	}
 	if (view.kept && !view_row_count(&view))
 		log_message("the filter keeps no sample; check the patterns, in which case matters");
 	else if (view.by == profile_find_column(view.profile, COLUMN_GIL) && !profile_has_python(profile))
@@ -379,8 +383,7 @@ bool outputs_use_stream(const struct outputs *outputs)
 	return false;
 }
 
-void outputs_classify(const struct outputs *outputs, struct profile *profile)
+bool outputs_classify(const struct outputs *outputs, struct profile *profile, struct error *err)
 {
-	if (outputs->options->policy)
-		policy_apply(&outputs->policy, profile);
+	return !outputs->options->policy || policy_apply(&outputs->policy, profile, err);
 }

@@ -58,6 +58,6 @@ bool outputs_are_unread(const struct outputs *outputs);
 const struct output *outputs_find_file(const struct outputs *outputs, const char *path);
 
 /* Gives a profile the policy's components, if there is one. outputs_write does this to a copy. */
-void outputs_classify(const struct outputs *outputs, struct profile *profile);
+must_check bool outputs_classify(const struct outputs *outputs, struct profile *profile, struct error *err);
 
 bool outputs_use_stream(const struct outputs *outputs);

@@ -15,10 +15,8 @@ bool trend_init(struct trend *trend, const struct outputs *outputs, struct error
 	profile_init(&trend->previous);
 	if (!outputs->options->base)
 		return true;
-	if (!profile_merge(&trend->previous, &outputs->base, err))
-		return false;
-	outputs_classify(outputs, &trend->previous);
-	return true;
+	return profile_merge(&trend->previous, &outputs->base, err) &&
+	       outputs_classify(outputs, &trend->previous, err);
 }
 
 void trend_deinit(struct trend *trend)
