@@ -4,12 +4,27 @@ import signal
 
 import pytest
 
+import tools
+
 pytest.register_assert_rewrite("support")
+
+from support import need  # noqa: E402 (only a module imported after that call is rewritten)
 
 DEADLINE_SECONDS = 600
 
 # Under nohup every pidprof would inherit an ignored SIGHUP, and honour that.
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
+
+
+def pytest_configure(config):
+    tools.uncaptured = config.pluginmanager.get_plugin("capturemanager").global_and_fixture_disabled
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("needs"):
+        tools.install(*mark.args)
+        if mark.args[0] in tools.DOWNLOADS:
+            need(*mark.args)
 
 
 @pytest.fixture(autouse=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import ROOT
+from tools import DOWNLOADS, FOLDER
 
 DEBIAN = Path("/usr/bin/python3")
 VERSIONS = ["2.7", *(f"3.{minor}" for minor in range(6, 16)), "3.14t"]
@@ -35,7 +35,7 @@ def is_free_threaded(path):
 def candidates():
     yield from (Path(path) for path in os.environ.get("PYTHONS", "").split(":") if path)
     yield from sorted(Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv")).glob("versions/[23].*/bin/python"))
-    yield from sorted(ROOT.glob("build/tools/python*/bin/python"))
+    yield from sorted(FOLDER.glob("python*/bin/python"))
 
 
 def find():
@@ -49,11 +49,17 @@ def find():
 FOUND = find()
 
 
+def parameter(version):
+    name = f"Python {version}"
+    if version not in FOUND and name in DOWNLOADS:
+        return pytest.param(DOWNLOADS[name][0], id=version, marks=pytest.mark.needs(name))
+    return pytest.param(FOUND.get(version), id=version, marks=pytest.mark.skipif(
+        version not in FOUND, reason=f"{name} was not found; add its path to PYTHONS"))
+
+
 def pythons(*versions):
     """Parameters for pytest.mark.parametrize, each the path of an interpreter."""
-    return [pytest.param(FOUND.get(version), id=version, marks=pytest.mark.skipif(
-        version not in FOUND, reason=f"Python {version} was not found; add its path to PYTHONS"))
-        for version in versions]
+    return [parameter(version) for version in versions]
 
 
 PYTHONS = pythons("debian", *VERSIONS)

@@ -12,7 +12,9 @@ from pathlib import Path
 
 import pytest
 
-ROOT = Path(__file__).resolve().parent.parent
+import tools
+
+ROOT = tools.ROOT
 TARGETS = ROOT / "tests" / "targets"
 COMPILED = ROOT / "build" / "targets"
 PIDPROF = os.path.abspath(os.environ.get("PIDPROF", ROOT / "build" / "pidprof"))
@@ -24,8 +26,15 @@ def words(command):
 
 
 def need(program):
-    """The program's path; skips the test if it is not installed."""
-    return shutil.which(program) or pytest.skip(f"{program} is not installed")
+    """The program's path; skips the test if it is missing and cannot be installed."""
+    installer = tools.DOWNLOADS[program][1][0] if program in tools.DOWNLOADS else None
+    return tools.find(program) or pytest.skip(
+        f"{program} is not installed" + (f"; scripts/test installs it if {installer} is on PATH" if installer else ""))
+
+
+def need_module(name):
+    tools.install(name.partition(".")[0])
+    return pytest.importorskip(name)
 
 
 def run(*command, status=0, **options):
@@ -50,16 +59,26 @@ def fingerprint(command):
     return digest.hexdigest()
 
 
+def compile_command(source, flags, compiler):
+    """The words before and after the output's name, since Go takes no option after a file."""
+    if source.suffix == ".go":
+        return [need("go"), "build", *flags, "-o"], [source]
+    if source.suffix == ".rs":
+        return [need("rustc"), "-O", "-g", *flags, source, "-o"], []
+    return [need(compiler), "-O2", "-g", "-pthread", source, *flags, "-o"], []
+
+
 def build(source, *flags, compiler="gcc", name=None):
     """Puts a compiled file of tests/targets into the test's folder. Tests may change it, so each gets a copy."""
+    tools.install("libc's symbols")
     output = Path(name or Path(source).stem).absolute()
-    command = words([need(compiler), "-O2", "-g", "-pthread", TARGETS / source, *flags])
-    compiled = COMPILED / fingerprint(command)
+    before, after = compile_command(TARGETS / source, flags, compiler)
+    compiled = COMPILED / fingerprint(words(before + after))
     if compiled.exists():
         output.unlink(missing_ok=True)
         shutil.copy(compiled, output)
         return output
-    run(*command, "-o", output)
+    run(*before, output, *after, env={**os.environ, "CGO_ENABLED": "0"}, timeout=5 * PATIENCE)
     # The checkout is read-only in the virtual machine.
     with contextlib.suppress(OSError):
         COMPILED.mkdir(parents=True, exist_ok=True)

@@ -31,6 +31,7 @@ def group_of(text, name):
     return group
 
 
+@pytest.mark.quick
 def test_dump_shows_a_deadlock_and_groups_idle_threads():
     with deadlocked() as target:
         text = pidprof("dump", target.pid).stdout

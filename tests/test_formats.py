@@ -4,21 +4,13 @@ import collections
 import json
 import os
 import re
-import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 from profiles import FORMAT_1, HOSTILE, MS, folded, report, save, server, table, timed
-from support import ROOT, build, need, pidprof, run, running
-
-TOOLS = ROOT / "build" / "tools"
-
-
-def tool(path, installer):
-    return TOOLS / path if (TOOLS / path).exists() else pytest.skip(
-        f"build/tools/{path} is missing; scripts/test installs it if {installer} is on PATH")
+from support import build, need, need_module, pidprof, run, running
 
 
 def python2():
@@ -80,8 +72,8 @@ def read_callgrind(saved):
 
 
 def read_speedscope(saved):
-    jsonschema = pytest.importorskip("jsonschema")
-    schema = tool("node_modules/speedscope/dist/release/file-format-schema.json", "npm")
+    jsonschema = need_module("jsonschema")
+    schema = Path(need("speedscope"))
     file = json.loads(report("-f", "speedscope", saved))
     jsonschema.validate(file, json.loads(schema.read_text()))
     assert file["activeProfileIndex"] < len(file["profiles"])
@@ -147,9 +139,8 @@ def test_pprof_reads_a_difference():
 
 
 def test_gprof2dot():
-    program = shutil.which("gprof2dot") or tool("conda/bin/gprof2dot", "micromamba")
     report("-o", "p.pstats", server())
-    graph = run(program, "-f", "pstats", "p.pstats").stdout
+    graph = run(need("gprof2dot"), "-f", "pstats", "p.pstats").stdout
     assert r"parse\n50.00%\n(30.00%)" in graph and r"compress\n25.00%\n(25.00%)" in graph
 
 

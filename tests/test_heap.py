@@ -39,7 +39,8 @@ def weight(stacks, name):
 
 
 @pytest.mark.parametrize("flags", [[], ["-Wl,-z,now,-z,relro"], ["-fno-plt"], ["-fno-pie", "-no-pie"],
-                                   ["-Wl,--no-as-needed", "-l:libjemalloc.so.2"]], ids=str)
+                                   pytest.param(["-Wl,--no-as-needed", "-l:libjemalloc.so.2"],
+                                                marks=pytest.mark.needs("libjemalloc"))], ids=str)
 def test_each_way_of_allocating_is_counted_once(flags):
     stacks = capture(family(*flags))
     assert {way: weight(stacks, f"by_{way}") for way in WAYS} == dict.fromkeys(WAYS, 8 * MIB)
@@ -71,6 +72,7 @@ def test_an_earlier_captures_interval_does_not_carry_over():
     assert Stacks.read("p.folded").weight("leak") == 8 * MIB
 
 
+@pytest.mark.quick
 def test_a_library_loaded_later():
     build("heap_orders.c", "-shared", "-fPIC", name="library.so")
     assert capture(build("heap_orders.c"), orders="dpp").weight("main", "leak") == 16 * MIB

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PIDPROF, TARGETS, Stacks, build, finish, need, nudge, order, pidprof, preloading,
-                     refusal, run, running, sampling, started, state, wait_until)
+from support import (PATIENCE, PIDPROF, TARGETS, Stacks, build, finish, nudge, order, pidprof, preloading, refusal,
+                     running, sampling, started, state, wait_until)
 
 BRIEFLY = ("heap", "-d", "20ms", "-o", "p.folded")
 
@@ -115,8 +115,7 @@ def test_a_program_that_cannot_be_hooked_is_left_unchanged(flag, cause):
 
 
 def test_go_is_left_unchanged():
-    run(need("go"), "build", "-o", "goroutine", TARGETS / "goroutine.go", timeout=300)
-    with running("./goroutine") as target:
+    with running(build("goroutine.go")) as target:
         assert_left_unchanged(target.pid, "Go program")
 
 

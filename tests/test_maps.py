@@ -23,6 +23,7 @@ def test_totals_are_the_kernels(value, field):
         assert maps(target.pid, "--by", value).total() == pytest.approx(kernel_bytes(target.pid, field), rel=0.01)
 
 
+@pytest.mark.quick
 def test_kinds():
     program = build("deadlock.c")
     with running(program) as target:

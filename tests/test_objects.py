@@ -176,6 +176,7 @@ def test_subprocesses_are_summed(python):
     assert (family["__main__.Kept"][0], family["__main__.Leak"][0]) == (3 * KEPT, 2000)
 
 
+@pytest.mark.quick
 def test_a_census_is_saved_converted_and_compared():
     with target(DEBIAN, "lively", "growing") as process:
         pidprof("objects", "-o", "before.pb.gz", "-o", "before.csv", "-o", "before.html", process.pid)

@@ -26,6 +26,7 @@ def test_default_files_never_replace_earlier_ones(target):
         assert len(list(Path("a/b").glob(f"split.{target.pid}.*.{ending}"))) == 3
 
 
+@pytest.mark.quick
 def test_statistics(target):
     text = pidprof("-d", "0.5", "-r", "500", "-o", "-", target.pid).stdout
     for pattern in [r"Command: +\S+split", r"Duration: +500 ms", r"of 500 asked; \d+ ticks, \d+ missed ticks",

@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from profiles import FORMAT_1, HOSTILE, report, save, server, timed
-from support import need, wait_until
+from support import need, need_module, wait_until
 
-webdriver = pytest.importorskip("selenium.webdriver")
 FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
          "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--window-size=1300,700",
          "--host-resolver-rules=MAP * ~NOTFOUND"]
@@ -45,7 +44,7 @@ class Page:
 
     def point_at(self, name, click=False):
         (x, y), canvas = self.corner(name), self["#flame"].rect
-        actions = webdriver.ActionChains(self.browser, duration=0)
+        actions = need_module("selenium.webdriver").ActionChains(self.browser, duration=0)
         actions.w3c_actions.pointer_action.move_to_location(canvas["x"] + x + 2, canvas["y"] + y + 6)
         (actions.click() if click else actions).perform()
 
@@ -62,6 +61,7 @@ class Page:
 
 @pytest.fixture(scope="module")
 def browser(tmp_path_factory):
+    webdriver = need_module("selenium.webdriver")
     options = webdriver.ChromeOptions()
     options.binary_location = need("chromium")
     options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
@@ -106,7 +106,7 @@ def test_search(page):
     assert page.colour("lex") != plain[0] and page.colour("serve") == plain[1]
     page["#search"].send_keys("(")
     assert not page.names()
-    page["#search"].send_keys(webdriver.Keys.ESCAPE)
+    page["#search"].send_keys(need_module("selenium.webdriver").Keys.ESCAPE)
     assert page.colour("lex") == plain[0]
     page["#rows tr:nth-child(3)"].click()
     assert page["#matched"].text == "500 ms (50.0%)"

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+import tools
 from interpreters import DEBIAN, PYTHONS, candidates, describe, is_free_threaded, pythons, version_of
 from support import (ROOT, TARGETS, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running,
                      sampling, thread_files, wait_until)
@@ -60,6 +61,11 @@ def layers(python):
 
 def config(python, name):
     return run(python, "-c", f"import sysconfig; print(sysconfig.get_config_var('{name}'))").stdout.strip()
+
+
+def need_development_files(python):
+    if python == DEBIAN:
+        tools.install("libpython")
 
 
 def paragraphs(dump):
@@ -134,11 +140,9 @@ def test_dump_names_threads_and_marks_the_gil(python):
 
 
 def test_the_gil_of_a_python_from_before_3_7_4():
-    early = [path for path in (*candidates(), *ROOT.glob("build/tools/python3.7/early/bin/python"))
+    early = [path for path in candidates()
              if describe(path) == (3, 7, 0) and re.fullmatch(r"Python 3\.7\.[0-3]\n", run(path, "-V").stdout)]
-    if not early:
-        pytest.skip("no Python from 3.7.0 to 3.7.3 was found; add its path to PYTHONS")
-    test_dump_names_threads_and_marks_the_gil(early[0])
+    test_dump_names_threads_and_marks_the_gil(early[0] if early else need("Python 3.7.3"))
 
 
 def dump_of_imitation(*flags, compiler="gcc"):
@@ -225,6 +229,7 @@ def test_throw_into_a_generator_that_delegates(python):
 @pytest.mark.parametrize("python", pythons("debian", "2.7", "3.8", "3.12"))
 @pytest.mark.parametrize("linking", ["shared", "static"])
 def test_embedded(python, linking):
+    need_development_files(python)
     name = config(python, "LDLIBRARY" if linking == "shared" else "LIBRARY")
     library = Path(config(python, "LIBPL" if linking == "static" or python == DEBIAN else "LIBDIR")) / name
     if not library.exists() or (library.suffix == ".a") != (linking == "static"):
@@ -337,12 +342,12 @@ def test_pstats_loads_in_other_pythons(python, default_pstats):
 @pytest.mark.parametrize("reader, options", [("gprof2dot", ["-f", "pstats"]),
                                              ("pyprof2calltree", ["-o", "/dev/stdout", "-i"])])
 def test_pstats_loads_in_readers(reader, options, default_pstats):
-    program = shutil.which(reader, path=ROOT / "build/tools/conda/bin") or need(reader)
-    assert "weigh" in run(program, *options, default_pstats).stdout
+    assert "weigh" in run(need(reader), *options, default_pstats).stdout
 
 
 @every_python
 def test_layouts_agree_with_the_headers(python):
+    need_development_files(python)
     if not (Path(config(python, "INCLUDEPY")) / "Python.h").exists():
         pytest.skip(f"{python} has no headers")
 
@@ -353,4 +358,4 @@ def test_layouts_agree_with_the_headers(python):
             yield [line for line in entry.splitlines() if not any(f".{name} =" in line for name in published)]
 
     [probed] = entries(run(ROOT / "scripts" / "python-layouts", python).stdout)
-    assert probed in list(entries((ROOT / "src" / "python" / "layouts.inc").read_text()))
+    assert probed in list(entries((ROOT / "src/runtimes/python/layouts.inc").read_text()))

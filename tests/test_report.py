@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from profiles import FORMAT_1, MS, encode, field, folded, message, report, save, server, table, timed
-from support import PIDPROF, ROOT, TARGETS, build, need, pidprof, refusal, run, running
+from support import PIDPROF, ROOT, build, need, pidprof, refusal, run, running
 
 ENDINGS = "stats dot folded pstats callgrind speedscope.json csv html top-down bottom-up pb.gz".split()
 
@@ -43,6 +43,7 @@ def test_the_default_saved_profile_is_not_filtered():
     assert folded("--by", "wall", *Path().glob("*.pb.gz")).weight("main")
 
 
+@pytest.mark.quick
 def test_format_1_stays_readable():
     start = ("_start", "__libc_start_main", "__libc_start_call_main", "main")
     assert folded(FORMAT_1) == {(*start, "fifth", "burn"): 249068, (*start, *["half"] * 6, "burn"): 557912,
@@ -257,7 +258,7 @@ def test_a_file_that_inflates_past_the_limit():
 
 @pytest.mark.parametrize("options, cause", [
     (["--focus", "("], "not a valid regular expression"), (["--ignore", "[z-a]"], "not a valid regular expression"),
-    (["--thread", r"\d+"], "write [0-9]"), (["--limit", "0"], "not a limit"), (["--sort", "x"], "cannot sort"),
+    (["--thread", "*a"], "'*a' is not a valid"), (["--limit", "0"], "not a limit"), (["--sort", "x"], "cannot sort"),
     (["--by", "bytes"], "one of samples, cpu, wall")])
 def test_bad_usage(options, cause):
     assert cause in refusal("report", *options, FORMAT_1, status=64)

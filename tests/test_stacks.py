@@ -186,15 +186,9 @@ def test_node():
                                for stack in stacks_of(target.pid, seconds=0.2)), "a whole stack in hot")
 
 
-@pytest.fixture(scope="module")
-def go_environment(tmp_path_factory):
-    return {**os.environ, "GOCACHE": str(tmp_path_factory.mktemp("go")), "CGO_ENABLED": "0"}
-
-
 @pytest.mark.parametrize("flags", ["", "-s -w"], ids=["with symbols", "stripped"])
-def test_go(flags, go_environment):
-    run(need("go"), "build", f"-ldflags={flags}", "-o", "goroutine", TARGETS / "goroutine.go", env=go_environment)
-    with running("./goroutine") as target:
+def test_go(flags):
+    with running(build("goroutine.go", f"-ldflags={flags}")) as target:
         stacks = record(target.pid)
     assert stacks.share("runtime.goexit", "runtime.main", "main.main", "main.part", "main.inner") > 80, stacks
     assert stacks.share("[truncated]") < 20, stacks
@@ -211,8 +205,7 @@ def test_cpp_names(compiler, debug):
 
 @pytest.mark.parametrize("flags", [[], ["-Csymbol-mangling-version=v0"]], ids=["default", "v0"])
 def test_rust_names(flags):
-    run(need("rustc"), "-O", "-g", *flags, TARGETS / "mangled.rs")
-    (stack,) = stacks_in("./mangled")
+    (stack,) = stacks_in(build("mangled.rs", *flags))
     assert re.match(r"_start;.*;mangled::main;mangled::shop::visit;<?mangled::shop::Cart>?::wait;", stack)
 
 

@@ -74,6 +74,7 @@ def test_sort_clock_and_thread(terminal):
     terminal.shows("wall time of all threads")
 
 
+@pytest.mark.quick
 def test_callers_and_callees(terminal):
     terminal.keys("Enter")
     terminal.shows(r"callers *\n(.*\n)*.*% +three_tenths")

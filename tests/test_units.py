@@ -11,6 +11,7 @@ NAMES = [name for source in sorted(ROOT.glob("tests/unit/*.c"))
          for name in re.findall(r"^TEST\((\w+)\)", source.read_text(), re.M)]
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize("name", NAMES)
 def test_unit(name):
     done = run(Path(PIDPROF).with_name("unit-tests"), name)

@@ -1,0 +1,110 @@
+"""What the tests need beyond pidprof's own build, and where it comes from. Run by itself, it installs all of it."""
+
+import contextlib
+import functools
+import importlib
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+FOLDER = ROOT / "build" / "tools"
+
+# Debian's packages, by the program or library that a test asks for.
+PACKAGES = {
+    "callgrind_annotate": "valgrind",
+    "chromedriver": "chromium-driver",
+    "chromium": "chromium fonts-dejavu-core",
+    "clang": "clang",
+    "clang++": "clang g++",
+    "debuginfod-find": "debuginfod",
+    "dot": "graphviz fonts-dejavu-core",
+    "dwz": "dwz",
+    "g++": "g++",
+    "git": "git",
+    "go": "golang-go",
+    "google-pprof": "google-perftools",
+    "jsonschema": "python3-jsonschema",
+    "ld.lld": "lld",
+    "libc's symbols": "libc6-dbg",
+    "libjemalloc": "libjemalloc2",
+    "libpython": "python3-dev",
+    "mount": "mount",
+    "musl-gcc": "musl-tools",
+    "node": "nodejs",
+    "pgrep": "procps",
+    "pyprof2calltree": "pyprof2calltree",
+    "rustc": "rustc",
+    "selenium": "python3-selenium",
+    "time": "time",
+    "tmux": "tmux",
+    "xdist": "python3-pytest-xdist",
+    "xz": "xz-utils",
+}
+
+
+def from_conda(folder, package, program):
+    return FOLDER / folder / "bin" / program, ["micromamba", "create", "--yes", "--quiet", "--prefix", FOLDER / folder,
+                                               "--override-channels", "-c", "conda-forge", package]
+
+
+# What Debian lacks: a file, and the command that makes it. Without that command's program, its tests skip.
+DOWNLOADS = {
+    "speedscope": (FOLDER / "node_modules/speedscope/dist/release/file-format-schema.json",
+                   ["npm", "install", "--silent", "--prefix", FOLDER, "--no-audit", "--no-fund", "--ignore-scripts",
+                    "speedscope@1.25.0"]),
+    "gprof2dot": from_conda("conda", "gprof2dot", "gprof2dot"),
+    "Python 3.7.3": from_conda("python3.7/early", "python=3.7.3", "python"),
+    "Python 3.14": from_conda("python3.14", "python=3.14.*=*_cp314", "python"),
+    "Python 3.15": from_conda("python3.15", "python=3.15.*=*_cp315", "python"),
+    "Python 3.14t": from_conda("python3.14t", "python=3.14.*=*_cp314t", "python"),
+}
+
+# conftest.py replaces this, so that pytest does not hide the notice of an installation.
+uncaptured = contextlib.nullcontext
+
+
+def install_packages(packages):
+    subprocess.run([ROOT / "scripts" / "packages", *packages.split()], check=True)
+
+
+def download(name):
+    path, command = DOWNLOADS[name]
+    if not path.exists() and shutil.which(command[0]):
+        print(f"Installing {name} into build/tools", file=sys.stderr, flush=True)
+        if subprocess.run(command).returncode:
+            print(f"Could not install {name}", file=sys.stderr)
+
+
+@functools.cache
+def install(name):
+    """Only under scripts/test: pytest by itself changes nothing on the machine."""
+    if not os.environ.get("PIDPROF_TESTS_INSTALL"):
+        return
+    with uncaptured():
+        if name in DOWNLOADS:
+            download(name)
+        elif name in PACKAGES:
+            install_packages(PACKAGES[name])
+    importlib.invalidate_caches()
+
+
+def locate(name):
+    if name in DOWNLOADS and DOWNLOADS[name][0].exists():
+        return str(DOWNLOADS[name][0])
+    return shutil.which(name)
+
+
+def find(name):
+    """The path of a program or a download, which is installed if it is missing; or None."""
+    if not locate(name):
+        install(name)
+    return locate(name)
+
+
+if __name__ == "__main__":
+    install_packages(" ".join(dict.fromkeys(" ".join(PACKAGES.values()).split())))
+    for each in DOWNLOADS:
+        download(each)
