@@ -43,10 +43,10 @@ def write_profile(path: str, stacks: int) -> None:
     with gzip.open(path, "wb", compresslevel=1) as out:
         out.write(field(1, field(1, 1) + field(2, 2)) + field(1, field(1, 3) + field(2, 4)))
         for number in range(stacks):
-            stack, turns = [1], chance.getrandbits(64) << 20 | number
+            stack, choices = [1], chance.getrandbits(64) << 20 | number
             for _ in range(chance.randint(12, 40)):
-                turns, turn = divmod(turns, CALLEES)
-                stack.append(callees[stack[-1]][turn])
+                choices, choice = divmod(choices, CALLEES)
+                stack.append(callees[stack[-1]][choice])
             count = int(chance.paretovariate(1.5))
             out.write(field(2, field(1, b"".join(packed[function] for function in reversed(stack)))
                             + field(2, varint(count) + varint(count * 10_000_000))))

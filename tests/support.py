@@ -126,8 +126,8 @@ def thread_files(pid, name):
 def ticks_of(profiler):
     """Grows as a running pidprof ticks: the times its sampler has been given a CPU."""
     assert profiler.poll() is None, "pidprof ended by itself"
-    turns = thread_files(profiler.pid, "schedstat")
-    return sum(int(turns.get(tid, "0 0 0").split()[2])
+    schedstats = thread_files(profiler.pid, "schedstat")
+    return sum(int(schedstats.get(tid, "0 0 0").split()[2])
                for tid, name in thread_files(profiler.pid, "comm").items() if "sampler" in name)
 
 

@@ -30,8 +30,8 @@ def report(*options):
     return Stacks.parse(pidprof("report", "-f", "folded", *options, "p.pb.gz").stdout)
 
 
-def family(*flags):
-    return build("heap_family.cc", *flags, compiler="g++")
+def every_function(*flags):
+    return build("heap_functions.cc", *flags, compiler="g++")
 
 
 def weight(stacks, name):
@@ -42,14 +42,14 @@ def weight(stacks, name):
                                    pytest.param(["-Wl,--no-as-needed", "-l:libjemalloc.so.2"],
                                                 marks=pytest.mark.needs("libjemalloc"))], ids=str)
 def test_each_way_of_allocating_is_counted_once(flags):
-    stacks = capture(family(*flags))
+    stacks = capture(every_function(*flags))
     assert {way: weight(stacks, f"by_{way}") for way in WAYS} == dict.fromkeys(WAYS, 8 * MIB)
     assert weight(stacks, "freed") == 0
     assert weight(stacks, "small_blocks") == pytest.approx(64 * MIB, rel=0.25)
 
 
 def test_the_other_values_and_the_notes():
-    capture(family())
+    capture(every_function())
     assert weight(report("--by", "allocated"), "freed") == 16 * MIB
     assert weight(report("--by", "count"), "small_blocks") == pytest.approx(65536, rel=0.25)
     committed = report("--by", "committed")
@@ -103,7 +103,7 @@ def test_python_frames_appear():
 @pytest.mark.parametrize("reader", [["google-pprof", "--text", "--show_bytes"],
                                     ["go", "tool", "pprof", "-top", "-unit=B"]], ids=str)
 def test_legacy_text_from_a_saved_profile(reader):
-    program = family()
+    program = every_function()
     total = capture(program).total()
     pidprof("report", "-o", "p.heap", "p.pb.gz")
     printed = run(need(reader[0]), *reader[1:], program, "p.heap").stdout
@@ -112,7 +112,7 @@ def test_legacy_text_from_a_saved_profile(reader):
 
 @pytest.mark.parametrize("ending", ["dot", "html", "csv", "callgrind", "speedscope.json", "pstats", "top-down"])
 def test_other_formats(ending):
-    capture(family())
+    capture(every_function())
     pidprof("report", "-o", f"p.{ending}", "p.pb.gz")
     assert b"small_blocks" in Path(f"p.{ending}").read_bytes()
 

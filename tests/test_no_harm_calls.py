@@ -148,10 +148,10 @@ def longest_stop(pid, seconds):
     """For how long a thread was seen stopped without once having run."""
     first_seen, longest, end = {}, 0, time.monotonic() + seconds
     while (now := time.monotonic()) < end:
-        turns = thread_files(pid, "schedstat")
+        schedstats = thread_files(pid, "schedstat")
         for tid, stat in thread_files(pid, "stat").items():
             if stat.rpartition(")")[2].split()[0] == "t":
-                longest = max(longest, now - first_seen.setdefault((tid, turns[tid]), now))
+                longest = max(longest, now - first_seen.setdefault((tid, schedstats[tid]), now))
         time.sleep(0.005)
     return longest
 

@@ -74,7 +74,7 @@ def test_timeouts_fire_while_libraries_come_and_go():
 
 
 def test_a_plugin_is_followed_without_disturbing_a_long_wait_and_the_result_says_what_is_not():
-    """Its slots need only the unload lock, but its variable would need every thread stopped."""
+    """Its GOT entries need only the unload lock, but its variable would need every thread stopped."""
     plugin()
     with running(build("plugin_caller.c"), "plain", "waits") as target:
         (waiter,) = set(thread_files(target.pid, "comm")) - {target.pid}
@@ -91,8 +91,9 @@ def test_a_plugin_is_followed_without_disturbing_a_long_wait_and_the_result_says
 
 def test_waits_with_no_timeout_keep_no_plugin_unhooked():
     plugin()
-    with running(build("plugin_caller.c"), "plain", "rests") as target:
-        wait_until(lambda: not any("running" in text for text in thread_files(target.pid, "syscall").values()), "rest")
+    with running(build("plugin_caller.c"), "plain", "blocks") as target:
+        wait_until(lambda: not any("running" in text for text in thread_files(target.pid, "syscall").values()),
+                   "every thread to block")
         with sampling("heap", *OUTPUTS, target.pid) as profiler:
             order(target, "leak")
             finish(profiler)
@@ -114,7 +115,7 @@ def survives_a_capture(manner, during, after=(), **variables):
 
 @pytest.mark.parametrize("manner, preloaded, followed", [("plain", True, True), ("deep", False, True),
                                                          ("deep", True, False)])
-def test_a_plugins_unbound_slots_lead_where_its_own_scope_does(manner, preloaded, followed):
+def test_a_plugins_unbound_got_entries_lead_where_its_own_scope_does(manner, preloaded, followed):
     plugin()
     survives_a_capture(manner, ["leak", "allocate"], ["free_allocated"],
                        LD_PRELOAD=str(strict_allocator()) if preloaded else "")

@@ -77,7 +77,7 @@ def test_frozen_objects_are_counted(python):
 
 
 @pytest.mark.parametrize("python", pythons("2.7", "debian", "3.15"))
-def test_no_pause_is_as_exact_for_a_resting_target(python):
+def test_no_pause_is_as_exact_for_a_blocked_target(python):
     check_planted(python, "kept", "--no-pause")
 
 
@@ -171,9 +171,9 @@ def test_every_ends_well_when_the_target_exits():
 @pytest.mark.parametrize("python", pythons("2.7", "debian"))
 def test_subprocesses_are_summed(python):
     with target(python, "lively", "forking") as process:
-        alone, family = census(process), census(process, "-s")
+        alone, tree = census(process), census(process, "-s")
     assert alone["__main__.Kept"][0] == KEPT and "__main__.Leak" not in alone
-    assert (family["__main__.Kept"][0], family["__main__.Leak"][0]) == (3 * KEPT, 2000)
+    assert (tree["__main__.Kept"][0], tree["__main__.Leak"][0]) == (3 * KEPT, 2000)
 
 
 @pytest.mark.quick

@@ -192,8 +192,8 @@ def test_100000_stacks(page):
     assert page.script("return stacks.length") == 100_000 and len(page.level(2)) == 10
     # A redraw costs what is visible, and not what is in the profile. Counting is steadier than timing.
     assert page.script("return state.boxes.length") < 10_000 and len(page.rows()) == 200
-    assert page.script("let looks = 0; const real = frameAt; frameAt = (...given) => (looks++, real(...given));"
-                       "layOut(); frameAt = real; return looks") < 300_000
+    assert page.script("let lookups = 0; const real = frameAt; frameAt = (...given) => (lookups++, real(...given));"
+                       "layOut(); frameAt = real; return lookups") < 300_000
     page.point_at("step1_3", click=True)
     assert page.level(3) == {"step1_3": 100}
     page["#search"].send_keys("p2_5")

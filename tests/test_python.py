@@ -34,7 +34,7 @@ def await_call(pid, call):
 
 
 @contextlib.contextmanager
-def resting(*command, **options):
+def blocked(*command, **options):
     with running(*command, **options) as target:
         await_call(target.pid, READ)
         yield target
@@ -74,7 +74,7 @@ def paragraphs(dump):
 
 @every_python
 def test_python_frames_lie_among_native_ones(python):
-    with resting(python, TARGETS / "layers.py") as target:
+    with blocked(python, TARGETS / "layers.py") as target:
         pidprof("-d", 0.05, "-o", "saved.pb.gz", target.pid)
     [mixed], [pure], [native] = view(), view("--frames", "python"), view("--frames", "native")
     assert pure == layers(python) == tuple(filter(is_python, mixed))
@@ -90,7 +90,7 @@ def test_python_frames_lie_among_native_ones(python):
 def test_lines(python):
     source = (TARGETS / "layers.py").read_text().splitlines()
     lines = {line.partition("# in ")[2]: number for number, line in enumerate(source, 1)}
-    with resting(python, TARGETS / "layers.py") as target:
+    with blocked(python, TARGETS / "layers.py") as target:
         dump = pidprof("dump", target.pid).stdout
     shown = re.findall(r"^ +(?:Shelf\.)?(\S+) .*/layers\.py:(\d+)$", dump, re.M)
     assert {name: int(number) for name, number in shown} == {name: lines[name] for name in lines if name}, dump
@@ -103,14 +103,14 @@ def test_names_of_each_width(python):
     for name, callee in zip(names, [*names[1:], "stay"]):
         source += f"def {name}():\n    {callee}()\n"
     Path("übung.py").write_text(f"{source}{names[0]}()\n")
-    with resting(python, "übung.py") as target:
+    with blocked(python, "übung.py") as target:
         assert stack_of(target.pid, "--frames", "python")[1:-1] == tuple(f"{name} (übung.py)" for name in names)
 
 
 @every_python
 @pytest.mark.parametrize("how, depth", [("direct", 100), ("direct", 5000), ("through_c", 300)])
 def test_recursion(python, how, depth):
-    with resting(python, TARGETS / "descent.py", depth, how) as target:
+    with blocked(python, TARGETS / "descent.py", depth, how) as target:
         stack = stack_of(target.pid, "--frames", "python")
     assert (stack[0], stack[-1]) == ("<module> (descent.py)", "stay (target.py)")
     count, markers = stack.count(f"{how} (descent.py)"), {frame for frame in stack if not is_python(frame)}
@@ -125,7 +125,7 @@ def test_dump_names_threads_and_marks_the_gil(python):
         wanter = [text for text in threads if '"wanter"' in text]
         return (is_free_threaded(python) or "GIL" in wanter[0]) and threads
 
-    with resting(python, TARGETS / "staff.py") as target:
+    with blocked(python, TARGETS / "staff.py") as target:
         nudge(target)
         await_call(target.pid, PAUSE)
         threads = wait_until(dump_once_settled, "a thread to want the GIL")
@@ -146,7 +146,7 @@ def test_the_gil_of_a_python_from_before_3_7_4():
 
 
 def dump_of_imitation(*flags, compiler="gcc"):
-    with resting(build("python_imitation.c", "-rdynamic", *flags, compiler=compiler)) as target:
+    with blocked(build("python_imitation.c", "-rdynamic", *flags, compiler=compiler)) as target:
         return pidprof("dump", target.pid)
 
 
@@ -219,7 +219,7 @@ def test_throw_into_a_generator_that_delegates(python):
                                 "def inner():\n    try: yield\n    finally: stay()\n"
                                 "def outer(): yield from inner()\n"
                                 "generator = outer(); next(generator); generator.throw(KeyError)\n")
-    with resting(python, "throw.py") as target:
+    with blocked(python, "throw.py") as target:
         stack = stack_of(target.pid)
     assert stack[0] == ("[truncated]" if version_of(python) == (3, 9) else "<module> (throw.py)")
     assert tuple(filter(is_python, stack))[-3:] == ("outer (throw.py)", "inner (throw.py)", "stay (target.py)")
@@ -237,7 +237,7 @@ def test_embedded(python, linking):
     libraries = " ".join(config(python, name) for name in ("LIBS", "SYSLIBS", "MODLIBS")).split()
     host = build("python_host.c", "-no-pie", "-rdynamic", library, f"-Wl,-rpath,{library.parent}",
                  *(word for word in libraries if word.startswith("-l")))
-    with resting(host, TARGETS / "layers.py", env={**os.environ, "PYTHONHOME": config(python, "prefix")}) as target:
+    with blocked(host, TARGETS / "layers.py", env={**os.environ, "PYTHONHOME": config(python, "prefix")}) as target:
         stack = stack_of(target.pid)
     assert tuple(filter(is_python, stack)) == layers(python)
     assert stack.index("main") < stack.index("host_request") < stack.index("<module> (layers.py)")
@@ -255,7 +255,7 @@ def own_copy(python):
 @some_pythons
 def test_deleted_interpreter(python):
     copy, command = own_copy(python)
-    with resting(*command, TARGETS / "layers.py") as target:
+    with blocked(*command, TARGETS / "layers.py") as target:
         copy.unlink()
         assert f"{copy} (deleted)" in Path(f"/proc/{target.pid}/maps").read_text()
         assert stack_of(target.pid, "--frames", "python") == layers(python)
@@ -288,7 +288,7 @@ def test_from_its_start(python):
 
 @every_python
 def test_forked_child(python):
-    with resting(python, "-W", "ignore", TARGETS / "forks.py") as target:
+    with blocked(python, "-W", "ignore", TARGETS / "forks.py") as target:
         with sampling("-s", "-r", 500, "-o", "saved.pb.gz", target.pid) as profiler:
             nudge(target)
             assert target.stdout.readline() == "ready\n"
@@ -311,7 +311,7 @@ def test_unknown_version_gets_a_notice_and_native_frames(version, named):
     with open(copy, "r+b") as file:
         file.seek(address - start + offset)
         file.write(struct.pack("<Q", version))
-    with resting(*command, TARGETS / "layers.py") as target:
+    with blocked(*command, TARGETS / "layers.py") as target:
         for done in pidprof("dump", target.pid), pidprof("-d", 0.05, "-f", "folded", "-o", "-", target.pid):
             assert done.stderr.count(named) == 1
             assert "_PyEval_EvalFrameDefault" in done.stdout and "(layers.py)" not in done.stdout
@@ -320,7 +320,7 @@ def test_unknown_version_gets_a_notice_and_native_frames(version, named):
 @pytest.fixture
 def default_pstats():
     shutil.copy(TARGETS / "layers.py", "übung.py")
-    with resting(DEBIAN, "übung.py") as target:
+    with blocked(DEBIAN, "übung.py") as target:
         pidprof("-d", 0.05, target.pid)
     [path] = Path().glob("*.pstats")
     return path

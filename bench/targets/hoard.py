@@ -1,4 +1,4 @@
-"""hoard.py OBJECTS: holds that many objects and runs Python without rest.
+"""hoard.py OBJECTS: holds that many objects and runs Python without a pause.
 
 SIGUSR1 prints the longest time for which it could not run since the last one. SIGUSR2 takes pympler's census."""
 

@@ -1,5 +1,4 @@
-/* A library that allocates and frees through slots of its own, none of which is bound before its first use.
- */
+/* A library that allocates and frees through its own GOT entries, none bound before its first use. */
 #include "target.h"
 
 #include <string.h>

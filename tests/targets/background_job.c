@@ -1,13 +1,13 @@
 /*
  * A thread of the given scheduling policy, which never preempts another, works beside a spinning one. After a
- * nudge it must get something done in a fair share of its turns on the CPU.
+ * nudge it must get something done in a fair share of its timeslices.
  */
 #include "target.h"
 
 #include <sched.h>
 #include <sys/resource.h>
 
-enum { TURNS = 16 };
+enum { TIMESLICES = 16 };
 
 static long stops(void)
 {
@@ -22,11 +22,11 @@ int main(int argc, char **argv)
 	ready();
 	await_nudge();
 	sched_setscheduler(0, (int)strtol(argv[argc - 1], NULL, 10), &(struct sched_param){ 0 });
-	long first = stops(), last = first, turns_with_work = 0;
-	while (last - first < TURNS) {
+	long first = stops(), last = first, timeslices_with_work = 0;
+	while (last - first < TIMESLICES) {
 		long now = stops();
-		turns_with_work += now != last;
+		timeslices_with_work += now != last;
 		last = now;
 	}
-	return turns_with_work < (last - first) / 2;
+	return timeslices_with_work < (last - first) / 2;
 }

@@ -9,7 +9,7 @@ import threading
 import types
 import weakref
 
-from census_stage import leak, rest
+from census_stage import await_nudge, leak
 
 SECRET = "hunter2"
 
@@ -120,4 +120,4 @@ for work in wait_with_orders, loop_over_orders:
 worker = threading.Thread(target=abandon)
 worker.start()
 worker.join()
-rest()
+await_nudge()

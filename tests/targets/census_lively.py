@@ -11,7 +11,7 @@ import threading
 import time
 import weakref
 
-from census_stage import rest, say
+from census_stage import await_nudge, write_line
 
 
 class Kept(object):
@@ -31,7 +31,7 @@ class Drip(object):
 
 
 def idle():
-    rest()
+    await_nudge()
 
 
 def churn():
@@ -43,11 +43,11 @@ def churn():
 def busy():
     for _ in range(3):
         threading.Thread(target=churn).start()
-    rest()
+    await_nudge()
 
 
 def collecting():
-    say("ready")
+    write_line("ready")
     while True:
         gc.collect()
 
@@ -57,7 +57,7 @@ def finalizing():
     gc.disable()
     garbage = [Passing() for _ in range(1000)]
     garbage.append(garbage)
-    watcher = weakref.ref(garbage[0], lambda _: rest())
+    watcher = weakref.ref(garbage[0], lambda _: await_nudge())
     del garbage
     gc.collect()
     return watcher
@@ -66,14 +66,14 @@ def finalizing():
 def large():
     for kept in KEPT:
         kept.payload = b"x" * (6000 + id(kept) % 2)
-    rest()
+    await_nudge()
 
 
 def growing():
     """Each nudge adds many of one type, a few of another, and makes a third come and go."""
     leaks, passing = [], []
     while True:
-        rest()
+        await_nudge()
         leaks.extend([Leak() for _ in range(5000)] + [Drip() for _ in range(10)])
         passing = [] if passing else [Passing() for _ in range(20000)]
 
@@ -87,12 +87,12 @@ def forking():
             time.sleep(1000)
         os.read(readable, 1)
     other = subprocess.Popen(["sleep", "1000"])
-    rest()
+    await_nudge()
     return other
 
 
 def waiting():
-    """Says how many calls of epoll_wait, which any stop would interrupt, ended before their time."""
+    """Prints how many calls of epoll_wait, which any stop would interrupt, ended before their time."""
     libc, poller, early = ctypes.CDLL(None), select.epoll(), []
 
     def wait():
@@ -102,8 +102,8 @@ def waiting():
 
     for work in wait, wait, churn:
         threading.Thread(target=work).start()
-    rest()
-    rest(str(len(early)))
+    await_nudge()
+    await_nudge(str(len(early)))
 
 
 def knotted():
@@ -115,7 +115,7 @@ def knotted():
         block = ctypes.c_void_p.from_address(id(KEPT[-1]) + first_block_at).value
         ctypes.c_void_p.from_address(block + next_block_at).value = block
         ctypes.c_void_p.from_address(id(KEPT[-1]) + last_block_at).value = 0
-    rest()
+    await_nudge()
 
 
 def scribbled(seed):

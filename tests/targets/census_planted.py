@@ -1,4 +1,4 @@
-"""census_planted.py kept|frozen|leaked: when nudged, makes objects and says their counts and sizes by type."""
+"""census_planted.py kept|frozen|leaked: when nudged, makes objects and prints their counts and sizes by type."""
 
 import collections
 import gc
@@ -6,7 +6,7 @@ import itertools
 import json
 import sys
 
-from census_stage import leak, rest, say
+from census_stage import await_nudge, leak, write_line
 
 EACH = 500
 
@@ -97,13 +97,13 @@ def main(how):
     places = itertools.count()
     keep = leak if how == "leaked" else lambda thing: kept.__setitem__(next(places), thing)
     plant(1, keep)
-    rest()
+    await_nudge()
     truth = plant(EACH, keep)
     if how == "frozen":
         gc.freeze()
-    say(truth)
+    write_line(truth)
     del truth
-    rest()
+    await_nudge()
 
 
 main(sys.argv[1])

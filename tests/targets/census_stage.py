@@ -7,13 +7,13 @@ PR_SET_PTRACER = 0x59616d61
 ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(-1), 0, 0, 0)
 
 
-def say(line):
+def write_line(line):
     os.write(1, (line + "\n").encode())
 
 
-def rest(line="ready"):
-    """Says a line and sleeps until the test sends a byte."""
-    say(line)
+def await_nudge(line="ready"):
+    """Writes a line and blocks until the test sends a byte."""
+    write_line(line)
     if not os.read(0, 1):
         os._exit(0)
 

@@ -1,4 +1,4 @@
-"""descent.py DEPTH direct|through_c: rests at the bottom of a recursion."""
+"""descent.py DEPTH direct|through_c: blocks at the bottom of a recursion."""
 
 import sys
 

@@ -1,4 +1,4 @@
-"""Rests below Python and C calls in turn. Each of its frames is on a line that names it in a comment."""
+"""Blocks below Python and C calls in turn. Each of its frames is on a line that names it in a comment."""
 
 from target import stay
 

@@ -1,4 +1,4 @@
-/* A library of 500 functions, each of which calls its own inlined one, so that naming is never done. */
+/* A library of 500 functions, each of which calls its own inlined one, so symbolization never ends. */
 #include "target.h"
 
 #define TEN(each, n)                                                                                         \

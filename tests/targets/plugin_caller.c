@@ -1,6 +1,6 @@
 /*
  * Loads ./plugin.so in the manner of its first argument, and calls the function that each line names.
- * With "waits" as the second, another thread sits out a wait of an hour; with "rests", many wait with no
+ * With "waits" as the second, another thread sits out a wait of an hour; with "blocks", many wait with no
  * timeout.
  */
 #include "target.h"
@@ -20,7 +20,7 @@ static void *wait_an_hour(void *unused)
 	return unused;
 }
 
-static void *rest(void *number)
+static void *block(void *number)
 {
 	int pair[2], way = (int)(intptr_t)number;
 	if (way == 0 && mkfifo("fifo", 0600) == 0)
@@ -42,8 +42,8 @@ int main(int argc, char **argv)
 					RTLD_LAZY | (strcmp(argv[1], "deep") == 0 ? RTLD_DEEPBIND : 0));
 	if (argc > 2 && *argv[2] == 'w')
 		start_thread(wait_an_hour, NULL);
-	for (intptr_t i = 0; argc > 2 && *argv[2] == 'r' && i < 100; i++)
-		start_thread(rest, (void *)i);
+	for (intptr_t i = 0; argc > 2 && *argv[2] == 'b' && i < 100; i++)
+		start_thread(block, (void *)i);
 	char line[32];
 	for (ready(); plugin && fgets(line, sizeof line, stdin); ready())
 		((void (*)(void))dlsym(plugin, strtok(line, "\n")))();
