@@ -28,11 +28,19 @@ def assert_does_its_job(prefix):
         assert (prefix / "share" / path).is_file()
 
 
+def copy_tracked_files(folder):
+    """What a clone would hold once the work is committed. git clone would test the last commit instead."""
+    for name in run(need("git"), "ls-files", "-z", cwd=ROOT).stdout.split("\0"):
+        if (ROOT / name).is_file():
+            Path(folder, name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copy(ROOT / name, Path(folder, name))
+
+
 @builds
 def test_from_a_clone_with_gcc_and_from_its_tarball_with_clang(tmp_path):
     if not (ROOT / ".git").exists():
         pytest.skip("this is not a git checkout")
-    run("git", "clone", "--quiet", ROOT.as_uri(), "clone")
+    copy_tracked_files("clone")
     run("autoreconf", "--install", cwd="clone")
     install("clone", tmp_path / "from-clone")
     run("make", "dist", cwd="clone")
@@ -65,15 +73,26 @@ def test_help_has_examples_and_the_manual_has_every_option(command):
     manual = (ROOT / "share/pidprof.1").read_text().replace("\\-", "-")
     options = set(re.findall(r"^  (?:-\S, |    )(--[a-z-]+)", text, re.M)) - {"--usage", "--version"}
     assert re.search(r"Examples:\n  pidprof ", text) and options
-    assert [option for option in options if option not in manual] == []
+    assert options - set(re.findall(r"--[a-z-]+", manual)) == set()
+
+
+def listed(pattern, text):
+    """The names in the one passage that the pattern picks out."""
+    [passage] = re.findall(pattern, text, re.S)
+    return set(re.findall(r"[\w.-]*\w", passage)) - {"or"}
 
 
 def test_every_format_is_in_the_help_the_manual_and_the_completion():
-    formats = refusal("-f", "absent", os.getpid(), status=64).partition("choose from ")[2].strip().split(", ")
+    formats = listed(r"choose from (.*)", refusal("-f", "absent", os.getpid(), status=64))
     assert "folded" in formats
-    for text in (pidprof("record", "--help").stdout, (ROOT / "share/pidprof.1").read_text().replace("\\-", "-"),
-                 (ROOT / "share/pidprof.bash").read_text(), (ROOT / "docs/formats.md").read_text()):
-        assert [name for name in formats if name not in text] == []
+    assert listed(r"--format=NAME(.*?)\n +-", pidprof("record", "--help").stdout) == formats
+    assert listed(r"--format\) words='(.*?)'", (ROOT / "share/pidprof.bash").read_text()) == formats
+
+    endings = {{"pprof": ".pb.gz", "speedscope": ".speedscope.json"}.get(name, f".{name}") for name in formats}
+    manual = (ROOT / "share/pidprof.1").read_text().replace("\\-", "-")
+    assert listed(r"The name picks the format:(.*?)\n\.TP", manual) == endings
+    first_cells = re.findall(r"^\| (`\..*?) \|", (ROOT / "docs/formats.md").read_text(), re.M)
+    assert endings <= set(re.findall(r"`(.*?)`", " ".join(first_cells)))
 
 
 def test_help_fits_the_command():

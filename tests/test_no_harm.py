@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import signal
+import statistics
 from pathlib import Path
 
 import pytest
@@ -13,6 +14,7 @@ from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need
 
 both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
 FAST = ["-r", 5000, "-o", "out.folded"]
+EMULATED = "QEMU TCG" in Path("/proc/cpuinfo").read_text()
 
 
 def states(pid):
@@ -44,9 +46,13 @@ def test_a_wait_that_is_ending_is_not_restarted(mode):
 @both_modes
 def test_wake_ups_inside_a_wait_do_not_restart_it(mode):
     with running(need("taskset"), "-c", min(os.sched_getaffinity(0)), build("herd.c")) as target:
-        with sampling(*mode, "-r", 500, "-o", "p.folded", target.pid):
+        with sampling(*mode, "-r", 500, "--by", "wall", "-o", "p.folded", target.pid) as profiler:
             nudge(target)
-            assert int(target.stdout.readline()) < 2 * 500
+            longest_ms = int(target.stdout.readline())
+            finish(profiler, None)
+    # A restart adds only what had passed of the 500 ms, so the margin must be small.
+    assert 500 <= longest_ms < (750 if EMULATED else 550)
+    assert Stacks.read("p.folded").share("main", "epoll_wait") > 40
 
 
 def test_an_old_timed_wait_is_not_stopped_for_its_registers():
@@ -227,16 +233,24 @@ def test_draining_a_terminal_never_fails():
         assert verdict(target) == 0
 
 
-needs_real_cpus = pytest.mark.skipif("QEMU TCG" in Path("/proc/cpuinfo").read_text(),
-                                     reason="an emulated CPU cannot wake 1,500 threads fifty times a second")
+needs_real_cpus = pytest.mark.skipif(EMULATED, reason="an emulated CPU cannot wake 1,500 threads fifty times a second")
+
+
+def pauses_ms(*arguments):
+    """The mean and the worst."""
+    text = pidprof("-o", "-", *arguments).stdout
+    mean, mean_unit, worst, worst_unit = re.search(r"Pause: +mean (\S+) (\w+), worst (\S+) (\w+)", text).groups()
+    milliseconds = {"us": 0.001, "ms": 1, "s": 1000}
+    return float(mean) * milliseconds[mean_unit], float(worst) * milliseconds[worst_unit]
 
 
 @needs_real_cpus
 def test_stop_all_does_not_hold_threads_for_the_whole_of_a_long_list():
     with running(build("dozers.c"), 1500) as target:
-        text = pidprof("--stop-all", "-d", 2, "-o", "-", target.pid).stdout
-    mean, unit = re.search(r"Pause: +mean ([\d.]+) (\w+)", text).groups()
-    assert unit == "us" or (unit == "ms" and float(mean) < 20)
+        mean, _ = pauses_ms("--stop-all", "-d", 2, target.pid)
+        worst_by_tick = [pauses_ms("--stop-all", "-d", "1ms", "-r", 1, target.pid)[1] for _ in range(9)]
+    # The limit is 10 ms. In the odd tick the sampler itself waits for a CPU among so many, with a thread stopped.
+    assert mean < 20 and statistics.median(worst_by_tick) < 13, worst_by_tick
 
 
 @needs_real_cpus

@@ -37,12 +37,6 @@ def stacks_of(pid, *options, seconds=0.05):
     return {re.sub(r";\[[^;]*\]$", "", ";".join(stack)) for stack in wait_until(sampled, "a sample")}
 
 
-def assert_mostly_whole(pid, calls):
-    """For stacks that need every register, which a thread caught between states does not show."""
-    stacks = record(pid, "--by", "wall", seconds=0.3)
-    assert stacks.share("_start", *calls) > 50, stacks
-
-
 def stacks_in(*command, how="read"):
     with staying(*command, how=how) as target:
         return stacks_of(target.pid)
@@ -87,9 +81,11 @@ def test_variable_length_array(compiler, size, how):
 @pytest.mark.parametrize("how", ["run", "pause", "read"])
 def test_return_addresses_left_in_an_array_are_not_believed(how):
     with staying(build("vla.c"), 4000, "stale", how=how) as target:
-        assert all("with_array;stay" in stack and "long_gone" not in stack for stack in stacks_of(target.pid))
-        if how != "read":
-            assert_mostly_whole(target.pid, ["main", "outer", "with_array", "stay"])
+        stacks = stacks_of(target.pid, seconds=0.3)
+    assert all("with_array;stay" in stack and "long_gone" not in stack for stack in stacks)
+    if how != "read":
+        assert_whole(stacks, "main;outer;with_array;stay")
+        assert all(stack.startswith("_start;") for stack in stacks)
 
 
 @every_way
@@ -164,7 +160,9 @@ def perf_map_of(target):
 @pytest.mark.parametrize("names", [[], ["made at run time"]], ids=["unnamed", "perf map"])
 def test_generated_code(names, how):
     with staying(build("generated_code.c"), *names, how=how) as target, perf_map_of(target):
-        assert_mostly_whole(target.pid, ["main", names[0] if names else "[generated code]", "stay"])
+        stacks = stacks_of(target.pid, seconds=0.3)
+    assert_whole(stacks, f"main;{names[0] if names else '[generated code]'};stay")
+    assert all(stack.startswith("_start;") for stack in stacks)
 
 
 def test_perf_map_of_an_earlier_process_is_ignored():
