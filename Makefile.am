@@ -282,6 +282,10 @@ unit_tests_SOURCES = \
 	tests/unit/unit.h
 unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_tests_LDADD = libpidprof.a $(CMOCKA_LIBS)
+else
+check-local:
+	@echo "cmocka is missing; install libcmocka-dev (Debian) or libcmocka-devel (Fedora), and configure again" >&2
+	@exit 1
 endif
 
 EXTRA_DIST = share/pidprof.bash src/runtimes/python/layouts.inc tools/layout_probe.c bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE) $(STUB)

@@ -12,7 +12,6 @@ AC_PROG_CC
 AC_PROG_CPP
 AM_PROG_AR
 AC_PROG_RANLIB
-AC_CHECK_TOOL([OBJCOPY], [objcopy])
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing; install pkg-config])])
 PKG_PROG_PKG_CONFIG
 
@@ -34,10 +33,13 @@ PIDPROF_REQUIRE([PCRE2], [libpcre2-8 >= 10.34], [libpcre2-dev], [pcre2-devel])
 PIDPROF_REQUIRE([CURSES], [ncursesw], [libncurses-dev], [ncurses-devel])
 AC_SUBST([LIBRARY_CFLAGS])
 
+AC_CHECK_TOOL([OBJCOPY], [objcopy])
+AS_IF([test -z "$OBJCOPY"], [PIDPROF_MISSING([objcopy], [binutils], [binutils])])
 AC_CHECK_PROGS([PROTOC], [protoc-c protoc])
 AS_IF([test -z "$PROTOC"], [PIDPROF_MISSING([protoc-c], [protobuf-c-compiler], [protobuf-c-compiler])])
 
-AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [break])
+AC_CHECK_HEADERS([libiberty/demangle.h demangle.h], [have_demangle_h=yes; break], [have_demangle_h=no])
+AS_IF([test "$have_demangle_h" = no], [PIDPROF_MISSING([demangle.h], [libiberty-dev], [binutils-devel])])
 AC_SEARCH_LIBS([rust_demangle_callback], [iberty], [], [PIDPROF_MISSING([libiberty], [libiberty-dev], [binutils-devel])])
 AC_SEARCH_LIBS([log2], [m])
 

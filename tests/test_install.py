@@ -28,6 +28,13 @@ def assert_does_its_job(prefix):
         assert (prefix / "share" / path).is_file()
 
 
+def pkg_config_without(module):
+    script = Path("pkg-config").absolute()
+    script.write_text(f'#!/bin/sh\ncase "$*" in *{module}*) exit 1 ;; esac\nexec pkg-config "$@"\n')
+    script.chmod(0o755)
+    return script
+
+
 def copy_tracked_files(folder):
     """What a clone would hold once the work is committed. git clone would test the last commit instead."""
     for name in run(need("git"), "ls-files", "-z", cwd=ROOT).stdout.split("\0"):
@@ -49,9 +56,29 @@ def test_from_a_clone_with_gcc_and_from_its_tarball_with_clang(tmp_path):
     assert_does_its_job(tmp_path / "from-clone")
 
     [unpacked] = Path().glob("pidprof-*")
-    install(unpacked, tmp_path / "from-tarball", f"CC={need('clang')}")
+    install(unpacked, tmp_path / "from-tarball", f"CC={need('clang')}", f"PKG_CONFIG={pkg_config_without('cmocka')}")
+    assert "cmocka is missing" in run("make", "check", cwd=unpacked, status=2).stderr
     shutil.rmtree(unpacked)
     assert_does_its_job(tmp_path / "from-tarball")
+
+
+@builds
+def test_configure_names_a_missing_objcopy():
+    Path("bin").mkdir()
+    for program in Path("/usr/bin").iterdir():
+        if not program.name.endswith("objcopy"):
+            Path("bin", program.name).symlink_to(program)
+    done = run(ROOT / "configure", env={"PATH": Path("bin").absolute()}, status=1)
+    assert "objcopy is missing; install binutils" in done.stderr
+
+
+@builds
+def test_configure_names_a_missing_demangle_h():
+    Path("include/libiberty").mkdir(parents=True)
+    for header in "demangle.h", "libiberty/demangle.h":
+        Path("include", header).write_text("#error hidden\n")
+    done = run(ROOT / "configure", "CPPFLAGS=-Iinclude", status=1)
+    assert "demangle.h is missing; install libiberty-dev" in done.stderr
 
 
 @builds
