@@ -109,7 +109,7 @@ static bool repeat(struct memory_command *command, const struct process *target,
 		if (!options->timing.every_ns || outputs_use_stream(outputs))
 			continue;
 		struct error cause;
-		bool classified = outputs_classify(outputs, &profile, &cause) || say_error(&cause);
+		bool classified = outputs_classify(outputs, &profile, &cause) || log_error(&cause);
 		if (!classified || !trend_add(&trend, &profile)) {
 			written = false;
 			if (!writes)
