@@ -160,7 +160,9 @@ static void find_symbols(struct build *build, const exports *table)
 	const struct layout *layout = &build->layout;
 	uint64_t *symbols = build->symbols;
 	for (int i = 0; i < SYMBOL_COUNT; i++)
-		symbols[i] = symbol_names[i] ? address_of(table, build_symbol_name(build, i)) : 0;
+		symbols[i] = symbol_names[i]
+				     ? address_of(table, build_symbol_name(build, (enum python_symbol)i))
+				     : 0;
 	symbols[SYMBOL_INTERPRETERS] =
 		layout->runtime_interpreters
 			? symbols[SYMBOL_RUNTIME] + (uint64_t)layout->runtime_interpreters

@@ -34,9 +34,10 @@ static void locate_symbols(struct reader *reader, const struct space *space, con
 {
 	struct variable variables[SYMBOL_COUNT];
 	for (int i = 0; i < SYMBOL_COUNT; i++)
-		variables[i] =
-			(struct variable){ i == SYMBOL_RUNTIME ? NULL : build_symbol_name(reader->build, i),
-					   reader->build->symbols[i] };
+		variables[i] = (struct variable){
+			i == SYMBOL_RUNTIME ? NULL : build_symbol_name(reader->build, (enum python_symbol)i),
+			reader->build->symbols[i]
+		};
 	space_locate_variables(space, home, variables, SYMBOL_COUNT);
 	for (int i = 0; i < SYMBOL_COUNT; i++)
 		reader->symbols[i] = variables[i].address;
