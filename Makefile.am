@@ -219,10 +219,13 @@ libpidprof_a_SOURCES = \
 	src/symbols/symbolizer.c src/symbols/symbolizer.h \
 	src/symbols/symtab.c src/symbols/symtab.h \
 	src/unwind/cache.c src/unwind/cache.h \
+	src/unwind/cfi.c src/unwind/cfi.h \
+	src/unwind/cfi_bounds.c src/unwind/cfi_bounds.h \
 	src/unwind/code_walk.c src/unwind/code_walk.h \
 	src/unwind/cursor.h \
 	src/unwind/debug_frame.c src/unwind/debug_frame.h \
 	src/unwind/eh_frame.c src/unwind/eh_frame.h \
+	src/unwind/libunwind_step.c src/unwind/libunwind_step.h \
 	src/unwind/recover.c src/unwind/recover.h \
 	src/unwind/rule.c src/unwind/rule.h \
 	src/unwind/stack_copy.c src/unwind/stack_copy.h \

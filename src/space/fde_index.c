@@ -105,7 +105,7 @@ bool fde_index_find(const struct module *module, uint64_t address, struct fde_pl
 		    : search_own_index(module, address, place)) ||
 	    !module_read(module, place->fde, &fde, sizeof fde))
 		return false;
-	/* The large code model has wider fields, which libunwind decodes and checks. */
+	/* The large code model has wider fields, which libdw decodes and checks. */
 	bool usual = relative_to(place->fde + offsetof(struct fde_start, function), fde.function) ==
 		     place->function;
 	return !usual || address - place->function < fde.function_size;

@@ -2,20 +2,19 @@
 
 #include "arch/arch.h"
 #include "space/fde_index.h"
+#include "unwind/eh_frame.h"
 
 /* A corrupt stack could otherwise make the cache grow without end. */
 enum { ENTRY_LIMIT = 1 << 19 };
 
 void unwind_cache_init(struct unwind_cache *cache)
 {
-	*cache = (struct unwind_cache){ .table = TABLE_OF(struct unwind_entry),
-					.eh_frame = eh_frame_create() };
+	*cache = (struct unwind_cache){ .table = TABLE_OF(struct unwind_entry) };
 }
 
 void unwind_cache_deinit(struct unwind_cache *cache)
 {
 	table_deinit(&cache->table);
-	eh_frame_destroy(cache->eh_frame);
 	vec_each (frames, &cache->debug_frames)
 		debug_frame_deinit(frames);
 	vec_deinit(&cache->debug_frames);
@@ -41,7 +40,7 @@ static enum unwind_entry_kind find_rule(struct unwind_cache *cache, const struct
 					uint64_t address, struct unwind_entry *entry)
 {
 	uint64_t within = entry->exact ? address : address - 1;
-	enum rule_status status = eh_frame_rule(cache->eh_frame, module, within, &entry->rule);
+	enum rule_status status = eh_frame_rule(module, within, &entry->rule);
 	if (status == RULE_NONE)
 		status = debug_frame_rule(&cache->debug_frames.items[module->id], module, within,
 					  &entry->rule);

@@ -4,7 +4,6 @@
 #include "base/table.h"
 #include "unwind/code_walk.h"
 #include "unwind/debug_frame.h"
-#include "unwind/eh_frame.h"
 
 enum unwind_entry_kind {
 	ENTRY_UNDESCRIBED,
@@ -32,7 +31,6 @@ struct unwind_entry {
 
 struct unwind_cache {
 	struct table table;
-	struct eh_frame *eh_frame;
 	VEC(struct debug_frame) debug_frames; /* by module id */
 	struct recent_entry {
 		uint64_t key;

@@ -1,5 +1,6 @@
 #include "unwind/unwinder.h"
 
+#include "unwind/libunwind_step.h"
 #include "unwind/recover.h"
 
 enum { SIGNAL_FRAME_LIMIT = 64, SIGNAL_CONTEXT_BYTES = 256, SAME_STACK_BYTES = 64 << 10 };
@@ -49,9 +50,8 @@ static bool step(struct cursor *cursor)
 	case ENTRY_SIGNAL:
 		return step_by_table(cursor);
 	case ENTRY_IRREGULAR:
-		return eh_frame_step(cursor->cache->eh_frame, cursor->region->module,
-				     cursor_address(cursor) - !cursor->entry->exact, &cursor->registers,
-				     cursor->stack) &&
+		return libunwind_step(cursor->region->module, cursor_address(cursor) - !cursor->entry->exact,
+				      &cursor->registers, cursor->stack) &&
 		       module_intact(cursor->region->module);
 	case ENTRY_UNREADABLE:
 		return false;

@@ -1,0 +1,79 @@
+#include "unwind/cfi.h"
+
+#include <dwarf.h>
+
+/* What an expression comes to: an input of the rule's steps plus an offset. */
+struct sum {
+	int input; /* -1 if the expression is beyond what steps can do */
+	uint64_t offset;
+	bool is_value; /* of the register; otherwise it is the address at which that was saved */
+};
+
+/* Follows an expression that only adds constants and loads, as nearly all do. Each load adds a step. */
+static struct sum evaluate(const struct arch *arch, const Dwarf_Op *ops, size_t count, struct sum cfa,
+			   struct rule *rule)
+{
+	struct sum sum = { .input = -1 };
+	for (const Dwarf_Op *op = ops; op < ops + count; op++) {
+		if (op->atom == DW_OP_call_frame_cfa)
+			sum = cfa;
+		else if (op->atom >= DW_OP_breg0 && op->atom <= DW_OP_breg31)
+			sum = (struct sum){ arch_register_of_dwarf(arch, op->atom - DW_OP_breg0), op->number,
+					    false };
+		else if (op->atom == DW_OP_bregx)
+			sum = (struct sum){ arch_register_of_dwarf(arch, op->number), op->number2, false };
+		else if (op->atom == DW_OP_regx)
+			sum = (struct sum){ arch_register_of_dwarf(arch, op->number), 0, true };
+		else if (op->atom == DW_OP_plus_uconst)
+			sum.offset += op->number;
+		else if (op->atom == DW_OP_deref)
+			sum = (struct sum){ .input = rule_add(rule, NO_REGISTER, sum.input,
+							      (int64_t)sum.offset, true) };
+		else if (op->atom == DW_OP_stack_value)
+			sum.is_value = true;
+		else
+			return (struct sum){ .input = -1 };
+	}
+	return sum;
+}
+
+/* Adds the steps that give the caller's `reg` from a column of the table, if that says where it is. */
+static enum rule_status add_column(const struct arch *arch, Dwarf_Frame *frame, int column, int reg,
+				   struct sum cfa, struct rule *rule)
+{
+	Dwarf_Op storage[3], *ops;
+	size_t count;
+	if (dwarf_frame_register(frame, column, storage, &ops, &count))
+		return RULE_NONE;
+	/* No operations mean DW_CFA_undefined, or DW_CFA_same_value if `ops` is NULL too. */
+	if (!count)
+		return ops ? RULE_OUTERMOST : RULE_NONE;
+	struct sum sum = evaluate(arch, ops, count, cfa, rule);
+	return rule_add(rule, reg, sum.input, (int64_t)sum.offset, !sum.is_value) < 0 ? RULE_IRREGULAR
+										      : RULE_FOUND;
+}
+
+enum rule_status cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct rule *rule)
+{
+	scoped_free Dwarf_Frame *frame = NULL;
+	Dwarf_Op *ops;
+	size_t count;
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) || dwarf_frame_cfa(frame, &ops, &count) ||
+	    !count)
+		return RULE_NONE;
+	*rule = rule_empty(arch);
+	struct sum cfa = evaluate(arch, ops, count, (struct sum){ .input = -1 }, rule);
+	enum rule_status status =
+		add_column(arch, frame, dwarf_frame_info(frame, NULL, NULL, NULL), REGISTER_PC, cfa, rule);
+	if (status != RULE_FOUND)
+		return status;
+	if (rule_add(rule, REGISTER_SP, cfa.input, (int64_t)cfa.offset, false) < 0)
+		return RULE_IRREGULAR;
+	/* libdw reports a register that the table leaves out as undefined; the ABI says that it is unchanged.
+	 */
+	for (int reg = 0; reg < arch->register_count; reg++)
+		if (arch->callee_saved >> reg & 1 &&
+		    add_column(arch, frame, arch->dwarf_numbers[reg], reg, cfa, rule) == RULE_IRREGULAR)
+			return RULE_IRREGULAR;
+	return RULE_FOUND;
+}
