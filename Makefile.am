@@ -270,6 +270,7 @@ if HAVE_CMOCKA
 check_PROGRAMS = unit-tests
 TESTS = unit-tests
 unit_tests_SOURCES = \
+	tests/unit/array_space.c tests/unit/array_space.h \
 	tests/unit/base.c \
 	tests/unit/census.c \
 	tests/unit/counting.c \
@@ -281,8 +282,11 @@ unit_tests_SOURCES = \
 	tests/unit/random_profile.c tests/unit/random_profile.h \
 	tests/unit/saved.c \
 	tests/unit/stops.c \
+	tests/unit/symbols.c \
 	tests/unit/target.c \
-	tests/unit/unit.h
+	tests/unit/tiny_elf.c tests/unit/tiny_elf.h \
+	tests/unit/unit.h \
+	tests/unit/unwind.c
 unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)
 unit_tests_LDADD = libpidprof.a $(CMOCKA_LIBS)
 else

@@ -4,16 +4,17 @@
 
 enum { MAP_LIMIT_BYTES = 512 << 20, FUNCTION_LIMIT_BYTES = 16 << 20 };
 
-/* The text has an uncounted NUL. */
-static void parse(struct perf_map *map)
+void perf_map_read(struct perf_map *map, int fd)
 {
 	map->symbols.count = 0;
+	if (!fd_read_all(fd, MAP_LIMIT_BYTES, &map->text))
+		return;
 	/* A last line with no newline is still being written. */
 	for (char *line = (char *)map->text.items, *end; (end = strchr(line, '\n')); line = end + 1) {
 		*end = 0;
 		line[strcspn(line, "\r")] = 0;
 		uint64_t start = strtoull(line, &line, 16), size = strtoull(line, &line, 16);
-		if (size && size <= FUNCTION_LIMIT_BYTES && *line == ' ' && line[1]) {
+		if (start < start + size && size <= FUNCTION_LIMIT_BYTES && *line == ' ' && line[1]) {
 			vec_push(&map->symbols, (struct perf_symbol){ start, start + size, line + 1 });
 			map->longest = MAX(map->longest, size);
 		}
@@ -31,9 +32,7 @@ void perf_map_refresh(struct perf_map *map, const struct module *generated)
 	    file.st_mtime + 1 < generated->owner.started || (size_t)file.st_size == map->text.count ||
 	    file.st_size > MAP_LIMIT_BYTES)
 		return;
-	map->symbols.count = 0;
-	if (fd_read_all(fd, MAP_LIMIT_BYTES, &map->text))
-		parse(map);
+	perf_map_read(map, fd);
 }
 
 const char *perf_map_find(const struct perf_map *map, uint64_t address)

@@ -14,6 +14,9 @@ struct perf_map {
 	byte_vec text;
 };
 
+/* Replaces the symbols with those of an open file. */
+void perf_map_read(struct perf_map *map, int fd);
+
 /* Reads the process's file again if it has grown. */
 void perf_map_refresh(struct perf_map *map, const struct module *generated);
 
