@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "proc/field.h"
 #include "proc/maps.h"
 #include "proc/thread.h"
 #include "profile/columns.h"
@@ -51,7 +52,7 @@ static void parse_smaps(char *text, usages *all)
 			for (int value = 0; text_starts(line, fields[i].key) && value < VALUES; value++)
 				vec_last(all).values[value] +=
 					fields[i].values >> value & 1
-						? KIB * strtoll(line + strlen(fields[i].key), NULL, 10)
+						? proc_parse_kib(line + strlen(fields[i].key))
 						: 0;
 	}
 }

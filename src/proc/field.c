@@ -1,5 +1,6 @@
 #include "proc/field.h"
 
+#include "arch/arch.h"
 #include "base/file.h"
 
 #include <fcntl.h>
@@ -17,4 +18,10 @@ bool proc_read_field(pid_t id, const char *name, const char *key, char *value, s
 	const char *line = strstr(text, key), *rest = line ? line + strlen(key) : "";
 	snprintf(value, size, "%.*s", (int)strcspn(rest, "\n"), rest);
 	return true;
+}
+
+int64_t proc_parse_kib(const char *text)
+{
+	uint64_t kib = strtoull(text, NULL, 10);
+	return kib > (UINT64_C(1) << ADDRESS_BITS) / 1024 ? 0 : (int64_t)kib * 1024;
 }

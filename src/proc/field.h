@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <stdint.h>
 #include <sys/types.h>
 
 /*
@@ -10,3 +11,6 @@
  * Fails if the file cannot be read, or is too long to tell.
  */
 must_check bool proc_read_field(pid_t id, const char *name, const char *key, char *value, size_t size);
+
+/* A size in KiB, as bytes. 0 if no address space is so large. */
+int64_t proc_parse_kib(const char *text);

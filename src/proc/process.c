@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "proc/field.h"
 #include "proc/stat_line.h"
 
 #include <dirent.h>
@@ -40,8 +41,8 @@ bool status_read(pid_t id, struct status *status)
 		.seccomp_mode = last_number_on_line(status_field(text, "\nSeccomp:"), 0),
 		.permitted_capabilities = strtoull(status_field(text, "\nCapPrm:"), NULL, 16),
 		.effective_capabilities = strtoull(status_field(text, "\nCapEff:"), NULL, 16),
-		.anonymous_bytes = 1024 * (strtoll(status_field(text, "\nRssAnon:"), NULL, 10) +
-					   strtoll(status_field(text, "\nVmSwap:"), NULL, 10)),
+		.anonymous_bytes = proc_parse_kib(status_field(text, "\nRssAnon:")) +
+				   proc_parse_kib(status_field(text, "\nVmSwap:")),
 		.has_shadow_stack = strncmp(status_field(text, "\nx86_Thread_features:\t"), "shstk",
 					    strlen("shstk")) == 0,
 		.has_memory = *status_field(text, "\nVmSize:"),
