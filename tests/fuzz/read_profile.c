@@ -1,11 +1,10 @@
 /* A libFuzzer target: reads the bytes as a profile, and if they are one, writes it in every format. */
 #include "formats/format.h"
 #include "formats/pprof.h"
+#include "fuzz.h"
 #include "profile/merge.h"
 
 #include <locale.h>
-
-int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 static FILE *nowhere;
 
