@@ -24,7 +24,7 @@ struct wanted {
 	GElf_Word checksum;
 };
 
-/* Not from the copy, which would then hold the whole file. */
+/* Reads the descriptor, since reading through the lazy copy would keep the whole file in memory. */
 static bool has_checksum(int fd, GElf_Word wanted)
 {
 	uint8_t chunk[CHUNK_BYTES];
@@ -96,7 +96,7 @@ static bool try_link(const struct module *module, const char *link, const struct
 	for (size_t i = 0; i < COUNT_OF(places); i++) {
 		scoped_free char *path = text_format("%s%.*s%s%s", places[i].before, directory, module->path,
 						     places[i].after, link);
-		/* A link may name the stripped file's own name, and its build id would match. */
+		/* The link may lead back to the stripped module itself, whose build id would match. */
 		if (!text_equal(path, module->path) && try_path(module, path, wanted, file))
 			return true;
 	}

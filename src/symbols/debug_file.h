@@ -1,4 +1,4 @@
-/* Finding the debug information that was split from a module. Every find is checked against it. */
+/* Finding the debug information that was split from a module. A file must match by build id or checksum. */
 #pragma once
 
 #include "space/elf_file.h"

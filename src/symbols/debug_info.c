@@ -33,7 +33,7 @@ static void add_ranges(die_ranges *ranges, Dwarf_Die *die)
 			vec_push(ranges, (struct die_range){ start, end, *die });
 }
 
-/* Not by .debug_aranges, which clang does not write. */
+/* Reads each unit's own ranges, since clang writes no .debug_aranges. */
 static void index_units(struct debug_info *info)
 {
 	info->indexed = true;
@@ -98,7 +98,7 @@ static int line_attribute(Dwarf_Die *die, unsigned name)
 		       : (int)line;
 }
 
-/* Not dwarf_decl_file, which takes DWARF 5's file 0 to mean none. */
+/* dwarf_decl_file will not do: it takes file 0 to mean none, but in DWARF 5 that is the unit's own file. */
 static const char *file_attribute(Dwarf_Die *die, unsigned name)
 {
 	Dwarf_Attribute attribute;
@@ -130,7 +130,10 @@ static void add_frame(struct debug_info *info, Dwarf_Die *die, source_frames *fr
 					line_attribute(die, DW_AT_decl_line), 0 });
 }
 
-/* gcc splits a function and may inline one half into the other, as if called where it is declared. */
+/*
+ * gcc may split a function and inline one half back into the other. Unlike real recursion, that call has
+ * no line, or has the line and column of the function's declaration.
+ */
 static bool is_other_half(Dwarf_Die *outer, Dwarf_Die *inner)
 {
 	int line = line_attribute(inner, DW_AT_call_line);

@@ -20,7 +20,7 @@ static bool is_clone_suffix(const char *dot)
 {
 	static const char *const words[] = { "cold",     "part", "isra",       "constprop",
 					     "lto_priv", "llvm", "localalias", "__uniq" };
-	/* Go's main.part is a function of its own. */
+	/* The other suffixes need a number after them: Go's main.part is a real name. */
 	if (text_equal(dot, ".cold") || text_equal(dot, ".localalias") || text_equal(dot, ".abi0"))
 		return true;
 	for (size_t i = 0; i < COUNT_OF(words); i++) {

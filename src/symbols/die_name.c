@@ -43,7 +43,10 @@ void die_names_deinit(struct die_names *names)
 	table_deinit(&names->children);
 }
 
-/* Entries have no link to their parents, but lie in order: the last child not after `inner` holds it. */
+/*
+ * Moves `parent` to its child that contains `inner`; false if `inner` is itself a child. DWARF entries have
+ * no link to their parents, but are stored in order, so it is the last child that starts before `inner`.
+ */
 static bool child_around(struct die_names *names, Dwarf_Die *parent, const Dwarf_Die *inner)
 {
 	bool added;
@@ -58,7 +61,7 @@ static bool child_around(struct die_names *names, Dwarf_Die *parent, const Dwarf
 				  (void *)(uintptr_t)children->items[before - 1], parent);
 }
 
-/* To be freed. Only their lines tell one function's lambdas apart. */
+/* To be freed. A lambda's class has no name, so its line tells it from the function's other lambdas. */
 static char *scope_name(Dwarf_Die *scope)
 {
 	const char *name = dwarf_diename(scope);

@@ -2,6 +2,7 @@
 
 #include <ctype.h>
 
+/* A method's flags hold one of METH_VARARGS, METH_NOARGS, METH_O and METH_FASTCALL. */
 enum { DATA_LIMIT_BYTES = 16 << 20, FLAGS_LIMIT = 0x400, CONVENTION_FLAGS = 0x8d };
 
 /* PyMethodDef, which is the same in every version. */

@@ -3,5 +3,5 @@
 
 #include "symbols/symtab.h"
 
-/* For a module that has to do with Python and has no symbol table. */
+/* Scans the writable segments for PyMethodDef entries. For a module that has no symbol table. */
 void symtab_add_python_methods(struct symtab *symtab, const struct module *module);

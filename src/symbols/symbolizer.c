@@ -14,14 +14,15 @@
 
 #include <inttypes.h>
 
-/* In one round. A file that keeps changing is given up until the next. */
+/* How often a module's names are loaded again in one round, if its files keep changing. */
 enum { RELOAD_LIMIT = 2 };
 
 struct module_names {
 	uint64_t round;
 	int reloads;
 	bool loaded;
-	int most_files; /* that it has ever had open */
+	int most_files; /* ever open at once; fewer now means that one has been lost */
+	/* The module itself, its separate debug file, dwz's shared file, and MiniDebugInfo. */
 	struct elf_file own, debug, shared, mini;
 	Dwarf *shared_dwarf;
 	struct symtab symtab;
@@ -49,7 +50,7 @@ static Dwarf *open_dwarf(struct module_names *names, const struct module *module
 		dwarf_setalt(dwarf, names->shared_dwarf);
 		return dwarf;
 	}
-	/* libdw would open the path itself, whatever lies there. */
+	/* Without the shared file libdw would open its path, which the target chose and may be a FIFO. */
 	dwarf_end(dwarf);
 	return NULL;
 }
@@ -139,7 +140,7 @@ static struct module_names *names_of(struct symbolizer *symbolizer, const struct
 	return names;
 }
 
-/* Where `foo` calls its other half, foo.part.0, the callee's frame stands for both. */
+/* gcc may split foo into foo and foo.part.0. At the call between them, foo would appear twice. */
 static void drop_first_half(const struct symtab *symtab, const struct module *module, uint64_t address,
 			    const struct symbol *own, source_frames *frames)
 {

@@ -14,14 +14,14 @@ struct symbolizer {
 
 void symbolizer_deinit(struct symbolizer *symbolizer);
 
-/* Has the files that can change under a running target checked again. */
+/* After this, each module's next lookup rereads its perf map, and retries files that were lost. */
 static inline void symbolizer_begin_round(struct symbolizer *symbolizer)
 {
 	symbolizer->round++;
 }
 
 /*
- * Fills the empty `frames` with at least one frame. Their files live until the next call.
+ * Fills the empty `frames` with at least one frame. Their file names are valid until the next call.
  * False if names may be missing because the module or its debug file has been written over.
  */
 bool symbolizer_describe(struct symbolizer *symbolizer, const struct module *module, uint64_t address,

@@ -86,7 +86,7 @@ void symtab_add_dynamic(struct symtab *symtab, const struct module *module, Elf 
 	bool is_vdso = text_equal(module->path, "[vdso]");
 	vec_each (symbol, &dynamic.symbols) {
 		const char *name = dynamic_name(&dynamic, symbol);
-		/* The vDSO's plain names are libc's too, which would look like recursion. */
+		/* Use __vdso_time, not its alias time: under libc's time that would look like recursion. */
 		if (!is_function(symbol) || (is_vdso && !text_starts(name, "__")))
 			continue;
 		name = keep_name(symtab, name);
@@ -112,7 +112,7 @@ static bool is_plainer(const struct symbol *a, const struct symbol *b)
 	int order = COMPARE(a_local, b_local);
 	if (!order)
 		order = COMPARE(strspn(a->name, "_"), strspn(b->name, "_"));
-	/* glibc keeps cfree as a global alias of free. */
+	/* The shorter name: glibc keeps cfree as a global alias of free. */
 	if (!order)
 		order = COMPARE(strcspn(a->name, "@"), strcspn(b->name, "@"));
 	return (order ? order : strcmp(a->name, b->name)) < 0;

@@ -14,7 +14,7 @@ struct symbol {
 
 struct symtab {
 	VEC(struct symbol) symbols;
-	struct table names; /* those that no open ELF file holds */
+	struct table names; /* storage for the names that do not point into an open ELF file */
 };
 
 /* The names stay in `elf`, which may be NULL. */
@@ -26,11 +26,12 @@ void symtab_add_dynamic(struct symtab *symtab, const struct module *module, Elf 
 /* Call after adding and before finding. */
 void symtab_sort(struct symtab *symtab);
 
-/* A symbol with no size counts only if `function`, the start of the code around the address, is its own. */
+/* `function` is where the address's function starts. A symbol with no size must start there too. */
 const struct symbol *symtab_find(const struct symtab *symtab, uint64_t address, uint64_t function);
 void symtab_deinit(struct symtab *symtab);
 
 /* A name that any real symbol there overrides. */
 void symtab_add_guess(struct symtab *symtab, uint64_t function, const char *name);
 
+/* Does the module define or call CPython's API? */
 bool symtab_mentions_python(const struct symtab *symtab);

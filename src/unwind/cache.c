@@ -26,7 +26,7 @@ static uint64_t function_at(const struct module *module, uint64_t address)
 	return fde_index_find(module, address, &place) ? place.function : 0;
 }
 
-/* _start and clone, in a libc that has no tables for them. */
+/* Is this return address in _start or clone? They have no caller, but musl has no table to say so. */
 static bool is_start_code(const struct module *module, uint64_t address)
 {
 	enum { ENTRY_BYTES = 64, LOOK_BACK_BYTES = 8 };
@@ -57,8 +57,8 @@ static enum unwind_entry_kind find_rule(struct unwind_cache *cache, const struct
 	return code_walk_to_return(module, address, &entry->rule) ? ENTRY_WALKED : ENTRY_UNDESCRIBED;
 }
 
-static void study(struct unwind_cache *cache, const struct module *module, uint64_t address, bool returned_to,
-		  struct unwind_entry *entry)
+static void resolve(struct unwind_cache *cache, const struct module *module, uint64_t address,
+		    bool returned_to, struct unwind_entry *entry)
 {
 	uint8_t before[CALL_LIMIT_BYTES] = { 0 }, code[SIGRETURN_LIMIT_BYTES] = { 0 };
 	entry->exact = true;
@@ -74,7 +74,7 @@ static void study(struct unwind_cache *cache, const struct module *module, uint6
 		entry->callee = call.operation == OP_CALL ? address + (uint64_t)(int64_t)call.operand : 0;
 	}
 	entry->function = function_at(module, entry->exact ? address : address - 1);
-	/* makecontext and Go plant a trampoline as the return address at the bottom of a fiber's stack. */
+	/* makecontext and Go begin a new stack with a return address that no call has pushed. */
 	bool planted = returned_to && entry->exact &&
 		       ((entry->function && address - entry->function <= 1) ||
 			module->image.arch->is_goroutine_exit(before[sizeof before - 1], code));
@@ -82,16 +82,16 @@ static void study(struct unwind_cache *cache, const struct module *module, uint6
 }
 
 /* What was read from a file while it was being written over is dropped. */
-static void study_if_intact(struct unwind_cache *cache, const struct module *module, uint64_t address,
-			    bool returned_to, struct unwind_entry *entry)
+static void resolve_if_intact(struct unwind_cache *cache, const struct module *module, uint64_t address,
+			      bool returned_to, struct unwind_entry *entry)
 {
 	vec_extend(&cache->debug_frames, module->id + 1);
 	struct debug_frame *frames = &cache->debug_frames.items[module->id];
 	if (module_intact(module)) {
-		study(cache, module, address, returned_to, entry);
-		entry->studied = module_intact(module) && !elf_file_is_torn(&frames->file);
+		resolve(cache, module, address, returned_to, entry);
+		entry->resolved = module_intact(module) && !elf_file_is_torn(&frames->file);
 	}
-	if (entry->studied)
+	if (entry->resolved)
 		return;
 	debug_frame_deinit(frames);
 	*entry = (struct unwind_entry){ .kind = ENTRY_UNREADABLE, .exact = !returned_to };
@@ -106,9 +106,9 @@ struct unwind_entry *unwind_cache_find(struct unwind_cache *cache, const struct 
 	if (recent->entry && recent->key == key)
 		return recent->entry;
 	struct unwind_entry *entry = table_put(&cache->table, &key, sizeof key, NULL);
-	if (!entry->studied)
-		study_if_intact(cache, module, address, returned_to, entry);
-	if (entry->studied)
+	if (!entry->resolved)
+		resolve_if_intact(cache, module, address, returned_to, entry);
+	if (entry->resolved)
 		*recent = (struct recent_entry){ key, entry };
 	return entry;
 }

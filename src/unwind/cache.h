@@ -6,26 +6,26 @@
 #include "unwind/debug_frame.h"
 
 enum unwind_entry_kind {
-	ENTRY_UNDESCRIBED,
-	ENTRY_TABLE,
-	ENTRY_IRREGULAR,
-	ENTRY_WALKED, /* the rule comes from the instructions, so its result needs checking */
-	ENTRY_SIGNAL,
+	ENTRY_UNDESCRIBED, /* no rule; see recover.h */
+	ENTRY_TABLE,       /* the rule comes from .eh_frame or .debug_frame */
+	ENTRY_IRREGULAR,   /* in .eh_frame, but no rule can hold it; see libunwind_step.h */
+	ENTRY_WALKED,      /* the rule comes from the instructions, so its result needs checking */
+	ENTRY_SIGNAL,      /* the code that a signal handler returns to */
 	ENTRY_OUTERMOST,
-	ENTRY_UNREADABLE, /* for now: its module has been written over */
+	ENTRY_UNREADABLE, /* its module's file has been written over; tried again at the next lookup */
 };
 
 struct unwind_entry {
 	enum unwind_entry_kind kind;
 	bool exact;        /* the address is that of an instruction, not the one after a call */
 	bool follows_call; /* so it may be a return address */
-	bool after_clone;  /* where a new thread begins, as well as its parent goes on */
-	bool studied, depths_known;
+	bool after_clone;  /* just after a clone system call, where a new thread has no caller */
+	bool resolved, depths_known;
 	struct rule rule;
 	uint64_t callee;   /* of that call, if it is a direct one */
 	uint64_t function; /* the start of the function, or 0 */
 	struct frame_depths depths;
-	/* From the last time that this frame was seen with its frame pointer. */
+	/* FP - SP and the return address when FP was last known here, to guess a blocked thread's by. */
 	uint64_t seen_depth, seen_return;
 };
 
@@ -35,21 +35,22 @@ struct unwind_cache {
 	struct recent_entry {
 		uint64_t key;
 		struct unwind_entry *entry;
-	} recent[1024];
+	} recent[1024]; /* direct-mapped, in front of the table */
 };
 
 void unwind_cache_init(struct unwind_cache *cache);
 void unwind_cache_deinit(struct unwind_cache *cache);
 
-/* `address` is where the thread goes on in the frame; `returned_to` if it is a return address. */
+/* `address` is the frame's PC; `returned_to` if that is a return address, not an interrupted instruction. */
 struct unwind_entry *unwind_cache_find(struct unwind_cache *cache, const struct module *module,
 				       uint64_t address, bool returned_to);
 
+/* code_walk_from_entry for the entry's function, worked out once. */
 struct frame_depths unwind_entry_depths(struct unwind_entry *entry, const struct module *module,
 					uint64_t address);
 
-/* Call before the modules are released. It ends the life of every site. */
+/* Call before the modules are released. Every pointer to an entry becomes invalid. */
 void unwind_cache_forget(struct unwind_cache *cache, const module_vec *retired);
 
-/* Empties a cache that has grown too large, which ends the life of every site. */
+/* Empties the cache if it has grown too large. Every pointer to an entry may become invalid. */
 void unwind_cache_trim(struct unwind_cache *cache);

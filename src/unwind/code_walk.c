@@ -102,7 +102,7 @@ static void move_stack(struct path *path, struct instruction instruction)
 	}
 }
 
-/* Gives each reachable instruction once, with the state before it. */
+/* Yields each reachable instruction once; `path` has its address, and SP and FP before it runs. */
 static bool walk_next(struct walk *walk, struct path *path, enum operation *operation)
 {
 	for (bool fresh = false; !fresh;) {

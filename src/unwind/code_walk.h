@@ -1,4 +1,4 @@
-/* What the instructions themselves tell of a frame, where tables or registers are missing. */
+/* Finds a frame's layout by following its function's instructions, where tables or registers are missing. */
 #pragma once
 
 #include "space/module.h"

@@ -4,7 +4,7 @@
 
 enum { WORD = 8, ALLOCA_SEARCH_BYTES = 8 << 20, CALLER_SEARCH_BYTES = 512, FUNCTION_LIMIT_BYTES = 64 << 10 };
 
-/* The site of `pc` if it can be a return address into a module. */
+/* The cache's entry for `pc`, or NULL unless that can be a return address into a module. */
 static const struct unwind_entry *return_entry(const struct cursor *cursor, uint64_t pc,
 					       const struct region **region)
 {
@@ -23,7 +23,7 @@ static bool is_return_address(const struct cursor *cursor, uint64_t pc)
 	return return_entry(cursor, pc, &region) || (region && region->module->kind == MODULE_GENERATED);
 }
 
-/* The function in the cursor's module that a return address shows to have been called, or 0. */
+/* The target of the direct call before the return address `pc`, if that is in the cursor's module; or 0. */
 static uint64_t callee_of(const struct cursor *cursor, uint64_t pc)
 {
 	const struct region *region;
@@ -31,7 +31,7 @@ static uint64_t callee_of(const struct cursor *cursor, uint64_t pc)
 	return entry && region->module == cursor->region->module ? entry->callee : 0;
 }
 
-/* Looks only at the copy: a search that finds nothing is no reason to copy more. */
+/* Unlike stack_read_word, does not set `missed`: a guess that fails is no reason to copy more. */
 static bool peek(const struct cursor *cursor, uint64_t address, uint64_t *word)
 {
 	return stack_part_read(&cursor->stack->parts[0], address, word) ||
@@ -44,8 +44,11 @@ static bool set_frame_pointer(struct cursor *cursor, uint64_t depth)
 	return true;
 }
 
-/* Does a different call of this function lie beyond the one at `slot`, with no recursion to explain it? */
-static bool has_rival(const struct cursor *cursor, uint64_t slot, uint64_t found)
+/*
+ * Does the stack above `slot` hold a return address, other than `found`, from a call of this function? Then
+ * either may be stale. One that lies above another frame of this function belongs to that frame.
+ */
+static bool is_ambiguous(const struct cursor *cursor, uint64_t slot, uint64_t found)
 {
 	uint64_t function = cursor->entry->function;
 	for (uint64_t pc; peek(cursor, slot, &pc); slot += WORD) {
@@ -62,8 +65,8 @@ static bool has_rival(const struct cursor *cursor, uint64_t slot, uint64_t found
 }
 
 /*
- * After alloca the frame has no fixed size. Stale words abound: trust only a call of this function,
- * and not even that if it may be what an earlier call left in the array.
+ * After alloca the frame has no fixed size, so the stack is searched for its return address. The array may
+ * hold return addresses that earlier calls left, so only one from a direct call of this function counts.
  */
 static bool search_frame_pointer(struct cursor *cursor)
 {
@@ -72,7 +75,7 @@ static bool search_frame_pointer(struct cursor *cursor)
 	     depth < ALLOCA_SEARCH_BYTES && stack_read_word(cursor->stack, returns + depth, &pc);
 	     depth += WORD)
 		if (callee_of(cursor, pc) == cursor->entry->function)
-			return !has_rival(cursor, returns + depth, pc) && set_frame_pointer(cursor, depth);
+			return !is_ambiguous(cursor, returns + depth, pc) && set_frame_pointer(cursor, depth);
 	return false;
 }
 
@@ -122,7 +125,10 @@ static bool return_from(struct cursor *cursor, uint64_t depth, uint64_t pc)
 	return true;
 }
 
-/* A return address is this frame's if the function that it called gets here at just that depth. */
+/*
+ * Looks up the stack for a return address that follows a direct call. It is this frame's if the code from the
+ * call's target to this PC moves SP by just the distance at which it was found.
+ */
 static bool try_matching_call(struct cursor *cursor)
 {
 	uint64_t address = cursor_address(cursor), pc;
@@ -144,7 +150,10 @@ static bool try_matching_call(struct cursor *cursor)
 	return false;
 }
 
-/* musl's start-up functions never return and are called through pointers, but the root is close by. */
+/*
+ * musl's start-up functions have no tables, never return and are called through pointers, which defeats the
+ * other methods. Their frames are small: take the nearest return address if it leads to an outermost frame.
+ */
 static bool try_nearby_root(struct cursor *cursor)
 {
 	enum { START_FRAME_LIMIT_BYTES = 256 };
@@ -154,7 +163,7 @@ static bool try_nearby_root(struct cursor *cursor)
 	     depth += WORD) {
 		const struct region *region;
 		const struct unwind_entry *entry = return_entry(cursor, pc, &region);
-		/* Of the roots that follow no call, only Go's cannot be a mere pointer to a function. */
+		/* A word that follows no call may be just a function pointer, unless it is Go's goexit. */
 		if (entry && (entry->follows_call || (entry->kind == ENTRY_OUTERMOST && !entry->function)))
 			return entry->kind == ENTRY_OUTERMOST && return_from(cursor, depth, pc);
 	}

@@ -1,4 +1,4 @@
-/* Finding the caller when no table says how. Nothing is accepted without evidence in the code. */
+/* Finding the caller when no table says how. Each guess is checked against the target's code. */
 #pragma once
 
 #include "unwind/cursor.h"

@@ -8,7 +8,7 @@
 
 enum { RULE_STEP_LIMIT = 24, NO_REGISTER = 0xff };
 
-/* A step reads a slot: a register of the frame, or the result of an earlier step. */
+/* A step's input is a slot: a register of the frame, or STEP_SLOT(i) for the result of the earlier step i. */
 #define STEP_SLOT(index) (REGISTER_LIMIT + (index))
 
 struct rule_step {
@@ -24,10 +24,10 @@ struct rule {
 };
 
 enum rule_status {
-	RULE_NONE,
+	RULE_NONE, /* no usable table covers the address */
 	RULE_FOUND,
-	RULE_OUTERMOST,
-	RULE_IRREGULAR, /* depends on the registers' values in a way that steps cannot say */
+	RULE_OUTERMOST, /* the table says that the frame has no caller */
+	RULE_IRREGULAR, /* the table's expression does more than add constants and load */
 };
 
 static inline struct rule rule_empty(const struct arch *arch)
@@ -35,7 +35,7 @@ static inline struct rule rule_empty(const struct arch *arch)
 	return (struct rule){ .kept = arch->callee_saved };
 }
 
-/* Returns the step's slot, or -1 if the rule is full. */
+/* Returns the step's slot, or -1 if the rule is full, `from` is -1 or the offset is too large. */
 int rule_add(struct rule *rule, int to, int from, int64_t offset, bool load);
 
 /* Fails, leaving the registers alone, unless it finds the caller's SP and PC. */

@@ -16,7 +16,7 @@ struct stack_copy {
 	const struct space *space;
 	bool has_gap;             /* the parts are the two ends of one stack */
 	bool live;                /* what was not copied may be read from the target now */
-	bool missed;              /* something was wanted that was not copied */
+	bool missed;              /* a read has failed because it lay outside the copy */
 	struct stack_part window; /* the latest live read */
 };
 
@@ -25,6 +25,7 @@ void stack_copy_take(struct stack_copy *stack, const struct space *space,
 		     const struct span spans[STACK_PARTS]);
 void stack_copy_deinit(struct stack_copy *stack);
 
+/* The slow path of stack_read_word: the second part, and then the target itself if `live`. */
 bool stack_read_elsewhere(struct stack_copy *stack, uint64_t address, uint64_t *word);
 
 static inline bool stack_part_read(const struct stack_part *part, uint64_t address, uint64_t *word)

@@ -36,6 +36,7 @@ static bool step_by_table(struct cursor *cursor)
 	uint64_t fp = registers->value[REGISTER_FP], sp = registers->value[REGISTER_SP];
 	if (!rule_apply(&entry->rule, registers, cursor->stack))
 		return false;
+	/* FP pointed at the saved FP and the return address: note where, for recover_frame_pointer. */
 	if (registers->value[REGISTER_SP] == fp + 2 * sizeof fp) {
 		entry->seen_depth = fp - sp;
 		entry->seen_return = registers->value[REGISTER_PC];
@@ -81,6 +82,7 @@ static void omit_middle(struct native_stack *out)
 	out->frames.count = kept;
 }
 
+/* clone returns 0 in the new thread, whose stack is still empty. */
 static bool is_new_thread(const struct cursor *cursor)
 {
 	return cursor->entry && cursor->entry->after_clone &&
@@ -99,7 +101,10 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 		enum unwind_entry_kind kind = cursor->entry ? cursor->entry->kind : ENTRY_UNDESCRIBED;
 		if (kind == ENTRY_OUTERMOST || is_new_thread(cursor))
 			return UNWIND_REACHED_ROOT;
-		/* The thread may have changed the frames in the gap, but they only lead to the far end. */
+		/*
+		 * Only the two ends of a very deep stack are copied. The frames between are read from the
+		 * running thread, which may have changed them; but they are left out of the result.
+		 */
 		cursor->stack->live |= cursor->stack->has_gap && depth + 1 == KEPT_AT_EACH_END;
 		if (out->frames.count == 8 * (size_t)KEPT_AT_EACH_END)
 			omit_middle(out);
@@ -114,6 +119,7 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 		if (returned_to ? sp < inner_sp || (sp == inner_sp && depth)
 				: ++signal_frames > SIGNAL_FRAME_LIMIT)
 			return UNWIND_LOST;
+		/* The handler ran on an alternate stack, so the walk goes on in a second span. */
 		if (!returned_to && sp - inner_sp > SAME_STACK_BYTES) {
 			used->end = inner_sp + SIGNAL_CONTEXT_BYTES;
 			used = &out->used[1];

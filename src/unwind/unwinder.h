@@ -9,11 +9,11 @@ enum { KEPT_AT_EACH_END = 512, WALK_LIMIT_FRAMES = 1 << 20 };
 
 enum unwind_end {
 	UNWIND_REACHED_ROOT,
-	UNWIND_NEEDS_REGISTERS, /* a stop would show them */
-	UNWIND_LEFT_COPY,
-	UNWIND_SEARCHED_COPY, /* either a stop or a larger copy may help */
-	UNWIND_LEFT_CODE,     /* a corrupt stack, or regions that are out of date */
-	UNWIND_LOST,
+	UNWIND_NEEDS_REGISTERS, /* /proc shows few of a blocked thread's; a ptrace stop shows all */
+	UNWIND_LEFT_COPY,       /* the caller's frame lies beyond what was copied */
+	UNWIND_SEARCHED_COPY, /* the same, but with FP unknown, so a stop may help as well as a larger copy */
+	UNWIND_LEFT_CODE,     /* a PC in no known region: a corrupt stack, or code that is newly mapped */
+	UNWIND_LOST,          /* no caller was found, and neither a stop nor a larger copy would help */
 };
 
 struct native_frame {
