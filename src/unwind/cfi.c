@@ -53,13 +53,11 @@ static enum rule_status add_column(const struct arch *arch, Dwarf_Frame *frame, 
 										      : RULE_FOUND;
 }
 
-enum rule_status cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct rule *rule)
+static enum rule_status rule_of_frame(const struct arch *arch, Dwarf_Frame *frame, struct rule *rule)
 {
-	scoped_free Dwarf_Frame *frame = NULL;
 	Dwarf_Op *ops;
 	size_t count;
-	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) || dwarf_frame_cfa(frame, &ops, &count) ||
-	    !count)
+	if (dwarf_frame_cfa(frame, &ops, &count) || !count)
 		return RULE_NONE;
 	*rule = rule_empty(arch);
 	struct sum cfa = evaluate(arch, ops, count, (struct sum){ .input = -1 }, rule);
@@ -76,4 +74,37 @@ enum rule_status cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t addr
 		    add_column(arch, frame, arch->dwarf_numbers[reg], reg, cfa, rule) == RULE_IRREGULAR)
 			return RULE_IRREGULAR;
 	return RULE_FOUND;
+}
+
+/*
+ * libunwind traps on INT64_MIN / -1, takes DW_CFA_register's number as an index unchecked, and follows
+ * a branch to bytes that libdw has not decoded. Compilers write none of these.
+ */
+static bool is_harmless(const struct arch *arch, const Dwarf_Op *ops, size_t count)
+{
+	for (size_t i = 0; i < count; i++)
+		if (ops[i].atom == DW_OP_div || ops[i].atom == DW_OP_skip || ops[i].atom == DW_OP_bra ||
+		    (ops[i].atom == DW_OP_regx && arch_register_of_dwarf(arch, ops[i].number) < 0))
+			return false;
+	return true;
+}
+
+static bool suits_libunwind(const struct arch *arch, Dwarf_Frame *frame)
+{
+	Dwarf_Op storage[3], *ops;
+	size_t count;
+	for (int reg = 0; reg < arch->register_count; reg++)
+		if (dwarf_frame_register(frame, arch->dwarf_numbers[reg], storage, &ops, &count) ||
+		    !is_harmless(arch, ops, count))
+			return false;
+	return !dwarf_frame_cfa(frame, &ops, &count) && is_harmless(arch, ops, count);
+}
+
+enum rule_status cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t address, struct rule *rule)
+{
+	scoped_free Dwarf_Frame *frame = NULL;
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame))
+		return RULE_NONE;
+	enum rule_status status = rule_of_frame(arch, frame, rule);
+	return status == RULE_IRREGULAR && !suits_libunwind(arch, frame) ? RULE_NONE : status;
 }

@@ -16,7 +16,7 @@ static const char *const operands[DW_CFA_advance_loc] = {
 	[DW_CFA_nop] = "", [DW_CFA_remember_state] = "", [DW_CFA_restore_state] = "", [DW_CFA_GNU_window_save] = "",
 	[DW_CFA_advance_loc1] = "1", [DW_CFA_advance_loc2] = "2", [DW_CFA_advance_loc4] = "4",
 	[DW_CFA_restore_extended] = "r", [DW_CFA_undefined] = "r", [DW_CFA_same_value] = "r",
-	[DW_CFA_offset_extended] = "rn", [DW_CFA_offset_extended_sf] = "rn", [DW_CFA_register] = "rn",
+	[DW_CFA_offset_extended] = "rn", [DW_CFA_offset_extended_sf] = "rn", [DW_CFA_register] = "rr",
 	[DW_CFA_val_offset] = "rn", [DW_CFA_val_offset_sf] = "rn", [DW_CFA_GNU_negative_offset_extended] = "rn",
 	[DW_CFA_expression] = "rb", [DW_CFA_val_expression] = "rb", [DW_CFA_def_cfa_expression] = "b",
 	[DW_CFA_def_cfa] = "rn", [DW_CFA_def_cfa_sf] = "rn", [DW_CFA_def_cfa_register] = "r",

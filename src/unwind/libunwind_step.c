@@ -17,7 +17,7 @@ int search_unwind_table(unw_addr_space_t space, unw_word_t ip, unw_dyn_info_t *t
 #define IMAGE_BASE (UINT64_C(1) << 60)
 #define TABLE_ADDRESS (IMAGE_BASE - MIN_PAGE_BYTES)
 
-/* libunwind reads expressions through the accessor too, so this also ends a looping one. */
+/* libunwind reads the table through the accessor too, so READ_LIMIT bounds all of its work. */
 enum { READ_LIMIT = 200000, BLOCK_BYTES = 512 };
 
 struct attempt {

@@ -277,6 +277,15 @@ TEST(an_expression_that_loops_ends_the_walk)
 	assert_walk_ends_at_leaf(UNWIND_LOST, BYTES(DW_CFA_def_cfa_expression, 3, DW_OP_skip, 0xfd, 0xff));
 }
 
+TEST(expressions_that_would_crash_libunwind_are_refused)
+{
+	/* INT64_MIN / -1 */
+	assert_walk_ends_at_leaf(UNWIND_LOST, BYTES(DW_CFA_def_cfa_expression, 7, DW_OP_lit1, DW_OP_const1u,
+						    63, DW_OP_shl, DW_OP_const1s, 0xff, DW_OP_div));
+	assert_walk_ends_at_leaf(UNWIND_LOST, BYTES(DW_CFA_register, BX, 0xff, 0xff, 0xff, 0x7f));
+	assert_walk_ends_at_leaf(UNWIND_LOST, BYTES(DW_CFA_register, BX, 100));
+}
+
 TEST(a_table_that_would_exhaust_memory_is_refused)
 {
 	assert_walk_ends_at_leaf(UNWIND_LOST, BYTES(DW_CFA_undefined, 0x80, 0x80, 0x80, 0x01));
