@@ -1,0 +1,1 @@
+"""CPU shares on real servers, beside those of perf."""

@@ -1,0 +1,114 @@
+"""Compares pidprof's cumulative CPU shares with perf's, in alternating rounds, on servers under load."""
+
+import argparse
+import contextlib
+import os
+import shlex
+import shutil
+import sys
+import tempfile
+import time
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..measure import PIDPROF
+from .captures import Capture, combined, with_perf, with_pidprof
+from .loads import SERVERS, tree_cpu_seconds, wait_until
+from .shares import SYSTEM_TIME, TOP, Difference, differences, shares_of
+
+LOADS = "saturated", "light"
+USERS = "root", "unprivileged"
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="scripts/bench servers", description=__doc__,
+                                     epilog="PIDPROF in the environment names another binary to measure.")
+    words = [*SERVERS, *LOADS, *USERS]
+    parser.add_argument("filters", nargs="*", metavar="FILTER", help=f"any of {', '.join(words)}")
+    parser.add_argument("-d", "--seconds", type=float, help="of each capture (default 5; 20 under a light load)")
+    parser.add_argument("-n", "--rounds", type=int, default=4, help="default 4")
+    parser.add_argument("-r", "--rate", type=int, default=997, help="of both profilers (default 997)")
+    parser.add_argument("--options", type=shlex.split, default=[], help="for pidprof: --options='--engine perf'")
+    parser.add_argument("-v", "--verbose", action="store_true", help=f"list the top {TOP} functions")
+    arguments = parser.parse_intermixed_args()
+    if unknown := set(arguments.filters) - set(words):
+        parser.error(f"no such filter: {', '.join(unknown)}; choose from {', '.join(words)}")
+    if any(value is not None and value <= 0 for value in (arguments.seconds, arguments.rounds, arguments.rate)):
+        parser.error("the seconds, rounds and rate must be above zero")
+    return arguments
+
+
+def chosen(words: Iterable[str], filters: list[str]) -> list[str]:
+    return [word for word in words if word in filters] or list(words)
+
+
+def largest(rows: list[Difference]) -> str:
+    row = max(rows, key=lambda row: row.points)
+    return f"{row.points:.1f} `{row.function}`: {row.other:.1f}% for {row.reference:.1f}%"
+
+
+def print_row(case: str, perf_rounds: list[Capture], ours: Capture, verbose: bool) -> None:
+    perf = combined(perf_rounds)
+    if not perf.samples:
+        sys.exit(f"perf took no sample of {case}")
+    names = perf.names | ours.names
+    system_row = any(SYSTEM_TIME in stack[:1] for stack in ours.stacks)
+    reference, measured, even, odd = (shares_of(capture, names, system_row) for capture in
+                                      (perf, ours, combined(perf_rounds[::2]), combined(perf_rounds[1::2])))
+    top = differences(reference, measured)
+    noise = [max(row.points for row in differences(even, odd, limit)) for limit in (TOP, None)]
+    unfinished = sum(perf.stacks[stack] for stack in perf.unfinished)
+    print(f"| {case} | {largest(top)} | {largest(differences(reference, measured, None))} | "
+          f"{noise[0]:.1f}, {noise[1]:.1f} | {ours.samples} | {perf.samples} ({unfinished} unfinished) | "
+          f"{'; '.join(sorted(ours.remarks) + sorted(perf.remarks))} |", flush=True)
+    if verbose:
+        rest = sorted(set(differences(reference, measured, None)) - set(top), key=lambda row: -row.points)[:5]
+        for heading, rows in (f"top {TOP}", top), ("largest differences among the rest", rest):
+            print(f"\n       perf  pidprof  points  perf's halves  {heading}")
+            for row in rows:
+                print(f"    {row.reference:6.1f}%  {row.other:6.1f}%  {row.other - row.reference:+6.1f}  "
+                      f"{even[row.function]:5.1f}% {odd[row.function]:5.1f}%  {row.function}")
+        print(flush=True)
+
+
+def compare(name: str, load: str, program: Path, arguments: argparse.Namespace) -> None:
+    server, rate = SERVERS[name], arguments.rate
+    seconds = arguments.seconds or (5 if load == "saturated" else 20)
+    shutil.chown(".", server.user)
+    # The server's user may be unable to reach the build folder.
+    program = Path(shutil.copy(program, ".")).absolute()
+    perf: list[Capture] = []
+    ours: dict[str, list[Capture]] = {user: [] for user in chosen(USERS, arguments.filters)}
+    with server.under_load(server.user, load == "saturated", int((arguments.rounds + 1) * (10 * seconds + 60))) as pid:
+        before = tree_cpu_seconds(pid)
+        wait_until(lambda: tree_cpu_seconds(pid) > before + 0.1, "the load")
+        before, began = tree_cpu_seconds(pid), time.monotonic()
+        time.sleep(1)
+        busy = (tree_cpu_seconds(pid) - before) / (time.monotonic() - began)
+        for _ in range(arguments.rounds):
+            perf.append(with_perf(pid, seconds, rate))
+            for user, captures in ours.items():
+                captures.append(with_pidprof(program, "root" if user == "root" else server.user, pid, seconds, rate,
+                                             arguments.options))
+        if len(perf) == 1:
+            perf.append(with_perf(pid, seconds, rate))
+    for user, captures in ours.items():
+        print_row(f"{name} | {load}, {busy:.0%} of a core | {user}", perf, combined(captures), arguments.verbose)
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    if os.geteuid():
+        sys.exit("run this as root: perf samples the kernel, and each server runs as its own user")
+    program = Path(os.environ.get("PIDPROF", PIDPROF)).absolute()
+    os.umask(0o022)
+    print(f"| Server | Load | pidprof as | Largest difference in the top {TOP}, points | In any function | "
+          "perf against perf: top, any | pidprof's samples | perf's samples | Engine |\n"
+          "|---|---|---|---|---|--:|--:|--:|---|", flush=True)
+    for name in chosen(SERVERS, arguments.filters):
+        for load in chosen(LOADS, arguments.filters):
+            with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+                compare(name, load, program, arguments)
+
+
+main()
