@@ -139,10 +139,15 @@ libpidprof_a_SOURCES = \
 	src/proc/thread.c src/proc/thread.h \
 	src/profile/columns.c src/profile/columns.h \
 	src/profile/filter.c src/profile/filter.h \
+	src/profile/function_names.c src/profile/function_names.h \
 	src/profile/graph.c src/profile/graph.h \
 	src/profile/merge.c src/profile/merge.h \
 	src/profile/mixed.c src/profile/mixed.h \
+	src/profile/module_names.c src/profile/module_names.h \
+	src/profile/moved_files.c src/profile/moved_files.h \
+	src/profile/moves.c src/profile/moves.h \
 	src/profile/nodes.c src/profile/nodes.h \
+	src/profile/paths.c src/profile/paths.h \
 	src/profile/pattern.c src/profile/pattern.h \
 	src/profile/policy.h \
 	src/profile/policy_apply.c \

@@ -95,11 +95,17 @@ static int *count_of(struct table *counts, const char *name)
 	return table_put(counts, name, strlen(name), NULL);
 }
 
+/* A native function's place gets a line of its own, where no long name can push it out. */
+static const char *title_of(const struct node *node)
+{
+	return node->kind == NODE_PYTHON || node->line ? node->name : node->function;
+}
+
 static struct namesakes namesakes_of(const struct graph *graph)
 {
 	struct namesakes namesakes = { TABLE_OF(int), TABLE_OF(int) };
 	vec_each (id, &graph->nodes) {
-		const char *name = graph->totals.view->nodes.items[*id].name;
+		const char *name = title_of(&graph->totals.view->nodes.items[*id]);
 		scoped_free char *brief = text_without_template_arguments(name);
 		++*count_of(&namesakes.whole, name);
 		++*count_of(&namesakes.brief, brief);
@@ -117,14 +123,22 @@ static void namesakes_deinit(struct namesakes *namesakes)
 static void write_identity(FILE *out, const struct node *node, struct namesakes *namesakes)
 {
 	enum { ARGUMENTS_LIMIT = 48 };
-	scoped_free char *brief = text_without_template_arguments(node->name);
-	int same = *count_of(&namesakes->whole, node->name);
+	const char *title = title_of(node);
+	scoped_free char *brief = text_without_template_arguments(title);
+	int same = *count_of(&namesakes->whole, title);
 	bool differs = *count_of(&namesakes->brief, brief) > same;
-	write_label_name(out, differs && strlen(node->name) <= strlen(brief) + ARGUMENTS_LIMIT ? node->name
-											       : brief);
-	if (same > 1 && *node->file) {
-		write_clipped(out, path_base(node->file), LABEL_LIMIT);
+	write_label_name(out, differs && strlen(title) <= strlen(brief) + ARGUMENTS_LIMIT ? title : brief);
+	bool has_namesake = same > 1 || !text_equal(title, node->name);
+	if (has_namesake && *node->file) {
+		write_clipped(out, node->short_file, LABEL_LIMIT);
 		fprintf(out, ":%u\\n", node->start_line);
+	}
+	scoped_free char *module_ending = text_format("%s)", node->module);
+	if (node->kind == NODE_LIBRARY
+		    ? !text_starts(title, node->module)
+		    : has_namesake && *node->module && text_ends(node->name, module_ending)) {
+		write_clipped(out, node->module, LABEL_LIMIT);
+		fputs("\\n", out);
 	}
 }
 
@@ -138,10 +152,6 @@ static void write_node(FILE *out, const struct graph *graph, size_t rank, double
 		cumulative = totals_cumulative(&graph->totals, id)[view->by];
 	fprintf(out, "\tn%zu [label=\"", rank);
 	write_identity(out, node, namesakes);
-	if (node->kind == NODE_LIBRARY && !text_starts(node->name, node->module)) {
-		write_clipped(out, node->module, LABEL_LIMIT);
-		fputs("\\n", out);
-	}
 	fprintf(out, "%s%s (%s)", node->called ? "" : "(inlined)\\n",
 		view_quantity(view, view->by, cumulative).text, view_share(view, view->by, cumulative).text);
 	if (self)

@@ -51,7 +51,7 @@ static void write_place(FILE *out, const struct node *node, bool in_full)
 {
 	fputs(node->module, out);
 	if (*node->file)
-		fprintf(out, "  %s", in_full ? node->file : path_base(node->file));
+		fprintf(out, "  %s", in_full ? node->file : node->short_file);
 	if (*node->file && (node->line || node->start_line))
 		fprintf(out, ":%u", node_line(node));
 }

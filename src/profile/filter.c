@@ -1,5 +1,7 @@
 #include "profile/filter.h"
 
+#include <ctype.h>
+
 enum { FOCUSED = 1, IGNORED = 2 };
 
 void filter_deinit(struct filter *filter)
@@ -19,23 +21,42 @@ static bool match_thread(const struct pattern *pattern, const struct profile *pr
 	       pattern_match(pattern, profile_label_text(profile, labels, LABEL_THREAD), matches, err);
 }
 
+/* Otherwise `--ignore app` would drop "main (app)", but only when some other module has a main. */
+static bool asks_for_place(const char *pattern)
+{
+	for (const char *colon = pattern; (colon = strchr(colon, ':')); colon++)
+		if (isdigit((unsigned char)colon[1]))
+			return true;
+	return strchr(pattern, '/') || strstr(pattern, " (") || strstr(pattern, "\\(");
+}
+
+static bool match_function(const struct pattern *pattern, const struct named_function *function,
+			   bool *matches, struct error *err)
+{
+	if (!pattern_match(pattern, function->plain, matches, err))
+		return false;
+	return *matches || function->name == function->plain || !pattern->text ||
+	       !asks_for_place(pattern->text) || pattern_match(pattern, function->name, matches, err);
+}
+
 bool filter_is_empty(const struct filter *filter)
 {
 	return !filter->focus.text && !filter->ignore.text && !filter->thread.text && !filter->component &&
 	       !filter->tid;
 }
 
-bool filter_apply(const struct filter *filter, const struct profile *profile, bool **kept, struct error *err)
+bool filter_apply(const struct filter *filter, const struct profile *profile,
+		  const struct function_names *names, bool **kept, struct error *err)
 {
 	*kept = NULL;
 	if (filter_is_empty(filter))
 		return true;
-	scoped_free uint8_t *functions = allocate(table_count(&profile->functions), 1);
-	for (uint32_t id = 0; id < table_count(&profile->functions); id++) {
-		const char *name = profile_text(profile, profile_function(profile, id)->name);
+	scoped_free uint8_t *functions = allocate(names->functions.count, 1);
+	for (uint32_t id = 0; id < names->functions.count; id++) {
+		const struct named_function *function = &names->functions.items[id];
 		bool focused, ignored;
-		if (!pattern_match(&filter->focus, name, &focused, err) ||
-		    !pattern_match(&filter->ignore, name, &ignored, err))
+		if (!match_function(&filter->focus, function, &focused, err) ||
+		    !match_function(&filter->ignore, function, &ignored, err))
 			return false;
 		functions[id] = (focused ? FOCUSED : 0) | (ignored ? IGNORED : 0);
 	}
@@ -58,7 +79,7 @@ bool filter_apply(const struct filter *filter, const struct profile *profile, bo
 		struct id_list stack = profile_stack(profile, sample->stack);
 		int found = filter->focus.text ? 0 : FOCUSED;
 		for (size_t i = 0; i < stack.count; i++)
-			found |= functions[profile_frame(profile, stack.items[i])->function];
+			found |= functions[names->by_frame[stack.items[i]]];
 		(*kept)[id] = label_sets_kept[sample->labels] && found == FOCUSED;
 	}
 	return true;

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "profile/columns.h"
+#include "profile/moves.h"
 
 #include <stdio.h>
 
@@ -9,7 +10,9 @@ struct merger {
 	struct profile *to;
 	const struct profile *from;
 	bool subtract;
-	uint32_t *frames, *label_sets; /* the new id + 1, by old id */
+	uint32_t *frames, *label_sets;         /* the new id + 1, by old id */
+	const struct source_place *places;     /* by function; NULL if all stay where they are */
+	const char *old_program, *new_program; /* paths, if it has been renamed */
 };
 
 static void list_columns(const struct profile *profile, char *text, size_t size)
@@ -53,7 +56,8 @@ static uint32_t copy_text(const struct merger *merger, uint32_t id)
 static uint32_t copy_mapping(const struct merger *merger, uint32_t id)
 {
 	struct profile_mapping mapping = *profile_mapping(merger->from, id);
-	mapping.path = copy_text(merger, mapping.path);
+	const char *path = profile_text(merger->from, mapping.path);
+	mapping.path = profile_add_text(merger->to, path == merger->old_program ? merger->new_program : path);
 	mapping.build_id = copy_text(merger, mapping.build_id);
 	return profile_add_mapping(merger->to, mapping);
 }
@@ -64,7 +68,12 @@ static uint32_t copy_frame(struct merger *merger, uint32_t id)
 		struct frame frame = *profile_frame(merger->from, id);
 		struct function function = *profile_function(merger->from, frame.function);
 		function.name = copy_text(merger, function.name);
-		function.file = copy_text(merger, function.file);
+		if (merger->places) {
+			function.file = profile_add_text(merger->to, merger->places[frame.function].file);
+			function.start_line = merger->places[frame.function].start_line;
+		} else {
+			function.file = copy_text(merger, function.file);
+		}
 		frame.function = profile_add_function(merger->to, function);
 		frame.mapping = copy_mapping(merger, frame.mapping);
 		merger->frames[id] = profile_add_frame(merger->to, frame) + 1;
@@ -96,7 +105,34 @@ static int64_t magnitude(const struct profile *profile, int column)
 	return sum;
 }
 
-static bool add_samples(struct profile *to, const struct profile *from, bool subtract, struct error *err)
+static const char *program_path(const struct profile *profile)
+{
+	return profile_text(profile, profile_mapping(profile, profile->program)->path);
+}
+
+static bool has_module(const struct profile *profile, const char *path)
+{
+	for (uint32_t id = 0; id < table_count(&profile->mappings); id++)
+		if (text_equal(path_base(profile_text(profile, profile_mapping(profile, id)->path)),
+			       path_base(path)))
+			return true;
+	return false;
+}
+
+/* A base is an earlier form of the same program, even if it was run as app.old. */
+static void follow_renaming(struct merger *merger)
+{
+	const char *old = program_path(merger->from), *new = program_path(merger->to);
+	if (*old == '/' && *new == '/' && !has_module(merger->to, old) && !has_module(merger->from, new)) {
+		merger->old_program = old;
+		merger->new_program = new;
+	}
+}
+
+enum relation { SAME_CAPTURE, OTHER_CAPTURE, BASE };
+
+static bool add_samples(struct profile *to, const struct profile *from, enum relation relation,
+			struct error *err)
 {
 	int columns[COLUMN_LIMIT] = { 0 };
 	if (!profile_check_compatible(to, from, err))
@@ -109,7 +145,11 @@ static bool add_samples(struct profile *to, const struct profile *from, bool sub
 	}
 	scoped_free uint32_t *frames = allocate(table_count(&from->frames), sizeof *frames);
 	scoped_free uint32_t *label_sets = allocate(table_count(&from->label_sets), sizeof *label_sets);
-	struct merger merger = { to, from, subtract, frames, label_sets };
+	scoped_free struct source_place *places = relation == SAME_CAPTURE ? NULL : moves_find(to, from);
+	bool subtract = relation == BASE;
+	struct merger merger = { to, from, subtract, frames, label_sets, .places = places };
+	if (subtract)
+		follow_renaming(&merger);
 	if (to->program == NO_MAPPING)
 		to->program = copy_mapping(&merger, from->program);
 	scoped_vec id_vec stack = { 0 };
@@ -130,7 +170,7 @@ static bool add_samples(struct profile *to, const struct profile *from, bool sub
 	return true;
 }
 
-bool profile_merge(struct profile *to, const struct profile *from, struct error *err)
+static bool merge(struct profile *to, const struct profile *from, enum relation relation, struct error *err)
 {
 	const char *command = profile_text(from, from->command);
 	if (!to->column_count) {
@@ -140,7 +180,7 @@ bool profile_merge(struct profile *to, const struct profile *from, struct error 
 		to->default_column = from->default_column;
 		to->command = profile_add_text(to, command);
 	}
-	if (!add_samples(to, from, false, err))
+	if (!add_samples(to, from, relation, err))
 		return false;
 	if (!text_equal(profile_text(to, to->command), command))
 		to->command = profile_add_text(to, "(several)");
@@ -148,6 +188,16 @@ bool profile_merge(struct profile *to, const struct profile *from, struct error 
 		profile_add_note(to, "%s", profile_text(from, *note));
 	capture_facts_add(&to->facts, &from->facts);
 	return true;
+}
+
+bool profile_merge(struct profile *to, const struct profile *from, struct error *err)
+{
+	return merge(to, from, SAME_CAPTURE, err);
+}
+
+bool profile_merge_saved(struct profile *to, const struct profile *from, struct error *err)
+{
+	return merge(to, from, OTHER_CAPTURE, err);
 }
 
 bool profile_subtract(struct profile *to, const struct profile *base, struct error *err)
@@ -160,7 +210,7 @@ bool profile_subtract(struct profile *to, const struct profile *base, struct err
 	    profile_has_callers(to) != profile_has_callers(base))
 		return fail(err, "a census cannot be compared with reference paths; take both with the same "
 				 "--retainers");
-	if (!add_samples(to, base, true, err))
+	if (!add_samples(to, base, BASE, err))
 		return false;
 	int64_t ours = to->facts.duration_ns, theirs = base->facts.duration_ns;
 	if (profile_find_column(to, COLUMN_CPU) != NO_COLUMN && llabs(ours - theirs) > ours / 20)

@@ -1,14 +1,15 @@
 /* Which frames of a profile are the same node of a view. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/function_names.h"
 
 enum node_kind { NODE_PROGRAM, NODE_LIBRARY, NODE_PYTHON, NODE_MARKER };
 
 struct node {
-	char *name;                /* with its line, if lines are told apart */
-	const char *function;      /* without */
-	const char *module, *file; /* "" if unknown; the module without its directory */
+	char *name;           /* with its line if lines are told apart, and its place if it has namesakes */
+	const char *function; /* without either */
+	const char *module, *file; /* "" if unknown */
+	const char *short_file;    /* without the directories that it shares with its namesakes */
 	uint32_t start_line, line;
 	enum node_kind kind;
 	bool called; /* somewhere it is a real call, not inlined */
@@ -24,15 +25,15 @@ size_t node_bare_length(const struct node *node);
 
 struct node_index {
 	const struct profile *profile;
+	const struct function_names *names;
 	node_vec *nodes;
 	bool by_line;       /* each source line is a node */
-	bool difference;    /* of two profiles, perhaps of two builds */
 	uint32_t *by_frame; /* node id + 1 */
 	struct table identities;
 };
 
-void node_index_init(struct node_index *index, const struct profile *profile, node_vec *nodes, bool by_line,
-		     bool difference);
+void node_index_init(struct node_index *index, const struct profile *profile,
+		     const struct function_names *names, node_vec *nodes, bool by_line);
 void node_index_deinit(struct node_index *index);
 
 uint32_t node_index_frame(struct node_index *index, uint32_t frame);

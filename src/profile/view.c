@@ -182,9 +182,10 @@ bool view_init(struct view *view, const struct profile *profile, const struct vi
 	if (options->by && !column_choose(profile, options->by, &view->by, err))
 		return false;
 
-	if (!filter_apply(&options->filter, profile, &view->kept, err))
+	function_names_init(&view->names, profile);
+	if (!filter_apply(&options->filter, profile, &view->names, &view->kept, err))
 		return false;
-	node_index_init(&builder.index, profile, &view->nodes, options->lines, view->difference);
+	node_index_init(&builder.index, profile, &view->names, &view->nodes, options->lines);
 	frame_roles_init(&builder.roles, profile);
 	builder.labellings = allocate(table_count(&profile->label_sets), sizeof *builder.labellings);
 	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
@@ -204,6 +205,7 @@ void view_deinit(struct view *view)
 	vec_each (node, &view->nodes)
 		free(node->name);
 	vec_deinit(&view->nodes);
+	function_names_deinit(&view->names);
 	vec_deinit(&view->threads);
 	vec_deinit(&view->states);
 	table_deinit(&view->rows);

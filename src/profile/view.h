@@ -34,6 +34,7 @@ struct view {
 	const struct view_options *options;
 	bool *kept;               /* by sample; NULL for all */
 	int64_t unfiltered_total; /* in the view's column */
+	struct function_names names;
 	node_vec nodes;
 	VEC(struct view_thread) threads;
 	VEC(struct view_state) states;

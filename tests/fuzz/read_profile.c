@@ -51,7 +51,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 		fprintf(stderr, "pidprof cannot read what it saved: %s\n", err.text);
 		abort();
 	}
-	if (size / 4 % 2 ? profile_merge(&again, &profile, &err) : profile_subtract(&again, &profile, &err))
+	if (size / 4 % 2 ? profile_merge_saved(&again, &profile, &err)
+			 : profile_subtract(&again, &profile, &err))
 		write_all(&again, &options);
 	return 0;
 }

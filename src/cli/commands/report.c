@@ -31,7 +31,7 @@ static bool read_inputs(const struct options *options, struct profile *merged, s
 		profile_init(&profile);
 		if (!pprof_read(&profile, options->inputs.items[i], err))
 			return false;
-		if (!profile_merge(merged, &profile, err)) {
+		if (!profile_merge_saved(merged, &profile, err)) {
 			error_prefix(err, options->inputs.items[i]);
 			return false;
 		}

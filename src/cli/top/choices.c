@@ -17,12 +17,22 @@ void top_choose_function(struct top_choices *choices, const struct node *node)
 	free((void *)function->file);
 	*function = (struct node){ 0 };
 	if (node)
-		*function = (struct node){ .name = text_copy(node->name),
+		*function = (struct node){ .name = text_copy(node->function),
 					   .module = text_copy(node->module),
 					   .file = text_copy(node->file),
-					   .start_line = node->start_line };
+					   .start_line = node->start_line,
+					   .line = node->line };
 	else
 		choices->selected = 0;
+}
+
+/* Not by the name shown, which gains a place when a namesake turns up. */
+bool top_is_chosen(const struct top_choices *choices, const struct node *node)
+{
+	const struct node *chosen = &choices->function;
+	return text_equal(chosen->name, node->function) && text_equal(chosen->module, node->module) &&
+	       text_equal(chosen->file, node->file) && chosen->start_line == node->start_line &&
+	       chosen->line == node->line;
 }
 
 static int compare_activity(const void *left, const void *right, void *cpu)

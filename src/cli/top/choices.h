@@ -17,6 +17,7 @@ void top_choices_deinit(struct top_choices *choices);
 
 /* Copies what identifies the node. NULL goes back to whichever function is first. */
 void top_choose_function(struct top_choices *choices, const struct node *node);
+bool top_is_chosen(const struct top_choices *choices, const struct node *node);
 
 /* Walks from all threads through each, busiest first, and back to all. */
 void top_choose_thread(struct top_choices *choices, const struct profile *profile, bool backwards);

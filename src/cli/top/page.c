@@ -54,7 +54,7 @@ void top_page_move(const struct top_page *page, struct top_choices *choices, int
 static int chosen_row(const struct top_page *page, const struct top_choices *choices)
 {
 	for (size_t row = 0; choices->function.name && row < page->ranked.count; row++)
-		if (node_compare(&page->view.nodes.items[page->ranked.items[row]], &choices->function) == 0)
+		if (top_is_chosen(choices, &page->view.nodes.items[page->ranked.items[row]]))
 			return (int)row;
 	return -1;
 }
