@@ -90,7 +90,9 @@ def rows() -> Iterator[Row]:
     program = build(TARGETS / "pairs.c")
     with looping([program]) as (pid, pair_ns):
         ours, plain = with_and_without(pair_ns, pid, "--sample-interval", "1G", rounds=9)
-    yield Row("added to an unsampled malloc and free", ours - plain, 10, "ns", "its budget")
+        yield Row("added to an unsampled malloc and free", ours - plain, 10, "ns", "its budget")
+        ours, plain = with_and_without(pair_ns, pid, "--sample-interval", "64K", "--fixed-interval", rounds=3)
+        yield Row("a C loop's pair of 32 bytes, at a fixed interval of 64 KiB", ours, plain, "ns", "no profiler")
     yield from loop_rows("a C loop", [program], {"heaptrack": ["heaptrack", "-o", "trace", program]})
     yield redis_row()
     if not (PEERS / "memray").exists():

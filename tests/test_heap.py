@@ -2,13 +2,14 @@
 
 import os
 import re
+import sys
 from pathlib import Path
 
 import pytest
 
 from interpreters import DEBIAN
 from support import (TARGETS, Stacks, await_ticks, build, finish, need, order, pidprof, refusal, run, running,
-                     sampling)
+                     sampling, wait_until)
 
 MIB = 1 << 20
 WAYS = ("malloc calloc realloc memalign aligned_alloc posix_memalign new mmap mremap partial_munmap "
@@ -70,6 +71,50 @@ def test_an_earlier_captures_interval_does_not_carry_over():
                 order(target, "l")
                 finish(profiler)
     assert Stacks.read("p.folded").weight("leak") == 8 * MIB
+
+
+def noted_size(pattern):
+    """The size that follows the pattern in the statistics."""
+    number, unit = re.search(pattern + r" ([\d.]+) (\w+)", Path("p.stats").read_text()).groups()
+    return float(number) * 1024 ** ["B", "KiB", "MiB", "GiB"].index(unit)
+
+
+def shared_interval(pid):
+    """What pidprof asks the stub for: `interval` in struct stub_shared."""
+    start = re.search(r"^(\w+)-\w+ rw-s .*pidprof", Path(f"/proc/{pid}/maps").read_text(), re.M)[1]
+    with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
+        return int.from_bytes(os.pread(memory.fileno(), 8, int(start, 16) + 24), sys.byteorder)
+
+
+def test_with_no_live_sample_a_bound_is_given():
+    assert not capture(build("heap_orders.c"), orders=[""], interval="1M")
+    assert noted_size("expected error of the live bytes is") == MIB
+    assert noted_size("live blocks come to under") == 3 * MIB
+
+
+def test_a_leak_after_a_burst_is_found_and_the_widening_is_told():
+    with (running(build("heap_orders.c")) as target,
+          sampling("heap", "--sample-interval", "8K", *OUTPUTS, target.pid) as profiler):
+        order(target, "b")
+        assert shared_interval(target.pid) > 19 * MIB
+        wait_until(lambda: shared_interval(target.pid) == 8 << 10, "the interval to narrow")
+        order(target, "s")
+        messages = finish(profiler)
+    stacks = Stacks.read("p.folded")
+    assert stacks.weight("leak_slowly") == pytest.approx(19 * MIB, rel=0.4)
+    assert "widened from 8" in messages and "--fixed-interval" in messages
+    assert noted_size("expected error of the live bytes is") >= noted_size("to as much as") > 19 * MIB
+
+
+def test_a_fixed_interval_finds_a_slow_leak_under_load():
+    with (running(build("heap_orders.c")) as target,
+          sampling("heap", "--sample-interval", "8K", "--fixed-interval", *OUTPUTS, target.pid) as profiler):
+        order(target, "b")
+        order(target, "c")
+        finish(profiler)
+    assert Stacks.read("p.folded").weight("leak_slowly") == pytest.approx(2 * MIB, rel=0.3)
+    assert "widened" not in Path("p.stats").read_text()
+    assert noted_size("expected error of the live bytes is") < 0.1 * 2 * MIB
 
 
 @pytest.mark.quick

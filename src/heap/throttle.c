@@ -16,9 +16,13 @@
 
 enum { TIME_SHARE = 200, WINDOW_SAMPLES = 16, ROOMY_SAMPLES = 1 << 15 };
 
-void throttle_init(struct throttle *throttle, uint64_t interval, int64_t now_ns)
+/* Up to this many, about one block in a thousand at most finds its bucket full. */
+enum { FIXED_SAMPLES = 4 * ROOMY_SAMPLES };
+
+void throttle_init(struct throttle *throttle, uint64_t interval, bool fixed, int64_t now_ns)
 {
-	*throttle = (struct throttle){ interval, interval, .credit_ns = BURST_NS, .window_start_ns = now_ns };
+	*throttle = (struct throttle){ interval, interval, fixed, .credit_ns = BURST_NS,
+				       .window_start_ns = now_ns };
 }
 
 void throttle_charge(struct throttle *throttle, double bytes, int64_t service_ns)
@@ -41,15 +45,19 @@ void throttle_adjust(struct throttle *throttle, int64_t now_ns, uint64_t live_sa
 		excess = MAX(excess, elapsed / (BURST_LENGTH_NS / BURST_NS));
 	throttle->credit_ns = MAX(MIN(throttle->credit_ns - excess, BURST_NS), 0);
 	throttle->limiting =
-		!throttle->credit_ns || (throttle->limiting && throttle->credit_ns < BURST_NS / 10);
+		!throttle->fixed &&
+		(!throttle->credit_ns || (throttle->limiting && throttle->credit_ns < BURST_NS / 10));
 	double affordable = throttle->window_samples > 0 ? (double)allowed * throttle->window_samples /
 								   (double)throttle->window_cost_ns
 							 : 1;
 	double wanted = throttle->limiting ? throttle->window_bytes / affordable : 0;
-	/* It narrows by half at most, and doubles for each share of the table in use. */
+	/* It narrows by steps, in case the load comes back, and doubles for each share of the table in use.
+	 */
+	double narrowed = (double)throttle->interval / (throttle->window_samples > 0 ? 2 : 4);
+	if (throttle->fixed)
+		live_samples -= MIN(live_samples, FIXED_SAMPLES - ROOMY_SAMPLES);
 	double least = ldexp((double)throttle->least_interval, (int)(live_samples / ROOMY_SAMPLES));
-	throttle->interval =
-		(uint64_t)fmin(fmax(fmax(wanted, (double)throttle->interval / 2), least), INTERVAL_LIMIT);
+	throttle->interval = (uint64_t)fmin(fmax(fmax(wanted, narrowed), least), INTERVAL_LIMIT);
 	throttle->window_start_ns = now_ns;
 	throttle->window_cost_ns = 0;
 	throttle->window_bytes = throttle->window_samples = 0;

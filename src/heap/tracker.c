@@ -61,7 +61,8 @@ static int64_t anonymous_bytes(const struct tracker *tracker)
 	return process_anonymous_bytes(process_live_thread(&tracker->process));
 }
 
-struct tracker *tracker_create(struct process process, struct modules *modules, uint64_t interval)
+struct tracker *tracker_create(struct process process, struct modules *modules, uint64_t interval,
+			       bool fixed_interval)
 {
 	struct tracker *tracker = allocate(1, sizeof *tracker);
 	fd_limit_raise();
@@ -71,7 +72,8 @@ struct tracker *tracker_create(struct process process, struct modules *modules, 
 	tracker->installation = NO_INSTALLATION;
 	got_patcher_init(&tracker->got, &tracker->holder, &tracker->facts, &tracker->allocator,
 			 &tracker->installation, space_of(tracker));
-	throttle_init(&tracker->throttle, interval, clock_now());
+	throttle_init(&tracker->throttle, interval, fixed_interval, clock_now());
+	tracker->widest_interval = interval;
 	tracker->allocations = EMPTY_ALLOCATION_TABLE;
 	tracker->done_fd = eventfd(0, EFD_CLOEXEC);
 	pthread_mutex_init(&tracker->lock, NULL);
@@ -359,6 +361,12 @@ static void note_missed_frees(const struct tracker *tracker, const struct alloca
 				 size_text(held).text);
 }
 
+/* One leak in 20 of this size gets no sample, since e^-3 is 5%. */
+static struct short_text unseen_bytes_text(const struct tracker *tracker)
+{
+	return size_text(3 * (double)tracker->widest_interval);
+}
+
 static void add_notes(const struct tracker *tracker, double error, struct profile *profile)
 {
 	enum { FEW_SAMPLES = 25 };
@@ -372,7 +380,13 @@ static void add_notes(const struct tracker *tracker, double error, struct profil
 			 " samples, one in %s%s; the expected error of the live bytes is %s",
 			 (int64_t)tracker->samples, size_text((double)tracker->throttle.least_interval).text,
 			 widened, size_text(error).text);
-	if (tracker->live.blocks.count < FEW_SAMPLES)
+	if (!tracker->live.blocks.count)
+		profile_add_note(
+			profile,
+			"no sampled block is live, which shows only that the live blocks come to under %s, "
+			"with 95%% confidence; capture for longer, or lower --sample-interval",
+			unseen_bytes_text(tracker).text);
+	else if (tracker->live.blocks.count < FEW_SAMPLES)
 		profile_add_note(profile,
 				 "only %zu sampled blocks are live, so small blocks may be off by more than "
 				 "that; capture for longer, or lower --sample-interval",
@@ -394,12 +408,15 @@ void tracker_collect(struct tracker *tracker, struct stack_symbolizer *symbolize
 	live_follow_unmappings(&tracker->live);
 	live_sweep(&tracker->live);
 	free(allocation_table_add_all(&copy, &tracker->allocations));
-	double error = sqrt(live_count(&tracker->live, tracker->target_gone ? NULL : space_of(tracker),
-				       &tracker->allocations, &copy));
+	double variance = live_count(&tracker->live, tracker->target_gone ? NULL : space_of(tracker),
+				     &tracker->allocations, &copy);
+	/* Samples say nothing of a leak that got none, so the error allows for one more, at the widest
+	 * interval. */
+	double error = hypot(sqrt(variance), (double)tracker->widest_interval);
 	profile->facts = tracker->facts;
 	profile->facts.duration_ns = clock_now() - tracker->began_ns;
 	add_notes(tracker, error, profile);
-	note_missed_frees(tracker, &copy, error, profile);
+	note_missed_frees(tracker, &copy, sqrt(variance), profile);
 	pthread_mutex_unlock(&tracker->lock);
 	allocation_table_symbolize(&copy, symbolizer, profile);
 }
@@ -408,6 +425,15 @@ void tracker_add_warnings(struct tracker *tracker, struct profile *profile)
 {
 	pthread_mutex_lock(&tracker->lock);
 	got_patcher_add_notes(&tracker->got, profile);
+	if (tracker->widest_interval > tracker->throttle.least_interval)
+		profile_add_note(
+			profile,
+			"the sample interval widened from %s to as much as %s, so a leak of up to %s may be "
+			"missing; %s",
+			size_text((double)tracker->throttle.least_interval).text,
+			size_text((double)tracker->widest_interval).text, unseen_bytes_text(tracker).text,
+			tracker->throttle.fixed ? "there was no room for more live samples"
+						: "--fixed-interval holds it, but slows the target");
 	if (tracker->holder.restarted_timeout)
 		profile_add_note(profile,
 				 "every thread was waiting, so one was woken to map the hooks, and its "

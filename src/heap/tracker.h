@@ -6,7 +6,8 @@
 struct tracker;
 
 /* Takes over `process`. Only reads. */
-struct tracker *tracker_create(struct process process, struct modules *modules, uint64_t interval);
+struct tracker *tracker_create(struct process process, struct modules *modules, uint64_t interval,
+			       bool fixed_interval);
 void tracker_destroy(struct tracker *tracker);
 
 /* Only reads. The error says why the process must not be hooked. */

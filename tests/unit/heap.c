@@ -21,11 +21,23 @@ static double play(struct throttle *throttle, int64_t *now_ns, int seconds, doub
 	return samples / seconds;
 }
 
+TEST(a_fixed_interval_widens_only_for_room)
+{
+	struct throttle throttle;
+	int64_t now_ns = 0;
+	throttle_init(&throttle, INTERVAL, true, now_ns);
+	assert_in_range(play(&throttle, &now_ns, 20, 2000. * INTERVAL), 1999, 2000);
+	throttle_adjust(&throttle, now_ns += SECOND, (1 << 17) - 1);
+	assert_int_equal(throttle.interval, INTERVAL);
+	throttle_adjust(&throttle, now_ns + SECOND, 1 << 17);
+	assert_int_equal(throttle.interval, 2 * INTERVAL);
+}
+
 TEST(the_interval_widens_after_a_burst_and_narrows_in_calm)
 {
 	struct throttle throttle;
 	int64_t now_ns = 0;
-	throttle_init(&throttle, INTERVAL, now_ns);
+	throttle_init(&throttle, INTERVAL, false, now_ns);
 	assert_in_range(play(&throttle, &now_ns, 1, 200. * INTERVAL), 199, 200);
 	play(&throttle, &now_ns, 2, 200. * INTERVAL);
 	assert_in_range(play(&throttle, &now_ns, 60, 200. * INTERVAL), 15, 35);

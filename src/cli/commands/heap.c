@@ -11,7 +11,13 @@
 
 #define GROWTH_STEP_NS (20 * MILLISECOND)
 
-enum { KEY_SAMPLE_INTERVAL = LONG_ONLY, KEY_DESPITE_SECCOMP, KEY_NO_HOOKS, GROWTH_RATE_HZ = 250 };
+enum {
+	KEY_SAMPLE_INTERVAL = LONG_ONLY,
+	KEY_FIXED_INTERVAL,
+	KEY_DESPITE_SECCOMP,
+	KEY_NO_HOOKS,
+	GROWTH_RATE_HZ = 250
+};
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
@@ -21,6 +27,9 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 	case KEY_SAMPLE_INTERVAL:
 		if (!size_parse(argument, 1, 1 << 30, &heap->interval, &err))
 			log_usage_error("%s", err.text);
+		break;
+	case KEY_FIXED_INTERVAL:
+		heap->fixed_interval = true;
 		break;
 	case KEY_DESPITE_SECCOMP:
 		heap->despite_seccomp = true;
@@ -42,6 +51,10 @@ static const struct argp heap_argp = {
 			  .key = KEY_SAMPLE_INTERVAL,
 			  .arg = "SIZE",
 			  .doc = "Bytes between samples, on average (default 512K). It widens under load" },
+			{ .name = "fixed-interval",
+			  .key = KEY_FIXED_INTERVAL,
+			  .doc = "Do not widen it under load. The target waits for every sample, so this can "
+				 "slow it many times over" },
 			{ .name = "despite-seccomp",
 			  .key = KEY_DESPITE_SECCOMP,
 			  .doc = "Hook a target whose seccomp filter is known to allow it" },
@@ -169,7 +182,8 @@ static bool prepare_hooks(struct source *source, const struct heap_options *heap
 	if (!process_open(&source->process, source->capture->pid) ||
 	    !process_open(&process, source->capture->pid))
 		return fail(err, "process %d has exited", source->capture->pid);
-	source->tracker = tracker_create(process, &source->capture->modules, (uint64_t)heap->interval);
+	source->tracker = tracker_create(process, &source->capture->modules, (uint64_t)heap->interval,
+					 heap->fixed_interval);
 	if (!heap->no_hooks && tracker_examine(source->tracker, heap->despite_seccomp, &why))
 		return true;
 	if (!heap->no_hooks) {

@@ -40,7 +40,7 @@ struct objects_options {
 
 struct heap_options {
 	int64_t interval;
-	bool despite_seccomp, no_hooks;
+	bool fixed_interval, despite_seccomp, no_hooks;
 };
 
 struct options {

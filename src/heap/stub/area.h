@@ -66,6 +66,7 @@ static inline enum hook hook_without_exceptions(enum hook hook)
 enum {
 	STUB_CODE_BYTES = 4 * STUB_PAGE_BYTES,
 	COUNTDOWNS = 256,
+	COUNTDOWN_STEP_BYTES = 64 << 10,
 	MAILBOXES = 128,
 	BUCKETS = 1 << 16,
 	BUCKET_KEYS = 8,
@@ -111,7 +112,9 @@ struct stub_private {
 	_Alignas(STUB_PAGE_BYTES) volatile uint64_t on;
 	/* Threads that share one race for it; that loses a little precision and nothing else. */
 	struct countdown {
-		_Alignas(64) uint64_t bytes;
+		/* The way to the next sample is gone in steps, so that a new interval is soon noticed. */
+		_Alignas(64) uint64_t bytes; /* left of this step */
+		uint64_t later_bytes;
 		uint64_t interval; /* 0 until it is armed */
 	} countdowns[COUNTDOWNS];
 };

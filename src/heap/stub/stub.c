@@ -53,15 +53,25 @@ FAST bool counts_down(word size)
 	return false;
 }
 
-static void arm(struct countdown *countdown)
+static void set_countdown(struct countdown *countdown, word bytes)
 {
-	word draw = scatter(scatter(++area.shared.draws) >> 17);
-	countdown->interval = area.shared.interval;
-	countdown->bytes =
-		countdown->interval * area.shared.quantiles[(draw >> 40) % QUANTILES] >> QUANTILE_SHIFT;
+	word step = bytes < COUNTDOWN_STEP_BYTES ? bytes : COUNTDOWN_STEP_BYTES;
+	countdown->bytes = step;
+	countdown->later_bytes = bytes - step;
 }
 
-/* The interval at which the allocation is sampled, or 0 if it is not. */
+static void arm(struct countdown *countdown, word interval)
+{
+	word draw = scatter(scatter(++area.shared.draws) >> 17);
+	countdown->interval = interval;
+	set_countdown(countdown,
+		      interval * area.shared.quantiles[(draw >> 40) % QUANTILES] >> QUANTILE_SHIFT);
+}
+
+/*
+ * The interval at which the allocation is sampled, or 0 if it is not. A countdown has no memory, so it can be
+ * drawn afresh without bias, but not because it has run out: that would discard a sample.
+ */
 static word decide(word size)
 {
 	struct countdown *countdown = own_countdown();
@@ -69,14 +79,15 @@ static word decide(word size)
 		*countdown = (struct countdown){ 0 };
 		return 0;
 	}
-	if (!countdown->interval) {
-		arm(countdown);
-		if (!counts_down(size))
-			return 0;
-	}
-	word interval = countdown->interval;
-	arm(countdown);
-	return interval;
+	word wanted = area.shared.interval;
+	if (!countdown->interval || (countdown->interval != wanted && size > COUNTDOWN_STEP_BYTES))
+		arm(countdown, wanted);
+	word interval = countdown->interval, left = countdown->bytes + countdown->later_bytes;
+	if (size > left || interval != wanted)
+		arm(countdown, wanted);
+	else
+		set_countdown(countdown, left - size);
+	return size > left ? interval : 0;
 }
 
 static void ring_doorbell(void)
@@ -176,9 +187,12 @@ SLOW word release(word address, word b, word c, enum hook hook)
 
 SLOW word allocate(word a, word b, word c, enum hook hook, word size)
 {
-	word interval = decide(size), result = call_real(hook, a, b, c);
+	word interval = decide(size);
+	if (!interval)
+		return call_real(hook, a, b, c);
+	word result = call_real(hook, a, b, c);
 	word address = hook != HOOK_POSIX_MEMALIGN ? result : (int)result ? 0 : *(word *)a;
-	if (interval && address)
+	if (address)
 		post(hook, address, size, interval, FRAME);
 	return result;
 }
