@@ -2,7 +2,7 @@
 
 import os
 import re
-import sys
+import struct
 from pathlib import Path
 
 import pytest
@@ -79,11 +79,12 @@ def noted_size(pattern):
     return float(number) * 1024 ** ["B", "KiB", "MiB", "GiB"].index(unit)
 
 
-def shared_interval(pid):
-    """What pidprof asks the stub for: `interval` in struct stub_shared."""
+def throttling(pid):
+    """Whether pidprof is holding samples back, and its interval: from the start of struct stub_shared."""
     start = re.search(r"^(\w+)-\w+ rw-s .*pidprof", Path(f"/proc/{pid}/maps").read_text(), re.M)[1]
     with open(f"/proc/{pid}/mem", "rb", buffering=0) as memory:
-        return int.from_bytes(os.pread(memory.fileno(), 8, int(start, 16) + 24), sys.byteorder)
+        every_mapping, interval = struct.unpack("=8xI12xQ", os.pread(memory.fileno(), 32, int(start, 16)))
+    return not every_mapping, interval
 
 
 def test_with_no_live_sample_a_bound_is_given():
@@ -94,15 +95,16 @@ def test_with_no_live_sample_a_bound_is_given():
 
 def test_a_leak_after_a_burst_is_found_and_the_widening_is_told():
     with (running(build("heap_orders.c")) as target,
-          sampling("heap", "--sample-interval", "8K", *OUTPUTS, target.pid) as profiler):
+          sampling("heap", "--sample-interval", "128K", *OUTPUTS, target.pid) as profiler):
         order(target, "b")
-        assert shared_interval(target.pid) > 19 * MIB
-        wait_until(lambda: shared_interval(target.pid) == 8 << 10, "the interval to narrow")
+        assert throttling(target.pid)[1] > 19 * MIB
+        # Any sooner, the leak itself would widen the interval again, and be known only roughly.
+        wait_until(lambda: throttling(target.pid) == (False, 128 << 10), "the throttle to recover")
         order(target, "s")
         messages = finish(profiler)
     stacks = Stacks.read("p.folded")
     assert stacks.weight("leak_slowly") == pytest.approx(19 * MIB, rel=0.4)
-    assert "widened from 8" in messages and "--fixed-interval" in messages
+    assert "widened from 128" in messages and "--fixed-interval" in messages
     assert noted_size("expected error of the live bytes is") >= noted_size("to as much as") > 19 * MIB
 
 

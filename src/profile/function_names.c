@@ -42,7 +42,7 @@ static void list_candidates(struct function_names *names, const struct profile *
 		const struct function *function = profile_function(profile, frame->function);
 		uint32_t key[] = { frame->function, module_ids[frame->mapping] };
 		uint32_t number = names->by_frame[id] = table_intern(&known, key, sizeof key);
-		if (number == candidates->count) {
+		if (number >= candidates->count) {
 			const char *plain = profile_text(profile, function->name),
 				   *file = profile_text(profile, function->file);
 			struct named_function named = { plain,
