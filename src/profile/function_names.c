@@ -11,7 +11,6 @@ struct candidate {
 	uint32_t name, module; /* ids of texts */
 	const char *path;      /* normalized, and without any "../" at its start */
 	bool climbs;           /* it had one */
-	bool called;           /* somewhere it is not inlined */
 	bool has_namesake;
 	uint32_t same_as, id;
 };
@@ -42,7 +41,7 @@ static void list_candidates(struct function_names *names, const struct profile *
 		const struct function *function = profile_function(profile, frame->function);
 		uint32_t key[] = { frame->function, module_ids[frame->mapping] };
 		uint32_t number = names->by_frame[id] = table_intern(&known, key, sizeof key);
-		if (number >= candidates->count) {
+		if (number == candidates->count) {
 			const char *plain = profile_text(profile, function->name),
 				   *file = profile_text(profile, function->file);
 			struct named_function named = { plain,
@@ -57,7 +56,6 @@ static void list_candidates(struct function_names *names, const struct profile *
 				 (struct candidate){ named, function->name, key[1], .same_as = number });
 			uses[function->name]++;
 		}
-		candidates->items[number].called |= !frame->inlined;
 	}
 	vec_each (candidate, candidates) {
 		candidate->has_namesake = uses[candidate->name] > 1;
@@ -120,7 +118,6 @@ static void join_spellings(candidate_vec *candidates)
 	}
 	vec_each (candidate, candidates) {
 		struct candidate *kept = &candidates->items[candidate->same_as];
-		kept->called |= candidate->called;
 		if (strcmp(candidate->function.file, kept->function.file) < 0)
 			kept->function.file = candidate->function.file;
 	}
@@ -128,7 +125,7 @@ static void join_spellings(candidate_vec *candidates)
 
 /* How many functions of each name there are, by what they have in common. */
 struct namesakes {
-	struct table all, called, with_source;
+	struct table all, with_source;
 	struct table files;   /* by path */
 	struct table endings; /* files, by each ending of their paths */
 };
@@ -136,7 +133,6 @@ struct namesakes {
 static void namesakes_deinit(struct namesakes *namesakes)
 {
 	table_deinit(&namesakes->all);
-	table_deinit(&namesakes->called);
 	table_deinit(&namesakes->with_source);
 	table_deinit(&namesakes->files);
 	table_deinit(&namesakes->endings);
@@ -148,7 +144,6 @@ static void count_namesake(struct namesakes *namesakes, const struct candidate *
 	uint32_t line = candidate->function.start_line;
 	++*slot(&namesakes->all, candidate, ANY, "", ANY);
 	++*slot(&namesakes->all, candidate, candidate->module, "", ANY);
-	*slot(&namesakes->called, candidate, ANY, "", ANY) += candidate->called;
 	if (!*path)
 		return;
 	if (!(*slot(&namesakes->all, candidate, ANY, path, line))++ && line)
@@ -193,8 +188,8 @@ static void add_place(struct function_names *names, struct namesakes *namesakes,
 	const char *path = candidate->path;
 	uint32_t all = *slot(&namesakes->all, candidate, ANY, "", ANY),
 		 copies = *path ? *slot(&namesakes->all, candidate, ANY, path, function->start_line) : 1;
-	/* A header's function that several modules have inlined is still one function. */
-	if (all == 1 || (copies == all && *slot(&namesakes->called, candidate, ANY, "", ANY) <= 1))
+	/* One source that is built into several modules is still one function. */
+	if (copies == all)
 		return;
 	bool module_tells = *function->module &&
 			    (!*path || *slot(&namesakes->all, candidate, candidate->module, "", ANY) == 1);
@@ -220,7 +215,7 @@ static bool may_need_place(struct namesakes *namesakes, const struct candidate *
 static void add_places(struct function_names *names, candidate_vec *candidates)
 {
 	struct table counts = TABLE_OF(uint32_t);
-	scoped(namesakes_deinit) struct namesakes namesakes = { counts, counts, counts, counts, counts };
+	scoped(namesakes_deinit) struct namesakes namesakes = { counts, counts, counts, counts };
 	vec_each (candidate, candidates) {
 		candidate->has_namesake &= candidate == &candidates->items[candidate->same_as];
 		if (candidate->has_namesake && *candidate->path)
