@@ -93,7 +93,9 @@ def test_ever_new_python_code_is_let_go():
         finish(profiler)
     assert sizes[-1] < sizes[0] + 25, sizes
     stacks = Stacks.read("p.folded")
-    assert stacks.share("<module> (disposable.py)", "code (disposable.py)", "fresh (made.py)") > 60
+    # Each piece of code starts on a line of its own, and so is a function of its own.
+    pieces = {name for stack in stacks for name in stack if re.fullmatch(r"fresh \(made.py:\d+\)", name)}
+    assert sum(stacks.share("<module> (disposable.py)", "code (disposable.py)", name) for name in pieces) > 60
 
 
 def split_library(kind):
