@@ -64,7 +64,7 @@ static struct thread *thread_create(struct thread_table *table, pid_t tid, struc
 	*thread = (struct thread){ .table = table,
 				   .first_tick = now.tick,
 				   .interrupted_call = NO_SYSCALL,
-				   .stack = { &table->stack, tid },
+				   .stack = { .process = &table->stack, .tid = tid },
 				   .timeline.sink = table->sink,
 				   .wait.space = &table->stack.space };
 	thread_files_init(&thread->files, &table->process, tid);
