@@ -125,11 +125,15 @@ libpidprof_a_SOURCES = \
 	src/heap/throttle.c src/heap/throttle.h \
 	src/heap/tracker.c src/heap/tracker.h \
 	src/maps/smaps.c src/maps/smaps.h \
+	src/perf/events.c src/perf/events.h \
+	src/perf/record.c src/perf/record.h \
+	src/perf/ring.c src/perf/ring.h \
 	src/proc/access.c src/proc/access.h \
 	src/proc/children.c \
 	src/proc/descriptor.c src/proc/descriptor.h \
 	src/proc/field.c src/proc/field.h \
 	src/proc/kernel.c src/proc/kernel.h \
+	src/proc/kernel_stack.c src/proc/kernel_stack.h \
 	src/proc/maps.c src/proc/maps.h \
 	src/proc/memory.c src/proc/memory.h \
 	src/proc/pagemap.c src/proc/pagemap.h \
@@ -137,6 +141,7 @@ libpidprof_a_SOURCES = \
 	src/proc/root.c src/proc/root.h \
 	src/proc/stat_line.c src/proc/stat_line.h \
 	src/proc/thread.c src/proc/thread.h \
+	src/proc/usage.c src/proc/usage.h \
 	src/profile/columns.c src/profile/columns.h \
 	src/profile/filter.c src/profile/filter.h \
 	src/profile/function_names.c src/profile/function_names.h \
@@ -178,12 +183,19 @@ libpidprof_a_SOURCES = \
 	src/sampler/counting/accumulator.c src/sampler/counting/accumulator.h \
 	src/sampler/counting/counter.c src/sampler/counting/counter.h \
 	src/sampler/counting/counts.c src/sampler/counting/counts.h \
+	src/sampler/engine/choice.c src/sampler/engine/choice.h \
+	src/sampler/engine/engine.c src/sampler/engine/engine.h \
+	src/sampler/engine/pending.c src/sampler/engine/pending.h \
+	src/sampler/engine/perf_source.c src/sampler/engine/perf_source.h \
+	src/sampler/engine/probe.c src/sampler/engine/probe.h \
+	src/sampler/engine/run_state.c src/sampler/engine/run_state.h \
 	src/sampler/engine/sample_thread.c src/sampler/engine/sample_thread.h \
 	src/sampler/engine/stop_request.c src/sampler/engine/stop_request.h \
 	src/sampler/engine/tick.c src/sampler/engine/tick.h \
 	src/sampler/engine/tick_context.c src/sampler/engine/tick_context.h \
 	src/sampler/sampler.c src/sampler/sampler.h \
 	src/sampler/scheduling/cpu_pinning.c src/sampler/scheduling/cpu_pinning.h \
+	src/sampler/scheduling/probe_schedule.c src/sampler/scheduling/probe_schedule.h \
 	src/sampler/scheduling/schedule.c src/sampler/scheduling/schedule.h \
 	src/sampler/scheduling/watchdog.c src/sampler/scheduling/watchdog.h \
 	src/sampler/sink.c src/sampler/sink.h \

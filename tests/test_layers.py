@@ -8,11 +8,11 @@ import pytest
 from support import ROOT
 
 SOURCE = ROOT / "src"
-USES = {"base": [], "arch": ["base"], "proc": ["arch"], "ptrace": ["proc"], "space": ["proc"], "unwind": ["space"],
-        "symbols": ["space"], "runtimes": ["space"], "profile": ["base"],
-        "stack": ["unwind", "symbols", "runtimes", "profile"], "sampler": ["stack", "ptrace"], "snapshot": ["sampler"],
-        "census": ["runtimes", "ptrace", "profile"], "heap": ["stack", "ptrace"], "maps": ["proc", "profile"],
-        "formats": ["snapshot"], "cli": ["formats", "heap", "census", "maps"]}
+USES = {"base": [], "arch": ["base"], "proc": ["arch"], "ptrace": ["proc"], "perf": ["proc"], "space": ["proc"],
+        "unwind": ["space"], "symbols": ["space"], "runtimes": ["space"], "profile": ["base"],
+        "stack": ["unwind", "symbols", "runtimes", "profile"], "sampler": ["stack", "ptrace", "perf"],
+        "snapshot": ["sampler"], "census": ["runtimes", "ptrace", "profile"], "heap": ["stack", "ptrace"],
+        "maps": ["proc", "profile"], "formats": ["snapshot"], "cli": ["formats", "heap", "census", "maps"]}
 
 
 def reach(folder):

@@ -58,6 +58,7 @@ struct arch {
 	/* Registers and frames */
 	int register_count;
 	const uint8_t *dwarf_numbers; /* by register */
+	const uint8_t *perf_numbers;  /* the same, as perf events number them */
 	uint32_t callee_saved;        /* a bit for each register */
 	uint32_t red_zone_bytes;      /* below SP, which a function may use */
 	uint32_t call_push_bytes;     /* by which a call moves SP, to store the return address */

@@ -13,8 +13,8 @@ enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK 
 #define SYSCALL_KINDS(X) \
 	X(accept) X(accept4) X(access) X(bpf) X(clock_nanosleep) X(close) X(connect) X(epoll_pwait) \
 	X(epoll_pwait2) X(epoll_wait) X(faccessat) X(fallocate) X(fcntl) X(flock) X(fstat) X(fstatfs) \
-	X(ftruncate) X(futex) X(futex_waitv) X(getdents64) X(io_getevents) X(io_pgetevents) \
-	X(io_uring_enter) X(ioctl) X(lstat) X(madvise) X(memfd_create) X(mmap) X(mq_timedreceive) \
+	X(ftruncate) X(futex) X(futex_waitv) X(getdents64) X(getrandom) X(io_getevents) \
+	X(io_pgetevents) X(io_uring_enter) X(ioctl) X(lstat) X(madvise) X(memfd_create) X(mmap) X(mq_timedreceive) \
 	X(msgrcv) X(nanosleep) X(newfstatat) X(pause) X(poll) X(ppoll) X(pread64) X(preadv) X(preadv2) \
 	X(pselect6) X(pwrite64) X(pwritev) X(pwritev2) X(read) X(readlink) X(readlinkat) X(readv) \
 	X(recvfrom) X(recvmmsg) X(recvmsg) X(restart_syscall) X(rt_sigsuspend) X(rt_sigtimedwait) \

@@ -61,6 +61,8 @@ void priority_begin(struct priority *priority, size_t threads)
 	enum { THREADS_OF_A_LONG_TICK = 100 };
 	*priority = (struct priority){ .real_time = priority_claim(),
 				       .used_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) };
+	struct sched_param own;
+	priority->preempts = sched_getparam(0, &own) == 0 && own.sched_priority > 0;
 	set_demoted(priority, priority->real_time && threads > THREADS_OF_A_LONG_TICK);
 }
 

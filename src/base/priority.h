@@ -11,6 +11,7 @@ bool priority_claim(void);
 
 struct priority {
 	bool real_time, demoted;
+	bool preempts; /* it has a real-time priority, pidprof's choice or the user's, but for long ticks */
 	int64_t used_ns;
 };
 

@@ -4,6 +4,7 @@
 #include "cli/log.h"
 #include "proc/access.h"
 #include "proc/kernel.h"
+#include "proc/usage.h"
 
 #include <errno.h>
 
@@ -62,6 +63,8 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 	capture->symbolizer = (struct stack_symbolizer){ .modules = &capture->modules,
 							 .native.use_debuginfod = target->debuginfod };
 	struct process process;
+	if (options->sampling.engine == ENGINE_PERF && perf_find_access(err) == PERF_NO_TIME)
+		return false;
 	if (!(target->command ? launch(capture, target->command, &process, err)
 			      : attach(target, &process, err)))
 		return false;
@@ -70,9 +73,15 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 	if (!capture->command_line)
 		capture->command_line = process_command_line(process_live_thread(&process));
 	memcpy(capture->name, process.name, sizeof capture->name);
+	capture->watches_descendants =
+		!sink && !target->subprocesses && process_open(&capture->process, process.pid);
+	if (capture->watches_descendants && !capture->child)
+		capture->descendants_cpu_ns = process_descendants_cpu_ns(&capture->process);
 	struct sampler_options sampling = {
 		.rate_hz = options->sampling.rate_hz,
 		.duration_ns = options->timing.duration_ns,
+		.engine = options->sampling.engine,
+		.kernel_frames = options->sampling.kernel_frames,
 		.stop_all = options->sampling.stop_all,
 		.subprocesses = target->subprocesses,
 		.own_child = capture->child,
@@ -86,6 +95,8 @@ void capture_deinit(struct capture *capture)
 {
 	if (capture->sampler)
 		sampler_destroy(capture->sampler);
+	if (capture->watches_descendants)
+		process_close(&capture->process);
 	counter_deinit(&capture->counter);
 	stack_symbolizer_deinit(&capture->symbolizer);
 	modules_deinit(&capture->modules);
@@ -144,7 +155,39 @@ void capture_note_omissions(struct capture *capture, const struct batch *batch, 
 		profile_add_note(profile,
 				 "a process ran 32-bit code, which pidprof cannot stop safely or read; "
 				 "its time has no stacks");
+	if (*batch->kernel_frames_lack.text)
+		profile_add_note(profile, "%s", batch->kernel_frames_lack.text);
 	capture_log_notes(capture, profile, first);
+}
+
+static void note_sampling_limits(const struct batch *batch, struct profile *profile)
+{
+	if (batch->met_unplaced)
+		profile_add_note(
+			profile,
+			"[unplaced] is CPU time of threads that moved on before they could be stopped; %s",
+			*batch->perf_refusal.text ? batch->perf_refusal.text
+						  : "run as root, or for native code use --engine perf");
+	if (batch->partial_ticks > batch->facts.ticks / 4)
+		profile_add_note(profile,
+				 "so many threads were waking that each tick read only some of them; their "
+				 "wall times rest on fewer readings than there are samples");
+}
+
+/* The usual mistake with a server that forks its workers. */
+static void note_busy_descendants(struct capture *capture, const struct batch *batch, struct profile *profile)
+{
+	enum { OUTWEIGHS = 10, LEAST_PART_OF_A_CORE = 100 };
+	int64_t before_ns = capture->descendants_cpu_ns;
+	if (!capture->watches_descendants || batch->early)
+		return;
+	capture->descendants_cpu_ns = process_descendants_cpu_ns(&capture->process);
+	if (capture->descendants_cpu_ns - before_ns >
+	    MAX(OUTWEIGHS * (profile->facts.user_ns + profile->facts.system_ns),
+		MAX(profile->facts.duration_ns / LEAST_PART_OF_A_CORE, CPU_NOISE_NS)))
+		profile_add_note(
+			profile,
+			"the target's child processes did nearly all the work; add -s to include them");
 }
 
 static void collect(struct capture *capture, struct batch taken, struct profile *profile)
@@ -154,14 +197,9 @@ static void collect(struct capture *capture, struct batch taken, struct profile 
 	size_t old_notes = profile->notes.count;
 	counts_symbolize(&counts, &batch, &capture->symbolizer, profile);
 	stack_symbolizer_release(&capture->symbolizer, &batch.retired);
+	note_busy_descendants(capture, &batch, profile);
 	capture_note_omissions(capture, &batch, profile, old_notes);
-	if (batch.met_brief_process)
-		profile_add_note(profile, "some processes lived for only a few ticks, and each lost its CPU "
-					  "time after the last; raise --rate");
-	if (!batch.early && counts.fleeting_cpu_ns > MAX(counts.cpu_ns / 4, profile->facts.duration_ns / 100))
-		profile_add_note(profile,
-				 "threads ran for under 100 us at a time, so the calls that they wait in "
-				 "and [unsampled] get CPU time that is their work's; check with perf");
+	note_sampling_limits(&batch, profile);
 	profile->command = profile_add_text(profile, capture->command_line);
 }
 

@@ -12,6 +12,11 @@ struct capture {
 	char *command_line;
 	pid_t child; /* if pidprof started the target */
 	int events;
+	/* Without --subprocesses: the target, and the CPU time of its descendants when the last batch ended.
+	 */
+	bool watches_descendants;
+	struct process process;
+	int64_t descendants_cpu_ns;
 	bool keeps_notes_quiet; /* a message would tear a screen */
 	struct table notes_logged;
 	struct modules modules;

@@ -18,6 +18,13 @@ static const struct saved_fact {
 	{ "pauses", offsetof(struct capture_facts, pauses) },
 	{ "pause_total_ns", offsetof(struct capture_facts, pause_total_ns) },
 	{ "pause_worst_ns", offsetof(struct capture_facts, pause_worst_ns) },
+	{ "cpu_samples", offsetof(struct capture_facts, cpu_samples) },
+	{ "lost_records", offsetof(struct capture_facts, lost_records) },
+	{ "accounted_ns", offsetof(struct capture_facts, accounted_ns) },
+	{ "user_ns", offsetof(struct capture_facts, user_ns) },
+	{ "system_ns", offsetof(struct capture_facts, system_ns) },
+	{ "minor_faults", offsetof(struct capture_facts, minor_faults) },
+	{ "major_faults", offsetof(struct capture_facts, major_faults) },
 };
 
 /* Fills an empty profile from a file, gzipped or not; "-" is standard input. The error names the file. */

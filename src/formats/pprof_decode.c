@@ -216,6 +216,8 @@ static void decode_comment(struct decoder *decoder, const char *comment)
 			      value, SAVED_FORMAT_VERSION);
 	else if (text_starts(key, "command="))
 		profile->command = profile_add_text(profile, value);
+	else if (text_starts(key, "engine="))
+		profile->engine = profile_add_text(profile, value);
 	else if (text_starts(key, "note="))
 		profile_add_note(profile, "%s", value);
 	for (size_t i = 0; i < COUNT_OF(saved_facts); i++)

@@ -160,10 +160,12 @@ static void encode_facts(struct encoder *encoder)
 	message->time_nanos = profile->facts.start_ns;
 	message->duration_nanos = profile->facts.duration_ns;
 
-	message->comment = arena_allocate(&encoder->arena, 2 + COUNT_OF(saved_facts) + profile->notes.count,
+	message->comment = arena_allocate(&encoder->arena, 3 + COUNT_OF(saved_facts) + profile->notes.count,
 					  sizeof *message->comment);
 	add_comment(encoder, "format", quantity_text(SAVED_FORMAT_VERSION, UNIT_COUNT).text);
 	add_comment(encoder, "command", profile_text(profile, profile->command));
+	if (profile->engine)
+		add_comment(encoder, "engine", profile_text(profile, profile->engine));
 	for (size_t i = 0; i < COUNT_OF(saved_facts); i++) {
 		int64_t value = *(const int64_t *)((const char *)&profile->facts + saved_facts[i].offset);
 		if (value)

@@ -16,6 +16,29 @@ static struct short_text time_text(int64_t ns)
 	return quantity_text(ns, UNIT_NANOSECONDS);
 }
 
+static void add_engine(summary *lines, const struct profile *profile)
+{
+	const struct capture_facts *facts = &profile->facts;
+	if (!profile->engine)
+		return;
+	scoped_free char *lost = facts->lost_records
+					 ? text_format(", %" PRId64 " records lost", facts->lost_records)
+					 : text_copy("");
+	add(lines, "Engine",
+	    text_format("%s; %" PRId64 " CPU sample%s%s", profile_text(profile, profile->engine),
+			facts->cpu_samples, facts->cpu_samples == 1 ? "" : "s", lost));
+}
+
+static void add_usage(summary *lines, const struct capture_facts *facts)
+{
+	if (!facts->accounted_ns || facts->accounted_ns != facts->duration_ns)
+		return;
+	add(lines, "Usage",
+	    text_format("user %s, system %s; page faults: %" PRId64 " minor, %" PRId64 " major",
+			time_text(facts->user_ns).text, time_text(facts->system_ns).text, facts->minor_faults,
+			facts->major_faults));
+}
+
 static void add_capture(summary *lines, const struct view *view)
 {
 	const struct capture_facts *facts = &view->profile->facts;
@@ -34,6 +57,7 @@ static void add_capture(summary *lines, const struct view *view)
 		    text_format("%.0f Hz%s; %" PRId64 " ticks, %" PRId64 " missed ticks", rate, asked,
 				facts->ticks, facts->missed_ticks));
 	}
+	add_engine(lines, view->profile);
 	int samples = profile_find_column(view->profile, COLUMN_SAMPLES);
 	if (samples != NO_COLUMN && !view->difference)
 		add(lines, "Samples",
@@ -101,6 +125,8 @@ summary summary_of(const struct view *view)
 		add(&lines, "Command", text_copy(profile_text(profile, profile->command)));
 	add_capture(&lines, view);
 	add(&lines, view->difference ? "Change" : "Total", totals_text(view, view->totals));
+	if (!view->difference && !view->kept)
+		add_usage(&lines, &profile->facts);
 	if (view->difference) {
 		add(&lines, "Base", totals_text(view, view->whole));
 		add(&lines, "Note",

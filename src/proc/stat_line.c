@@ -1,7 +1,10 @@
 #include "proc/stat_line.h"
 
+#include "base/clock.h"
+
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 bool stat_line_split(struct stat_line *line, const char *text)
 {
@@ -21,4 +24,9 @@ bool stat_line_split(struct stat_line *line, const char *text)
 uint64_t stat_line_number(const struct stat_line *line, enum stat_field field)
 {
 	return strtoull(line->fields[field], NULL, 10);
+}
+
+int64_t stat_line_ns(const struct stat_line *line, enum stat_field field)
+{
+	return (int64_t)stat_line_number(line, field) * (SECOND / sysconf(_SC_CLK_TCK));
 }

@@ -9,9 +9,16 @@
 /* As proc(5) numbers them. */
 enum stat_field {
 	STAT_STATE = 3,
+	STAT_PARENT = 4,
 	STAT_FLAGS = 9,
 	STAT_MINOR_FAULTS = 10,
+	STAT_CHILD_MINOR_FAULTS = 11,
 	STAT_MAJOR_FAULTS = 12,
+	STAT_CHILD_MAJOR_FAULTS = 13,
+	STAT_USER_TIME = 14,
+	STAT_SYSTEM_TIME = 15,
+	STAT_CHILD_USER_TIME = 16,
+	STAT_CHILD_SYSTEM_TIME = 17,
 	STAT_THREADS = 20,
 	STAT_START_TIME = 22,
 	STAT_START_STACK = 28,
@@ -30,3 +37,6 @@ struct stat_line {
 must_check bool stat_line_split(struct stat_line *line, const char *text);
 
 uint64_t stat_line_number(const struct stat_line *line, enum stat_field field);
+
+/* For a field that counts clock ticks, which are hundredths of a second. */
+int64_t stat_line_ns(const struct stat_line *line, enum stat_field field);

@@ -18,7 +18,7 @@ enum {
 	PF_KTHREAD = 0x200000
 };
 
-enum { POLICY_DEADLINE = 6 };
+enum { POLICY_DEADLINE = 6, SCHED_FILE_BYTES = 4096 };
 
 static int fd_budget;
 
@@ -29,7 +29,7 @@ void thread_files_set_fd_budget(int budget)
 
 void thread_files_init(struct thread_files *files, const struct process *process, pid_t tid)
 {
-	*files = (struct thread_files){ .process = process, .tid = tid, .fds = { -1, -1, -1 } };
+	*files = (struct thread_files){ .process = process, .tid = tid, .fds = { -1, -1, -1, -1 } };
 }
 
 void thread_files_deinit(struct thread_files *files)
@@ -40,7 +40,7 @@ void thread_files_deinit(struct thread_files *files)
 
 static bool read_file(struct thread_files *files, enum thread_file which, char *text, size_t size)
 {
-	static const char *const names[] = { "schedstat", "syscall", "stat" };
+	static const char *const names[] = { "schedstat", "syscall", "stat", "sched" };
 	int *fd = &files->fds[which];
 	if (*fd < 0) {
 		char path[32];
@@ -67,6 +67,43 @@ bool thread_read_schedstat(struct thread_files *files, struct schedstat *schedst
 	return true;
 }
 
+/* Times are in milliseconds with six decimals, so without the point they are nanoseconds. */
+static bool parse_sched_field(const char **at, const char *key, int64_t *value)
+{
+	const char *line = strstr(*at, key), *colon = line ? strchr(line, ':') : NULL;
+	if (!colon)
+		return false;
+	char *end;
+	*value = strtoll(colon + 1, &end, 10);
+	if (*end == '.')
+		*value = *value * MILLISECOND + strtoll(end + 1, &end, 10);
+	*at = end;
+	return true;
+}
+
+/* The thread's name comes first, and is too short to forge a key. */
+static bool parse_sched(const char *text, struct sched_details *details)
+{
+	return parse_sched_field(&text, "\nse.exec_start   ", &details->updated_ns) &&
+	       parse_sched_field(&text, "\nse.sum_exec_runtime", &details->cpu_ns) &&
+	       parse_sched_field(&text, "\nnr_voluntary_switches", &details->waits) &&
+	       parse_sched_field(&text, "\nnr_involuntary_switches", &details->preemptions);
+}
+
+bool thread_read_sched(struct thread_files *files, struct sched_details *details)
+{
+	char text[SCHED_FILE_BYTES];
+	return read_file(files, THREAD_SCHED, text, sizeof text) && parse_sched(text, details);
+}
+
+bool sched_file_read(int fd, struct sched_details *details)
+{
+	char text[SCHED_FILE_BYTES];
+	ssize_t length = pread(fd, text, sizeof text - 1, 0);
+	text[MAX(length, 0)] = 0;
+	return parse_sched(text, details);
+}
+
 bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 {
 	char text[1024];
@@ -89,6 +126,8 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 		.blocked_signals = stat_line_number(&line, STAT_BLOCKED_SIGNALS),
 		.page_faults = stat_line_number(&line, STAT_MINOR_FAULTS) +
 			       stat_line_number(&line, STAT_MAJOR_FAULTS),
+		.user_ns = stat_line_ns(&line, STAT_USER_TIME),
+		.system_ns = stat_line_ns(&line, STAT_SYSTEM_TIME),
 		.threads = stat_line_number(&line, STAT_THREADS),
 	};
 	memcpy(stat->name, line.name, MIN(line.name_size, sizeof stat->name - 1));

@@ -4,7 +4,7 @@
 #include "arch/arch.h"
 #include "proc/process.h"
 
-enum thread_file { THREAD_SCHEDSTAT, THREAD_SYSCALL, THREAD_STAT, THREAD_FILE_COUNT };
+enum thread_file { THREAD_SCHEDSTAT, THREAD_SYSCALL, THREAD_STAT, THREAD_SCHED, THREAD_FILE_COUNT };
 
 struct thread_files {
 	const struct process *process;
@@ -21,6 +21,14 @@ struct schedstat {
 	int64_t cpu_ns, queued_ns, timeslices;
 };
 
+/* From the sched file, which takes three times as long to read, and which some kernels lack. */
+struct sched_details {
+	int64_t updated_ns; /* by its CPU's own clock: when it last got or left the CPU, or was charged for it
+			     */
+	int64_t cpu_ns;
+	int64_t waits, preemptions; /* how often it has left a CPU, for each reason */
+};
+
 enum thread_activity { THREAD_GONE, THREAD_HIDDEN, THREAD_RUNNABLE, THREAD_BLOCKED };
 
 struct thread_stat {
@@ -30,6 +38,7 @@ struct thread_stat {
 	int cpu;                  /* that it is on, or was on last */
 	uint64_t blocked_signals; /* but for the real-time ones */
 	uint64_t page_faults;
+	int64_t user_ns, system_ns;
 	size_t threads; /* of its process */
 };
 
@@ -40,7 +49,11 @@ void thread_files_init(struct thread_files *files, const struct process *process
 void thread_files_deinit(struct thread_files *files);
 
 must_check bool thread_read_schedstat(struct thread_files *files, struct schedstat *schedstat);
+must_check bool thread_read_sched(struct thread_files *files, struct sched_details *details);
 must_check bool thread_read_stat(struct thread_files *files, struct thread_stat *stat);
+
+/* The same of an open sched file, such as the caller's own. */
+must_check bool sched_file_read(int fd, struct sched_details *details);
 
 /* For a blocked thread, fills in its call and the registers that the kernel shows. */
 enum thread_activity thread_locate(struct thread_files *files, struct system_call *call,

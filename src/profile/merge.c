@@ -172,7 +172,7 @@ static bool add_samples(struct profile *to, const struct profile *from, enum rel
 
 static bool merge(struct profile *to, const struct profile *from, enum relation relation, struct error *err)
 {
-	const char *command = profile_text(from, from->command);
+	const char *command = profile_text(from, from->command), *engine = profile_text(from, from->engine);
 	if (!to->column_count) {
 		for (int column = 0; column < from->column_count; column++)
 			profile_add_column(to, profile_text(from, from->columns[column].type),
@@ -184,6 +184,8 @@ static bool merge(struct profile *to, const struct profile *from, enum relation 
 		return false;
 	if (!text_equal(profile_text(to, to->command), command))
 		to->command = profile_add_text(to, "(several)");
+	bool same_engine = !to->facts.duration_ns || text_equal(profile_text(to, to->engine), engine);
+	to->engine = profile_add_text(to, same_engine ? engine : "(several)");
 	vec_each (note, &from->notes)
 		profile_add_note(to, "%s", profile_text(from, *note));
 	capture_facts_add(&to->facts, &from->facts);

@@ -173,6 +173,13 @@ void capture_facts_add(struct capture_facts *to, const struct capture_facts *mor
 	add_saturating(&to->missed_ticks, more->missed_ticks);
 	add_saturating(&to->pauses, more->pauses);
 	add_saturating(&to->pause_total_ns, more->pause_total_ns);
+	add_saturating(&to->cpu_samples, more->cpu_samples);
+	add_saturating(&to->lost_records, more->lost_records);
+	add_saturating(&to->accounted_ns, more->accounted_ns);
+	add_saturating(&to->user_ns, more->user_ns);
+	add_saturating(&to->system_ns, more->system_ns);
+	add_saturating(&to->minor_faults, more->minor_faults);
+	add_saturating(&to->major_faults, more->major_faults);
 	to->pause_worst_ns = MAX(to->pause_worst_ns, more->pause_worst_ns);
 }
 

@@ -27,8 +27,9 @@ enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0 };
 #define LABEL_PERMISSIONS "permissions"
 #define LABEL_BASE "pprof::base"
 
-/* The path of the mapping that Python frames are in. */
+/* The paths of the mappings that Python's frames and the kernel's are in. */
 #define MAPPING_PYTHON "[python]"
+#define MAPPING_KERNEL "[kernel]"
 /* And those of frames that are a type, or a part of the address space. */
 #define MAPPING_TYPES "[types]"
 #define MAPPING_MEMORY "[memory]"
@@ -81,6 +82,9 @@ struct capture_facts {
 	int64_t start_ns, duration_ns, rate_hz;
 	int64_t ticks, missed_ticks;
 	int64_t pauses, pause_total_ns, pause_worst_ns;
+	int64_t cpu_samples, lost_records;
+	/* From the kernel's accounting, over `accounted_ns` of the duration. */
+	int64_t accounted_ns, user_ns, system_ns, minor_faults, major_faults;
 };
 
 struct profile {
@@ -91,6 +95,7 @@ struct profile {
 	struct column columns[COLUMN_LIMIT];
 	int column_count, default_column;
 	uint32_t command;
+	uint32_t engine;  /* which took the CPU samples, and why */
 	uint32_t program; /* the main executable's mapping */
 	id_vec notes;     /* what a reader must know to judge the figures */
 	struct capture_facts facts;

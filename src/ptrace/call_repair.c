@@ -75,3 +75,20 @@ bool call_repair(struct stop *stop)
 		descriptor_clear_error(stop->pid, first_argument);
 	return false;
 }
+
+/* A long transfer checks for signals after each page, and returns what it has done. */
+static bool was_cut_short(const struct stop *stop)
+{
+	enum syscall_kind kind = stop->state.call.kind;
+	int64_t result = stop_call_result(stop);
+	bool has_length =
+		kind == CALL_read || kind == CALL_write || kind == CALL_sendto || kind == CALL_getrandom;
+	return has_length && result > 0 && result % MIN_PAGE_BYTES == 0 &&
+	       (uint64_t)result < stop->state.call.arguments[kind == CALL_getrandom ? 1 : 2];
+}
+
+bool call_is_disturbed_by_stops(const struct stop *stop)
+{
+	return stop->state.call.number >= 0 &&
+	       (stop->rerun_pause_ns || cut_batch_short(stop) || was_cut_short(stop));
+}

@@ -11,3 +11,6 @@
  * it would never end if each tick stopped it. Safe in a signal handler.
  */
 bool call_repair(struct stop *stop);
+
+/* Whether the stop shows that the thread makes calls which stops can change in spite of any repair. */
+bool call_is_disturbed_by_stops(const struct stop *stop);

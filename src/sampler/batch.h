@@ -9,8 +9,10 @@
 struct batch {
 	struct table stacks;
 	struct capture_facts facts;
-	bool met_brief_process, met_32_bit;
-	struct error unsupported_python, refused_descendant; /* or "" */
+	char engine[256];      /* which took the CPU samples, and why */
+	int64_t partial_ticks; /* that had no time to read every thread */
+	bool met_32_bit, met_unplaced;
+	struct error unsupported_python, refused_descendant, perf_refusal, kernel_frames_lack; /* or "" */
 	bool early; /* it was taken before its interval ended, only so that what follows can be freed */
 	/* No later batch refers to these. */
 	module_vec retired; /* for stack_symbolizer_release */
@@ -21,3 +23,4 @@ void batch_deinit(struct batch *batch);
 
 /* The id of a stack that consists of that marker. */
 uint32_t batch_marker_stack(struct batch *batch, enum marker marker);
+bool batch_stack_is_marker(const struct batch *batch, uint32_t stack);

@@ -4,6 +4,9 @@
 #include "base/file.h"
 #include "base/rlimits.h"
 #include "base/worker.h"
+#include "sampler/engine/engine.h"
+#include "sampler/engine/probe.h"
+#include "sampler/engine/run_state.h"
 #include "sampler/engine/stop_request.h"
 #include "sampler/engine/tick.h"
 #include "sampler/scheduling/schedule.h"
@@ -16,12 +19,17 @@
 
 #define OVERRUN_NS (50 * MILLISECOND)
 
+/* Between ticks, while engine_is_quiet. Waking costs more than a sample from a perf event does. */
+#define QUIET_SPAN_NS (10 * MILLISECOND)
+
 enum command { COMMAND_NONE, COMMAND_TAKE, COMMAND_STOP };
 
 struct sampler {
 	struct sampler_options options;
 	struct process_tree tree;
 	struct tick_context context;
+	struct perf_source perf;
+	struct schedule schedule;
 	int64_t deadline_ns, batch_start_ns, garbage_due_ns;
 	_Atomic bool has_garbage;
 	bool taking_early;
@@ -52,6 +60,9 @@ struct sampler *sampler_create(struct process process, struct modules *modules, 
 	sem_init(&sampler->answered, 0, 0);
 	thread_files_set_fd_budget(fd_ceiling(FD_FOR_SPEED));
 	tick_context_init(&sampler->context, options->own_child ? process.pid : 0);
+	sampler->context.choice.asked = options->engine;
+	sampler->context.kernel_frames = options->kernel_frames;
+	sampler->context.stop_all = options->stop_all;
 	process_tree_init(&sampler->tree, process, modules, sink, options->subprocesses, options->own_child);
 	return sampler;
 }
@@ -80,10 +91,23 @@ static void begin_batch(struct sampler *sampler, int64_t now_ns)
 		facts->start_ns = clock_read(CLOCK_REALTIME);
 }
 
+static void count_ticks(struct sampler *sampler, int64_t ticks)
+{
+	sampler->context.batch.facts.ticks += ticks;
+	sampler->ticks += ticks;
+	sampler->samples += ticks * (int64_t)process_tree_count_threads(&sampler->tree);
+}
+
 static void end_batch(struct sampler *sampler, int64_t now_ns)
 {
-	process_tree_report(&sampler->tree, &sampler->context.batch, moment_at(sampler, now_ns));
-	sampler->context.batch.facts.duration_ns += MAX(now_ns - sampler->batch_start_ns, 0);
+	struct tick_context *context = &sampler->context;
+	int64_t window_ns = MAX(now_ns - sampler->batch_start_ns, 0);
+	count_ticks(sampler, schedule_pass_quiet(&sampler->schedule, now_ns));
+	perf_source_read(&sampler->perf, context, &sampler->tree, now_ns);
+	process_tree_report(&sampler->tree, &context->batch, moment_at(sampler, now_ns), MAX(window_ns, 1));
+	context->batch.facts.duration_ns += window_ns;
+	context->batch.facts.accounted_ns += window_ns;
+	engine_describe(context, &sampler->perf, &context->batch);
 }
 
 static struct batch hand_over(struct sampler *sampler)
@@ -121,15 +145,31 @@ static void check_for_garbage(struct sampler *sampler)
 		began_ns + MIN(MAX(GARBAGE_CHECK_NS, TIME_SHARE * (clock_now() - began_ns)), SECOND);
 }
 
-static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now_ns)
+/* Before the tick's probe, whose stop is the tick's own to wait for. */
+static void begin_tick(struct sampler *sampler, int64_t now_ns)
+{
+	enum { SMOOTHING = 8 };
+	struct tick_context *context = &sampler->context;
+	int64_t quiet = schedule_pass_quiet(&sampler->schedule, now_ns), last_ns = context->now.ns,
+		period_ns = SECOND / sampler->options.rate_hz;
+	count_ticks(sampler, quiet);
+	context->now = moment_at(
+		sampler, schedule_take(&sampler->schedule, now_ns, &context->batch.facts.missed_ticks));
+	context->tick_span_ns +=
+		(MIN(MAX(context->now.ns - last_ns, period_ns), SMOOTHING * context->tick_span_ns) -
+		 context->tick_span_ns) /
+		SMOOTHING;
+	context->tick_ns = now_ns;
+	CPU_ZERO(&context->taken_cpus);
+	if (now_ns < context->contended_until_ns && context->probes.due_ns == NEVER)
+		run_state_read_own_switch(context);
+}
+
+static void tick(struct sampler *sampler)
 {
 	struct tick_context *context = &sampler->context;
-	context->now =
-		moment_at(sampler, schedule_take(schedule, now_ns, &context->batch.facts.missed_ticks));
-	context->tick_ns = context->woke_ns = now_ns;
 	tick_context_begin_busy(context);
 	process_tree_update(&sampler->tree, &context->batch, context->now);
-	size_t threads = process_tree_count_threads(&sampler->tree);
 	tick_context_end_busy(context);
 	if (sampler->options.stop_all)
 		tick_all_at_once(context, &sampler->tree.processes);
@@ -141,13 +181,14 @@ static void tick(struct sampler *sampler, struct schedule *schedule, int64_t now
 	if (has_new_threads)
 		tick_new_threads(context, &sampler->tree.processes);
 	tick_context_begin_busy(context);
+	engine_update(context, &sampler->perf, &sampler->tree);
+	perf_source_read(&sampler->perf, context, &sampler->tree, sampler->deadline_ns);
+	count_ticks(sampler, 1);
 	process_tree_sweep(&sampler->tree, &context->batch, context->now);
-	if (now_ns >= sampler->garbage_due_ns)
+	if (context->tick_ns >= sampler->garbage_due_ns)
 		check_for_garbage(sampler);
 	tick_context_end_busy(context);
-	context->batch.facts.ticks++;
-	sampler->ticks++;
-	sampler->samples += (int64_t)threads;
+	probe_schedule_update(&context->probes, sampler->options.rate_hz, context->tick_ns);
 }
 
 /* False if told to stop. */
@@ -173,42 +214,82 @@ static void drain(struct tick_context *context)
 }
 
 /* CPU totals are read at the real end, so a capture that overran must not claim the planned one. */
-static int64_t finish(struct sampler *sampler, struct schedule *schedule, int64_t planned_ns,
-		      int64_t since_ns)
+static int64_t finish(struct sampler *sampler, int64_t planned_ns, int64_t since_ns)
 {
 	drain(&sampler->context);
 	int64_t end_ns = clock_now() - since_ns > OVERRUN_NS ? clock_now() : planned_ns;
-	sampler->context.batch.facts.missed_ticks += schedule_skip_to(schedule, end_ns);
+	count_ticks(sampler, schedule_pass_quiet(&sampler->schedule, end_ns));
+	sampler->context.batch.facts.missed_ticks += schedule_skip_to(&sampler->schedule, end_ns);
 	return end_ns;
+}
+
+/* A real-time thread that never slept would starve the target of a core. */
+static void plan_next_tick(struct sampler *sampler)
+{
+	struct schedule *schedule = &sampler->schedule;
+	int64_t done_ns = clock_now(), took_ns = done_ns - sampler->context.tick_ns;
+	priority_adjust(&sampler->context.priority, took_ns);
+	schedule->due_ns =
+		MAX(schedule->due_ns, done_ns + MIN(took_ns, SECOND / sampler->options.rate_hz) / 4);
+	if (engine_is_quiet(&sampler->context))
+		schedule_put_off(schedule, QUIET_SPAN_NS);
+}
+
+/* True if it has woken for a probe. */
+static bool sleep_until_due(struct sampler *sampler)
+{
+	struct tick_context *context = &sampler->context;
+	if (perf_source_is_open(&sampler->perf) && clock_now() >= sampler->perf.due_ns) {
+		tick_context_begin_busy(context);
+		perf_source_read(&sampler->perf, context, &sampler->tree, sampler->deadline_ns);
+		tick_context_end_busy(context);
+	}
+	probe_schedule_plan(&context->probes, &sampler->schedule, &context->pinning);
+	int64_t due_ns = MIN(MIN(sampler->schedule.due_ns, context->probes.due_ns), sampler->deadline_ns);
+	return tick_wait(context,
+			 perf_source_is_open(&sampler->perf) ? MIN(due_ns, sampler->perf.due_ns) : due_ns);
 }
 
 /* Returns the time at which sampling ended. */
 static int64_t sample(struct sampler *sampler, int64_t start_ns)
 {
-	struct schedule schedule;
-	schedule_init(&schedule, start_ns, sampler->options.rate_hz);
+	struct tick_context *context = &sampler->context;
 	int64_t elapsed_before = sampler->elapsed_ns;
-	for (bool first = true;; first = false) {
-		bool go_on = serve_command(sampler);
-		int64_t now_ns = clock_now();
-		if (!first && (!go_on || now_ns >= sampler->deadline_ns)) {
-			now_ns = MIN(now_ns, sampler->deadline_ns);
-			return finish(sampler, &schedule, now_ns, now_ns);
-		}
-		if (now_ns >= schedule.due_ns) {
-			tick(sampler, &schedule, now_ns);
+	run_state_note_waking(context, start_ns);
+	for (bool probes = false;;) {
+		int64_t now_ns = context->woke_ns;
+		bool ticks = now_ns >= sampler->schedule.due_ns && now_ns < sampler->deadline_ns;
+		if (ticks)
+			begin_tick(sampler, now_ns);
+		if (probes)
+			probe(context, &sampler->tree.processes);
+		if (ticks) {
+			tick(sampler);
 			sampler->elapsed_ns = elapsed_before + now_ns - start_ns;
 			if (!process_tree_is_alive(&sampler->tree))
-				return finish(sampler, &schedule, sampler->context.now.ns, now_ns);
-			/* A real-time thread that never slept would starve the target of a core. */
-			int64_t done_ns = clock_now();
-			priority_adjust(&sampler->context.priority, done_ns - now_ns);
-			schedule.due_ns =
-				MAX(schedule.due_ns,
-				    done_ns + MIN(done_ns - now_ns, SECOND / sampler->options.rate_hz) / 4);
+				return finish(sampler, context->now.ns, now_ns);
+			plan_next_tick(sampler);
 		}
-		if (sampler->command == COMMAND_NONE)
-			tick_wait(&sampler->context, MIN(schedule.due_ns, sampler->deadline_ns));
+		if (!serve_command(sampler) || clock_now() >= sampler->deadline_ns) {
+			now_ns = MIN(clock_now(), sampler->deadline_ns);
+			return finish(sampler, now_ns, now_ns);
+		}
+		probes = sleep_until_due(sampler);
+	}
+}
+
+/* Even the briefest capture is to have a sample from the perf events of each running thread. */
+static void start_engine(struct sampler *sampler)
+{
+	struct tick_context *context = &sampler->context;
+	int64_t period_ns = SECOND / sampler->options.rate_hz;
+	context->batch.facts.rate_hz = sampler->options.rate_hz;
+	context->tick_span_ns = period_ns;
+	context->now = moment_at(sampler, clock_now());
+	engine_update(context, &sampler->perf, &sampler->tree);
+	if (perf_source_is_open(&sampler->perf) && sampler->options.duration_ns < MICROSECOND) {
+		struct timespec nap = timespec_of(4 * period_ns);
+		nanosleep(&nap, NULL);
 	}
 }
 
@@ -217,8 +298,11 @@ static void *run(void *argument)
 	struct sampler *sampler = argument;
 	pthread_setname_np(pthread_self(), "pidprof sampler");
 	process_tree_begin(&sampler->tree, moment_at(sampler, clock_now()));
+	start_engine(sampler);
+	process_tree_start_counting(&sampler->tree, moment_at(sampler, clock_now()));
 	priority_begin(&sampler->context.priority, process_tree_count_threads(&sampler->tree));
 	int64_t start_ns = clock_now();
+	schedule_init(&sampler->schedule, start_ns, sampler->options.rate_hz);
 	if (!sampler->deadline_ns)
 		sampler->deadline_ns = sampler->options.duration_ns == NEVER
 					       ? NEVER
@@ -229,6 +313,9 @@ static void *run(void *argument)
 	tick_context_begin_busy(&sampler->context);
 	end_batch(sampler, end_ns);
 	tick_context_end_busy(&sampler->context);
+	perf_source_close(&sampler->perf);
+	fd_release(&sampler->context.own_sched);
+	cpu_pinning_release(&sampler->context.pinning);
 	sampler->sampling = false;
 	if (sampler->command != COMMAND_STOP)
 		eventfd_write(sampler->done_fd, 1);

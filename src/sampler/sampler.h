@@ -4,13 +4,15 @@
  */
 #pragma once
 
+#include "sampler/engine/choice.h"
 #include "sampler/sink.h"
 #include "space/modules.h"
 
 struct sampler_options {
 	int rate_hz;
 	int64_t duration_ns; /* or NEVER */
-	bool stop_all, subprocesses;
+	enum engine engine;
+	bool stop_all, subprocesses, kernel_frames;
 	bool own_child; /* pidprof started the target */
 };
 

@@ -1,6 +1,7 @@
 /*
- * What the sampler emits: timed samples, and the kernel's account of each thread's CPU time. A sink consumes
- * them. counting/ adds them up for a profile; snapshot/live.c keeps one for each thread.
+ * What the sampler emits: timed samples for wall time, CPU samples, and the kernel's account of each thread's
+ * CPU time. A sink consumes them. counting/ adds them up for a profile; snapshot/live.c keeps one for each
+ * thread.
  *
  * The calls come from the sampler's thread, or from sampler_take's caller once that has stopped. They delay
  * the next tick, so they must be quick.
@@ -13,6 +14,18 @@
 #include "stack/identity.h"
 
 enum state { STATE_RUNNING, STATE_QUEUED, STATE_SLEEPING, STATE_UNINTERRUPTIBLE, STATE_STOPPED };
+
+/*
+ * A runnable thread is seldom stopped just to learn its stack. These stand in: it has one of the stacks of
+ * its CPU samples, or it has been woken and still has the stack of one of its waits.
+ */
+#define STACK_OF_CPU_SAMPLES NO_ID
+#define STACK_OF_WAITS (NO_ID - 1)
+
+static inline bool stack_is_known(uint32_t stack)
+{
+	return stack < STACK_OF_WAITS;
+}
 
 /* What a thread was seen doing. It can be a table's key. */
 struct observation {
@@ -38,6 +51,15 @@ struct timed_sample {
 	struct moment from, to;
 };
 
+/* A thread's stack at an instant when it had a CPU. */
+struct cpu_sample {
+	uint32_t stack;
+	uint8_t gil;
+	bool in_kernel;    /* the stack ends in kernel frames */
+	bool timed;        /* the same stack also goes into a timed sample */
+	int64_t weight_ns; /* the CPU time that such a sample stands for, on average */
+};
+
 enum thread_fate { THREAD_LIVES, THREAD_ENDED, THREAD_ENDED_WITH_PROCESS };
 
 /* A sink may keep what it likes for each thread and each process, behind a pointer that starts as NULL. */
@@ -47,8 +69,10 @@ typedef void *sink_state;
 struct thread_report {
 	struct identity identity;
 	enum thread_fate fate;
-	bool short_lived;      /* it began during the capture, only a few ticks ago */
-	struct schedstat used; /* since its last report */
+	bool short_lived;    /* it began during the capture, only a few ticks ago */
+	int64_t cpu_ns;      /* since its last report */
+	int64_t window_ns;   /* the length of the batch, if that ends here; otherwise 0 */
+	double unseen_share; /* of the CPU time: system time, where only user time may be sampled */
 	sink_state *state, *process_state;
 };
 
@@ -57,8 +81,9 @@ struct process_report {
 	pid_t pid;
 	const char *name;
 	bool ended;
-	int64_t unclaimed_cpu_ns; /* used by threads after their last reading, or by threads that no tick saw
-				   */
+	int64_t unclaimed_cpu_ns; /* of threads after their last reading, or of those that no tick saw */
+	int64_t children_cpu_ns;  /* the same of child processes */
+	double unseen_share;
 	sink_state *state;
 };
 
@@ -67,6 +92,7 @@ struct process_report {
 
 struct sample_sink {
 	void (*add_sample)(struct sample_sink *self, sink_state *thread, const struct timed_sample *sample);
+	void (*add_cpu_sample)(struct sample_sink *self, sink_state *thread, const struct cpu_sample *sample);
 	void (*report_thread)(struct sample_sink *self, struct batch *batch,
 			      const struct thread_report *report);
 	void (*forget_thread)(sink_state thread);
@@ -75,7 +101,7 @@ struct sample_sink {
 			       const struct process_report *report);
 	void (*forget_process)(sink_state process);
 	/* The batch is about to be returned by sampler_take; later calls belong to the next. */
-	void (*end_batch)(struct sample_sink *self, const struct batch *batch);
+	void (*end_batch)(struct sample_sink *self, struct batch *batch);
 };
 
 /* As profiles and dumps show them. The last two may be "". */

@@ -1,28 +1,54 @@
 #include "snapshot/live.h"
 
+struct sightings {
+	bool seen;
+	struct observation observation;
+	struct cpu_sample latest;
+};
+
+static struct sightings *sightings_of(sink_state *thread)
+{
+	if (!*thread)
+		*thread = allocate(1, sizeof(struct sightings));
+	return *thread;
+}
+
 static void add_sample(struct sample_sink *sink, sink_state *thread, const struct timed_sample *sample)
 {
 	(void)sink;
 	if (sample->to.tick == sample->from.tick)
 		return;
-	if (!*thread)
-		*thread = allocate(1, sizeof sample->observation);
-	*(struct observation *)*thread = sample->observation;
+	sightings_of(thread)->seen = true;
+	sightings_of(thread)->observation = sample->observation;
+}
+
+static void add_cpu_sample(struct sample_sink *sink, sink_state *thread, const struct cpu_sample *sample)
+{
+	(void)sink;
+	if (!sample->timed)
+		sightings_of(thread)->latest = *sample;
 }
 
 static void report_thread(struct sample_sink *sink, struct batch *batch, const struct thread_report *report)
 {
 	(void)batch;
-	scoped_free struct observation *observation = *report->state;
+	scoped_free struct sightings *sightings = sightings_of(report->state);
 	*report->state = NULL;
-	if (observation)
+	/* A thread stops only on its way out of the kernel, so just a perf event shows what it was doing
+	 * there. */
+	bool in_kernel = sightings->latest.in_kernel && sightings->observation.state == STATE_RUNNING;
+	if (in_kernel)
+		sightings->observation = (struct observation){ sightings->latest.stack, NO_SYSCALL,
+							       STATE_RUNNING, sightings->latest.gil };
+	if (sightings->seen || in_kernel)
 		vec_push(&((struct snapshot_sink *)sink)->threads,
-			 (struct seen_thread){ report->identity, *observation });
+			 (struct seen_thread){ report->identity, sightings->observation });
 }
 
 void snapshot_sink_init(struct snapshot_sink *sink)
 {
-	*sink = (struct snapshot_sink){ .sink = { add_sample, report_thread, .forget_thread = free } };
+	*sink = (struct snapshot_sink){ .sink = { add_sample, add_cpu_sample, report_thread,
+						  .forget_thread = free } };
 }
 
 void snapshot_sink_deinit(struct snapshot_sink *sink)

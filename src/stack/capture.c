@@ -2,11 +2,13 @@
 
 #include "base/clock.h"
 #include "stack/interleave.h"
+#include "stack/raw_stack.h"
 
 void stack_capture_deinit(struct stack_capture *capture)
 {
 	stack_copy_deinit(&capture->stack);
 	vec_deinit(&capture->python.frames);
+	vec_deinit(&capture->kernel);
 }
 
 void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
@@ -79,6 +81,12 @@ static const struct native_stack *unwind_with_current_modules(struct stack_captu
 	return unwind_native(capture, false);
 }
 
+static void add_kernel_frames(const struct stack_capture *capture, word_vec *raw)
+{
+	for (size_t i = capture->kernel.count; i--;)
+		vec_push(raw, raw_kernel(capture->kernel.items[i]));
+}
+
 /* Fills the walker's `raw`. False if another copy would have better Python frames. */
 static bool join_python(struct stack_capture *capture)
 {
@@ -90,6 +98,7 @@ static bool join_python(struct stack_capture *capture)
 	const struct build *build = process->python.interpreter.build;
 	python_stack_confirm(subject, python);
 	interleave(&walker->native, python, build, &walker->pythons.store, &walker->raw);
+	add_kernel_frames(capture, &walker->raw);
 	python_thread_refresh_name(subject);
 	subject.thread->search =
 		!python->frames.count && !python->searched && count_eval_frames(&walker->native, build);
@@ -141,4 +150,21 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 		thread->blocked_registers_failed = native->end != UNWIND_REACHED_ROOT;
 	}
 	return needs_registers ? CAPTURE_NEEDS_REGISTERS : CAPTURE_IS_BEST;
+}
+
+void stack_capture_unwind_bytes(struct stack_capture *capture, const uint8_t *bytes, size_t size)
+{
+	struct stack_process *process = capture->thread->process;
+	struct stack_walker *walker = process->walker;
+	/* The bytes are only borrowed: a walk reads few of them, and a copy would touch them all. */
+	struct stack_copy own = capture->stack;
+	capture->stack = (struct stack_copy){
+		.parts = { { capture->registers.value[REGISTER_SP], { (uint8_t *)bytes, size, size } } },
+		.space = &process->space,
+	};
+	unwind_with_current_modules(capture);
+	capture->stack = own;
+	stack_process_find_runtimes(process);
+	interleave(&walker->native, &(struct python_stack){ 0 }, NULL, NULL, &walker->raw);
+	add_kernel_frames(capture, &walker->raw);
 }

@@ -19,6 +19,7 @@ struct stack_capture {
 	enum register_source source;
 	struct stack_copy stack;
 	struct python_stack python;
+	kernel_stack kernel; /* filled by the caller, or empty */
 };
 
 /* What would give a better stack than the one that was found. */
@@ -30,5 +31,11 @@ void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 
 /* Leaves the stack in the walker's `raw`. */
 enum capture_advice stack_capture_unwind(struct stack_capture *capture);
+
+/*
+ * The same for a stack that the kernel copied some time ago, from the stack pointer up. Its Python frames are
+ * gone by now, so it gets none.
+ */
+void stack_capture_unwind_bytes(struct stack_capture *capture, const uint8_t *bytes, size_t size);
 
 void stack_capture_deinit(struct stack_capture *capture);

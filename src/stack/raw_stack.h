@@ -1,4 +1,5 @@
-/* A stack before naming: words, outermost first, each a code address, a Python place or a marker. */
+/* A stack before naming: words, outermost first, each a code address, a Python place, a kernel function or a
+ * marker. */
 #pragma once
 
 #include "runtimes/python/codes.h"
@@ -8,10 +9,21 @@
 enum {
 	RAW_MARKER = MODULE_LIMIT,
 	RAW_PYTHON,
+	RAW_KERNEL,
 	RAW_SAVED /* a frame of a module that is gone; see stack_symbolizer_save */
 };
 
-enum marker { MARKER_TRUNCATED, MARKER_OMITTED, MARKER_UNSAMPLED, MARKER_KERNEL_WORKER, MARKER_32_BIT };
+enum marker {
+	MARKER_TRUNCATED,
+	MARKER_OMITTED,
+	MARKER_UNSAMPLED,
+	MARKER_KERNEL_WORKER,
+	MARKER_32_BIT,
+	MARKER_UNPLACED,
+	MARKER_UNPLACED_WITHOUT_ROOT,
+	MARKER_SYSTEM_TIME,
+	MARKER_ENDED_CHILDREN,
+};
 
 static inline code_address raw_marker(enum marker marker)
 {
@@ -26,6 +38,17 @@ static inline code_address raw_python(const struct python_place *place)
 static inline const struct python_place *raw_python_place(code_address raw)
 {
 	return (const struct python_place *)(uintptr_t)code_offset(raw);
+}
+
+/* The name must last until the stack has been symbolized. */
+static inline code_address raw_kernel(const char *name)
+{
+	return code_address_of(RAW_KERNEL, (uintptr_t)name);
+}
+
+static inline const char *raw_kernel_name(code_address raw)
+{
+	return (const char *)(uintptr_t)code_offset(raw);
 }
 
 /* Interns a copy of a raw stack whose Python places are in `store`. */

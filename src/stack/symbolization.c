@@ -108,6 +108,13 @@ static void name_python(struct symbolization *symbolization, const struct python
 	vec_push(&symbolization->frame_ids, profile_add_frame(profile, frame));
 }
 
+static void name_kernel(struct symbolization *symbolization, const char *function)
+{
+	scoped_free char *name = text_format("%s_[k]", function);
+	vec_push(&symbolization->frame_ids,
+		 profile_add_item(symbolization->profile, MAPPING_KERNEL, name, 0));
+}
+
 code_address stack_symbolizer_save(struct stack_symbolizer *symbolizer, code_address raw)
 {
 	if (!symbolizer->saved)
@@ -152,9 +159,15 @@ static void name_saved(struct symbolization *symbolization, uint32_t stack)
 static struct frame_run frames_of(struct symbolization *symbolization, code_address raw)
 {
 	static const char *const markers[] = {
-		[MARKER_TRUNCATED] = FRAME_TRUNCATED, [MARKER_OMITTED] = FRAME_OMITTED,
-		[MARKER_UNSAMPLED] = FRAME_UNSAMPLED, [MARKER_KERNEL_WORKER] = "[kernel worker]",
+		[MARKER_TRUNCATED] = FRAME_TRUNCATED,
+		[MARKER_OMITTED] = FRAME_OMITTED,
+		[MARKER_UNSAMPLED] = FRAME_UNSAMPLED,
+		[MARKER_KERNEL_WORKER] = "[kernel worker]",
 		[MARKER_32_BIT] = "[32-bit program]",
+		[MARKER_UNPLACED] = "[unplaced]",
+		[MARKER_UNPLACED_WITHOUT_ROOT] = "[unplaced: run as root]",
+		[MARKER_SYSTEM_TIME] = "[system time]",
+		[MARKER_ENDED_CHILDREN] = "[short-lived children]",
 	};
 	bool added;
 	struct frame_run *run = table_put(&symbolization->frames, &raw, sizeof raw, &added);
@@ -166,6 +179,8 @@ static struct frame_run frames_of(struct symbolization *symbolization, code_addr
 			 profile_add_marker(symbolization->profile, markers[code_offset(raw)]));
 	else if (code_module(raw) == RAW_PYTHON)
 		name_python(symbolization, raw_python_place(raw));
+	else if (code_module(raw) == RAW_KERNEL)
+		name_kernel(symbolization, raw_kernel_name(raw));
 	else if (code_module(raw) == RAW_SAVED)
 		name_saved(symbolization, (uint32_t)code_offset(raw));
 	else

@@ -11,6 +11,7 @@ void stack_walker_deinit(struct stack_walker *walker)
 {
 	unwind_cache_deinit(&walker->cache);
 	pythons_deinit(&walker->pythons);
+	kernel_names_deinit(&walker->kernel);
 	vec_deinit(&walker->native.frames);
 	vec_deinit(&walker->raw);
 }

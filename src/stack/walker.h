@@ -2,7 +2,7 @@
  * thread. */
 #pragma once
 
-#include "proc/process.h"
+#include "proc/kernel_stack.h"
 #include "runtimes/python/stacks.h"
 #include "stack/copy_plan.h"
 
@@ -11,6 +11,7 @@ struct stack_walker {
 	struct modules *modules;
 	struct unwind_cache cache;
 	struct pythons pythons;
+	struct kernel_names kernel;
 	/* The results of the latest stack_capture_unwind. */
 	struct native_stack native;
 	word_vec raw; /* see raw_stack.h */
@@ -45,6 +46,11 @@ void stack_process_deinit(struct stack_process *process);
 
 /* Looks for an interpreter, if the modules have changed. True if it finds a new one. */
 bool stack_process_find_runtimes(struct stack_process *process);
+
+static inline bool stack_process_runs_python(const struct stack_process *process)
+{
+	return process->python.interpreter.build;
+}
 
 /* Reads the maps again, and then looks for an interpreter. */
 void stack_process_refresh(struct stack_process *process);

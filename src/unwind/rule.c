@@ -10,6 +10,18 @@ int rule_add(struct rule *rule, int to, int from, int64_t offset, bool load)
 	return STEP_SLOT((int)rule->count++);
 }
 
+/*
+ * Late in an epilogue the tables still place a register in the slot from which it has been restored. That is
+ * below the stack pointer, where a copy made by a perf event does not reach.
+ */
+static bool was_popped(const struct rule_step *step, uint64_t slot, const struct registers *registers,
+		       const struct stack_copy *stack)
+{
+	uint64_t sp = registers->value[REGISTER_SP];
+	return slot < sp && sp == stack->parts[0].start && step->to != NO_REGISTER &&
+	       step->to > REGISTER_SP && register_known(registers, step->to);
+}
+
 bool rule_apply(const struct rule *rule, struct registers *registers, struct stack_copy *stack)
 {
 	uint64_t results[RULE_STEP_LIMIT], known = registers->known;
@@ -22,7 +34,9 @@ bool rule_apply(const struct rule *rule, struct registers *registers, struct sta
 		uint64_t base = step->from < REGISTER_LIMIT ? registers->value[step->from]
 							    : results[step->from - REGISTER_LIMIT];
 		results[i] = base + (uint64_t)(int64_t)step->offset;
-		if (step->load && !stack_read_word(stack, results[i], &results[i]))
+		if (step->load && was_popped(step, results[i], registers, stack))
+			results[i] = registers->value[step->to];
+		else if (step->load && !stack_read_word(stack, results[i], &results[i]))
 			continue;
 		known |= UINT64_C(1) << STEP_SLOT(i);
 		if (step->to != NO_REGISTER)

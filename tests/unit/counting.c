@@ -5,12 +5,20 @@
 #include "sampler/counting/counter.h"
 #include "sampler/threads/timeline.h"
 
-enum { PID = 100, OTHER_TID = 101 };
+enum { PID = 100, OTHER_TID = 101, STACKS = 10 };
 
 static void observe(struct timeline *timeline, uint32_t stack, enum state state, int64_t tick, int64_t ns)
 {
-	timeline_observe(timeline, (struct observation){ .stack = stack, .state = (uint8_t)state },
-			 (struct moment){ tick, ns });
+	timeline_observe(
+		timeline,
+		(struct observation){ .stack = stack, .syscall = NO_SYSCALL, .state = (uint8_t)state },
+		(struct moment){ tick, ns });
+}
+
+static void sample_cpu(struct timeline *timeline, uint32_t stack, bool timed, int64_t weight_ns)
+{
+	timeline_add_cpu_sample(timeline,
+				(struct cpu_sample){ stack, .timed = timed, .weight_ns = weight_ns });
 }
 
 static void report(struct timeline *timeline, struct batch *batch, struct thread_report details)
@@ -21,7 +29,7 @@ static void report(struct timeline *timeline, struct batch *batch, struct thread
 	timeline->sink->report_thread(timeline->sink, batch, &details);
 }
 
-static struct counts end_batch(struct counter *counter, const struct batch *batch)
+static struct counts end_batch(struct counter *counter, struct batch *batch)
 {
 	counter->sink.end_batch(&counter->sink, batch);
 	return counter_take(counter);
@@ -35,45 +43,101 @@ static struct weights total_of(const struct counts *counts)
 	return total;
 }
 
-TEST(cpu_time_goes_only_to_running_samples_and_adds_up)
+/* A batch whose first stacks are taken, so that a marker cannot get one of the ids that the tests use. */
+static struct batch new_batch(void)
 {
-	scoped(batch_deinit) struct batch batch = { 0 };
+	struct batch batch = { 0 };
+	for (uint64_t frame = 0; frame < STACKS; frame++)
+		table_intern(&batch.stacks, &frame, sizeof frame);
+	return batch;
+}
+
+static struct weights weights_in(const struct counts *counts, uint32_t stack, enum state state)
+{
+	struct weights total = { 0 };
+	for (uint32_t id = 0; id < table_count(&counts->rows); id++) {
+		const struct counts_row *row = table_key(&counts->rows, id);
+		if (row->observation.stack == stack && row->observation.state == state)
+			weights_add(&total, table_value(&counts->rows, id));
+	}
+	return total;
+}
+
+static void assert_weights(const struct counts *counts, uint32_t stack, enum state state,
+			   struct weights expected)
+{
+	struct weights found = weights_in(counts, stack, state);
+	assert_int_equal(found.samples, expected.samples);
+	assert_int_equal(found.wall_ns, expected.wall_ns);
+	assert_int_equal(found.cpu_ns, expected.cpu_ns);
+}
+
+TEST(cpu_time_is_shared_by_the_weights_of_cpu_samples)
+{
+	scoped(batch_deinit) struct batch batch = new_batch();
 	scoped(counter_deinit) struct counter counter;
 	counter_init(&counter);
 	scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
 	observe(&timeline, 0, STATE_RUNNING, 0, 0);
+	sample_cpu(&timeline, 0, true, 1);
 	observe(&timeline, 9, STATE_RUNNING, 1, 10);
 	observe(&timeline, 1, STATE_QUEUED, 1, 10);
 	observe(&timeline, 2, STATE_RUNNING, 5, 50);
+	sample_cpu(&timeline, 2, true, 2);
 	timeline_close(&timeline, (struct moment){ 7, 75 });
-	report(&timeline, &batch, (struct thread_report){ .used.cpu_ns = 100 });
+	report(&timeline, &batch, (struct thread_report){ .cpu_ns = 100 });
 	scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
-	const struct weights expected[] = { { 1, 10, 33 }, { 4, 40, 0 }, { 2, 25, 67 } };
-	assert_int_equal(table_count(&counts.rows), COUNT_OF(expected));
-	for (uint32_t id = 0; id < COUNT_OF(expected); id++)
-		assert_memory_equal(table_value(&counts.rows, id), &expected[id], sizeof *expected);
+	assert_int_equal(table_count(&counts.rows), 3);
+	assert_weights(&counts, 0, STATE_RUNNING, (struct weights){ 1, 10, 33 });
+	assert_weights(&counts, 1, STATE_QUEUED, (struct weights){ 4, 40, 0 });
+	assert_weights(&counts, 2, STATE_RUNNING, (struct weights){ 2, 25, 67 });
 }
 
-TEST(waits_too_short_to_sample_are_taken_from_the_kernels_total)
+TEST(wall_time_without_a_stack_goes_to_the_stacks_that_it_stands_for)
 {
-	/* Of 1,000 ns seen running: the kernel's CPU and waiting times, and what is then left running. */
-	const int64_t cases[][3] = {
-		{ 600, 400, 600 }, { 600, 900, 600 }, { 300, 400, 600 }, { 900, 50, 1000 }
-	};
+	scoped(batch_deinit) struct batch batch = new_batch();
+	scoped(counter_deinit) struct counter counter;
+	counter_init(&counter);
+	scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
+	observe(&timeline, STACK_OF_CPU_SAMPLES, STATE_RUNNING, 0, 0);
+	sample_cpu(&timeline, 1, false, 30);
+	observe(&timeline, STACK_OF_CPU_SAMPLES, STATE_QUEUED, 8, 80);
+	observe(&timeline, 3, STATE_SLEEPING, 13, 130);
+	sample_cpu(&timeline, 2, false, 10);
+	observe(&timeline, STACK_OF_WAITS, STATE_QUEUED, 20, 200);
+	timeline_close(&timeline, (struct moment){ 22, 220 });
+	report(&timeline, &batch, (struct thread_report){ .cpu_ns = 80, .unseen_share = 0.5 });
+	scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
+	assert_weights(&counts, 1, STATE_RUNNING, (struct weights){ 3, 30, 30 });
+	assert_weights(&counts, 2, STATE_RUNNING, (struct weights){ 1, 10, 10 });
+	assert_weights(&counts, batch_marker_stack(&batch, MARKER_SYSTEM_TIME), STATE_RUNNING,
+		       (struct weights){ 4, 40, 40 });
+	assert_weights(&counts, 2, STATE_QUEUED, (struct weights){ 5, 50, 0 });
+	assert_weights(&counts, 3, STATE_QUEUED, (struct weights){ 2, 20, 0 });
+}
+
+TEST(the_samples_of_seldom_running_threads_stand_for_all_of_them_within_reason)
+{
+	/* A sample's weight, and the parts of 100 ms that then go to its stack and to no stack. */
+	const int64_t cases[][3] = { { 10, 100, 0 }, { 2, 60, 40 } };
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
-		struct accumulator accumulator = EMPTY_ACCUMULATOR;
-		accumulator_add(&accumulator, &(struct timed_sample){ { .stack = 7, .state = STATE_RUNNING },
-								      { 0, 0 },
-								      { 100, 1000 } });
-		accumulator_correct_queued(&accumulator, cases[i][0], cases[i][1]);
-		const struct weights *queued = table_put(
-			&accumulator.counts, &(struct observation){ .stack = 7, .state = STATE_QUEUED },
-			sizeof(struct observation), NULL);
-		const struct weights *running = table_value(&accumulator.counts, 0);
-		assert_int_equal(running->wall_ns, cases[i][2]);
-		assert_int_equal(queued->wall_ns, 1000 - cases[i][2]);
-		assert_int_equal(running->samples, 100);
-		table_deinit(&accumulator.counts);
+		scoped(batch_deinit) struct batch batch = new_batch();
+		scoped(counter_deinit) struct counter counter;
+		counter_init(&counter);
+		for (pid_t tid = 1; tid <= 100; tid++) {
+			scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
+			if (tid % 10 == 0)
+				sample_cpu(&timeline, 1, false, cases[i][0] * MILLISECOND);
+			report(&timeline, &batch,
+			       (struct thread_report){ identity_of(PID, "server", tid, "worker"),
+						       .cpu_ns = MILLISECOND });
+		}
+		scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
+		assert_int_equal(weights_in(&counts, 1, STATE_RUNNING).cpu_ns, cases[i][1] * MILLISECOND);
+		assert_int_equal(
+			weights_in(&counts, batch_marker_stack(&batch, MARKER_UNSAMPLED), STATE_RUNNING)
+				.cpu_ns,
+			cases[i][2] * MILLISECOND);
 	}
 }
 
@@ -90,15 +154,25 @@ TEST(no_tick_and_no_cpu_time_is_lost_however_batches_are_cut)
 	for (int64_t tick = 1; tick <= TICKS; tick++) {
 		/* A late stop is observed at the tick that asked for it, which may be in an earlier batch. */
 		int64_t at = tick - (int64_t)(random_next(&seed) % 3);
-		observe(&timeline, (uint32_t)(random_next(&seed) % 5), (enum state)(random_next(&seed) % 5),
-			at, at * PERIOD_NS);
+		enum state seen = (enum state)random_below(&seed, 5);
+		uint32_t stack = (uint32_t)random_below(&seed, 5);
+		if (seen <= STATE_QUEUED && random_below(&seed, 2))
+			stack = seen == STATE_QUEUED && random_below(&seed, 2) ? STACK_OF_WAITS
+										: STACK_OF_CPU_SAMPLES;
+		observe(&timeline, stack, seen, at, at * PERIOD_NS);
+		if (!random_below(&seed, 3))
+			sample_cpu(&timeline, (uint32_t)random_below(&seed, 5), random_below(&seed, 2),
+				   1 + (int64_t)random_below(&seed, PERIOD_NS));
 		if (tick < TICKS && random_next(&seed) % 4)
 			continue;
-		scoped(batch_deinit) struct batch batch = { .early = tick < TICKS && random_next(&seed) % 2 };
-		struct schedstat used = { .cpu_ns = (int64_t)(random_next(&seed) % PERIOD_NS) };
-		cpu_ns += used.cpu_ns;
+		scoped(batch_deinit) struct batch batch = new_batch();
+		batch.early = tick < TICKS && random_next(&seed) % 2;
+		struct thread_report details = { .cpu_ns = (int64_t)random_below(&seed, PERIOD_NS),
+						 .window_ns = SECOND,
+						 .unseen_share = (double)random_below(&seed, 3) / 3 };
+		cpu_ns += details.cpu_ns;
 		timeline_advance(&timeline, (struct moment){ tick, tick * PERIOD_NS });
-		report(&timeline, &batch, (struct thread_report){ .used = used });
+		report(&timeline, &batch, details);
 		scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
 		struct weights more = total_of(&counts);
 		weights_add(&counted, &more);
@@ -116,12 +190,13 @@ TEST(a_short_lived_thread_gets_the_cpu_time_of_those_that_no_tick_saw)
 	sink_state process = NULL;
 	scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
 	observe(&timeline, 3, STATE_RUNNING, 1, 10);
+	sample_cpu(&timeline, 3, true, 10);
 	timeline_close(&timeline, (struct moment){ 2, 20 });
 	report(&timeline, &batch,
 	       (struct thread_report){ identity_of(PID, "server", OTHER_TID, "worker"), THREAD_ENDED,
-				       .short_lived = true, .used.cpu_ns = 4, .process_state = &process });
+				       .short_lived = true, .cpu_ns = 4, .process_state = &process });
 	counter.sink.report_process(&counter.sink, &batch,
-				    &(struct process_report){ PID, "server", false, 96, &process });
+				    &(struct process_report){ PID, "server", false, 96, .state = &process });
 	counter.sink.forget_process(process);
 	scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
 	struct identity pool = identity_of(PID, "server", 0, "worker");

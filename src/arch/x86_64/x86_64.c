@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <asm/perf_regs.h>
 #include <elf.h>
 #include <sys/ucontext.h>
 
@@ -9,6 +10,15 @@ static const uint8_t dwarf_numbers[X86_REGISTER_COUNT] = {
 	[RAX] = 0,  [RDX] = 1,  [RCX] = 2,  [RBX] = 3,  [RSI] = 4,  [RDI] = 5,
 	[RBP] = 6,  [RSP] = 7,  [R8] = 8,   [R9] = 9,   [R10] = 10, [R11] = 11,
 	[R12] = 12, [R13] = 13, [R14] = 14, [R15] = 15, [RIP] = 16,
+};
+
+static const uint8_t perf_numbers[X86_REGISTER_COUNT] = {
+	[RAX] = PERF_REG_X86_AX,  [RDX] = PERF_REG_X86_DX,  [RCX] = PERF_REG_X86_CX,
+	[RBX] = PERF_REG_X86_BX,  [RSI] = PERF_REG_X86_SI,  [RDI] = PERF_REG_X86_DI,
+	[RBP] = PERF_REG_X86_BP,  [RSP] = PERF_REG_X86_SP,  [R8] = PERF_REG_X86_R8,
+	[R9] = PERF_REG_X86_R9,   [R10] = PERF_REG_X86_R10, [R11] = PERF_REG_X86_R11,
+	[R12] = PERF_REG_X86_R12, [R13] = PERF_REG_X86_R13, [R14] = PERF_REG_X86_R14,
+	[R15] = PERF_REG_X86_R15, [RIP] = PERF_REG_X86_IP,
 };
 
 static const char *const syscall_names[] = {
@@ -43,6 +53,7 @@ const struct arch x86_64_arch = {
 
 	.register_count = X86_REGISTER_COUNT,
 	.dwarf_numbers = dwarf_numbers,
+	.perf_numbers = perf_numbers,
 	.callee_saved = 1 << RBX | 1 << RBP | 1 << R12 | 1 << R13 | 1 << R14 | 1 << R15,
 	.red_zone_bytes = X86_RED_ZONE_BYTES,
 	.call_push_bytes = sizeof(uint64_t),

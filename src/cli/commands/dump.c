@@ -6,11 +6,15 @@
 #include "cli/output/outputs.h"
 #include "snapshot/live.h"
 
+/* Perf events give the kernel frames of running threads, from just before the tick. */
+enum { KERNEL_FRAMES_RATE_HZ = 2000 };
+
 static int run(struct options *options)
 {
 	/* The first tick is always taken, however short the capture. */
 	options->timing.duration_ns = 1;
 	options->sampling.stop_all = true;
+	options->sampling.rate_hz = KERNEL_FRAMES_RATE_HZ;
 
 	struct error err;
 	scoped(snapshot_sink_deinit) struct snapshot_sink sink;
@@ -43,6 +47,8 @@ const struct command dump_command = {
 		"Examples:\n"
 		"  pidprof dump 1234      why is it stuck?\n"
 		"  pidprof dump -s 1234   its child processes too",
-	.groups = (const struct argp_child[]){ { .argp = &target_argp }, { .argp = &frames_argp }, { 0 } },
+	.groups =
+		(const struct argp_child[]){
+			{ .argp = &target_argp }, { .argp = &kernel_argp }, { .argp = &frames_argp }, { 0 } },
 	.run = run,
 };

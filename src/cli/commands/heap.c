@@ -104,7 +104,7 @@ static running_stack_vec running_stacks(const struct counts *counts, const struc
 		const struct counts_row *row = table_key(&counts->rows, id);
 		const struct weights *weights = table_value(&counts->rows, id);
 		uint32_t stack = row->observation.stack;
-		if (weights->cpu_ns && weights->samples)
+		if (weights->cpu_ns && !batch_stack_is_marker(batch, stack))
 			vec_push(&stacks,
 				 (struct running_stack){ table_key(&batch->stacks, stack),
 							 table_key_size(&batch->stacks, stack),
@@ -224,6 +224,8 @@ static int run(struct options *options)
 		log_usage_error(
 			"heap follows one process; find the one that grows with pidprof maps -s --threads");
 	options->sampling.rate_hz = GROWTH_RATE_HZ;
+	/* Memory grows in page faults, which perf events may not be allowed to see. */
+	options->sampling.engine = ENGINE_PTRACE;
 	scoped_outputs outputs;
 	outputs_init(&outputs, &options->output);
 	outputs_follow_timing(&outputs, &options->timing);

@@ -5,7 +5,7 @@
 #include "cli/log.h"
 #include "cli/options/options.h"
 
-enum { KEY_DEBUGINFOD = LONG_ONLY, KEY_STOP_ALL, KEY_EVERY, KEY_KEEP };
+enum { KEY_DEBUGINFOD = LONG_ONLY, KEY_STOP_ALL, KEY_EVERY, KEY_KEEP, KEY_ENGINE, KEY_KERNEL };
 
 static void set_pid(struct target_options *target, const char *text)
 {
@@ -114,10 +114,24 @@ const struct argp timing_argp = {
 			  .key = KEY_KEEP,
 			  .arg = "N",
 			  .doc = "Leave only the latest N sets of files that this run writes" },
+			/* Scripts may shorten --keep to these, which --kernel would make ambiguous. */
+			{ .name = "ke", .flags = OPTION_ALIAS | OPTION_HIDDEN },
+			{ .name = "k", .flags = OPTION_ALIAS | OPTION_HIDDEN },
 			{ 0 },
 		},
 	.parser = parse_timing,
 };
+
+static enum engine engine_named(const char *name)
+{
+	static const char *const names[] = {
+		[ENGINE_PTRACE] = "ptrace", [ENGINE_PERF] = "perf", [ENGINE_AUTO] = "auto"
+	};
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (strcasecmp(name, names[i]) == 0)
+			return (enum engine)i;
+	log_usage_error("'%s' is no engine; give auto, ptrace or perf", name);
+}
 
 static error_t parse_sampling(int key, char *argument, struct argp_state *state)
 {
@@ -125,6 +139,10 @@ static error_t parse_sampling(int key, char *argument, struct argp_state *state)
 	struct sampling_options *sampling = &((struct options *)state->input)->sampling;
 	if (key == KEY_STOP_ALL)
 		sampling->stop_all = true;
+	else if (key == KEY_ENGINE)
+		sampling->engine = engine_named(argument);
+	else if (key == KEY_KERNEL)
+		sampling->kernel_frames = true;
 	else if (key != 'r')
 		return ARGP_ERR_UNKNOWN;
 	else if (!integer_parse(argument, "Hz", 1, RATE_LIMIT_HZ, &sampling->rate_hz))
@@ -141,9 +159,26 @@ const struct argp sampling_argp = {
 			  .arg = "HZ",
 			  .doc = "Ticks a second, 1 to 10000 (default 100)",
 			  .group = GROUP_CAPTURE },
+			{ .name = "engine",
+			  .key = KEY_ENGINE,
+			  .arg = "NAME",
+			  .doc = "How running threads are sampled: ptrace, perf (no stops), or auto (the "
+				 "default): ptrace, unless stops would mislead or do harm" },
 			{ .name = "stop-all",
 			  .key = KEY_STOP_ALL,
 			  .doc = "Hold all threads at once, so that each tick shows one instant" },
+			{ 0 },
+		},
+	.parser = parse_sampling,
+};
+
+const struct argp kernel_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ .name = "kernel",
+			  .key = KEY_KERNEL,
+			  .doc = "Add kernel frames, named function_[k]. Needs root",
+			  .group = GROUP_CAPTURE },
 			{ 0 },
 		},
 	.parser = parse_sampling,

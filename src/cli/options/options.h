@@ -3,6 +3,7 @@
 
 #include "base/vec.h"
 #include "formats/format.h"
+#include "sampler/engine/choice.h"
 
 #include <argp.h>
 #include <sys/types.h>
@@ -21,7 +22,8 @@ struct timing_options {
 
 struct sampling_options {
 	int rate_hz;
-	bool stop_all;
+	enum engine engine;
+	bool stop_all, kernel_frames;
 };
 
 struct output_options {
@@ -57,7 +59,8 @@ void options_init(struct options *options);
 void options_deinit(struct options *options);
 
 /* Each takes the whole struct options as its input. */
-extern const struct argp target_argp, timing_argp, sampling_argp, output_argp, view_argp, frames_argp;
+extern const struct argp target_argp, timing_argp, sampling_argp, kernel_argp, output_argp, view_argp,
+	frames_argp;
 
 enum { GROUP_TARGET = 1, GROUP_CAPTURE, GROUP_COMMAND, GROUP_OUTPUT, GROUP_VIEW, GROUP_GRAPH };
 

@@ -305,6 +305,7 @@ const struct command top_command = {
 	.groups = (const struct argp_child[]){ { .argp = &target_argp },
 					       { .argp = &timing_argp },
 					       { .argp = &sampling_argp },
+					       { .argp = &kernel_argp },
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },
 					       { 0 } },

@@ -1,58 +1,203 @@
 #include "sampler/counting/accumulator.h"
 
+#include "runtimes/python/threads.h"
+
+#include <math.h>
+
+void accumulator_clear(struct accumulator *accumulator)
+{
+	table_deinit(&accumulator->counts);
+	*accumulator = EMPTY_ACCUMULATOR;
+}
+
+static struct observation runnable(uint32_t stack, enum state state, uint8_t gil)
+{
+	return (struct observation){ stack, NO_SYSCALL, (uint8_t)state, gil };
+}
+
+static struct sums *sums_of(struct accumulator *accumulator, struct observation observation)
+{
+	return table_put(&accumulator->counts, &observation, sizeof observation, NULL);
+}
+
+static struct observation observation_at(const struct accumulator *accumulator, uint32_t id)
+{
+	return *(const struct observation *)table_key(&accumulator->counts, id);
+}
+
+static struct sums *sums_at(const struct accumulator *accumulator, uint32_t id)
+{
+	return table_value(&accumulator->counts, id);
+}
+
+static struct weights take_stand_in(struct accumulator *accumulator, uint32_t stack, enum state state)
+{
+	struct observation observation = runnable(stack, state, GIL_UNRELATED);
+	uint32_t id = table_find(&accumulator->counts, &observation, sizeof observation);
+	struct weights taken = { 0 };
+	if (id != NO_ID) {
+		taken = sums_at(accumulator, id)->weights;
+		sums_at(accumulator, id)->weights = (struct weights){ 0 };
+	}
+	return taken;
+}
+
 void accumulator_add(struct accumulator *accumulator, const struct timed_sample *sample)
 {
 	weights_add(
-		table_put(&accumulator->counts, &sample->observation, sizeof sample->observation, NULL),
+		&sums_of(accumulator, sample->observation)->weights,
 		&(struct weights){ sample->to.tick - sample->from.tick, sample->to.ns - sample->from.ns, 0 });
+}
+
+void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cpu_sample *sample)
+{
+	struct sums *sums = sums_of(accumulator, runnable(sample->stack, STATE_RUNNING, sample->gil));
+	sums->sampled_ns += sample->weight_ns;
+	sums->untimed_ns += sample->timed ? 0 : sample->weight_ns;
+	accumulator->sampled_ns += sample->weight_ns;
+	accumulator->cpu_samples++;
+	/* The competition for CPUs comes and goes, so a wait for one belongs to the work of that time. */
+	struct weights queued = take_stand_in(accumulator, STACK_OF_CPU_SAMPLES, STATE_QUEUED);
+	if (queued.samples || queued.wall_ns)
+		weights_add(
+			&sums_of(accumulator, runnable(sample->stack, STATE_QUEUED, sample->gil))->weights,
+			&queued);
+}
+
+void accumulator_add_cpu_time(struct accumulator *accumulator, int64_t cpu_ns, double unseen_share)
+{
+	int64_t unseen_ns = llround((double)cpu_ns * unseen_share);
+	accumulator->cpu_ns += cpu_ns - unseen_ns;
+	accumulator->unseen_ns += unseen_ns;
 }
 
 void accumulator_merge(struct accumulator *to, const struct accumulator *from)
 {
-	for (uint32_t id = 0; id < table_count(&from->counts); id++)
-		weights_add(table_put(&to->counts, table_key(&from->counts, id), sizeof(struct observation),
-				      NULL),
-			    table_value(&from->counts, id));
+	for (uint32_t id = 0; id < table_count(&from->counts); id++) {
+		struct sums *sums = sums_of(to, observation_at(from, id)), *more = sums_at(from, id);
+		weights_add(&sums->weights, &more->weights);
+		sums->sampled_ns += more->sampled_ns;
+		sums->untimed_ns += more->untimed_ns;
+	}
+	to->cpu_samples += from->cpu_samples;
+	to->sampled_ns += from->sampled_ns;
+	to->cpu_ns += from->cpu_ns;
+	to->unseen_ns += from->unseen_ns;
 }
 
-static struct weights total_in(const struct accumulator *accumulator, enum state state)
+int64_t accumulator_running_ns(const struct accumulator *accumulator)
 {
-	struct weights total = { 0 };
+	int64_t running_ns = 0;
 	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++)
-		if (((const struct observation *)table_key(&accumulator->counts, id))->state == state)
-			weights_add(&total, table_value(&accumulator->counts, id));
-	return total;
+		if (observation_at(accumulator, id).state == STATE_RUNNING)
+			running_ns += sums_at(accumulator, id)->weights.wall_ns;
+	return running_ns;
 }
 
-void accumulator_correct_queued(struct accumulator *accumulator, int64_t cpu_ns, int64_t queued_ns)
+/* Each amount is rounded from the running total, so that the parts add up and small ones get their turn. */
+static int64_t part_of(int64_t amount, int64_t before, int64_t size, int64_t whole)
 {
-	/* Under a tenth may be waits that sampling itself causes, and a few samples err by chance. */
-	enum { TOLERATED_PART = 10, LEAST_SAMPLES = 25 };
-	struct weights all_running = total_in(accumulator, STATE_RUNNING);
-	int64_t running_ns = all_running.wall_ns,
-		excess_ns = MIN(queued_ns - total_in(accumulator, STATE_QUEUED).wall_ns, running_ns - cpu_ns);
-	if (excess_ns <= running_ns / TOLERATED_PART || all_running.samples < LEAST_SAMPLES)
-		return;
-	for (uint32_t id = 0, count = table_count(&accumulator->counts); id < count; id++) {
-		struct observation observation =
-			*(const struct observation *)table_key(&accumulator->counts, id);
-		if (observation.state != STATE_RUNNING)
+	double scale = (double)amount / (double)whole;
+	return llround(scale * (double)(before + size)) - llround(scale * (double)before);
+}
+
+static void share_cpu_time(struct accumulator *accumulator, struct batch *batch)
+{
+	int64_t before = 0;
+	for (uint32_t id = 0; accumulator->sampled_ns && id < table_count(&accumulator->counts); id++) {
+		struct sums *sums = sums_at(accumulator, id);
+		sums->weights.cpu_ns =
+			part_of(accumulator->cpu_ns, before, sums->sampled_ns, accumulator->sampled_ns);
+		before += sums->sampled_ns;
+		if (sums->untimed_ns)
+			sums->untimed_ns =
+				part_of(sums->weights.cpu_ns, 0, sums->untimed_ns, sums->sampled_ns);
+	}
+	const struct {
+		enum marker marker;
+		int64_t cpu_ns;
+	} rest[] = { { MARKER_UNSAMPLED, accumulator->sampled_ns ? 0 : accumulator->cpu_ns },
+		     { MARKER_SYSTEM_TIME, accumulator->unseen_ns } };
+	for (size_t i = 0; i < COUNT_OF(rest); i++) {
+		if (!rest[i].cpu_ns)
 			continue;
-		struct weights *running = table_value(&accumulator->counts, id);
-		struct weights moved = { .wall_ns = (int64_t)((double)running->wall_ns * (double)excess_ns /
-							      (double)running_ns) };
-		running->wall_ns -= moved.wall_ns;
-		observation.state = STATE_QUEUED;
-		weights_add(table_put(&accumulator->counts, &observation, sizeof observation, NULL), &moved);
+		struct sums *sums = sums_of(accumulator, runnable(batch_marker_stack(batch, rest[i].marker),
+								  STATE_RUNNING, GIL_UNRELATED));
+		sums->weights.cpu_ns += rest[i].cpu_ns;
+		sums->untimed_ns += rest[i].cpu_ns;
 	}
 }
 
-int64_t accumulator_running_samples(const struct accumulator *accumulator)
+static int64_t claim_on(const struct accumulator *accumulator, uint32_t id, uint32_t stand_in)
 {
-	return total_in(accumulator, STATE_RUNNING).samples;
+	const struct sums *sums = sums_at(accumulator, id);
+	return stand_in == STACK_OF_CPU_SAMPLES                       ? sums->untimed_ns
+	       : observation_at(accumulator, id).state > STATE_QUEUED ? sums->weights.wall_ns
+								      : 0;
 }
 
-int64_t accumulator_runnable_samples(const struct accumulator *accumulator)
+static void resolve_stand_in(struct accumulator *accumulator, struct batch *batch, uint32_t stand_in,
+			     enum state state)
 {
-	return accumulator_running_samples(accumulator) + total_in(accumulator, STATE_QUEUED).samples;
+	struct weights all = take_stand_in(accumulator, stand_in, state);
+	if (!all.samples && !all.wall_ns)
+		return;
+	uint32_t count = table_count(&accumulator->counts);
+	int64_t whole = 0, before = 0;
+	for (uint32_t id = 0; id < count; id++)
+		whole += claim_on(accumulator, id, stand_in);
+	if (!whole)
+		weights_add(&sums_of(accumulator, runnable(batch_marker_stack(batch, MARKER_UNSAMPLED), state,
+							   GIL_UNRELATED))
+				     ->weights,
+			    &all);
+	for (uint32_t id = 0; whole && id < count; id++) {
+		int64_t claim = claim_on(accumulator, id, stand_in);
+		struct observation like = observation_at(accumulator, id);
+		if (!claim)
+			continue;
+		weights_add(&sums_of(accumulator, runnable(like.stack, state,
+							   like.gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED))
+				     ->weights,
+			    &(struct weights){ part_of(all.samples, before, claim, whole),
+					       part_of(all.wall_ns, before, claim, whole), 0 });
+		before += claim;
+	}
+}
+
+static bool is_off_cpu(const struct accumulator *accumulator, uint32_t id)
+{
+	return observation_at(accumulator, id).state != STATE_RUNNING;
+}
+
+/*
+ * A tick seldom finds a short burst running, least of all on the CPU that the tick has taken. The kernel knows how
+ * long such a thread ran, so its other states make room for that, each in proportion.
+ */
+static void fit_running_to_cpu_time(struct accumulator *accumulator)
+{
+	int64_t cpu_ns = 0, others_ns = 0, before = 0;
+	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
+		cpu_ns += sums_at(accumulator, id)->untimed_ns;
+		others_ns += is_off_cpu(accumulator, id) ? sums_at(accumulator, id)->weights.wall_ns : 0;
+	}
+	if (!cpu_ns || !others_ns)
+		return;
+	struct weights *running = &sums_of(accumulator, runnable(STACK_OF_CPU_SAMPLES, STATE_RUNNING, GIL_UNRELATED))->weights;
+	int64_t missing_ns = MIN(cpu_ns - running->wall_ns, others_ns);
+	running->wall_ns += missing_ns;
+	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
+		int64_t *wall_ns = &sums_at(accumulator, id)->weights.wall_ns, size = is_off_cpu(accumulator, id) ? *wall_ns : 0;
+		*wall_ns -= part_of(missing_ns, before, size, others_ns);
+		before += size;
+	}
+}
+
+void accumulator_settle(struct accumulator *accumulator, struct batch *batch)
+{
+	share_cpu_time(accumulator, batch);
+	fit_running_to_cpu_time(accumulator);
+	resolve_stand_in(accumulator, batch, STACK_OF_CPU_SAMPLES, STATE_RUNNING);
+	resolve_stand_in(accumulator, batch, STACK_OF_CPU_SAMPLES, STATE_QUEUED);
+	resolve_stand_in(accumulator, batch, STACK_OF_WAITS, STATE_QUEUED);
 }

@@ -8,25 +8,37 @@ struct weights {
 	int64_t samples, wall_ns, cpu_ns;
 };
 
-struct accumulator {
-	struct table counts; /* struct observation -> struct weights */
+struct sums {
+	struct weights weights;
+	int64_t sampled_ns; /* the weight of its CPU samples */
+	int64_t untimed_ns; /* the part of that which no timed sample matches */
 };
 
-#define EMPTY_ACCUMULATOR ((struct accumulator){ TABLE_OF(struct weights) })
+struct accumulator {
+	struct table counts; /* struct observation -> struct sums */
+	int64_t cpu_samples, sampled_ns;
+	/* From the kernel: the CPU time to share among the CPU samples, and system time that they cannot see.
+	 */
+	int64_t cpu_ns, unseen_ns;
+};
+
+#define EMPTY_ACCUMULATOR ((struct accumulator){ .counts = TABLE_OF(struct sums) })
+
+/* Leaves it empty and usable. */
+void accumulator_clear(struct accumulator *accumulator);
 
 void accumulator_add(struct accumulator *accumulator, const struct timed_sample *sample);
+void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cpu_sample *sample);
+void accumulator_add_cpu_time(struct accumulator *accumulator, int64_t cpu_ns, double unseen_share);
 void accumulator_merge(struct accumulator *to, const struct accumulator *from);
 
+int64_t accumulator_running_ns(const struct accumulator *accumulator);
+
 /*
- * A wait for a CPU that is shorter than a stop looks like running. If the kernel's totals show that
- * this has mattered, moves wall time from each running stack to the same stack waiting.
+ * Shares the CPU time among the CPU samples by their weights, and gives each stand-in's wall time to the
+ * stacks that it stands for. What has no stack to go to gets an [unsampled] one.
  */
-void accumulator_correct_queued(struct accumulator *accumulator, int64_t cpu_ns, int64_t queued_ns);
-
-int64_t accumulator_running_samples(const struct accumulator *accumulator);
-
-/* Running or queued. */
-int64_t accumulator_runnable_samples(const struct accumulator *accumulator);
+void accumulator_settle(struct accumulator *accumulator, struct batch *batch);
 
 static inline void weights_add(struct weights *to, const struct weights *more)
 {

@@ -2,22 +2,21 @@
 
 enum { POOL_LIMIT = 64, CROWDED_IDENTITIES = 1000 };
 
-#define FLEETING_BURST_NS (100 * MICROSECOND)
+/* Threads with fewer CPU samples are pooled, if those with none have used over that part of all CPU time. */
+enum { FEW_CPU_SAMPLES = 5, UNSAMPLED_PART = 20 };
+
+/* If a pool's samples explain less of its CPU time, chance is not the cause, and the rest is [unsampled]. */
+enum { STRETCH_LIMIT = 3 };
 
 struct thread_counts {
 	struct accumulator accumulator;
-	struct schedstat used; /* reported, but not yet shared among samples */
+	int64_t cpu_ns; /* reported, but left for a later batch */
 };
 
 struct process_counts {
 	struct table pools; /* a name -> the struct accumulator of the short-lived threads that had it */
 	int64_t pooled_cpu_ns;
 };
-
-static struct counts *counts_of(struct sample_sink *sink)
-{
-	return &((struct counter *)sink)->current;
-}
 
 static struct thread_counts *thread_counts_of(sink_state *state)
 {
@@ -37,20 +36,33 @@ static struct process_counts *process_counts_of(sink_state *state)
 	return *state;
 }
 
+static void merge_into(struct table *accumulators, const void *key, size_t size, struct accumulator *from)
+{
+	bool added;
+	struct accumulator *to = table_put(accumulators, key, size, &added);
+	if (added)
+		*to = EMPTY_ACCUMULATOR;
+	accumulator_merge(to, from);
+	accumulator_clear(from);
+}
+
+static void accumulators_deinit(struct table *accumulators)
+{
+	for (uint32_t id = 0; id < table_count(accumulators); id++)
+		accumulator_clear(table_value(accumulators, id));
+	table_deinit(accumulators);
+}
+
 static void forget_thread(sink_state state)
 {
-	struct thread_counts *thread = state;
-	table_deinit(&thread->accumulator.counts);
-	free(thread);
+	accumulator_clear(&((struct thread_counts *)state)->accumulator);
+	free(state);
 }
 
 static void forget_process(sink_state state)
 {
-	struct process_counts *process = state;
-	for (uint32_t id = 0; id < table_count(&process->pools); id++)
-		table_deinit(&((struct accumulator *)table_value(&process->pools, id))->counts);
-	table_deinit(&process->pools);
-	free(process);
+	accumulators_deinit(&((struct process_counts *)state)->pools);
+	free(state);
 }
 
 static void add_sample(struct sample_sink *sink, sink_state *thread, const struct timed_sample *sample)
@@ -59,99 +71,140 @@ static void add_sample(struct sample_sink *sink, sink_state *thread, const struc
 	accumulator_add(&thread_counts_of(thread)->accumulator, sample);
 }
 
-/* From then on, threads and processes that end lose their ids, so that churn cannot fill memory. */
-static bool is_crowded(const struct counts *counts)
+static void add_cpu_sample(struct sample_sink *sink, sink_state *thread, const struct cpu_sample *sample)
 {
-	return table_count(&counts->identities) >= CROWDED_IDENTITIES;
+	(void)sink;
+	accumulator_add_cpu_sample(&thread_counts_of(thread)->accumulator, sample);
 }
 
-static void add_to_pool(struct process_counts *process, const char *name, const struct thread_counts *thread)
+/* From then on, threads and processes that end lose their ids, so that churn cannot fill memory. */
+static bool is_crowded(const struct counter *counter)
 {
-	process->pooled_cpu_ns += thread->used.cpu_ns;
-	if (!table_count(&thread->accumulator.counts))
-		return;
+	return table_count(&counter->current.identities) >= CROWDED_IDENTITIES;
+}
+
+static void add_to_pool(struct process_counts *process, const char *name, struct thread_counts *thread)
+{
+	process->pooled_cpu_ns += thread->cpu_ns;
+	thread->cpu_ns = 0;
 	if (table_count(&process->pools) >= POOL_LIMIT &&
 	    table_find(&process->pools, name, strlen(name)) == NO_ID)
 		name = "others";
-	bool added;
-	struct accumulator *pool = table_put(&process->pools, name, strlen(name), &added);
-	if (added)
-		*pool = EMPTY_ACCUMULATOR;
-	accumulator_merge(pool, &thread->accumulator);
+	if (table_count(&thread->accumulator.counts))
+		merge_into(&process->pools, name, strlen(name), &thread->accumulator);
 }
 
-/* Returns the CPU time to share among the thread's samples. */
-static int64_t settle(struct counts *counts, struct thread_counts *thread)
+/* How much of the CPU time that has been reported for a thread can be this batch's. */
+static int64_t cpu_ns_due(const struct thread_counts *thread, const struct batch *batch,
+			  const struct thread_report *report)
 {
-	struct schedstat used = thread->used;
-	thread->used = (struct schedstat){ 0 };
-	/* A tick may cost a runnable thread its CPU, by a stop or by preempting it, which adds a timeslice.
-	 */
-	int64_t bursts = used.timeslices - accumulator_runnable_samples(&thread->accumulator);
-	accumulator_correct_queued(&thread->accumulator, used.cpu_ns, used.queued_ns);
-	counts->cpu_ns += used.cpu_ns;
-	counts->fleeting_cpu_ns += used.cpu_ns < bursts * FLEETING_BURST_NS ? used.cpu_ns : 0;
-	return used.cpu_ns;
+	if (!report->window_ns)
+		return thread->cpu_ns;
+	/* Within an interval, CPU time that no sample has seen waits for one that does. */
+	if (batch->early && !thread->accumulator.cpu_samples)
+		return 0;
+	/* The kernel's totals lag by up to one of its own ticks, which a short batch cannot absorb. */
+	return MIN(thread->cpu_ns, report->window_ns < CPU_NOISE_NS
+					   ? accumulator_running_ns(&thread->accumulator)
+					   : report->window_ns);
 }
 
 static void report_thread(struct sample_sink *sink, struct batch *batch, const struct thread_report *report)
 {
-	struct counts *counts = counts_of(sink);
+	struct counter *counter = (struct counter *)sink;
 	struct thread_counts *thread = thread_counts_of(report->state);
 	struct identity identity = report->identity;
-	thread->used.cpu_ns += report->used.cpu_ns;
-	thread->used.queued_ns += report->used.queued_ns;
-	thread->used.timeslices += report->used.timeslices;
+	thread->cpu_ns += report->cpu_ns;
 	if (report->fate == THREAD_ENDED && identity.tid != identity.pid &&
-	    (report->short_lived || is_crowded(counts))) {
+	    (report->short_lived || is_crowded(counter))) {
 		add_to_pool(process_counts_of(report->process_state), identity.thread, thread);
 		return;
 	}
-	if (report->fate != THREAD_LIVES && is_crowded(counts))
+	if (report->fate != THREAD_LIVES && is_crowded(counter))
 		identity.pid = identity.tid = 0;
-	/* Within an interval, CPU time that no sample has seen waits for one that does. */
-	bool waits = batch->early && report->fate == THREAD_LIVES &&
-		     !accumulator_running_samples(&thread->accumulator);
-	int64_t cpu_ns = waits ? 0 : settle(counts, thread);
-	counts_add(counts, batch, &identity, &thread->accumulator, cpu_ns);
+	int64_t cpu_ns = cpu_ns_due(thread, batch, report);
+	thread->cpu_ns -= cpu_ns;
+	counter->cpu_ns += cpu_ns;
+	accumulator_add_cpu_time(&thread->accumulator, cpu_ns, report->unseen_share);
+	if (cpu_ns && thread->accumulator.cpu_samples < FEW_CPU_SAMPLES) {
+		table_intern(&counter->current.identities, &identity, sizeof identity);
+		merge_into(&counter->seldom_sampled, &identity, sizeof identity, &thread->accumulator);
+	} else {
+		counts_add(&counter->current, batch, &identity, &thread->accumulator);
+	}
 }
 
 static void report_process(struct sample_sink *sink, struct batch *batch, const struct process_report *report)
 {
-	struct counts *counts = counts_of(sink);
+	struct counter *counter = (struct counter *)sink;
 	struct process_counts *process = process_counts_of(report->state);
-	pid_t pid = report->ended && is_crowded(counts) ? 0 : report->pid;
-	int64_t running = 0, cpu_ns = process->pooled_cpu_ns + report->unclaimed_cpu_ns;
+	pid_t pid = report->ended && is_crowded(counter) ? 0 : report->pid;
+	int64_t sampled_ns = 0, cpu_ns = process->pooled_cpu_ns + report->unclaimed_cpu_ns;
+	counter->cpu_ns += cpu_ns;
 	for (uint32_t id = 0; id < table_count(&process->pools); id++)
-		running += accumulator_running_samples(table_value(&process->pools, id));
+		sampled_ns += ((const struct accumulator *)table_value(&process->pools, id))->sampled_ns;
 	for (uint32_t id = 0; id < table_count(&process->pools); id++) {
 		struct accumulator *pool = table_value(&process->pools, id);
-		int64_t own = accumulator_running_samples(pool),
-			share = own ? (int64_t)((double)cpu_ns * (double)own / (double)running) : 0;
-		struct identity identity = identity_of(pid, report->name, 0, table_key(&process->pools, id));
-		counts_add(counts, batch, &identity, pool, share);
+		int64_t share =
+			pool->sampled_ns
+				? (int64_t)((double)cpu_ns * (double)pool->sampled_ns / (double)sampled_ns)
+				: 0;
 		cpu_ns -= share;
-		running -= own;
+		sampled_ns -= pool->sampled_ns;
+		accumulator_add_cpu_time(pool, share, report->unseen_share);
+		struct identity identity = identity_of(pid, report->name, 0, table_key(&process->pools, id));
+		counts_add(&counter->current, batch, &identity, pool);
 	}
-	if (cpu_ns > CPU_NOISE_NS) {
-		struct identity identity = identity_of(pid, report->name, 0, "unseen");
-		counts_add(counts, batch, &identity, &EMPTY_ACCUMULATOR, cpu_ns);
-	}
+	struct identity unseen = identity_of(pid, report->name, 0, "unseen"),
+			children = identity_of(pid, report->name, 0, "children");
+	if (cpu_ns > CPU_NOISE_NS)
+		counts_add_marker(&counter->current, batch, &unseen, MARKER_UNSAMPLED, cpu_ns);
+	counts_add_marker(&counter->current, batch, &children, MARKER_ENDED_CHILDREN,
+			  report->children_cpu_ns);
 	table_deinit(&process->pools);
 	process->pooled_cpu_ns = 0;
 }
 
-static void end_batch(struct sample_sink *sink, const struct batch *batch)
+/* Moves CPU time among the threads so that each sample counts for its weight, whichever thread it fell on. */
+static void pool_seldom_sampled(struct counter *counter)
+{
+	struct table *threads = &counter->seldom_sampled;
+	int64_t cpu_ns = 0, sampled_ns = 0, unsampled_ns = 0;
+	for (uint32_t id = 0; id < table_count(threads); id++) {
+		const struct accumulator *thread = table_value(threads, id);
+		cpu_ns += thread->cpu_ns;
+		sampled_ns += thread->sampled_ns;
+		unsampled_ns += thread->sampled_ns ? 0 : thread->cpu_ns;
+	}
+	int64_t explained_ns = MIN(cpu_ns, STRETCH_LIMIT * sampled_ns), rest_ns = cpu_ns - explained_ns;
+	if (unsampled_ns <= counter->cpu_ns / UNSAMPLED_PART || rest_ns >= unsampled_ns)
+		return;
+	for (uint32_t id = 0; id < table_count(threads); id++) {
+		struct accumulator *thread = table_value(threads, id);
+		int64_t *amount = thread->sampled_ns ? &explained_ns : &rest_ns,
+			*whole = thread->sampled_ns ? &sampled_ns : &unsampled_ns,
+			claim = thread->sampled_ns ? thread->sampled_ns : thread->cpu_ns;
+		thread->cpu_ns = claim == *whole
+					 ? *amount
+					 : (int64_t)((double)*amount * (double)claim / (double)*whole);
+		*amount -= thread->cpu_ns;
+		*whole -= claim;
+	}
+}
+
+static void end_batch(struct sample_sink *sink, struct batch *batch)
 {
 	struct counter *counter = (struct counter *)sink;
 	struct counts *next = &counter->current, *last = &counter->finished;
+	pool_seldom_sampled(counter);
+	for (uint32_t id = 0; id < table_count(&counter->seldom_sampled); id++)
+		counts_add(next, batch, table_key(&counter->seldom_sampled, id),
+			   table_value(&counter->seldom_sampled, id));
+	table_deinit(&counter->seldom_sampled);
+	counter->cpu_ns = 0;
 	counts_deinit(last);
 	*last = *next;
 	*next = EMPTY_COUNTS;
-	if (batch->early) {
-		next->cpu_ns = last->cpu_ns;
-		next->fleeting_cpu_ns = last->fleeting_cpu_ns;
-	}
 	/* Batches that go into one profile would otherwise never count as crowded. */
 	if (batch->early || counter->cumulative)
 		for (uint32_t id = 0; id < MIN(table_count(&last->identities), CROWDED_IDENTITIES); id++)
@@ -162,10 +215,11 @@ static void end_batch(struct sample_sink *sink, const struct batch *batch)
 void counter_init(struct counter *counter)
 {
 	*counter = (struct counter){
-		.sink = { add_sample, report_thread, forget_thread, report_process, forget_process,
-			  end_batch },
+		.sink = { add_sample, add_cpu_sample, report_thread, forget_thread, report_process,
+			  forget_process, end_batch },
 		.current = EMPTY_COUNTS,
 		.finished = EMPTY_COUNTS,
+		.seldom_sampled = TABLE_OF(struct accumulator),
 	};
 }
 
@@ -173,6 +227,7 @@ void counter_deinit(struct counter *counter)
 {
 	counts_deinit(&counter->current);
 	counts_deinit(&counter->finished);
+	accumulators_deinit(&counter->seldom_sampled);
 }
 
 struct counts counter_take(struct counter *counter)

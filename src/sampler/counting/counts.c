@@ -3,8 +3,6 @@
 #include "profile/columns.h"
 #include "runtimes/python/threads.h"
 
-#include <math.h>
-
 void counts_deinit(struct counts *counts)
 {
 	table_deinit(&counts->identities);
@@ -20,26 +18,27 @@ static void add_row(struct counts *counts, const struct identity *identity, stru
 }
 
 void counts_add(struct counts *counts, struct batch *batch, const struct identity *identity,
-		struct accumulator *accumulator, int64_t cpu_ns)
+		struct accumulator *accumulator)
 {
-	int64_t running = accumulator_running_samples(accumulator);
+	accumulator_settle(accumulator, batch);
 	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
-		const struct observation *observation = table_key(&accumulator->counts, id);
-		struct weights *weights = table_value(&accumulator->counts, id);
-		if (observation->state == STATE_RUNNING && weights->samples) {
-			weights->cpu_ns =
-				llround((double)cpu_ns * (double)weights->samples / (double)running);
-			cpu_ns -= weights->cpu_ns;
-			running -= weights->samples;
-		}
-		add_row(counts, identity, *observation, weights);
+		const struct weights *weights =
+			&((const struct sums *)table_value(&accumulator->counts, id))->weights;
+		if (weights->samples || weights->wall_ns || weights->cpu_ns)
+			add_row(counts, identity,
+				*(const struct observation *)table_key(&accumulator->counts, id), weights);
 	}
-	if (cpu_ns > 0) {
-		struct observation unseen = { batch_marker_stack(batch, MARKER_UNSAMPLED), NO_SYSCALL,
-					      STATE_RUNNING, GIL_UNRELATED };
-		add_row(counts, identity, unseen, &(struct weights){ .cpu_ns = cpu_ns });
-	}
-	table_deinit(&accumulator->counts);
+	batch->facts.cpu_samples += accumulator->cpu_samples;
+	accumulator_clear(accumulator);
+}
+
+void counts_add_marker(struct counts *counts, struct batch *batch, const struct identity *identity,
+		       enum marker marker, int64_t cpu_ns)
+{
+	struct observation observation = { batch_marker_stack(batch, marker), NO_SYSCALL, STATE_RUNNING,
+					   GIL_UNRELATED };
+	if (cpu_ns > 0)
+		add_row(counts, identity, observation, &(struct weights){ .cpu_ns = cpu_ns });
 }
 
 void time_profile_reset(struct profile *profile)
@@ -88,6 +87,8 @@ void counts_symbolize(const struct counts *counts, const struct batch *batch,
 				   (int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns,
 						row->observation.gil == GIL_HELD ? weights->wall_ns : 0 });
 	}
-	if (batch->facts.start_ns)
-		capture_facts_add(&profile->facts, &batch->facts);
+	if (!batch->facts.start_ns)
+		return;
+	capture_facts_add(&profile->facts, &batch->facts);
+	profile->engine = profile_add_text(profile, batch->engine);
 }

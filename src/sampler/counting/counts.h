@@ -11,21 +11,20 @@ struct counts_row {
 
 struct counts {
 	struct table identities;
-	struct table rows;       /* struct counts_row -> struct weights */
-	int64_t cpu_ns;          /* of the threads that have rows of their own */
-	int64_t fleeting_cpu_ns; /* the part of that from threads that run for less time than a stop takes */
+	struct table rows; /* struct counts_row -> struct weights */
 };
 
 #define EMPTY_COUNTS ((struct counts){ .rows = TABLE_OF(struct weights) })
 
 void counts_deinit(struct counts *counts);
 
-/*
- * Empties the accumulator into the counts, and shares `cpu_ns` equally among the samples that were seen
- * running. If there are none, it goes to an [unsampled] stack.
- */
+/* Settles the accumulator, and empties it into the counts. */
 void counts_add(struct counts *counts, struct batch *batch, const struct identity *identity,
-		struct accumulator *accumulator, int64_t cpu_ns);
+		struct accumulator *accumulator);
+
+/* For CPU time that has no stack. */
+void counts_add_marker(struct counts *counts, struct batch *batch, const struct identity *identity,
+		       enum marker marker, int64_t cpu_ns);
 
 /* Both leave the profile with the columns of a capture, and nothing else. */
 void time_profile_init(struct profile *profile);

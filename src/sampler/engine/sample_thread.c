@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "proc/access.h"
 #include "ptrace/stop_policy.h"
+#include "sampler/engine/run_state.h"
 #include "sampler/engine/stop_request.h"
 
 /* A blocked thread that ran this recently is checked at each tick for having been woken. */
@@ -14,10 +15,12 @@
 /* A thread that cannot be stopped for this long is taken to have another tracer. */
 #define REFUSED_FOR_GOOD_NS (200 * MILLISECOND)
 
-static void observe_unstoppable(struct tick_context *context, struct thread *thread,
-				const struct thread_stat *stat, enum state state)
+/* A burst that is shorter can end before an ordinary thread, such as the sampler's, gets the CPU. */
+#define BRIEF_BURST_NS MILLISECOND
+
+static enum marker marker_of_unstoppable(const struct thread_stat *stat)
 {
-	observe_marker(context, thread, stat->is_32_bit ? MARKER_32_BIT : MARKER_KERNEL_WORKER, state);
+	return stat->is_32_bit ? MARKER_32_BIT : MARKER_KERNEL_WORKER;
 }
 
 static void mark_blocked(struct thread *thread)
@@ -45,7 +48,9 @@ static void note_refusal(struct tick_context *context, struct thread *thread)
 	struct thread_stat stat;
 	if (retire_if_exiting(context, thread, &stat))
 		return;
-	observe_marker(context, thread, MARKER_UNSAMPLED, stat.state == 'R' ? STATE_RUNNING : STATE_SLEEPING);
+	struct purpose purpose =
+		purpose_of_state(context, stat.state == 'R' ? STATE_RUNNING : STATE_SLEEPING);
+	observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);
 	if (!thread->refused_since_ns)
 		thread->refused_since_ns = context->tick_ns;
 	if (context->tick_ns - thread->refused_since_ns < REFUSED_FOR_GOOD_NS)
@@ -82,20 +87,19 @@ static void copy_without_stop(struct tick_context *context, struct pending_sampl
 
 /* False if the thread has left the call that it slept in, and so may be stopped. */
 static bool sample_inside_wait(struct tick_context *context, struct thread *thread,
-			       const struct thread_stat *stat)
+			       const struct thread_stat *stat, struct purpose purpose)
 {
 	struct wait_watch *watch = &thread->wait;
 	if (!wait_watch_holds(watch, &thread->schedstat, stat))
 		return false;
-	struct pending_sample *sample = tick_context_new_sample(context, thread, context->now,
-								&watch->registers, REGISTERS_FROM_PROC);
+	struct pending_sample *sample =
+		tick_context_new_sample(context, thread, purpose, &watch->registers, REGISTERS_FROM_PROC);
 	copy_without_stop(context, sample, NULL);
 	struct schedstat after = thread->schedstat;
-	int64_t instant_ns = context->woke_ns;
 	enum wait_verdict verdict = wait_watch_holds(watch, &after, stat) ? WAIT_INSIDE : WAIT_LEFT;
 	/* Only so many threads can be running; the rest of a long queue is not worth a nap each. */
 	if (verdict == WAIT_INSIDE && after.timeslices != watch->asleep.timeslices &&
-	    clock_now() - context->tick_ns < JUDGING_NS) {
+	    (purpose.cpu_weight_ns || clock_now() - context->tick_ns < JUDGING_NS)) {
 		tick_context_begin_busy(context);
 		verdict = wait_watch_judge(watch, &thread->files, &after, &context->pinning, thread->cpu);
 		tick_context_end_busy(context);
@@ -104,13 +108,10 @@ static bool sample_inside_wait(struct tick_context *context, struct thread *thre
 	if (verdict != WAIT_INSIDE) {
 		vec_push(&context->spare, sample);
 		if (verdict == WAIT_UNKNOWN)
-			observe_marker(context, thread, MARKER_UNSAMPLED, STATE_RUNNING);
+			observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);
 		return verdict == WAIT_UNKNOWN;
 	}
-	bool queued = schedstat_equal(&after, &thread->schedstat) ||
-		      was_queued_before(after.queued_ns - thread->schedstat.queued_ns, instant_ns);
-	sample->observation =
-		(struct observation){ 0, NO_SYSCALL, queued ? STATE_QUEUED : STATE_RUNNING, GIL_UNRELATED };
+	sample->begins_watch = true;
 	vec_push(&context->pending, sample);
 	return true;
 }
@@ -125,22 +126,76 @@ static bool is_still_where_it_stopped(const struct thread *thread)
 	       thread->timeline.open;
 }
 
+/* False if the kernel refuses. */
+static bool take_stack(struct tick_context *context, struct thread *thread, const struct thread_stat *stat,
+		       struct purpose purpose)
+{
+	return sample_inside_wait(context, thread, stat, purpose) ||
+	       request_stop(context, thread, (struct request){ .purpose = purpose }, RISK_NONE);
+}
+
+/* A thread that gets the CPU of one that this tick has stopped was not running at the tick. */
+static enum state state_before_stops(struct tick_context *context, struct thread *thread)
+{
+	enum state state = run_state_of(context, thread);
+	if (state != STATE_RUNNING || thread->cpu < 0 || thread->cpu >= CPU_SETSIZE || thread->retries)
+		return state;
+	if (CPU_ISSET((size_t)thread->cpu, &context->taken_cpus))
+		return STATE_QUEUED;
+	CPU_SET((size_t)thread->cpu, &context->taken_cpus);
+	return state;
+}
+
+/* The thread has run none of its own code since it was asked to stop, so that stack will do for this tick
+ * too. */
+static void extend_request(struct tick_context *context, struct thread *thread, bool takes_cpu_sample)
+{
+	struct purpose *purpose = &thread->request.purpose;
+	if (purpose->at.tick == context->now.tick || purpose->later_at.tick == context->now.tick)
+		return;
+	stopper_ask_again(&thread->stop);
+	purpose->later_state = run_state_of(context, thread);
+	if (!purpose->later_at.tick)
+		purpose->later_at = context->now;
+	if (takes_cpu_sample && purpose->later_state == STATE_RUNNING)
+		purpose->cpu_weight_ns += context->visit_weight_ns;
+}
+
+static void observe_without_stack(struct tick_context *context, struct thread *thread)
+{
+	enum state state = run_state_of(context, thread);
+	struct purpose purpose = purpose_of_state(context, state);
+	observe_stack(thread, &purpose,
+		      state == STATE_QUEUED && thread->history.woken ? STACK_OF_WAITS : STACK_OF_CPU_SAMPLES,
+		      GIL_UNRELATED);
+}
+
 static void sample_runnable(struct tick_context *context, struct thread *thread,
 			    const struct thread_stat *stat)
 {
-	if (thread->stop.phase == STOP_ASKED && thread->request.at.tick < context->now.tick) {
-		stopper_ask_again(&thread->stop);
-		if (!thread->request.overdue_at.tick)
-			thread->request.overdue_at = context->now;
-	}
-	if (thread->stop.phase != STOP_NONE || context->blocked_only)
+	bool takes_cpu_sample = !is_left_to_perf(context, thread) && !is_left_to_probes(context, thread),
+	     is_asked = thread->stop.phase == STOP_ASKED;
+	if (context->blocked_only || (thread->stop.phase != STOP_NONE && !is_asked))
 		return;
-	if (!thread_is_stoppable(stat))
-		observe_unstoppable(context, thread, stat, STATE_RUNNING);
-	else if (is_still_where_it_stopped(thread))
+	if (is_asked && (thread->request.purpose.timed || context->stop_all)) {
+		extend_request(context, thread, takes_cpu_sample);
+		return;
+	}
+	if (is_asked || (!takes_cpu_sample && !context->stop_all && thread_is_stoppable(stat))) {
+		stopper_ask_again(&thread->stop);
+		observe_without_stack(context, thread);
+		return;
+	}
+	if (is_still_where_it_stopped(thread)) {
 		observe_woken(thread, context->now);
-	else if (!sample_inside_wait(context, thread, stat) &&
-		 !request_stop(context, thread, (struct request){ .at = context->now }, RISK_NONE))
+		return;
+	}
+	struct purpose purpose = purpose_of_state(context, state_before_stops(context, thread));
+	if (purpose.observation.state == STATE_RUNNING && (takes_cpu_sample || !thread_is_stoppable(stat)))
+		purpose.cpu_weight_ns = context->visit_weight_ns;
+	if (!thread_is_stoppable(stat))
+		observe_marker(context, thread, &purpose, marker_of_unstoppable(stat));
+	else if (!take_stack(context, thread, stat, purpose))
 		note_refusal(context, thread);
 }
 
@@ -154,22 +209,35 @@ static enum state blocked_state(char letter)
 						: STATE_SLEEPING;
 }
 
+static void read_kernel_frames(struct tick_context *context, struct pending_sample *sample)
+{
+	struct thread *thread = sample->thread;
+	tick_context_begin_busy(context);
+	kernel_stack_read(&thread->table->stack.walker->kernel, &thread->files, &thread->blocked_in);
+	tick_context_end_busy(context);
+	vec_each (name, &thread->blocked_in)
+		vec_push(&sample->capture.kernel, *name);
+}
+
 /* False if the thread ran meanwhile, so that the copy is worthless. */
 static bool sample_blocked(struct tick_context *context, struct thread *thread,
 			   const struct system_call *call, const struct registers *registers)
 {
 	struct thread_stat stat;
 	struct schedstat before = thread->schedstat;
-	struct pending_sample *sample =
-		tick_context_new_sample(context, thread, context->now, registers, REGISTERS_FROM_PROC);
+	struct pending_sample *sample = tick_context_new_sample(
+		context, thread, purpose_of_state(context, STATE_SLEEPING), registers, REGISTERS_FROM_PROC);
 	copy_without_stop(context, sample, call);
+	if (context->kernel_frames)
+		read_kernel_frames(context, sample);
 	bool exiting = retire_if_exiting(context, thread, &stat);
 	bool still = !exiting && thread_table_read_schedstat(thread, context->tick_ns) &&
 		     schedstat_equal(&before, &thread->schedstat);
 	if (!still || !thread_is_stoppable(&stat)) {
 		vec_push(&context->spare, sample);
 		if (still) {
-			observe_unstoppable(context, thread, &stat, blocked_state(stat.state));
+			struct purpose purpose = purpose_of_state(context, blocked_state(stat.state));
+			observe_marker(context, thread, &purpose, marker_of_unstoppable(&stat));
 			mark_blocked(thread);
 		}
 		return still || exiting;
@@ -180,19 +248,30 @@ static bool sample_blocked(struct tick_context *context, struct thread *thread,
 	enum state state = blocked_state(stat.state);
 	if (state == STATE_QUEUED)
 		number = NO_SYSCALL;
-	sample->observation = (struct observation){ 0, (int16_t)MIN(MAX(number, NO_SYSCALL), INT16_MAX),
-						    (uint8_t)state, GIL_UNRELATED };
+	sample->begins_watch = true;
+	sample->purpose.observation =
+		(struct observation){ 0, (int16_t)MIN(MAX(number, NO_SYSCALL), INT16_MAX), (uint8_t)state,
+				      GIL_UNRELATED };
 	struct wait_facts wait = wait_facts_of(&thread->files, stat.state, call, registers);
 	wait.fresh = clock_now() - thread->sampled_before_ns < FRESH_WAIT_NS;
 	sample->risk = stop_risk_of_wait(&wait);
 	vec_push(&context->pending, sample);
 	wait_watch_begin(&thread->wait, &wait, registers, &thread->schedstat, &stat);
 	mark_blocked(thread);
+	if (thread->active_ns) {
+		probe_from_now_on(context, thread);
+		context->changed_ns = context->tick_ns;
+		/* Such a call is at risk each time that the thread makes it again without being seen to wait.
+		 */
+		if (wait.cost == COST_RESULT && syscall_is_not_restartable(call->kind) &&
+		    call->kind != CALL_connect && !runs_python(thread))
+			engine_choice_give_reason(&context->choice, REASON_DISTURBED_CALL);
+	}
 	/* This sample also stands for the ticks since an earlier request to stop, which the thread never met.
 	 */
 	if (thread->stop.phase == STOP_ASKED) {
-		if (!thread->request.answered)
-			sample->at = thread->request.at;
+		if (!thread->request.answered && thread->request.purpose.timed)
+			sample->purpose.at = thread->request.purpose.at;
 		thread->request.answered = true;
 		if (sample->risk <= context->stopper.tolerated)
 			stopper_ask_again(&thread->stop);
@@ -231,9 +310,7 @@ static bool keep_blocked_sample(struct tick_context *context, struct thread *thr
 /* False if the thread ran during the copy, and another try may do better. */
 static bool try_sample(struct tick_context *context, struct thread *thread)
 {
-	bool known = thread->prepared;
-	thread->prepared = false;
-	if (!known && !thread_table_read_schedstat(thread, context->tick_ns)) {
+	if (!thread_table_read_schedstat(thread, context->tick_ns)) {
 		timeline_close(&thread->timeline, context->now);
 		return true;
 	}
@@ -269,10 +346,25 @@ static bool try_sample(struct tick_context *context, struct thread *thread)
 	return true;
 }
 
-void sample_thread_prepare(const struct tick_context *context, struct thread *thread)
+/* Updates what decides how the thread is to be sampled. */
+static void account_visit(struct tick_context *context, struct thread *thread)
 {
-	thread->prepared =
-		thread->stop.phase == STOP_NONE && thread_table_read_schedstat(thread, context->tick_ns);
+	const struct schedstat *now = &thread->schedstat, before = thread->at_visit;
+	int64_t cpu_ns = MAX(now->cpu_ns - before.cpu_ns, 0), bursts = now->timeslices - before.timeslices;
+	struct load *load = &context->probes.load;
+	thread->at_visit = *now;
+	run_state_note_queueing(context, thread, now->queued_ns - before.queued_ns);
+	thread->probed = context->tick_ns < thread->probed_until_ns;
+	load->all_ns += cpu_ns;
+	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
+		return;
+	load->probed_ns += cpu_ns;
+	if (cpu_pinning_may_use(&context->pinning, thread->cpu))
+		probe_schedule_note_cpu(&context->probes, thread->cpu);
+	if (cpu_ns < bursts * BRIEF_BURST_NS && !runs_python(thread)) {
+		load->brief_ns += cpu_ns;
+		load->brief_bursts += bursts;
+	}
 }
 
 void sample_thread(struct tick_context *context, struct thread *thread)
@@ -286,4 +378,44 @@ void sample_thread(struct tick_context *context, struct thread *thread)
 	}
 	for (int attempt = 0; attempt < RETRY_LIMIT && !try_sample(context, thread); attempt++)
 		continue;
+	if (!context->blocked_only)
+		account_visit(context, thread);
+}
+
+/* A kernel that does not preempt its own code lets a thread that is entering a wait get there first. */
+static bool sample_entering_wait(struct tick_context *context, struct thread *thread, struct purpose purpose,
+				 const struct system_call *call, const struct registers *registers)
+{
+	struct schedstat before = thread->schedstat;
+	struct pending_sample *sample =
+		tick_context_new_sample(context, thread, purpose, registers, REGISTERS_FROM_PROC);
+	copy_without_stop(context, sample, call);
+	bool still = thread_table_read_schedstat(thread, context->woke_ns) &&
+		     schedstat_equal(&before, &thread->schedstat);
+	if (still)
+		vec_push(&context->pending, sample);
+	else
+		vec_push(&context->spare, sample);
+	return still;
+}
+
+void sample_displaced_thread(struct tick_context *context, struct thread *thread, int64_t weight_ns)
+{
+	struct purpose purpose = { .at = context->now, .cpu_weight_ns = weight_ns };
+	struct system_call call;
+	struct registers registers;
+	struct thread_stat stat;
+	enum thread_activity activity = thread_locate(&thread->files, &call, &registers);
+	if (activity == THREAD_BLOCKED) {
+		/* Without a real-time priority the sampler may have had to wait until then. */
+		if (!context->priority.preempts ||
+		    !sample_entering_wait(context, thread, purpose, &call, &registers))
+			observe_unplaced(context, thread, weight_ns);
+	} else if (activity == THREAD_RUNNABLE && thread_table_read_stat(thread, &stat) &&
+		   thread_is_stoppable(&stat)) {
+		if (thread->cpu == context->woke_cpu)
+			take_stack(context, thread, &stat, purpose);
+		else
+			observe_unplaced(context, thread, weight_ns);
+	}
 }

@@ -1,6 +1,6 @@
 /*
- * Sampling one thread. A blocked thread is read through /proc and is not woken; one that has not run since
- * its last sample keeps that; only a running one is asked to stop.
+ * A tick's visit to one thread. A blocked thread is read through /proc and is not woken; one that has not run
+ * since its last sample keeps that; a runnable one is asked to stop, unless probes or perf events sample it.
  */
 #pragma once
 
@@ -8,11 +8,9 @@
 
 enum { RETRY_LIMIT = 4 };
 
-/*
- * Reads the thread's scheduler totals. Do it for all threads before stopping any: one that takes over a
- * stopped thread's CPU would otherwise seem to have been running at the tick.
- */
-void sample_thread_prepare(const struct tick_context *context, struct thread *thread);
-
 /* Leaves an observation, a pending sample or a request to stop. */
 void sample_thread(struct tick_context *context, struct thread *thread);
+
+/* The same for the CPU sample of a thread that the sampler has just displaced, and whose schedstat is fresh.
+ */
+void sample_displaced_thread(struct tick_context *context, struct thread *thread, int64_t weight_ns);

@@ -3,7 +3,8 @@
 
 #include "sampler/engine/tick_context.h"
 
-/* False if the safety policy or the kernel refuses. */
+/* The caller sets the request's purpose and `for_registers`. False if the safety policy or the kernel
+ * refuses. */
 bool request_stop(struct tick_context *context, struct thread *thread, struct request request,
 		  enum stop_risk risk);
 
@@ -15,6 +16,3 @@ size_t requests_awaited(const struct tick_context *context, int64_t since_tick);
 
 /* Copies and lets go of the threads that were held. */
 void requests_release(struct tick_context *context);
-
-/* Whether a wait for a CPU, which schedstat shows once it has ended, began before that instant. */
-bool was_queued_before(int64_t queued_ns, int64_t instant_ns);

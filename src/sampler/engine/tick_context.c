@@ -2,7 +2,9 @@
 
 void tick_context_init(struct tick_context *context, pid_t own_child)
 {
-	*context = (struct tick_context){ 0 };
+	*context = (struct tick_context){
+		.own_sched = -1, .round = 1, .last_round_ticks = 1, .probes.due_ns = NEVER
+	};
 	stopper_init(&context->stopper, TOLERATED_AT_EVERY_TICK, own_child);
 	cpu_pinning_init(&context->pinning);
 }
@@ -19,13 +21,13 @@ void tick_context_deinit(struct tick_context *context)
 	vec_deinit(&context->spare);
 	vec_deinit(&context->held);
 	vec_deinit(&context->dismissed);
-	vec_deinit(&context->same_cpu_threads);
+	vec_deinit(&context->candidates);
 	stopper_deinit(&context->stopper);
 	batch_deinit(&context->batch);
 }
 
 struct pending_sample *tick_context_new_sample(struct tick_context *context, struct thread *thread,
-					       struct moment at, const struct registers *registers,
+					       struct purpose purpose, const struct registers *registers,
 					       enum register_source source)
 {
 	struct pending_sample *sample = context->spare.count ? context->spare.items[--context->spare.count]
@@ -35,16 +37,44 @@ struct pending_sample *tick_context_new_sample(struct tick_context *context, str
 	sample->capture.registers = *registers;
 	sample->capture.source = source;
 	sample->risk = RISK_UNSAFE;
-	sample->begins_watch = source == REGISTERS_FROM_PROC;
-	sample->at = at;
-	sample->later_at = (struct moment){ 0 };
+	sample->begins_watch = false;
+	sample->capture.kernel.count = 0;
+	sample->purpose = purpose;
 	return sample;
 }
 
-void observe_marker(struct tick_context *context, struct thread *thread, enum marker marker, enum state state)
+void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_t stack, uint8_t gil)
 {
-	struct observation observation = { batch_marker_stack(&context->batch, marker), NO_SYSCALL,
-					   (uint8_t)state, GIL_UNRELATED };
+	struct timeline *timeline = &thread->timeline;
+	if (purpose->timed)
+		timeline_observe(timeline,
+				 (struct observation){ stack, purpose->observation.syscall,
+						       purpose->observation.state, gil },
+				 purpose->at);
+	if (purpose->timed && purpose->later_at.tick)
+		timeline_observe(
+			timeline,
+			(struct observation){ stack, NO_SYSCALL, (uint8_t)purpose->later_state, gil },
+			purpose->later_at);
+	/* It had a CPU, even if it has since begun to wait for the GIL. */
+	if (purpose->cpu_weight_ns)
+		timeline_add_cpu_sample(
+			timeline, (struct cpu_sample){ stack, gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED,
+						       false, purpose->timed, purpose->cpu_weight_ns });
+}
+
+void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,
+		    enum marker marker)
+{
 	context->batch.met_32_bit |= marker == MARKER_32_BIT;
-	timeline_observe(&thread->timeline, observation, context->now);
+	observe_stack(thread, purpose, batch_marker_stack(&context->batch, marker), GIL_UNRELATED);
+}
+
+void observe_unplaced(struct tick_context *context, struct thread *thread, int64_t weight_ns)
+{
+	context->batch.met_unplaced = true;
+	if (!runs_python(thread))
+		engine_choice_count(&context->choice, false);
+	observe_marker(context, thread, &(struct purpose){ .cpu_weight_ns = weight_ns },
+		       context->priority.preempts ? MARKER_UNPLACED : MARKER_UNPLACED_WITHOUT_ROOT);
 }

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "base/priority.h"
-#include "sampler/scheduling/cpu_pinning.h"
+#include "sampler/engine/choice.h"
+#include "sampler/scheduling/probe_schedule.h"
 #include "sampler/threads/thread_table.h"
 #include "stack/capture.h"
 
@@ -10,14 +11,9 @@
 struct pending_sample {
 	struct stack_capture capture;
 	struct thread *thread;
-	struct moment at;
-	struct observation observation; /* but for the stack and the GIL */
-	enum stop_risk risk;            /* of a stop, should /proc have shown too few registers */
-	bool begins_watch;              /* its return addresses are for the thread's wait_watch */
-	/* A thread that took more than a tick to stop has had this stack since `at`, and this state since
-	 * `later_at`. */
-	struct moment later_at;
-	enum state later_state;
+	struct purpose purpose;
+	enum stop_risk risk; /* of a stop, should /proc have shown too few registers */
+	bool begins_watch;   /* its return addresses are for the thread's wait_watch */
 };
 
 struct tick_context {
@@ -25,6 +21,8 @@ struct tick_context {
 	struct moment now;
 	int64_t tick_ns; /* when this tick began */
 	int64_t woke_ns; /* when the sampler last took a CPU, perhaps from one of the target's threads */
+	bool kernel_frames;
+	struct engine_choice choice;
 
 	VEC(struct pending_sample *) pending, spare; /* the spare ones keep their buffers */
 	size_t unwound;                              /* how many of the pending ones are done */
@@ -33,7 +31,22 @@ struct tick_context {
 	int64_t spin_until_ns; /* polling for a stop is quicker than sleeping, until then */
 	thread_vec dismissed;  /* let go unread while the sampler was busy, and to be sampled again */
 
+	/* A round reads every active thread once, and takes one tick if there is time; see tick.c. */
+	uint64_t round;
+	int64_t round_ticks, last_round_ticks;
+	int64_t tick_span_ns;    /* the usual time from one tick to the next */
+	int64_t visit_weight_ns; /* the same between visits to the thread that is being sampled */
+	int64_t changed_ns;      /* when a tick last saw a thread that was not steadily running or blocked */
+
+	/* See run_state.h. */
+	int own_sched;          /* the sampler's own file */
+	int woke_cpu;           /* that it woke on */
+	int64_t switched_in_ns; /* when it did, by that CPU's clock; 0 if that was not read */
+	int64_t contended_until_ns;
+	cpu_set_t taken_cpus; /* on which this tick has found a running thread to stop */
+
 	/* For --stop-all. */
+	bool stop_all;
 	bool blocked_only; /* running threads are passed over */
 	bool holding;      /* threads stay stopped until requests_release */
 	int64_t hold_until_ns;
@@ -41,8 +54,9 @@ struct tick_context {
 
 	struct cpu_pinning pinning;
 	struct priority priority;
-	thread_vec same_cpu_threads; /* to be sampled from their own CPUs in this tick */
-	struct error notice;         /* why a process had to be given up */
+	struct probe_schedule probes;
+	thread_vec candidates; /* for a probe */
+	struct error notice;   /* why a process had to be given up */
 };
 
 void tick_context_init(struct tick_context *context, pid_t own_child);
@@ -50,12 +64,49 @@ void tick_context_deinit(struct tick_context *context);
 
 /* To be filled, and then added to `pending` or given back to `spare`. */
 struct pending_sample *tick_context_new_sample(struct tick_context *context, struct thread *thread,
-					       struct moment at, const struct registers *registers,
+					       struct purpose purpose, const struct registers *registers,
 					       enum register_source source);
 
-/* Observes a thread whose stack cannot be read; the marker stands in for it. */
-void observe_marker(struct tick_context *context, struct thread *thread, enum marker marker,
-		    enum state state);
+/* Gives the sink what the purpose asks for. */
+void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_t stack, uint8_t gil);
+
+/* The same for a stack that cannot be read; the marker stands in for it. */
+void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,
+		    enum marker marker);
+
+/* For a thread that had a CPU at the instant of a CPU sample, but has moved on since. */
+void observe_unplaced(struct tick_context *context, struct thread *thread, int64_t weight_ns);
+
+/* For the timeline alone, at this tick. */
+static inline struct purpose purpose_of_state(const struct tick_context *context, enum state state)
+{
+	return (struct purpose){ .timed = true,
+				 .observation = { .syscall = NO_SYSCALL, .state = (uint8_t)state },
+				 .at = context->now };
+}
+
+static inline bool runs_python(const struct thread *thread)
+{
+	return stack_process_runs_python(&thread->table->stack);
+}
+
+/* Do perf events take its CPU samples? */
+static inline bool is_left_to_perf(const struct tick_context *context, const struct thread *thread)
+{
+	return context->choice.uses_perf && !runs_python(thread);
+}
+
+/* Do probes? */
+static inline bool is_left_to_probes(const struct tick_context *context, const struct thread *thread)
+{
+	return thread->probed && probe_schedule_covers(&context->probes, thread->cpu);
+}
+
+/* Call it on any sign that a thread waits or makes system calls. */
+static inline void probe_from_now_on(const struct tick_context *context, struct thread *thread)
+{
+	thread->probed_until_ns = context->tick_ns + probe_memory_ns(context->batch.facts.rate_hz);
+}
 
 /* Around work that may be slow; see stopper_begin_busy. While threads are held, one more may as well wait. */
 static inline void tick_context_begin_busy(struct tick_context *context)

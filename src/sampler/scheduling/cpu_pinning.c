@@ -21,7 +21,7 @@ void cpu_pinning_end(struct cpu_pinning *pinning)
 	watchdog_stop(&pinning->watchdog);
 }
 
-static bool is_open(const struct cpu_pinning *pinning, int cpu)
+bool cpu_pinning_may_use(const struct cpu_pinning *pinning, int cpu)
 {
 	int64_t freed_ns = pinning->watchdog.freed_ns;
 	return cpu >= 0 && cpu < CPU_SETSIZE && CPU_ISSET((size_t)cpu, &pinning->allowed) &&
@@ -36,10 +36,10 @@ static void obey_watchdog(struct cpu_pinning *pinning)
 	}
 }
 
-bool cpu_pinning_move_to(struct cpu_pinning *pinning, int cpu, int64_t naps)
+bool cpu_pinning_move_to(struct cpu_pinning *pinning, int cpu)
 {
 	obey_watchdog(pinning);
-	if (!is_open(pinning, cpu) || !watchdog_start(&pinning->watchdog, &pinning->allowed))
+	if (!cpu_pinning_may_use(pinning, cpu) || !watchdog_start(&pinning->watchdog, &pinning->allowed))
 		return false;
 	if (!pinning->pinned || pinning->cpu != cpu) {
 		cpu_set_t only;
@@ -53,6 +53,13 @@ bool cpu_pinning_move_to(struct cpu_pinning *pinning, int cpu, int64_t naps)
 			return false;
 		}
 	}
+	return true;
+}
+
+bool cpu_pinning_nap_on(struct cpu_pinning *pinning, int cpu, int64_t naps)
+{
+	if (!cpu_pinning_move_to(pinning, cpu))
+		return false;
 	struct timespec nap = timespec_of(naps * (NAP_NS + (int64_t)random_below(&pinning->random, NAP_NS)));
 	nanosleep(&nap, NULL);
 	return true;

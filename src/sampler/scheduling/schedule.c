@@ -33,6 +33,22 @@ int64_t schedule_skip_to(struct schedule *schedule, int64_t ns)
 	return skipped;
 }
 
+void schedule_put_off(struct schedule *schedule, int64_t span_ns)
+{
+	int64_t period = SECOND / schedule->rate_hz, slots = span_ns / period;
+	schedule->quiet_slots =
+		slots > 1 ? slots / 2 + (int64_t)random_below(&schedule->random, (uint64_t)slots) : 0;
+	schedule->due_ns += schedule->quiet_slots * period;
+}
+
+int64_t schedule_pass_quiet(struct schedule *schedule, int64_t ns)
+{
+	int64_t passed = MIN(MAX(slot_at(schedule, ns - 1) + 1 - schedule->slot, 0), schedule->quiet_slots);
+	schedule->slot += passed;
+	schedule->quiet_slots -= passed;
+	return passed;
+}
+
 int64_t schedule_take(struct schedule *schedule, int64_t now_ns, int64_t *missed)
 {
 	*missed += schedule_skip_to(schedule, now_ns - LAG_LIMIT_NS);

@@ -39,12 +39,12 @@ static void discount_exec(struct thread_table *table)
 	table->ended_cpu_ns -= excess;
 	vec_each (thread, &table->threads)
 		if ((*thread)->files.tid == table->process.pid)
-			(*thread)->reported.cpu_ns += excess;
+			(*thread)->reported_cpu_ns += excess;
 }
 
 void cpu_accounting_check(struct thread_table *table, struct batch *batch, struct moment now)
 {
-	enum { TIME_SHARE = 20 };
+	enum { TIME_SHARE = 20, MANY_ACTIVE_THREADS = 100 };
 	if (now.ns < table->clock_check_due_ns)
 		return;
 	int64_t began = clock_now(), clock_ns = clock_read(table->process.cpu_clock);
@@ -54,9 +54,15 @@ void cpu_accounting_check(struct thread_table *table, struct batch *batch, struc
 		reconcile(table, batch, now, clock_ns);
 	else if (clock_ns < explained_cpu(table) - CPU_NOISE_NS)
 		discount_exec(table);
+	/* A process that ends may be reaped before it can be read again. */
+	if (now.ns >= table->usage_due_ns) {
+		process_read_usage(&table->process, &table->usage);
+		table->usage_due_ns = now.ns + CHECK_ENDED_NS;
+	}
 	int64_t spent = clock_now() - began,
-		usual = table->active.count < table->threads.count ? CHECK_IDLE_NS : CHECK_ENDED_NS;
-	table->clock_check_due_ns = now.ns + MAX(usual, MIN(TIME_SHARE * spent, CHECK_ENDED_NS));
+		usual = table->active.count < table->threads.count ? CHECK_IDLE_NS : CHECK_ENDED_NS,
+		longest = CHECK_ENDED_NS * (int64_t)(1 + table->active.count / MANY_ACTIVE_THREADS);
+	table->clock_check_due_ns = now.ns + MAX(usual, MIN(TIME_SHARE * spent, longest));
 }
 
 void cpu_accounting_begin(struct thread_table *table, bool is_new, struct moment now)
@@ -65,12 +71,17 @@ void cpu_accounting_begin(struct thread_table *table, bool is_new, struct moment
 	table->clock_check_due_ns = now.ns + CHECK_IDLE_NS;
 	if (is_new)
 		return;
+	process_read_usage(&table->process, &table->usage);
+	table->reported_usage = table->usage.own;
+	table->reported_children = table->usage.children;
+	table->reported_children_cpu_ns = usage_cpu_ns(table->usage.children);
 	int64_t clock_ns = clock_read(table->process.cpu_clock);
 	read_all(&table->threads, now.ns);
 	table->ended_cpu_ns = MAX(clock_ns - explained_cpu(table), 0);
 	vec_each (each, &table->threads) {
 		struct thread *thread = *each;
-		thread->reported = thread->schedstat;
+		thread->at_visit = thread->schedstat;
+		thread->reported_cpu_ns = thread->schedstat.cpu_ns;
 		thread->active_ns = thread->first_tick = 0;
 	}
 }
@@ -82,4 +93,12 @@ void cpu_accounting_settle(struct thread_table *table, struct batch *batch, stru
 	reconcile(table, batch, now, present ? clock_read(table->process.cpu_clock) : -1);
 	if (present)
 		discount_exec(table);
+	process_read_usage(&table->process, &table->usage);
+}
+
+void cpu_accounting_pass_on(const struct thread_table *child, struct thread_table *parent)
+{
+	parent->reported_children = usage_sum(parent->reported_children,
+					      usage_sum(child->reported_usage, child->reported_children));
+	parent->reported_children_cpu_ns += explained_cpu(child) + child->reported_children_cpu_ns;
 }

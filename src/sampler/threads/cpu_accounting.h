@@ -17,3 +17,9 @@ void cpu_accounting_check(struct thread_table *table, struct batch *batch, struc
 
 /* Before thread_table_report: brings every total up to date. */
 void cpu_accounting_settle(struct thread_table *table, struct batch *batch, struct moment now);
+
+/*
+ * After an ended process's last report. Its parent's figures will include all of its use once it has been
+ * waited for, and only the part that no report has covered must count then.
+ */
+void cpu_accounting_pass_on(const struct thread_table *child, struct thread_table *parent);

@@ -12,6 +12,7 @@ void process_tree_init(struct process_tree *tree, struct process process, struct
 	*tree = (struct process_tree){ .sink = sink, .subprocesses = subprocesses, .is_new = is_new };
 	stack_walker_init(&tree->walker, modules);
 	vec_push(&tree->processes, thread_table_create(process, &tree->walker, sink));
+	tree->processes.items[0]->with_children = subprocesses;
 }
 
 void process_tree_deinit(struct process_tree *tree)
@@ -23,15 +24,21 @@ void process_tree_deinit(struct process_tree *tree)
 	table_deinit(&tree->refused);
 }
 
-static bool is_known(const struct process_tree *tree, pid_t pid)
+struct thread_table *process_tree_find(const struct process_tree *tree, pid_t pid)
 {
 	vec_each (table, &tree->processes)
 		if ((*table)->process.pid == pid)
-			return true;
-	return pid == getpid() || table_find(&tree->refused, &pid, sizeof pid) != NO_ID;
+			return *table;
+	return NULL;
 }
 
-static void adopt(struct process_tree *tree, pid_t pid, bool is_new, struct moment now)
+static bool is_known(const struct process_tree *tree, pid_t pid)
+{
+	return process_tree_find(tree, pid) || pid == getpid() ||
+	       table_find(&tree->refused, &pid, sizeof pid) != NO_ID;
+}
+
+static void adopt(struct process_tree *tree, pid_t pid, pid_t parent, struct moment now)
 {
 	struct process process;
 	struct error why;
@@ -49,14 +56,15 @@ static void adopt(struct process_tree *tree, pid_t pid, bool is_new, struct mome
 		return;
 	}
 	struct thread_table *table = thread_table_create(process, &tree->walker, tree->sink);
-	table->first_tick = is_new ? now.tick : 0;
+	table->with_children = true;
+	table->usage.parent = parent;
 	thread_table_begin(table, now);
-	cpu_accounting_begin(table, is_new, now);
+	cpu_accounting_begin(table, true, now);
 	vec_push(&tree->processes, table);
 }
 
 /* Only a thread that has run can have forked; a thorough search also finds adopted orphans. */
-static void find_children(struct process_tree *tree, bool thorough, bool is_new, struct moment now)
+static void find_children(struct process_tree *tree, bool thorough, struct moment now)
 {
 	scoped_vec pid_vec children = { 0 };
 	for (size_t i = 0; i < tree->processes.count; i++) {
@@ -71,20 +79,24 @@ static void find_children(struct process_tree *tree, bool thorough, bool is_new,
 		}
 		vec_each (child, &children)
 			if (!is_known(tree, *child))
-				adopt(tree, *child, is_new, now);
+				adopt(tree, *child, table->process.pid, now);
 	}
 }
 
 void process_tree_begin(struct process_tree *tree, struct moment now)
 {
-	vec_each (table, &tree->processes) {
+	vec_each (table, &tree->processes)
 		thread_table_begin(*table, now);
-		cpu_accounting_begin(*table, tree->is_new, now);
-	}
 	if (tree->subprocesses)
-		find_children(tree, true, tree->is_new, now);
-	tree->is_new = false;
+		find_children(tree, true, now);
 	tree->searched_ns = now.ns;
+}
+
+void process_tree_start_counting(struct process_tree *tree, struct moment now)
+{
+	vec_each (table, &tree->processes)
+		cpu_accounting_begin(*table, tree->is_new, now);
+	tree->is_new = false;
 }
 
 void process_tree_update(struct process_tree *tree, struct batch *batch, struct moment now)
@@ -115,26 +127,33 @@ bool process_tree_find_new(struct process_tree *tree, struct moment now)
 			tree->searched_ns = now.ns;
 			table_deinit(&tree->refused);
 		}
-		find_children(tree, thorough, true, now);
+		find_children(tree, thorough, now);
 	}
 	return found || tree->processes.count > before;
 }
 
+static void sweep_one(struct process_tree *tree, size_t i, struct batch *batch, struct moment now)
+{
+	struct thread_table *table = tree->processes.items[i];
+	if (!(table->abandoned || thread_table_has_exited(table)) || thread_table_awaits_stop(table))
+		return;
+	if (table->abandoned)
+		table_intern(&tree->refused, &table->process.pid, sizeof(pid_t));
+	cpu_accounting_settle(table, batch, now);
+	thread_table_report(table, batch, now, true, 0);
+	struct thread_table *parent = process_tree_find(tree, table->usage.parent);
+	if (parent)
+		cpu_accounting_pass_on(table, parent);
+	thread_table_destroy(table);
+	/* In order, so that a child that ends along with its parent is dealt with first. */
+	memmove(tree->processes.items + i, tree->processes.items + i + 1,
+		(--tree->processes.count - i) * sizeof(struct thread_table *));
+}
+
 void process_tree_sweep(struct process_tree *tree, struct batch *batch, struct moment now)
 {
-	for (size_t i = tree->processes.count; i--;) {
-		struct thread_table *table = tree->processes.items[i];
-		if (!(table->abandoned || thread_table_has_exited(table)) || thread_table_awaits_stop(table))
-			continue;
-		if (table->abandoned)
-			table_intern(&tree->refused, &table->process.pid, sizeof(pid_t));
-		batch->met_brief_process |=
-			table->first_tick && now.tick - table->first_tick < SHORT_LIFE_TICKS;
-		cpu_accounting_settle(table, batch, now);
-		thread_table_report(table, batch, now, true);
-		thread_table_destroy(table);
-		tree->processes.items[i] = tree->processes.items[--tree->processes.count];
-	}
+	for (size_t i = tree->processes.count; i--;)
+		sweep_one(tree, i, batch, now);
 }
 
 bool process_tree_is_alive(const struct process_tree *tree)
@@ -145,12 +164,16 @@ bool process_tree_is_alive(const struct process_tree *tree)
 	return false;
 }
 
-void process_tree_report(struct process_tree *tree, struct batch *batch, struct moment now)
+void process_tree_report(struct process_tree *tree, struct batch *batch, struct moment now, int64_t window_ns)
 {
-	vec_each (table, &tree->processes) {
+	vec_each (table, &tree->processes)
 		cpu_accounting_settle(*table, batch, now);
-		thread_table_report(*table, batch, now, false);
-	}
+	/* A child that is in its parent's figures by now would otherwise count twice. */
+	for (size_t i = tree->processes.count; i-- > 1;)
+		if (!process_count_threads(&tree->processes.items[i]->process))
+			sweep_one(tree, i, batch, now);
+	vec_each (table, &tree->processes)
+		thread_table_report(*table, batch, now, false, window_ns);
 }
 
 bool process_tree_has_garbage(struct process_tree *tree)
@@ -169,7 +192,7 @@ static void each_carried_module(struct process_tree *tree, const struct batch *b
 	vec_each (table, &tree->processes) {
 		vec_each (thread, &(*table)->threads) {
 			uint32_t stack = (*thread)->timeline.current.stack;
-			if (!(*thread)->timeline.open || done[stack])
+			if (!(*thread)->timeline.open || !stack_is_known(stack) || done[stack])
 				continue;
 			done[stack] = true;
 			const code_address *raw = table_key(&batch->stacks, stack);
@@ -205,7 +228,7 @@ void process_tree_carry_over(struct process_tree *tree, const struct batch *from
 	vec_each (table, &tree->processes) {
 		vec_each (thread, &(*table)->threads) {
 			uint32_t *stack = &(*thread)->timeline.current.stack;
-			if (!(*thread)->timeline.open)
+			if (!(*thread)->timeline.open || !stack_is_known(*stack))
 				continue;
 			const code_address *raw = table_key(&from->stacks, *stack);
 			size_t bytes = table_key_size(&from->stacks, *stack);

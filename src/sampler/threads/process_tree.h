@@ -19,8 +19,14 @@ void process_tree_init(struct process_tree *tree, struct process process, struct
 		       struct sample_sink *sink, bool subprocesses, bool is_new);
 void process_tree_deinit(struct process_tree *tree);
 
-/* Starts counting from now, as at an attach. */
+/* NULL if it is not being sampled. */
+struct thread_table *process_tree_find(const struct process_tree *tree, pid_t pid);
+
+/* Finds the processes and their threads afresh, as at an attach. */
 void process_tree_begin(struct process_tree *tree, struct moment now);
+
+/* After that: the CPU time so far does not count, unless the target is new. */
+void process_tree_start_counting(struct process_tree *tree, struct moment now);
 
 /* Before a tick: finds new and ended threads. */
 void process_tree_update(struct process_tree *tree, struct batch *batch, struct moment now);
@@ -34,8 +40,9 @@ void process_tree_sweep(struct process_tree *tree, struct batch *batch, struct m
 
 bool process_tree_is_alive(const struct process_tree *tree);
 
-/* At the end of a batch: gives the sink everything up to `now`. */
-void process_tree_report(struct process_tree *tree, struct batch *batch, struct moment now);
+/* Gives the sink everything up to `now`. `window_ns` is as in struct thread_report. */
+void process_tree_report(struct process_tree *tree, struct batch *batch, struct moment now,
+			 int64_t window_ns);
 
 /* Would process_tree_retire find anything? Costs a system call for each module. */
 bool process_tree_has_garbage(struct process_tree *tree);

@@ -8,6 +8,7 @@ enum { ALWAYS_ACTIVE_THREADS = 32 }; /* so few cost little to read at every tick
 #define IDLE_AFTER_NS (20 * SECOND)
 #define TRUST_CODE_NS (10 * MILLISECOND)
 #define SETTLED_NS (100 * MILLISECOND)
+#define WELL_MEASURED_NS (200 * MILLISECOND)
 
 static void mark_gone(struct thread *thread)
 {
@@ -25,7 +26,7 @@ bool thread_table_read_schedstat(struct thread *thread, int64_t now_ns)
 		thread->active_ns = now_ns;
 	/* The main thread's id now belongs to a thread that called exec. */
 	int64_t fall = MAX(before.cpu_ns - thread->schedstat.cpu_ns, 0);
-	thread->reported.cpu_ns -= fall;
+	thread->reported_cpu_ns -= fall;
 	thread->table->ended_cpu_ns += fall;
 	return true;
 }
@@ -42,6 +43,10 @@ bool thread_table_read_stat(struct thread *thread, struct thread_stat *stat)
 	if (stat->page_faults != thread->page_faults)
 		space_doubt_regions(&thread->table->stack.space);
 	thread->page_faults = stat->page_faults;
+	thread->usage = (struct usage){ .user_ns = stat->user_ns, .system_ns = stat->system_ns };
+	if (!thread->has_usage)
+		thread->reported_usage = thread->usage;
+	thread->has_usage = true;
 	thread->blocked_signals = stat->blocked_signals;
 	thread->cpu = stat->real_time ? NO_CPU : stat->cpu;
 	if (thread->files.tid == thread->table->process.pid)
@@ -54,6 +59,7 @@ static void thread_destroy(struct thread *thread)
 	thread_files_deinit(&thread->files);
 	stack_thread_deinit(&thread->stack);
 	wait_watch_deinit(&thread->wait);
+	vec_deinit(&thread->blocked_in);
 	timeline_deinit(&thread->timeline);
 	free(thread);
 }
@@ -90,25 +96,61 @@ static void split_active_from_idle(struct thread_table *table, int64_t now_ns)
 	}
 }
 
+static double system_share(struct usage usage)
+{
+	return usage_cpu_ns(usage) ? (double)usage.system_ns / (double)usage_cpu_ns(usage) : 0;
+}
+
+static double unseen_share_of_process(const struct thread_table *table)
+{
+	struct usage lately = usage_excess(table->usage.own, table->reported_usage);
+	return table->user_only ? system_share(usage_cpu_ns(lately) ? lately : table->usage.own) : 0;
+}
+
+/* /proc gives hundredths of a second, so a thread that has run little takes its process's share. */
+static double unseen_share_of(struct thread *thread, int64_t cpu_ns)
+{
+	if (thread->table->user_only && cpu_ns)
+		thread_table_read_stat(thread, &(struct thread_stat){ 0 });
+	struct usage lately = usage_excess(thread->usage, thread->reported_usage);
+	thread->reported_usage = thread->usage;
+	return thread->table->user_only && MIN(cpu_ns, usage_cpu_ns(lately)) >= WELL_MEASURED_NS
+		       ? system_share(lately)
+		       : unseen_share_of_process(thread->table);
+}
+
 static void report_thread(struct thread *thread, struct batch *batch, struct moment now,
-			  enum thread_fate fate)
+			  enum thread_fate fate, int64_t window_ns)
 {
 	struct thread_table *table = thread->table;
-	const struct schedstat *total = &thread->schedstat, *before = &thread->reported;
 	struct thread_report report = {
 		.identity = identity_of(table->process.pid, table->name, thread->files.tid,
 					stack_thread_name(&thread->stack, thread->name)),
 		.fate = fate,
 		.short_lived = thread->first_tick && now.tick - thread->first_tick < SHORT_LIFE_TICKS,
-		.used = { MAX(total->cpu_ns - before->cpu_ns, 0), total->queued_ns - before->queued_ns,
-			  total->timeslices - before->timeslices },
+		.cpu_ns = MAX(thread->schedstat.cpu_ns - thread->reported_cpu_ns, 0),
+		.window_ns = window_ns,
 		.state = &thread->timeline.sink_state,
 		.process_state = &table->sink_state,
 	};
-	thread->reported = (struct schedstat){ before->cpu_ns + report.used.cpu_ns, total->queued_ns,
-					       total->timeslices };
+	report.unseen_share = unseen_share_of(thread, report.cpu_ns);
+	thread->reported_cpu_ns += report.cpu_ns;
 	timeline_advance(&thread->timeline, now);
 	table->sink->report_thread(table->sink, batch, &report);
+}
+
+static int compare_with_tid(const void *tid, const void *thread)
+{
+	return COMPARE(*(const pid_t *)tid, (*(struct thread *const *)thread)->files.tid);
+}
+
+struct thread *thread_table_find(const struct thread_table *table, pid_t tid)
+{
+	struct thread **found = table->threads.count
+					? bsearch(&tid, table->threads.items, table->threads.count,
+						  sizeof(struct thread *), compare_with_tid)
+					: NULL;
+	return found ? *found : NULL;
 }
 
 /* A listing can skip a live thread while others exit, so only a failed read proves one gone. */
@@ -133,7 +175,7 @@ void thread_table_relist(struct thread_table *table, struct batch *batch, struct
 			continue;
 		}
 		table->ended_cpu_ns += thread->schedstat.cpu_ns;
-		report_thread(thread, batch, now, THREAD_ENDED);
+		report_thread(thread, batch, now, THREAD_ENDED, 0);
 		thread_destroy(thread);
 	}
 	table->listed_ns = now.ns;
@@ -191,7 +233,10 @@ struct thread_table *thread_table_create(struct process process, struct stack_wa
 					 struct sample_sink *sink)
 {
 	struct thread_table *table = allocate(1, sizeof *table);
-	*table = (struct thread_table){ .process = process, .sink = sink };
+	*table = (struct thread_table){ .process = process,
+					.sink = sink,
+					.unlisted_stack.process = &table->stack,
+					.unlisted.sink = sink };
 	memcpy(table->name, process.name, sizeof table->name);
 	stack_process_init(&table->stack, walker, space_of_process(&table->process, walker->modules));
 	return table;
@@ -215,6 +260,7 @@ void thread_table_begin(struct thread_table *table, struct moment now)
 void thread_table_destroy(struct thread_table *table)
 {
 	forget_threads(table);
+	timeline_deinit(&table->unlisted);
 	if (table->sink_state)
 		table->sink->forget_process(table->sink_state);
 	vec_deinit(&table->threads);
@@ -240,14 +286,53 @@ bool thread_table_awaits_stop(const struct thread_table *table)
 	return false;
 }
 
-void thread_table_report(struct thread_table *table, struct batch *batch, struct moment now, bool ended)
+static void report_unlisted(struct thread_table *table, struct batch *batch)
+{
+	struct thread_report report = { identity_of(table->process.pid, table->name, 0, table->name),
+					THREAD_ENDED, .short_lived = true,
+					.state = &table->unlisted.sink_state,
+					.process_state = &table->sink_state };
+	if (table->unlisted.sink_state)
+		table->sink->report_thread(table->sink, batch, &report);
+}
+
+/* Returns the CPU time of children that no other report covers. */
+static int64_t report_usage(struct thread_table *table, struct capture_facts *facts)
+{
+	struct usage own = usage_excess(table->usage.own, table->reported_usage), children = { 0 };
+	int64_t children_cpu_ns = 0;
+	if (table->with_children) {
+		children = usage_excess(table->usage.children, table->reported_children);
+		children_cpu_ns =
+			MAX(usage_cpu_ns(table->usage.children) - table->reported_children_cpu_ns, 0);
+	}
+	table->reported_usage = usage_sum(table->reported_usage, own);
+	table->reported_children = usage_sum(table->reported_children, children);
+	table->reported_children_cpu_ns += children_cpu_ns;
+	struct usage all = usage_sum(own, children);
+	facts->user_ns += all.user_ns;
+	facts->system_ns += all.system_ns;
+	facts->minor_faults += all.minor_faults;
+	facts->major_faults += all.major_faults;
+	return children_cpu_ns;
+}
+
+void thread_table_report(struct thread_table *table, struct batch *batch, struct moment now, bool ended,
+			 int64_t window_ns)
 {
 	vec_each (thread, &table->threads) {
 		stack_thread_refresh_name(&(*thread)->stack);
-		report_thread(*thread, batch, now, ended ? THREAD_ENDED_WITH_PROCESS : THREAD_LIVES);
+		report_thread(*thread, batch, now, ended ? THREAD_ENDED_WITH_PROCESS : THREAD_LIVES,
+			      window_ns);
 	}
-	struct process_report report = { table->process.pid, table->name, ended, table->unclaimed_cpu_ns,
-					 &table->sink_state };
+	report_unlisted(table, batch);
+	struct process_report report = { table->process.pid,
+					 table->name,
+					 ended,
+					 table->unclaimed_cpu_ns,
+					 .unseen_share = unseen_share_of_process(table),
+					 .state = &table->sink_state };
+	report.children_cpu_ns = report_usage(table, &batch->facts);
 	table->unclaimed_cpu_ns = 0;
 	if (table->sink->report_process)
 		table->sink->report_process(table->sink, batch, &report);

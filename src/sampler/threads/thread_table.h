@@ -7,6 +7,7 @@
  */
 #pragma once
 
+#include "proc/usage.h"
 #include "ptrace/stopper.h"
 #include "sampler/threads/timeline.h"
 #include "sampler/threads/wait_watch.h"
@@ -14,20 +15,35 @@
 
 enum { SHORT_LIFE_TICKS = 10 };
 
+/* What a stack is wanted for. */
+struct purpose {
+	bool timed; /* an observation for the thread's timeline, which is complete but for the stack and the
+		       GIL */
+	struct observation observation;
+	struct moment at;
+	int64_t cpu_weight_ns; /* a CPU sample, unless this is 0 */
+	/* A thread that took more than a tick to stop has had this state since then, if `later_at` is not 0.
+	 */
+	struct moment later_at;
+	enum state later_state;
+};
+
 /* Why and when a thread was asked to stop, kept until the stop comes. */
 struct request {
-	struct moment at;         /* the tick that the sample will count for */
-	struct moment overdue_at; /* the first later tick that found the stop still awaited, or 0 */
-	/* In order: when that tick began, the sampler last took a CPU, the request went out, and the stop was
-	 * seen. */
-	int64_t tick_ns, woke_ns, asked_ns, arrived_ns;
-	int64_t queued_ns; /* the thread's total wait for a CPU, before the request */
-	bool displaced; /* the sampler runs on the thread's CPU, so the thread has been paused since `woke_ns`
-			 */
-	bool answered;  /* the thread has since blocked and been sampled without a stop, which is now needless
-			 */
-	bool for_registers;         /* the thread is blocked, and /proc shows too few of its registers */
-	struct observation blocked; /* what it was then doing */
+	struct purpose purpose;
+	/* In order: when the sampler last took a CPU, the request went out, and the stop was seen. */
+	int64_t woke_ns, asked_ns, arrived_ns;
+	bool displaced;     /* the sampler runs on the thread's CPU, so it has been paused since `woke_ns` */
+	bool answered;      /* the thread has since blocked, and been observed without a stop */
+	bool for_registers; /* the thread is blocked, and /proc shows too few of its registers */
+};
+
+/* What tells a running thread from a queued one; see engine/run_state.h. */
+struct run_history {
+	struct sched_details details; /* as last read */
+	int64_t uncounted_timeslices; /* by which schedstat has fallen behind the count of switches */
+	int64_t contended_until_ns;
+	bool woken; /* it has lately left its CPU more often to wait than because it was preempted */
 };
 
 struct thread {
@@ -38,37 +54,44 @@ struct thread {
 	struct stack_thread stack;
 	struct timeline timeline;
 	struct wait_watch wait;
+	struct run_history history;
 
 	/* From /proc. */
 	char name[NAME_BYTES];
 	struct schedstat schedstat;
 	uint64_t page_faults, blocked_signals;
+	struct usage usage; /* but for the page faults */
+	bool has_usage;
 	int cpu; /* that it was last on; NO_CPU for a real-time thread, which would not give way to the
 		    sampler */
 
 	bool gone, idle;
-	int64_t first_tick;         /* 0 if it is older than the capture */
-	int64_t active_ns;          /* when it was last found to have run */
-	struct schedstat reported;  /* to the sink, so far */
+	int64_t first_tick;      /* 0 if it is older than the capture */
+	int64_t active_ns;       /* when it was last found to have run */
+	int64_t reported_cpu_ns; /* to the sink, so far */
+	struct usage reported_usage;
+	struct schedstat at_visit;  /* when a tick last read it */
 	struct schedstat at_search; /* when its child processes were last listed */
 
 	/* A blocked thread's sample holds for as long as `schedstat` equals `when_blocked`. */
 	bool blocked;
 	struct schedstat when_blocked;
+	kernel_stack blocked_in; /* if kernel frames are wanted */
 	/* So does a stopped thread's, if it then had to queue for a CPU, until its timeslices pass this. 0 if
 	 * not. */
 	int64_t timeslices_at_stop;
 
 	int64_t sampled_ns, sampled_before_ns; /* the last two ticks that sampled it */
 	int64_t refused_since_ns;              /* since when the kernel has refused to stop it, or 0 */
-	int64_t skids_until_tick; /* it lately stopped in a system call, so sample it from its own CPU; see
-				     cpu_pinning.h */
-	int interrupted_call;     /* the number of the call that a restart_syscall of its stands for */
-	bool shares_cpu;          /* with the sampler, so that spinning for its stop would only delay it */
+	int interrupted_call; /* the number of the call that a restart_syscall of its stands for */
+	uint64_t round;       /* in which a tick last read it; see tick.c */
+
+	/* See engine/probe.h. */
+	int64_t probed_until_ns;
+	bool probed;          /* for the next tick; what a tick sees must not change how that tick samples */
+	int64_t displaced_ns; /* when a probe last found it */
 
 	/* Within one tick. */
-	bool prepared; /* `schedstat` has been read */
-	bool sampled_on_own_cpu;
 	int retries;
 };
 
@@ -80,8 +103,7 @@ struct thread_table {
 	struct stack_process stack;
 	struct sample_sink *sink;
 	sink_state sink_state;
-	int64_t first_tick; /* 0 if the process is older than the capture */
-	bool abandoned;     /* it may no longer be sampled */
+	bool abandoned; /* it may no longer be sampled */
 
 	thread_vec threads; /* in order of id */
 	thread_vec active;
@@ -95,7 +117,19 @@ struct thread_table {
 	int64_t idle_cpu_ns, ended_cpu_ns;
 	int64_t unclaimed_cpu_ns; /* the part of `ended_cpu_ns` that is no known thread's, and is not reported
 				     yet */
-	int64_t clock_check_due_ns;
+	int64_t clock_check_due_ns, usage_due_ns;
+
+	struct process_usage usage; /* as last read */
+	/* The parts of that which have been reported, as this process's or as those of children that were
+	 * sampled. */
+	struct usage reported_usage, reported_children;
+	int64_t reported_children_cpu_ns;
+	bool with_children; /* the use of children that no tick saw is to be reported */
+	bool user_only;     /* CPU samples cannot see its system time */
+
+	/* Stands for the threads that a perf event sampled, but that ended before a tick could list them. */
+	struct stack_thread unlisted_stack;
+	struct timeline unlisted;
 };
 
 typedef VEC(struct thread_table *) thread_table_vec;
@@ -118,6 +152,9 @@ void thread_table_update(struct thread_table *table, struct batch *batch, struct
  */
 bool thread_table_find_new(struct thread_table *table, struct moment now);
 
+/* NULL if it is not in the table. */
+struct thread *thread_table_find(const struct thread_table *table, pid_t tid);
+
 /* These update the thread's fields. False once it is gone. */
 bool thread_table_read_schedstat(struct thread *thread, int64_t now_ns);
 bool thread_table_read_stat(struct thread *thread, struct thread_stat *stat);
@@ -125,5 +162,9 @@ bool thread_table_read_stat(struct thread *thread, struct thread_stat *stat);
 bool thread_table_has_exited(const struct thread_table *table);
 bool thread_table_awaits_stop(const struct thread_table *table);
 
-/* Emits every thread's samples up to `now`, and then the reports of the threads and of the process. */
-void thread_table_report(struct thread_table *table, struct batch *batch, struct moment now, bool ended);
+/*
+ * Emits every thread's samples up to `now`, and then the reports of the threads and of the process.
+ * `window_ns` is as in struct thread_report.
+ */
+void thread_table_report(struct thread_table *table, struct batch *batch, struct moment now, bool ended,
+			 int64_t window_ns);

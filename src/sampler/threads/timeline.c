@@ -22,6 +22,11 @@ void timeline_close(struct timeline *timeline, struct moment at)
 	timeline->open = false;
 }
 
+void timeline_add_cpu_sample(struct timeline *timeline, struct cpu_sample sample)
+{
+	timeline->sink->add_cpu_sample(timeline->sink, &timeline->sink_state, &sample);
+}
+
 void timeline_deinit(struct timeline *timeline)
 {
 	if (timeline->sink_state)

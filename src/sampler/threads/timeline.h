@@ -20,4 +20,6 @@ void timeline_advance(struct timeline *timeline, struct moment at);
 /* The same, and then the thread counts for nothing until it is observed again. */
 void timeline_close(struct timeline *timeline, struct moment at);
 
+void timeline_add_cpu_sample(struct timeline *timeline, struct cpu_sample sample);
+
 void timeline_deinit(struct timeline *timeline);

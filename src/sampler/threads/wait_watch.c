@@ -119,7 +119,7 @@ static enum wait_verdict judge(const struct wait_watch *watch, struct thread_fil
 {
 	for (int busy = 0; busy < BUSY_NAPS; busy++) {
 		int64_t before_ns = now->cpu_ns;
-		if (!cpu_pinning_move_to(pinning, cpu, slowness(files)))
+		if (!cpu_pinning_nap_on(pinning, cpu, slowness(files)))
 			return judge_from_afar(watch, files, now);
 		if (!stayed(watch, files, now))
 			return busy < 2 ? WAIT_INSIDE : WAIT_UNKNOWN;

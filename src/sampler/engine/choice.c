@@ -1,0 +1,41 @@
+#include "sampler/engine/choice.h"
+
+#include <stdio.h>
+
+void engine_choice_count(struct engine_choice *choice, bool placed)
+{
+	enum { REMEMBERED = 200, LEAST_UNPLACED = 4, TOLERATED_PART = 20 };
+	*(placed ? &choice->placed : &choice->unplaced) += 1;
+	if (choice->unplaced >= LEAST_UNPLACED && choice->unplaced > choice->placed / TOLERATED_PART)
+		engine_choice_give_reason(choice, REASON_UNPLACED);
+	if (choice->placed + choice->unplaced >= REMEMBERED) {
+		choice->placed /= 2;
+		choice->unplaced /= 2;
+	}
+}
+
+bool engine_choice_wants_perf(const struct engine_choice *choice)
+{
+	return !*choice->refusal.text &&
+	       (choice->asked == ENGINE_PERF || (choice->asked == ENGINE_AUTO && choice->reason));
+}
+
+void engine_choice_describe(const struct engine_choice *choice, char *text, size_t size)
+{
+	static const char *const reasons[] = {
+		[REASON_NONE] = "nothing called for perf events",
+		[REASON_KERNEL_FRAMES] = "stops cannot show kernel frames",
+		[REASON_NO_PRIORITY] = "stops would miss short bursts without a real-time priority",
+		[REASON_UNPLACED] = "threads moved on before a stop could reach them",
+		[REASON_DISTURBED_CALL] = "the target makes calls that a stop can disturb",
+	};
+	const char *link = choice->asked != ENGINE_AUTO           ? "as asked"
+			   : choice->reason && !choice->uses_perf ? "since perf events are refused, though "
+								  : "since ";
+	snprintf(text, size, "%s, %s%s%s%s", choice->uses_perf ? "perf" : "ptrace", link,
+		 choice->asked == ENGINE_AUTO ? reasons[choice->reason] : "",
+		 choice->user_only ? "; user time only" : "",
+		 choice->uses_perf && choice->stops_python
+			 ? "; stops for Python, whose frames perf events miss"
+			 : "");
+}

@@ -1,0 +1,79 @@
+#include "sampler/engine/engine.h"
+
+static bool has_short_bursts(const struct load *load)
+{
+	enum { LEAST_BURSTS = 8, TOLERATED_PART = 20 };
+	return load->brief_bursts >= LEAST_BURSTS && load->brief_ns > load->all_ns / TOLERATED_PART;
+}
+
+static void turn_to_perf(struct tick_context *context, struct perf_source *perf, struct process_tree *tree)
+{
+	struct engine_choice *choice = &context->choice;
+	struct error why;
+	if (perf_source_open(perf, context, tree, &why)) {
+		choice->user_only = perf->events.options.access == PERF_USER_TIME;
+		/* The CPU time so far belongs to samples that could see system time. */
+		if (choice->user_only && !choice->uses_perf && context->tick_ns)
+			process_tree_report(tree, &context->batch, context->now, 0);
+		choice->uses_perf = true;
+		return;
+	}
+	choice->refusal = why;
+	choice->uses_perf = choice->user_only = false;
+	if (choice->asked != ENGINE_PERF)
+		return;
+	context->notice = why;
+	vec_each (table, &tree->processes)
+		(*table)->abandoned = true;
+}
+
+void engine_update(struct tick_context *context, struct perf_source *perf, struct process_tree *tree)
+{
+	struct engine_choice *choice = &context->choice;
+	if (context->kernel_frames)
+		engine_choice_give_reason(choice, REASON_KERNEL_FRAMES);
+	if (!context->priority.preempts && has_short_bursts(&context->probes.load))
+		engine_choice_give_reason(choice, REASON_NO_PRIORITY);
+	if (!perf_source_is_open(perf) && engine_choice_wants_perf(choice))
+		turn_to_perf(context, perf, tree);
+	vec_each (table, &tree->processes) {
+		bool python = stack_process_runs_python(&(*table)->stack);
+		choice->stops_python |= python;
+		(*table)->user_only = choice->user_only && !python;
+	}
+}
+
+bool engine_is_quiet(const struct tick_context *context)
+{
+	return context->choice.uses_perf && !context->choice.stops_python && !context->stop_all &&
+	       context->tick_ns - context->changed_ns > SECOND / 2;
+}
+
+static void explain_missing_kernel_frames(const struct tick_context *context, const struct perf_source *perf,
+					  struct error *note)
+{
+	const struct engine_choice *choice = &context->choice;
+	bool of_blocked = kernel_stacks_are_readable(),
+	     of_running = perf->events.options.kernel_frames && choice->uses_perf;
+	if (!of_blocked && !of_running)
+		error_set(note,
+			  "there are no kernel frames; they need root, or CAP_SYS_ADMIN and CAP_SYSLOG");
+	else if (!of_blocked)
+		error_set(note, "blocked threads have no kernel frames; those need root, or CAP_SYS_ADMIN");
+	else if (!of_running)
+		error_set(note, "running threads have no kernel frames; %s",
+			  choice->asked == ENGINE_PTRACE ? "those need --engine perf"
+			  : *choice->refusal.text        ? choice->refusal.text
+							 : "those need root, or CAP_PERFMON and CAP_SYSLOG");
+	else if (choice->stops_python)
+		error_set(note, "running threads of Python have no kernel frames, since their samples come "
+				"from stops");
+}
+
+void engine_describe(const struct tick_context *context, const struct perf_source *perf, struct batch *batch)
+{
+	engine_choice_describe(&context->choice, batch->engine, sizeof batch->engine);
+	batch->perf_refusal = context->choice.refusal;
+	if (context->kernel_frames)
+		explain_missing_kernel_frames(context, perf, &batch->kernel_frames_lack);
+}

@@ -1,0 +1,159 @@
+#include "sampler/engine/perf_source.h"
+
+/* A sample is unwound by the modules as they are when it is read, so it must not wait for long. */
+#define READ_WITHIN_NS (20 * MILLISECOND)
+
+/*
+ * A thread gets no sample until it has used a whole period on one CPU. Where CPU time is spread thinly, over
+ * many threads or over new processes, the period is therefore cut to this, or to a share of it for each CPU.
+ */
+#define THIN_PERIOD_NS MILLISECOND
+enum { THIN_THREADS = 32, CPUS_PER_THIN_PERIOD = 4 };
+
+/* The timer cannot be jittered. With this irrational part taken off, it keeps step with no round period. */
+#define PERIOD_FACTOR 0.976393
+
+static int64_t choose_period(const struct tick_context *context, const struct process_tree *tree)
+{
+	int64_t period_ns = SECOND / context->batch.facts.rate_hz,
+		thin_ns = THIN_PERIOD_NS * MAX(sysconf(_SC_NPROCESSORS_ONLN) / CPUS_PER_THIN_PERIOD, 1);
+	if (tree->subprocesses || process_tree_count_threads(tree) > THIN_THREADS)
+		period_ns = MIN(period_ns, thin_ns);
+	return (int64_t)((double)period_ns * PERIOD_FACTOR);
+}
+
+static bool add_threads(struct perf_source *source, const struct process_tree *tree, struct table *added,
+			struct error *err)
+{
+	scoped_vec pid_vec tids = { 0 };
+	vec_each (table, &tree->processes) {
+		process_list_threads(&(*table)->process, &tids);
+		vec_each (tid, &tids) {
+			bool is_new;
+			table_put(added, tid, sizeof *tid, &is_new);
+			if (is_new && !perf_events_add(&source->events, *tid, err))
+				return false;
+		}
+	}
+	return true;
+}
+
+bool perf_source_open(struct perf_source *source, const struct tick_context *context,
+		      struct process_tree *tree, struct error *err)
+{
+	struct perf_options options = { choose_period(context, tree), perf_find_access(err),
+					.subprocesses = tree->subprocesses };
+	options.kernel_frames = context->kernel_frames && options.access == PERF_ALL_TIME &&
+				kernel_names_load_symbols(&tree->walker.kernel);
+	if (options.access == PERF_NO_TIME ||
+	    !perf_events_open(&source->events, &options, process_tree_count_threads(tree), err))
+		return false;
+	/* A thread that begins meanwhile may have inherited nothing. If it has, twice the samples do no harm.
+	 */
+	scoped_table added = { 0 };
+	for (int pass = 0; pass < 2; pass++) {
+		if (!add_threads(source, tree, &added, err)) {
+			perf_source_close(source);
+			return false;
+		}
+	}
+	source->due_ns = clock_now();
+	return true;
+}
+
+void perf_source_close(struct perf_source *source)
+{
+	perf_events_close(&source->events);
+	stack_capture_deinit(&source->capture);
+	vec_deinit(&source->mappings);
+	vec_deinit(&source->joined);
+}
+
+/* Whether code that the stack passes through has been mapped since the sample, in the place of other code. */
+static bool is_outdated(const struct perf_source *source, const struct perf_record *sample,
+			const struct region_set *regions)
+{
+	vec_each (mapping, &source->mappings) {
+		if (mapping->pid != sample->pid || mapping->time_ns < sample->time_ns)
+			continue;
+		if (!mapping->start)
+			return true;
+		for (size_t i = 0; i < regions->count; i++)
+			if (regions->items[i]->module->kind != MODULE_GENERATED &&
+			    regions->items[i]->start < mapping->end &&
+			    mapping->start < regions->items[i]->end)
+				return true;
+	}
+	return false;
+}
+
+static void take_sample(struct perf_source *source, struct batch *batch, struct thread_table *table,
+			const struct perf_record *record)
+{
+	struct stack_walker *walker = table->stack.walker;
+	struct stack_capture *capture = &source->capture;
+	struct thread *thread = thread_table_find(table, record->tid);
+	/* Ticks give markers to kernel workers and 32-bit programs. */
+	if (!record->registers.value[REGISTER_SP] || stack_process_runs_python(&table->stack))
+		return;
+	capture->thread = thread ? &thread->stack : &table->unlisted_stack;
+	capture->registers = record->registers;
+	capture->source = REGISTERS_OF_RUNNING;
+	capture->kernel.count = 0;
+	/* All but the first are return addresses, which may lie past their function's end. */
+	for (size_t i = 0; i < record->kernel_depth; i++)
+		vec_push(&capture->kernel,
+			 kernel_name_of(&walker->kernel, record->kernel_addresses[i] - (i > 0)));
+	stack_capture_unwind_bytes(capture, record->stack, record->stack_bytes);
+	if (stack_process_runs_python(&table->stack) || is_outdated(source, record, &walker->native.regions))
+		return;
+	uint32_t stack = table_intern(&batch->stacks, walker->raw.items,
+				      walker->raw.count * sizeof *walker->raw.items);
+	timeline_add_cpu_sample(thread ? &thread->timeline : &table->unlisted,
+				(struct cpu_sample){ stack, .in_kernel = record->kernel_depth,
+						     .weight_ns = source->events.options.period_ns });
+}
+
+static void note_mapping(struct perf_source *source, struct thread_table *table,
+			 const struct perf_record *record)
+{
+	vec_push(&source->mappings, *record);
+	space_doubt_regions(&table->stack.space);
+}
+
+static void read_records(struct perf_source *source, struct batch *batch, struct process_tree *tree,
+			 const struct perf_ring *ring, enum perf_record_kind kind, int64_t until_ns)
+{
+	uint64_t position = ring->control->data_tail;
+	size_t size;
+	for (const uint64_t *words; (words = perf_ring_next(ring, &position, &source->joined, &size));) {
+		if ((((const struct perf_event_header *)words)->type == PERF_RECORD_SAMPLE) !=
+		    (kind == RECORD_SAMPLE))
+			continue;
+		struct perf_record record = perf_record_decode(host_arch, words, size);
+		struct thread_table *table = record.kind == kind ? process_tree_find(tree, record.pid) : NULL;
+		batch->facts.lost_records += record.lost;
+		if (table && kind == RECORD_MAPPING)
+			note_mapping(source, table, &record);
+		else if (table && record.time_ns <= until_ns)
+			take_sample(source, batch, table, &record);
+	}
+}
+
+void perf_source_read(struct perf_source *source, struct tick_context *context, struct process_tree *tree,
+		      int64_t until_ns)
+{
+	if (!perf_source_is_open(source))
+		return;
+	source->due_ns = clock_now() + MIN(perf_events_capacity_ns(&source->events) / 3,
+					   MAX(source->events.options.period_ns, READ_WITHIN_NS));
+	source->mappings.count = 0;
+	vec_each (ring, &source->events.rings)
+		perf_ring_begin(ring);
+	vec_each (ring, &source->events.rings)
+		read_records(source, &context->batch, tree, ring, RECORD_MAPPING, until_ns);
+	vec_each (ring, &source->events.rings) {
+		read_records(source, &context->batch, tree, ring, RECORD_SAMPLE, until_ns);
+		perf_ring_end(ring);
+	}
+}

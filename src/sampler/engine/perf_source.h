@@ -1,0 +1,31 @@
+/* The perf engine: CPU samples of native code from perf events, which stop nothing. */
+#pragma once
+
+#include "perf/record.h"
+#include "sampler/engine/tick_context.h"
+#include "sampler/threads/process_tree.h"
+
+/* Start it zeroed. */
+struct perf_source {
+	struct perf_events events;
+	int64_t due_ns; /* when the rings must be read next, if it is open */
+	struct stack_capture capture;
+	VEC(struct perf_record) mappings; /* among the records that are being read */
+	word_vec joined;
+};
+
+/* For all threads of the tree, and those that they go on to start. */
+must_check bool perf_source_open(struct perf_source *source, const struct tick_context *context,
+				 struct process_tree *tree, struct error *err);
+
+/* May be called twice. */
+void perf_source_close(struct perf_source *source);
+
+static inline bool perf_source_is_open(const struct perf_source *source)
+{
+	return source->events.rings.count;
+}
+
+/* Gives the sink the samples that have come, but for those after `until_ns`. */
+void perf_source_read(struct perf_source *source, struct tick_context *context, struct process_tree *tree,
+		      int64_t until_ns);

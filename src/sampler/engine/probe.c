@@ -1,0 +1,110 @@
+#include "sampler/engine/probe.h"
+
+#include "base/random.h"
+#include "sampler/engine/pending.h"
+#include "sampler/engine/run_state.h"
+#include "sampler/engine/sample_thread.h"
+
+/* A sampler that cannot preempt, and wakes later than this, has waited for the target to make way. */
+#define LATE_NS (100 * MICROSECOND)
+
+#define STOP_WAIT_NS (100 * MICROSECOND)
+
+/*
+ * Nothing names the displaced thread, so each candidate must be read. To keep the cost flat, a probe reads
+ * those that were lately found and a random run of the others, whose samples weigh more in proportion.
+ */
+enum { FAVOURED_PROBES = 32, LEAST_OTHERS = 32, MOST_OTHERS = 128 };
+
+/* Between those limits a probe reads one other thread for each such span of its part, which takes a quarter. */
+#define SPAN_PER_READ_NS (12 * MICROSECOND)
+
+static int compare_by_last_find(const void *left, const void *right)
+{
+	return COMPARE((*(struct thread *const *)right)->displaced_ns,
+		       (*(struct thread *const *)left)->displaced_ns);
+}
+
+/* Returns how many are favoured. They come first. */
+static size_t list_candidates(struct tick_context *context, const thread_table_vec *processes,
+			      int64_t since_ns)
+{
+	thread_vec *candidates = &context->candidates;
+	size_t favoured = 0;
+	candidates->count = 0;
+	vec_each (table, processes) {
+		vec_each (each, &(*table)->active) {
+			struct thread *thread = *each;
+			if (!thread->probed || thread->stop.phase != STOP_NONE || (*table)->abandoned ||
+			    is_left_to_perf(context, thread))
+				continue;
+			vec_push(candidates, thread);
+			if (thread->displaced_ns > since_ns && favoured < FAVOURED_PROBES) {
+				vec_last(candidates) = candidates->items[favoured];
+				candidates->items[favoured++] = thread;
+			}
+		}
+	}
+	if (favoured)
+		qsort(candidates->items, favoured, sizeof(struct thread *), compare_by_last_find);
+	return favoured;
+}
+
+/* Leaving a CPU adds to a thread's run time, and that is cheap to check. */
+static bool is_displaced(struct tick_context *context, struct thread *thread)
+{
+	struct schedstat before = thread->schedstat;
+	struct sched_details details;
+	if (!thread_table_read_schedstat(thread, context->woke_ns) ||
+	    schedstat_equal(&before, &thread->schedstat) || !thread_read_sched(&thread->files, &details))
+		return false;
+	run_state_read_own_switch(context);
+	return run_state_was_displaced(context, &details) && details.cpu_ns == thread->schedstat.cpu_ns;
+}
+
+static struct thread *find_displaced(struct tick_context *context, const thread_table_vec *processes,
+				     int64_t *weight_ns)
+{
+	size_t favoured =
+		       list_candidates(context, processes, context->woke_ns - FAVOURED_PROBES * *weight_ns),
+	       others = context->candidates.count - favoured, read = MIN(others, MIN(MAX((size_t)(context->probes.part_ns / SPAN_PER_READ_NS), LEAST_OTHERS), MOST_OTHERS)),
+	       first = others ? random_below(&context->probes.random, others) : 0;
+	struct thread **threads = context->candidates.items;
+	for (size_t i = 0; i < favoured; i++)
+		if (is_displaced(context, threads[i]))
+			return threads[i];
+	run_state_read_own_switch(context);
+	for (size_t i = 0; i < read; i++) {
+		struct thread *thread = threads[favoured + (first + i) % others];
+		if (is_displaced(context, thread)) {
+			*weight_ns = *weight_ns * (int64_t)others / (int64_t)read;
+			return thread;
+		}
+	}
+	return NULL;
+}
+
+void probe(struct tick_context *context, const thread_table_vec *processes)
+{
+	int64_t woke_ns = context->woke_ns;
+	bool late = woke_ns - context->probes.due_ns > LATE_NS,
+	     in_place = context->woke_cpu == context->probes.cpu;
+	int64_t weight_ns = probe_schedule_take(&context->probes);
+	if (!in_place)
+		return;
+	/* Being busy reads the sampler's CPU clock. */
+	if (context->stopper.traced.count)
+		run_state_read_own_switch(context);
+	tick_context_begin_busy(context);
+	struct thread *thread = find_displaced(context, processes, &weight_ns);
+	tick_context_end_busy(context);
+	if (!thread)
+		return;
+	thread->displaced_ns = woke_ns;
+	if (late && !context->priority.preempts)
+		observe_unplaced(context, thread, weight_ns);
+	else
+		sample_displaced_thread(context, thread, weight_ns);
+	pending_await_stops(context, clock_now() + STOP_WAIT_NS);
+	pending_finish(context);
+}

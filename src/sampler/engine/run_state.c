@@ -1,0 +1,80 @@
+#include "sampler/engine/run_state.h"
+
+#include <fcntl.h>
+
+/* The two stamps come from one reading of the clock; a switch takes longer than this. */
+enum { SAME_SWITCH_NS = 500 };
+
+/* A thread counts as contended for so many times the length of each wait, so if it waits for over 5%. */
+enum { CONTENTION_MEMORY = 20 };
+
+/* The kernel charges a running thread at least this often. */
+#define KERNEL_TICK_LIMIT_NS (10 * MILLISECOND)
+
+void run_state_note_waking(struct tick_context *context, int64_t now_ns)
+{
+	context->woke_ns = now_ns;
+	context->woke_cpu = sched_getcpu();
+	context->switched_in_ns = 0;
+}
+
+void run_state_read_own_switch(struct tick_context *context)
+{
+	struct sched_details own;
+	if (context->own_sched < 0)
+		context->own_sched = open("/proc/thread-self/sched", O_RDONLY | O_CLOEXEC);
+	if (!context->switched_in_ns && sched_file_read(context->own_sched, &own))
+		context->switched_in_ns = own.updated_ns;
+}
+
+bool run_state_was_displaced(const struct tick_context *context, const struct sched_details *details)
+{
+	return context->switched_in_ns &&
+	       llabs(context->switched_in_ns - details->updated_ns) < SAME_SWITCH_NS;
+}
+
+void run_state_note_queueing(struct tick_context *context, struct thread *thread, int64_t queued_ns)
+{
+	int64_t *until_ns = &thread->history.contended_until_ns;
+	*until_ns =
+		MIN(MAX(*until_ns, thread->sampled_before_ns) + CONTENTION_MEMORY * MIN(queued_ns, SECOND),
+		    context->tick_ns + SECOND);
+}
+
+bool run_state_is_steady(const struct tick_context *context, const struct thread *thread)
+{
+	return context->tick_ns >= MAX(thread->probed_until_ns, thread->history.contended_until_ns) &&
+	       !thread->blocked && thread->stop.phase == STOP_NONE && thread->timeline.open &&
+	       thread->timeline.current.state == STATE_RUNNING &&
+	       thread->sampled_ns - thread->active_ns <= KERNEL_TICK_LIMIT_NS;
+}
+
+static bool has_cpu(const struct tick_context *context, struct thread *thread)
+{
+	struct run_history *history = &thread->history;
+	struct sched_details now, before = history->details;
+	if (!thread_read_sched(&thread->files, &now))
+		return true;
+	history->details = now;
+	if (now.waits != before.waits || now.preemptions != before.preemptions)
+		history->woken = now.waits - before.waits > now.preemptions - before.preemptions;
+	if (run_state_was_displaced(context, &now))
+		return true;
+	/* One that is to be stopped may also have run while the sampler slept, and been displaced again. */
+	if (thread->cpu == context->woke_cpu)
+		return (!thread->probed || context->stop_all) && now.updated_ns > context->switched_in_ns;
+	if (now.cpu_ns != thread->schedstat.cpu_ns)
+		return true;
+	int64_t lead =
+		thread->schedstat.timeslices + history->uncounted_timeslices - now.waits - now.preemptions;
+	history->uncounted_timeslices -= MIN(lead, 0);
+	return lead > 0;
+}
+
+enum state run_state_of(struct tick_context *context, struct thread *thread)
+{
+	if (run_state_is_steady(context, thread) || thread->displaced_ns == context->tick_ns)
+		return STATE_RUNNING;
+	context->contended_until_ns = context->tick_ns + 3 * context->tick_span_ns;
+	return has_cpu(context, thread) ? STATE_RUNNING : STATE_QUEUED;
+}

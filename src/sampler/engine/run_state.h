@@ -1,0 +1,28 @@
+/*
+ * Whether a runnable thread has a CPU or waits for one. /proc shows both as "R", but the scheduler counts a
+ * timeslice when a thread gets a CPU and a switch when it leaves, so the first count leads while it runs.
+ *
+ * A thread that the sampler's own waking has taken off its CPU counts as running. The scheduler stamps both
+ * with the time of that switch.
+ */
+#pragma once
+
+#include "sampler/engine/tick_context.h"
+
+/* Call it first thing after a sleep. */
+void run_state_note_waking(struct tick_context *context, int64_t now_ns);
+
+/* Reads the time of the sampler's own switch, which stands only until its first system call on its CPU clock.
+ */
+void run_state_read_own_switch(struct tick_context *context);
+
+bool run_state_was_displaced(const struct tick_context *context, const struct sched_details *details);
+
+/* Call it at each visit, with the time that the thread has spent waiting for a CPU since the last. */
+void run_state_note_queueing(struct tick_context *context, struct thread *thread, int64_t queued_ns);
+
+/* It has been running, and nothing has lately competed with it. */
+bool run_state_is_steady(const struct tick_context *context, const struct thread *thread);
+
+/* For a runnable thread whose schedstat and stat files have just been read. */
+enum state run_state_of(struct tick_context *context, struct thread *thread);

@@ -1,0 +1,52 @@
+/*
+ * When and where probes fall; engine/probe.h says what they are. A probe sees one CPU, so a tick's slot is
+ * cut into a part for each CPU in use. Each part has a probe at a random instant on a random one of those
+ * CPUs, and in one part that instant is the tick's own.
+ */
+#pragma once
+
+#include "sampler/scheduling/cpu_pinning.h"
+#include "sampler/scheduling/schedule.h"
+
+/* The CPU time that the target's threads have lately used. Each figure is a part of the one before. */
+struct load {
+	int64_t all_ns;
+	int64_t probed_ns; /* by those that wait or make system calls, and that only stops can sample */
+	int64_t brief_ns;  /* in short bursts, by native code */
+	int64_t brief_bursts;
+};
+
+/* Start it zeroed. */
+struct probe_schedule {
+	struct load load;
+	cpu_set_t cpus;        /* that are being probed */
+	cpu_set_t seen, older; /* with such threads on them: since the last ageing, and before it */
+	int64_t ageing_due_ns;
+
+	/* The next probe. */
+	int cpu;
+	int64_t due_ns; /* or NEVER */
+	int64_t weight_ns, part_ns, part_end_ns;
+
+	int64_t covered_ns; /* the end of the last probe's part */
+	uint64_t random;
+};
+
+/* For how long a thread or a CPU is probed after it last gave a reason. */
+int64_t probe_memory_ns(int64_t rate_hz);
+
+static inline bool probe_schedule_covers(const struct probe_schedule *probes, int cpu)
+{
+	return cpu >= 0 && cpu < CPU_SETSIZE && CPU_ISSET((size_t)cpu, &probes->cpus);
+}
+
+void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
+
+/* After a tick: chooses the CPUs from what it has seen. */
+void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64_t now_ns);
+
+/* Before a sleep: moves to the next probe's CPU, and sets its time. It may put the tick off a little. */
+void probe_schedule_plan(struct probe_schedule *probes, struct schedule *ticks, struct cpu_pinning *pinning);
+
+/* Takes the probe that is due, and returns the CPU time that a sample of it stands for. */
+int64_t probe_schedule_take(struct probe_schedule *probes);
