@@ -158,7 +158,7 @@ TEST(no_tick_and_no_cpu_time_is_lost_however_batches_are_cut)
 		uint32_t stack = (uint32_t)random_below(&seed, 5);
 		if (seen <= STATE_QUEUED && random_below(&seed, 2))
 			stack = seen == STATE_QUEUED && random_below(&seed, 2) ? STACK_OF_WAITS
-										: STACK_OF_CPU_SAMPLES;
+									       : STACK_OF_CPU_SAMPLES;
 		observe(&timeline, stack, seen, at, at * PERIOD_NS);
 		if (!random_below(&seed, 3))
 			sample_cpu(&timeline, (uint32_t)random_below(&seed, 5), random_below(&seed, 2),

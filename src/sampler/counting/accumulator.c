@@ -171,8 +171,8 @@ static bool is_off_cpu(const struct accumulator *accumulator, uint32_t id)
 }
 
 /*
- * A tick seldom finds a short burst running, least of all on the CPU that the tick has taken. The kernel knows how
- * long such a thread ran, so its other states make room for that, each in proportion.
+ * A tick seldom finds a short burst running, least of all on the CPU that the tick has taken. The kernel
+ * knows how long such a thread ran, so its other states make room for that, each in proportion.
  */
 static void fit_running_to_cpu_time(struct accumulator *accumulator)
 {
@@ -183,11 +183,13 @@ static void fit_running_to_cpu_time(struct accumulator *accumulator)
 	}
 	if (!cpu_ns || !others_ns)
 		return;
-	struct weights *running = &sums_of(accumulator, runnable(STACK_OF_CPU_SAMPLES, STATE_RUNNING, GIL_UNRELATED))->weights;
+	struct weights *running =
+		&sums_of(accumulator, runnable(STACK_OF_CPU_SAMPLES, STATE_RUNNING, GIL_UNRELATED))->weights;
 	int64_t missing_ns = MIN(cpu_ns - running->wall_ns, others_ns);
 	running->wall_ns += missing_ns;
 	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
-		int64_t *wall_ns = &sums_at(accumulator, id)->weights.wall_ns, size = is_off_cpu(accumulator, id) ? *wall_ns : 0;
+		int64_t *wall_ns = &sums_at(accumulator, id)->weights.wall_ns,
+			size = is_off_cpu(accumulator, id) ? *wall_ns : 0;
 		*wall_ns -= part_of(missing_ns, before, size, others_ns);
 		before += size;
 	}

@@ -16,7 +16,8 @@
  */
 enum { FAVOURED_PROBES = 32, LEAST_OTHERS = 32, MOST_OTHERS = 128 };
 
-/* Between those limits a probe reads one other thread for each such span of its part, which takes a quarter. */
+/* Between those limits a probe reads one other thread for each such span of its part, which takes a quarter.
+ */
 #define SPAN_PER_READ_NS (12 * MICROSECOND)
 
 static int compare_by_last_find(const void *left, const void *right)
@@ -67,7 +68,9 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 {
 	size_t favoured =
 		       list_candidates(context, processes, context->woke_ns - FAVOURED_PROBES * *weight_ns),
-	       others = context->candidates.count - favoured, read = MIN(others, MIN(MAX((size_t)(context->probes.part_ns / SPAN_PER_READ_NS), LEAST_OTHERS), MOST_OTHERS)),
+	       others = context->candidates.count - favoured,
+	       read = MIN(others, MIN(MAX((size_t)(context->probes.part_ns / SPAN_PER_READ_NS), LEAST_OTHERS),
+				      MOST_OTHERS)),
 	       first = others ? random_below(&context->probes.random, others) : 0;
 	struct thread **threads = context->candidates.items;
 	for (size_t i = 0; i < favoured; i++)
