@@ -48,7 +48,7 @@ def test_rhythm_does_not_bias_shares(rhythm, busy):
         for _ in os.sched_getaffinity(0) if busy else []:
             stack.enter_context(running(hog))
         target = stack.enter_context(running(build("rhythms.c"), rhythm))
-        stacks = record(target.pid, seconds=3 if rhythm == "periodic" else 8, rate=500)
+        stacks = record(target.pid, seconds=3, rate=500 if rhythm == "periodic" else 1500)
         nudge(target)
         truth = float(target.stdout.readline())
     first, second = stacks.weight("first"), stacks.weight("second")

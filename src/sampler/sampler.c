@@ -145,7 +145,6 @@ static void check_for_garbage(struct sampler *sampler)
 		began_ns + MIN(MAX(GARBAGE_CHECK_NS, TIME_SHARE * (clock_now() - began_ns)), SECOND);
 }
 
-/* Before the tick's probe, whose stop is the tick's own to wait for. */
 static void begin_tick(struct sampler *sampler, int64_t now_ns)
 {
 	enum { SMOOTHING = 8 };
@@ -161,7 +160,7 @@ static void begin_tick(struct sampler *sampler, int64_t now_ns)
 		SMOOTHING;
 	context->tick_ns = now_ns;
 	CPU_ZERO(&context->taken_cpus);
-	if (now_ns < context->contended_until_ns && context->probes.due_ns == NEVER)
+	if (now_ns < context->contended_until_ns)
 		run_state_read_own_switch(context);
 }
 
@@ -235,8 +234,7 @@ static void plan_next_tick(struct sampler *sampler)
 		schedule_put_off(schedule, QUIET_SPAN_NS);
 }
 
-/* True if it has woken for a probe. */
-static bool sleep_until_due(struct sampler *sampler)
+static void sleep_until_due(struct sampler *sampler)
 {
 	struct tick_context *context = &sampler->context;
 	if (perf_source_is_open(&sampler->perf) && clock_now() >= sampler->perf.due_ns) {
@@ -244,10 +242,11 @@ static bool sleep_until_due(struct sampler *sampler)
 		perf_source_read(&sampler->perf, context, &sampler->tree, sampler->deadline_ns);
 		tick_context_end_busy(context);
 	}
-	probe_schedule_plan(&context->probes, &sampler->schedule, &context->pinning);
-	int64_t due_ns = MIN(MIN(sampler->schedule.due_ns, context->probes.due_ns), sampler->deadline_ns);
-	return tick_wait(context,
-			 perf_source_is_open(&sampler->perf) ? MIN(due_ns, sampler->perf.due_ns) : due_ns);
+	int64_t due_ns = MIN(sampler->schedule.due_ns, sampler->deadline_ns);
+	if (perf_source_is_open(&sampler->perf))
+		due_ns = MIN(due_ns, sampler->perf.due_ns);
+	probe_schedule_plan(&context->probes, &context->pinning, sampler->options.rate_hz, due_ns);
+	tick_wait(context, context->probes.due_ns == NEVER ? due_ns : context->probes.due_ns);
 }
 
 /* Returns the time at which sampling ended. */
@@ -256,14 +255,12 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 	struct tick_context *context = &sampler->context;
 	int64_t elapsed_before = sampler->elapsed_ns;
 	run_state_note_waking(context, start_ns);
-	for (bool probes = false;;) {
+	for (context->probes.due_ns = NEVER;; sleep_until_due(sampler)) {
 		int64_t now_ns = context->woke_ns;
-		bool ticks = now_ns >= sampler->schedule.due_ns && now_ns < sampler->deadline_ns;
-		if (ticks)
-			begin_tick(sampler, now_ns);
-		if (probes)
+		if (now_ns >= context->probes.due_ns) {
 			probe(context, &sampler->tree.processes);
-		if (ticks) {
+		} else if (now_ns >= sampler->schedule.due_ns && now_ns < sampler->deadline_ns) {
+			begin_tick(sampler, now_ns);
 			tick(sampler);
 			sampler->elapsed_ns = elapsed_before + now_ns - start_ns;
 			if (!process_tree_is_alive(&sampler->tree))
@@ -274,7 +271,6 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 			now_ns = MIN(clock_now(), sampler->deadline_ns);
 			return finish(sampler, now_ns, now_ns);
 		}
-		probes = sleep_until_due(sampler);
 	}
 }
 

@@ -39,13 +39,12 @@ static void *periodic(void *unused)
 	return unused;
 }
 
-/* Long enough for the delay of waking an idle virtual CPU, which the first part gets, to be a few points. */
 static void *bursts(void *unused)
 {
 	for (;;) {
-		usleep(2000);
-		first(clock_ns(CLOCK_MONOTONIC) + MS * 3 / 4);
-		second(clock_ns(CLOCK_MONOTONIC) + MS * 9 / 4);
+		usleep(1000);
+		first(clock_ns(CLOCK_MONOTONIC) + MS / 4);
+		second(clock_ns(CLOCK_MONOTONIC) + MS * 3 / 4);
 	}
 	return unused;
 }

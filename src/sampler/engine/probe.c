@@ -16,7 +16,8 @@
  */
 enum { FAVOURED_PROBES = 32, LEAST_OTHERS = 32, MOST_OTHERS = 128 };
 
-/* Between those limits a probe reads one other thread for each such span of its part, which takes a quarter.
+/* Between those limits a probe reads one other thread for each such span of the mean gap, and so takes a
+ * quarter of the time.
  */
 #define SPAN_PER_READ_NS (12 * MICROSECOND)
 
@@ -69,8 +70,9 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 	size_t favoured =
 		       list_candidates(context, processes, context->woke_ns - FAVOURED_PROBES * *weight_ns),
 	       others = context->candidates.count - favoured,
-	       read = MIN(others, MIN(MAX((size_t)(context->probes.part_ns / SPAN_PER_READ_NS), LEAST_OTHERS),
-				      MOST_OTHERS)),
+	       read = MIN(others,
+			  MIN(MAX((size_t)(context->probes.mean_gap_ns / SPAN_PER_READ_NS), LEAST_OTHERS),
+			      MOST_OTHERS)),
 	       first = others ? random_below(&context->probes.random, others) : 0;
 	struct thread **threads = context->candidates.items;
 	for (size_t i = 0; i < favoured; i++)
@@ -87,14 +89,9 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 	return NULL;
 }
 
-void probe(struct tick_context *context, const thread_table_vec *processes)
+static void sample_displaced(struct tick_context *context, const thread_table_vec *processes)
 {
-	int64_t woke_ns = context->woke_ns;
-	bool late = woke_ns - context->probes.due_ns > LATE_NS,
-	     in_place = context->woke_cpu == context->probes.cpu;
-	int64_t weight_ns = probe_schedule_take(&context->probes);
-	if (!in_place)
-		return;
+	int64_t weight_ns = probe_schedule_weight(&context->probes);
 	/* Being busy reads the sampler's CPU clock. */
 	if (context->stopper.traced.count)
 		run_state_read_own_switch(context);
@@ -103,11 +100,18 @@ void probe(struct tick_context *context, const thread_table_vec *processes)
 	tick_context_end_busy(context);
 	if (!thread)
 		return;
-	thread->displaced_ns = woke_ns;
-	if (late && !context->priority.preempts)
+	thread->displaced_ns = context->woke_ns;
+	if (!context->priority.preempts && context->woke_ns - context->probes.due_ns > LATE_NS)
 		observe_unplaced(context, thread, weight_ns);
 	else
 		sample_displaced_thread(context, thread, weight_ns);
 	pending_await_stops(context, clock_now() + STOP_WAIT_NS);
+}
+
+void probe(struct tick_context *context, const thread_table_vec *processes)
+{
+	if (context->woke_cpu == context->probes.cpu)
+		sample_displaced(context, processes);
+	context->probes.due_ns = NEVER;
 	pending_finish(context);
 }

@@ -73,7 +73,7 @@ static bool has_cpu(const struct tick_context *context, struct thread *thread)
 
 enum state run_state_of(struct tick_context *context, struct thread *thread)
 {
-	if (run_state_is_steady(context, thread) || thread->displaced_ns == context->tick_ns)
+	if (run_state_is_steady(context, thread))
 		return STATE_RUNNING;
 	context->contended_until_ns = context->tick_ns + 3 * context->tick_span_ns;
 	return has_cpu(context, thread) ? STATE_RUNNING : STATE_QUEUED;

@@ -42,14 +42,14 @@ static bool retire_if_exiting(struct tick_context *context, struct thread *threa
 }
 
 /* Another pidprof lets go within microseconds; a debugger, or a change of user, does not. */
-static void note_refusal(struct tick_context *context, struct thread *thread)
+static void note_refusal(struct tick_context *context, struct thread *thread, struct purpose purpose)
 {
 	struct thread_table *table = thread->table;
 	struct thread_stat stat;
 	if (retire_if_exiting(context, thread, &stat))
 		return;
-	struct purpose purpose =
-		purpose_of_state(context, stat.state == 'R' ? STATE_RUNNING : STATE_SLEEPING);
+	if (stat.state != 'R')
+		purpose.observation.state = STATE_SLEEPING;
 	observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);
 	if (!thread->refused_since_ns)
 		thread->refused_since_ns = context->tick_ns;
@@ -126,12 +126,12 @@ static bool is_still_where_it_stopped(const struct thread *thread)
 	       thread->timeline.open;
 }
 
-/* False if the kernel refuses. */
-static bool take_stack(struct tick_context *context, struct thread *thread, const struct thread_stat *stat,
+static void take_stack(struct tick_context *context, struct thread *thread, const struct thread_stat *stat,
 		       struct purpose purpose)
 {
-	return sample_inside_wait(context, thread, stat, purpose) ||
-	       request_stop(context, thread, (struct request){ .purpose = purpose }, RISK_NONE);
+	if (!sample_inside_wait(context, thread, stat, purpose) &&
+	    !request_stop(context, thread, (struct request){ .purpose = purpose }, RISK_NONE))
+		note_refusal(context, thread, purpose);
 }
 
 /* A thread that gets the CPU of one that this tick has stopped was not running at the tick. */
@@ -195,8 +195,8 @@ static void sample_runnable(struct tick_context *context, struct thread *thread,
 		purpose.cpu_weight_ns = context->visit_weight_ns;
 	if (!thread_is_stoppable(stat))
 		observe_marker(context, thread, &purpose, marker_of_unstoppable(stat));
-	else if (!take_stack(context, thread, stat, purpose))
-		note_refusal(context, thread);
+	else
+		take_stack(context, thread, stat, purpose);
 }
 
 static enum state blocked_state(char letter)
@@ -342,7 +342,7 @@ static bool try_sample(struct tick_context *context, struct thread *thread)
 	if (activity == THREAD_RUNNABLE)
 		sample_runnable(context, thread, &stat);
 	else
-		note_refusal(context, thread);
+		note_refusal(context, thread, purpose_of_state(context, STATE_RUNNING));
 	return true;
 }
 

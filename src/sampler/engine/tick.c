@@ -115,14 +115,11 @@ void tick_new_threads(struct tick_context *context, const thread_table_vec *proc
 	}
 }
 
-bool tick_wait(struct tick_context *context, int64_t deadline_ns)
+void tick_wait(struct tick_context *context, int64_t deadline_ns)
 {
 	pending_sleep(context, deadline_ns, SIGNAL_WAKE);
-	int64_t now_ns = clock_now();
-	run_state_note_waking(context, now_ns);
-	if (now_ns >= deadline_ns && deadline_ns == context->probes.due_ns)
-		return true;
-	if (context->stopper.traced.count)
+	run_state_note_waking(context, clock_now());
+	/* A probe that is due must not wait for a late thread. */
+	if (context->stopper.traced.count && context->woke_ns < context->probes.due_ns)
 		pending_finish(context);
-	return false;
 }

@@ -16,8 +16,5 @@ void tick_all_at_once(struct tick_context *context, const thread_table_vec *proc
 /* Samples the threads that were found only after the rest. */
 void tick_new_threads(struct tick_context *context, const thread_table_vec *processes);
 
-/*
- * Sleeps until the deadline or SIGNAL_WAKE, or until a late thread has stopped and been dealt with. True if
- * it has woken for a probe.
- */
-bool tick_wait(struct tick_context *context, int64_t deadline_ns);
+/* Sleeps until the deadline or SIGNAL_WAKE, or until a late thread has stopped and been dealt with. */
+void tick_wait(struct tick_context *context, int64_t deadline_ns);

@@ -1,12 +1,13 @@
 /*
- * When and where probes fall; engine/probe.h says what they are. A probe sees one CPU, so a tick's slot is
- * cut into a part for each CPU in use. Each part has a probe at a random instant on a random one of those
- * CPUs, and in one part that instant is the tick's own.
+ * When and where probes fall; engine/probe.h says what they are. A probe sees one CPU, so there is about one
+ * for each tick and each CPU in use, on a random one of those.
+ *
+ * The gaps are exponential. When the sampler goes to sleep the scheduler often starts a thread that has been
+ * waiting, so evenly spread probes would miss the beginnings of bursts.
  */
 #pragma once
 
 #include "sampler/scheduling/cpu_pinning.h"
-#include "sampler/scheduling/schedule.h"
 
 /* The CPU time that the target's threads have lately used. Each figure is a part of the one before. */
 struct load {
@@ -26,9 +27,8 @@ struct probe_schedule {
 	/* The next probe. */
 	int cpu;
 	int64_t due_ns; /* or NEVER */
-	int64_t weight_ns, part_ns, part_end_ns;
+	int64_t mean_gap_ns;
 
-	int64_t covered_ns; /* the end of the last probe's part */
 	uint64_t random;
 };
 
@@ -45,8 +45,12 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
 /* After a tick: chooses the CPUs from what it has seen. */
 void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64_t now_ns);
 
-/* Before a sleep: moves to the next probe's CPU, and sets its time. It may put the tick off a little. */
-void probe_schedule_plan(struct probe_schedule *probes, struct schedule *ticks, struct cpu_pinning *pinning);
+/* Before a sleep that would last until then: if a probe falls sooner, sets its time and moves to its CPU. */
+void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, int64_t rate_hz,
+			 int64_t until_ns);
 
-/* Takes the probe that is due, and returns the CPU time that a sample of it stands for. */
-int64_t probe_schedule_take(struct probe_schedule *probes);
+/* The CPU time that a probe's sample stands for. */
+static inline int64_t probe_schedule_weight(const struct probe_schedule *probes)
+{
+	return CPU_COUNT(&probes->cpus) * probes->mean_gap_ns;
+}
