@@ -13,7 +13,7 @@
 enum { EVENT_LIMIT = 1 << 16 };
 
 /* Any user may lock 512 KiB for each CPU, unless another of their programs has. */
-enum { LEAST_RING_BYTES = 128 << 10, USUAL_RING_BYTES = 512 << 10, ALL_RINGS_LIMIT_BYTES = 64 << 20 };
+enum { LEAST_RING_BYTES = 256 << 10, USUAL_RING_BYTES = 512 << 10, ALL_RINGS_LIMIT_BYTES = 64 << 20 };
 #define RING_SPAN_NS (50 * MILLISECOND)
 
 static int open_event(struct perf_event_attr attr, pid_t tid, int cpu)
@@ -91,7 +91,7 @@ bool perf_events_open(struct perf_events *events, const struct perf_options *opt
 			    "of %d; use --engine ptrace",
 			    needed, EVENT_LIMIT);
 	events->options = *options;
-	while (bytes < (size_t)(RING_SPAN_NS / options->period_ns) * PERF_STACK_BYTES &&
+	while (bytes < (size_t)(RING_SPAN_NS / options->period_ns) * options->stack_bytes &&
 	       2 * bytes * cpus <= ALL_RINGS_LIMIT_BYTES)
 		bytes *= 2;
 	for (; bytes >= LEAST_RING_BYTES; bytes /= 2)
@@ -105,11 +105,10 @@ static struct perf_event_attr sampling_attr(const struct perf_options *options)
 	return (struct perf_event_attr){
 		.config = PERF_COUNT_SW_CPU_CLOCK,
 		.sample_period = (uint64_t)options->period_ns,
-		.sample_type = PERF_SAMPLE_FIELDS,
+		.sample_type = perf_sample_fields(options->kernel_frames),
 		.sample_regs_user = perf_register_mask(host_arch),
-		.sample_stack_user = PERF_STACK_BYTES,
+		.sample_stack_user = options->stack_bytes,
 		.exclude_kernel = options->access != PERF_ALL_TIME,
-		.exclude_callchain_kernel = !options->kernel_frames,
 		.exclude_callchain_user = true,
 		.inherit = true,
 		.inherit_thread = !options->subprocesses && kernel_is_at_least(5, 13),
@@ -147,5 +146,6 @@ void perf_events_close(struct perf_events *events)
 
 int64_t perf_events_capacity_ns(const struct perf_events *events)
 {
-	return (int64_t)(events->rings.items[0].bytes / PERF_STACK_BYTES - 1) * events->options.period_ns;
+	return (int64_t)(events->rings.items[0].bytes / events->options.stack_bytes - 1) *
+	       events->options.period_ns;
 }

@@ -9,13 +9,15 @@
 
 #include <sys/types.h>
 
-enum { PERF_STACK_BYTES = 32 << 10 };
+/* A record's size has 16 bits, so the kernel copies a little under the most. */
+enum { PERF_LEAST_STACK_BYTES = 8 << 10, PERF_MOST_STACK_BYTES = (64 << 10) - 8 };
 
 /* Whose time the kernel lets pidprof sample. */
 enum perf_access { PERF_NO_TIME, PERF_USER_TIME, PERF_ALL_TIME };
 
 struct perf_options {
-	int64_t period_ns; /* of a thread's CPU time */
+	int64_t period_ns;    /* of a thread's CPU time */
+	uint32_t stack_bytes; /* to copy */
 	enum perf_access access;
 	bool kernel_frames, subprocesses;
 };

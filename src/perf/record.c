@@ -50,10 +50,11 @@ static void take_registers(const struct arch *arch, struct words *words, struct 
 			values[__builtin_popcountll(mask & ((UINT64_C(1) << arch->perf_numbers[reg]) - 1))]);
 }
 
-static void decode_sample(const struct arch *arch, struct words *words, struct perf_record *record)
+static void decode_sample(const struct arch *arch, bool kernel_frames, struct words *words,
+			  struct perf_record *record)
 {
 	take_ids_and_time(words, record);
-	uint64_t depth = take_one(words);
+	uint64_t depth = kernel_frames ? take_one(words) : 0;
 	const uint64_t *chain = take(words, depth);
 	if (chain && depth && *chain == (uint64_t)PERF_CONTEXT_KERNEL) {
 		record->kernel_addresses = chain + 1;
@@ -73,15 +74,16 @@ static void take_trailer(struct words *words, struct perf_record *record)
 	take_ids_and_time(words, record);
 }
 
-struct perf_record perf_record_decode(const struct arch *arch, const uint64_t *bytes, size_t size)
+struct perf_record perf_record_decode(const struct arch *arch, bool kernel_frames,
+				      const uint64_t *record_words, size_t size)
 {
 	struct perf_record record = { 0 };
-	struct words words = { bytes, bytes + size / sizeof *bytes, false };
+	struct words words = { record_words, record_words + size / sizeof *record_words, false };
 	struct perf_event_header header;
 	memcpy(&header, &(uint64_t){ take_one(&words) }, sizeof header);
 	if (header.type == PERF_RECORD_SAMPLE) {
 		record.kind = RECORD_SAMPLE;
-		decode_sample(arch, &words, &record);
+		decode_sample(arch, kernel_frames, &words, &record);
 	} else if (header.type == PERF_RECORD_MMAP) {
 		record.kind = RECORD_MAPPING;
 		take(&words, 1);

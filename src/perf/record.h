@@ -5,9 +5,11 @@
 
 #include <linux/perf_event.h>
 
-#define PERF_SAMPLE_FIELDS                                                                                   \
-	(PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER |                \
-	 PERF_SAMPLE_STACK_USER)
+static inline uint64_t perf_sample_fields(bool kernel_frames)
+{
+	return PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (kernel_frames ? PERF_SAMPLE_CALLCHAIN : 0) |
+	       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+}
 
 enum perf_record_kind {
 	RECORD_OTHER,
@@ -34,5 +36,7 @@ struct perf_record {
 
 uint64_t perf_register_mask(const struct arch *arch);
 
-/* `words` holds the whole record, which is `size` bytes long. One that is cut short is RECORD_OTHER. */
-struct perf_record perf_record_decode(const struct arch *arch, const uint64_t *words, size_t size);
+/* `record_words` holds the whole record, which is `size` bytes long. One that is cut short is RECORD_OTHER.
+ */
+struct perf_record perf_record_decode(const struct arch *arch, bool kernel_frames,
+				      const uint64_t *record_words, size_t size);

@@ -20,7 +20,7 @@
 #define OVERRUN_NS (50 * MILLISECOND)
 
 /* Between ticks, while engine_is_quiet. Waking costs more than a sample from a perf event does. */
-#define QUIET_SPAN_NS (10 * MILLISECOND)
+#define QUIET_SPAN_NS (30 * MILLISECOND)
 
 enum command { COMMAND_NONE, COMMAND_TAKE, COMMAND_STOP };
 
@@ -180,8 +180,8 @@ static void tick(struct sampler *sampler)
 	if (has_new_threads)
 		tick_new_threads(context, &sampler->tree.processes);
 	tick_context_begin_busy(context);
-	engine_update(context, &sampler->perf, &sampler->tree);
 	perf_source_read(&sampler->perf, context, &sampler->tree, sampler->deadline_ns);
+	engine_update(context, &sampler->perf, &sampler->tree);
 	count_ticks(sampler, 1);
 	process_tree_sweep(&sampler->tree, &context->batch, context->now);
 	if (context->tick_ns >= sampler->garbage_due_ns)
@@ -282,8 +282,11 @@ static void start_engine(struct sampler *sampler)
 	context->batch.facts.rate_hz = sampler->options.rate_hz;
 	context->tick_span_ns = period_ns;
 	context->now = moment_at(sampler, clock_now());
+	bool is_instant = sampler->options.duration_ns < MICROSECOND;
+	if (is_instant)
+		sampler->perf.wanted_stack_bytes = PERF_MOST_STACK_BYTES;
 	engine_update(context, &sampler->perf, &sampler->tree);
-	if (perf_source_is_open(&sampler->perf) && sampler->options.duration_ns < MICROSECOND) {
+	if (perf_source_is_open(&sampler->perf) && is_instant) {
 		struct timespec nap = timespec_of(4 * period_ns);
 		nanosleep(&nap, NULL);
 	}

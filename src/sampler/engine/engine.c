@@ -1,5 +1,7 @@
 #include "sampler/engine/engine.h"
 
+#define QUIET_AFTER_NS (5 * SECOND)
+
 static bool has_short_bursts(const struct load *load)
 {
 	enum { LEAST_BURSTS = 8, TOLERATED_PART = 20 };
@@ -34,6 +36,8 @@ void engine_update(struct tick_context *context, struct perf_source *perf, struc
 		engine_choice_give_reason(choice, REASON_KERNEL_FRAMES);
 	if (!context->priority.preempts && has_short_bursts(&context->probes.load))
 		engine_choice_give_reason(choice, REASON_NO_PRIORITY);
+	if (perf_source_is_outgrown(perf))
+		perf_source_close(perf);
 	if (!perf_source_is_open(perf) && engine_choice_wants_perf(choice))
 		turn_to_perf(context, perf, tree);
 	vec_each (table, &tree->processes) {
@@ -46,7 +50,7 @@ void engine_update(struct tick_context *context, struct perf_source *perf, struc
 bool engine_is_quiet(const struct tick_context *context)
 {
 	return context->choice.uses_perf && !context->choice.stops_python && !context->stop_all &&
-	       context->tick_ns - context->changed_ns > SECOND / 2;
+	       (!context->waited_ns || context->tick_ns - context->waited_ns > QUIET_AFTER_NS);
 }
 
 static void explain_missing_kernel_frames(const struct tick_context *context, const struct perf_source *perf,

@@ -1,7 +1,7 @@
 #include "sampler/engine/perf_source.h"
 
 /* A sample is unwound by the modules as they are when it is read, so it must not wait for long. */
-#define READ_WITHIN_NS (20 * MILLISECOND)
+#define READ_WITHIN_NS (50 * MILLISECOND)
 
 /*
  * A thread gets no sample until it has used a whole period on one CPU. Where CPU time is spread thinly, over
@@ -41,8 +41,9 @@ static bool add_threads(struct perf_source *source, const struct process_tree *t
 bool perf_source_open(struct perf_source *source, const struct tick_context *context,
 		      struct process_tree *tree, struct error *err)
 {
-	struct perf_options options = { choose_period(context, tree), perf_find_access(err),
-					.subprocesses = tree->subprocesses };
+	struct perf_options options = { choose_period(context, tree),
+					MAX(source->wanted_stack_bytes, PERF_LEAST_STACK_BYTES),
+					perf_find_access(err), .subprocesses = tree->subprocesses };
 	options.kernel_frames = context->kernel_frames && options.access == PERF_ALL_TIME &&
 				kernel_names_load_symbols(&tree->walker.kernel);
 	if (options.access == PERF_NO_TIME ||
@@ -87,6 +88,28 @@ static bool is_outdated(const struct perf_source *source, const struct perf_reco
 	return false;
 }
 
+/* True if a larger copy may be had, in which case this sample is better left out. */
+static bool outgrows_copy(struct perf_source *source, const struct perf_record *sample,
+			  const struct native_stack *native)
+{
+	enum { GROWTH = 4 };
+	uint32_t bytes = source->events.options.stack_bytes;
+	if (native->end != UNWIND_LEFT_COPY && native->end != UNWIND_SEARCHED_COPY)
+		return false;
+	if (sample->stack_bytes < bytes || bytes == PERF_MOST_STACK_BYTES)
+		return false;
+	source->wanted_stack_bytes = MIN(GROWTH * bytes, PERF_MOST_STACK_BYTES);
+	return true;
+}
+
+/* Another CPU wrote it, and a walk would otherwise wait for one cache line at each frame. */
+static void prefetch_stack(const struct perf_record *sample)
+{
+	enum { LINE_BYTES = 64, USUAL_STACK_BYTES = 6 << 10 };
+	for (size_t at = 0; at < MIN(sample->stack_bytes, USUAL_STACK_BYTES); at += LINE_BYTES)
+		__builtin_prefetch(sample->stack + at, 0, 0);
+}
+
 static void take_sample(struct perf_source *source, struct batch *batch, struct thread_table *table,
 			const struct perf_record *record)
 {
@@ -96,6 +119,7 @@ static void take_sample(struct perf_source *source, struct batch *batch, struct 
 	/* Ticks give markers to kernel workers and 32-bit programs. */
 	if (!record->registers.value[REGISTER_SP] || stack_process_runs_python(&table->stack))
 		return;
+	prefetch_stack(record);
 	capture->thread = thread ? &thread->stack : &table->unlisted_stack;
 	capture->registers = record->registers;
 	capture->source = REGISTERS_OF_RUNNING;
@@ -106,6 +130,8 @@ static void take_sample(struct perf_source *source, struct batch *batch, struct 
 			 kernel_name_of(&walker->kernel, record->kernel_addresses[i] - (i > 0)));
 	stack_capture_unwind_bytes(capture, record->stack, record->stack_bytes);
 	if (stack_process_runs_python(&table->stack) || is_outdated(source, record, &walker->native.regions))
+		return;
+	if (outgrows_copy(source, record, &walker->native))
 		return;
 	uint32_t stack = table_intern(&batch->stacks, walker->raw.items,
 				      walker->raw.count * sizeof *walker->raw.items);
@@ -130,7 +156,8 @@ static void read_records(struct perf_source *source, struct batch *batch, struct
 		if ((((const struct perf_event_header *)words)->type == PERF_RECORD_SAMPLE) !=
 		    (kind == RECORD_SAMPLE))
 			continue;
-		struct perf_record record = perf_record_decode(host_arch, words, size);
+		struct perf_record record =
+			perf_record_decode(host_arch, source->events.options.kernel_frames, words, size);
 		struct thread_table *table = record.kind == kind ? process_tree_find(tree, record.pid) : NULL;
 		batch->facts.lost_records += record.lost;
 		if (table && kind == RECORD_MAPPING)
@@ -145,7 +172,7 @@ void perf_source_read(struct perf_source *source, struct tick_context *context, 
 {
 	if (!perf_source_is_open(source))
 		return;
-	source->due_ns = clock_now() + MIN(perf_events_capacity_ns(&source->events) / 3,
+	source->due_ns = clock_now() + MIN(perf_events_capacity_ns(&source->events) * 3 / 4,
 					   MAX(source->events.options.period_ns, READ_WITHIN_NS));
 	source->mappings.count = 0;
 	vec_each (ring, &source->events.rings)

@@ -9,6 +9,9 @@
 struct perf_source {
 	struct perf_events events;
 	int64_t due_ns; /* when the rings must be read next, if it is open */
+	/* The copy pauses the thread, so it starts small. When a stack outgrows it, the events are opened
+	 * anew. */
+	uint32_t wanted_stack_bytes;
 	struct stack_capture capture;
 	VEC(struct perf_record) mappings; /* among the records that are being read */
 	word_vec joined;
@@ -24,6 +27,11 @@ void perf_source_close(struct perf_source *source);
 static inline bool perf_source_is_open(const struct perf_source *source)
 {
 	return source->events.rings.count;
+}
+
+static inline bool perf_source_is_outgrown(const struct perf_source *source)
+{
+	return perf_source_is_open(source) && source->wanted_stack_bytes > source->events.options.stack_bytes;
 }
 
 /* Gives the sink the samples that have come, but for those after `until_ns`. */

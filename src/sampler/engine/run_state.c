@@ -78,3 +78,10 @@ enum state run_state_of(struct tick_context *context, struct thread *thread)
 	context->contended_until_ns = context->tick_ns + 3 * context->tick_span_ns;
 	return has_cpu(context, thread) ? STATE_RUNNING : STATE_QUEUED;
 }
+
+bool run_state_has_waited(struct thread *thread)
+{
+	struct sched_details before = thread->history.details;
+	return !thread_read_sched(&thread->files, &thread->history.details) ||
+	       (before.cpu_ns && thread->history.details.waits != before.waits);
+}

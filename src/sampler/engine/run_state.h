@@ -26,3 +26,6 @@ bool run_state_is_steady(const struct tick_context *context, const struct thread
 
 /* For a runnable thread whose schedstat and stat files have just been read. */
 enum state run_state_of(struct tick_context *context, struct thread *thread);
+
+/* Whether it has left its CPU for a wait since this was last asked, or since run_state_of. */
+bool run_state_has_waited(struct thread *thread);

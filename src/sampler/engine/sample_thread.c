@@ -260,7 +260,7 @@ static bool sample_blocked(struct tick_context *context, struct thread *thread,
 	mark_blocked(thread);
 	if (thread->active_ns) {
 		probe_from_now_on(context, thread);
-		context->changed_ns = context->tick_ns;
+		context->waited_ns = context->tick_ns;
 		/* Such a call is at risk each time that the thread makes it again without being seen to wait.
 		 */
 		if (wait.cost == COST_RESULT && syscall_is_not_restartable(call->kind) &&
@@ -354,6 +354,12 @@ static void account_visit(struct tick_context *context, struct thread *thread)
 	struct load *load = &context->probes.load;
 	thread->at_visit = *now;
 	run_state_note_queueing(context, thread, now->queued_ns - before.queued_ns);
+	/* The wait fell between two ticks. */
+	if (bursts && is_left_to_perf(context, thread) && !thread->probed && !thread->blocked &&
+	    run_state_has_waited(thread)) {
+		probe_from_now_on(context, thread);
+		context->waited_ns = context->tick_ns;
+	}
 	thread->probed = context->tick_ns < thread->probed_until_ns;
 	load->all_ns += cpu_ns;
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))

@@ -36,7 +36,7 @@ struct tick_context {
 	int64_t round_ticks, last_round_ticks;
 	int64_t tick_span_ns;    /* the usual time from one tick to the next */
 	int64_t visit_weight_ns; /* the same between visits to the thread that is being sampled */
-	int64_t changed_ns;      /* when a tick last saw a thread that was not steadily running or blocked */
+	int64_t waited_ns;       /* when a thread was last found to have begun a wait, or 0 */
 
 	/* See run_state.h. */
 	int own_sched;          /* the sampler's own file */

@@ -35,9 +35,11 @@ int64_t schedule_skip_to(struct schedule *schedule, int64_t ns)
 
 void schedule_put_off(struct schedule *schedule, int64_t span_ns)
 {
+	enum { LEAST_SLOTS = 3 };
 	int64_t period = SECOND / schedule->rate_hz, slots = span_ns / period;
 	schedule->quiet_slots =
-		slots > 1 ? slots / 2 + (int64_t)random_below(&schedule->random, (uint64_t)slots) : 0;
+		slots > LEAST_SLOTS ? slots / 2 + (int64_t)random_below(&schedule->random, (uint64_t)slots)
+				    : 0;
 	schedule->due_ns += schedule->quiet_slots * period;
 }
 
