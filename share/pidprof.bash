@@ -18,6 +18,7 @@ _pidprof() {
 	-o | --output | --output-dir | --base | --policy) return ;;
 	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv heap' ;;
 	--frames) words='mixed python native' ;;
+	--engine) words='auto ptrace perf' ;;
 	--sort) words='cumulative self' ;;
 	--by)
 		local time='cpu wall gil samples' heap='bytes count allocated allocations committed growth'

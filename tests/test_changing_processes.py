@@ -13,7 +13,7 @@ from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need
                      run, running, sampling, started, state, thread_files, wait_until)
 
 both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
-FAST = ["-r", 5000, "-o", "out.folded"]
+FAST = ["--engine", "ptrace", "-r", 5000, "-o", "out.folded"]
 
 
 def cpu_seconds(pid):
@@ -222,5 +222,5 @@ def test_a_command_that_cannot_be_started():
 
 
 def test_short_lived_processes_are_pointed_out():
-    done = pidprof("-s", "-o", "-", "--", "sh", "-c", "for i in $(seq 40); do sleep 0.025; done")
-    assert "only a few ticks" in done.stdout
+    done = pidprof("-s", "-o", "-", "--", "sh", "-c", "for i in $(seq 300); do /bin/true; done")
+    assert "[short-lived children]" in done.stdout

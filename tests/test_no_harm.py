@@ -12,8 +12,10 @@ import pytest
 from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run,
                      running, sampling, started, state, thread_files, verdict, wait_until)
 
-both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
-FAST = ["-r", 5000, "-o", "out.folded"]
+both_modes = pytest.mark.parametrize("mode", [["--engine", "ptrace"], ["--engine", "ptrace", "--stop-all"]],
+                                     ids=["each", "stop-all"])
+# Left to choose, pidprof would give up the stops that these tests are about.
+FAST = ["--engine", "ptrace", "-r", 5000, "-o", "out.folded"]
 EMULATED = "QEMU TCG" in Path("/proc/cpuinfo").read_text()
 
 
@@ -261,6 +263,8 @@ def test_long_ticks_do_not_run_at_real_time_priority():
 
     if run(need("chrt"), "--fifo", 1, "true", status=None).returncode:
         pytest.skip("real-time scheduling is not allowed here")
+    # Only --stop-all must read every thread in one tick.
     for threads, expected in (1, os.SCHED_FIFO), (1500, os.SCHED_OTHER):
-        with running(build("dozers.c"), threads) as target, sampling("-o", "p.folded", target.pid) as profiler:
+        with running(build("dozers.c"), threads) as target, \
+                sampling("--stop-all", "-o", "p.folded", target.pid) as profiler:
             wait_until(lambda: policy(profiler) == expected, "the sampler's policy")

@@ -137,9 +137,3 @@ def test_a_capture_that_overran_says_how_long_it_took():
         wait_until(lambda: int(thread_files(target.pid, "schedstat")[target.pid].split()[0]) > 2e9, "CPU time")
         profiler.send_signal(signal.SIGCONT)
         assert float(re.search(r"([\d.]+)% of a core", profiler.stdout.read())[1]) < 105
-
-
-def test_bursts_too_short_to_sample_are_admitted():
-    with running(build("dozers.c"), 200) as dozers, running(build("split.c")) as steady:
-        assert "under 100 us at a time" in pidprof("-d", "0.5", "-o", "-", dozers.pid).stdout
-        assert "under 100 us at a time" not in pidprof("-d", "0.5", "-r", 10000, "-o", "-", steady.pid).stdout

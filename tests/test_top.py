@@ -182,11 +182,11 @@ def test_the_selection_follows_its_function(terminal):
 
 
 def test_notes_are_shown(terminal):
-    with running("sh", "-c", "echo ready; while sleep 0.02; do :; done") as parent:
-        terminal.restart_top(f"-s {parent.pid}")
-        terminal.shows("^Note: some processes lived")
+    with running("sh", "-c", '"$0" & wait', build("split.c")) as parent:
+        terminal.restart_top(parent.pid)
+        terminal.shows("^Note: the target's child processes")
         terminal.keys("q")
-        terminal.shows("raise --rate")
+        terminal.shows("add -s")
 
 
 def test_a_closed_terminal_ends_it(terminal):

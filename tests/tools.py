@@ -34,6 +34,7 @@ PACKAGES = {
     "mount": "mount",
     "musl-gcc": "musl-tools",
     "node": "nodejs",
+    "perf": "linux-perf",
     "pgrep": "procps",
     "pyprof2calltree": "pyprof2calltree",
     "rustc": "rustc",

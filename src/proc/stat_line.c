@@ -28,5 +28,5 @@ uint64_t stat_line_number(const struct stat_line *line, enum stat_field field)
 
 int64_t stat_line_ns(const struct stat_line *line, enum stat_field field)
 {
-	return (int64_t)stat_line_number(line, field) * (SECOND / sysconf(_SC_CLK_TCK));
+	return (int64_t)(stat_line_number(line, field) * (uint64_t)(SECOND / sysconf(_SC_CLK_TCK)));
 }

@@ -74,9 +74,8 @@ static bool parse_sched_field(const char **at, const char *key, int64_t *value)
 	if (!colon)
 		return false;
 	char *end;
-	*value = strtoll(colon + 1, &end, 10);
-	if (*end == '.')
-		*value = *value * MILLISECOND + strtoll(end + 1, &end, 10);
+	uint64_t number = strtoull(colon + 1, &end, 10);
+	*value = (int64_t)(*end == '.' ? number * MILLISECOND + strtoull(end + 1, &end, 10) : number);
 	*at = end;
 	return true;
 }

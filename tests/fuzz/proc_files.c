@@ -1,4 +1,4 @@
-/* Reads the input as each of the files in /proc: maps, smaps, status, stat, schedstat and syscall. */
+/* Reads the input as each of the files in /proc: maps, smaps, status, stat, schedstat, sched and syscall. */
 #include "fuzz.h"
 #include "maps/smaps.h"
 #include "proc/maps.h"
@@ -40,6 +40,8 @@ static void read_thread_files(const struct process *process)
 	struct thread_stat stat;
 	EXPECT(!thread_read_stat(&files, &stat) || memchr(stat.name, 0, sizeof stat.name));
 	EXPECT(thread_read_schedstat(&files, &(struct schedstat){ 0 }) == (input.size > 0));
+	EXPECT(!thread_read_sched(&files, &(struct sched_details){ 0 }) ||
+	       memmem(input.bytes, input.size, "nr_involuntary_switches", 23));
 	struct registers registers;
 	EXPECT(thread_locate(&files, &(struct system_call){ 0 }, &registers) != THREAD_BLOCKED ||
 	       register_known(&registers, REGISTER_PC));

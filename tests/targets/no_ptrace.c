@@ -1,4 +1,5 @@
-/* Runs a command under a seccomp filter that denies ptrace, as some containers do. */
+/* Runs a command under a seccomp filter that denies ptrace, or the call in -DDENIED, as some containers do.
+ */
 #include "target.h"
 
 #include <errno.h>
@@ -6,11 +7,15 @@
 #include <linux/seccomp.h>
 #include <sys/syscall.h>
 
+#ifndef DENIED
+#define DENIED SYS_ptrace
+#endif
+
 int main(int argc, char **argv)
 {
 	struct sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_ptrace, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, DENIED, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};

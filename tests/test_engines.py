@@ -1,0 +1,284 @@
+"""Both engines give true CPU shares, auto chooses between them, and what neither can place has a row of its own."""
+
+import os
+import re
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, order, pidprof, record, refusal, run,
+                     running, sampling, started, state, thread_files, wait_until)
+from test_refusals import as_user, public  # noqa: F401 (a fixture)
+
+both_engines = pytest.mark.parametrize("engine", ["ptrace", "perf"])
+SAVE = ["-o", "p.stats", "-o", "p.folded"]
+
+
+def need_perf_events(*prefix, program=PIDPROF, kernel=False):
+    done = run(*prefix, program, "--engine", "perf", "-o", "-", "--", "sleep", "0.01", status=None)
+    if "perf events are refused" in done.stderr or (kernel and "user time only" in done.stdout):
+        pytest.skip("perf events are not allowed here")
+
+
+def need_engine(engine):
+    if engine == "perf":
+        need_perf_events(kernel=True)
+    elif run(need("chrt"), "--fifo", 1, "true", status=None).returncode:
+        pytest.skip("real-time scheduling is not allowed here")
+
+
+def header(title, text=None):
+    return re.search(rf"^{title}: +(.*)", text or Path("p.stats").read_text(), re.M)[1]
+
+
+def answer(target):
+    nudge(target)
+    return float(target.stdout.readline())
+
+
+def perf_share(pid, name, seconds):
+    """The share of perf's samples, kernel time included, whose stacks hold the function."""
+    run(need("perf"), "record", "-q", "-N", "-e", "cpu-clock", "-F", 4999, "--call-graph", "dwarf,512", "-p", pid,
+        "-o", "perf.data", "--", "sleep", seconds)
+    samples = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "tid,ip,sym").stdout.strip().split("\n\n")
+    return 100 * sum(f" {name}\n" in sample + "\n" for sample in samples) / len(samples)
+
+
+def capture_beside_perf(target, *command):
+    """perf runs before and after, so that a drift of the machine falls on both tools."""
+    need_perf_events(kernel=True)
+    before = perf_share(target.pid, "work", 1)
+    run(*command, *SAVE, target.pid)
+    return Stacks.read("p.folded"), (before + perf_share(target.pid, "work", 1)) / 2
+
+
+def stops_of(pid):
+    """For threads that never wait."""
+    return sum(int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", text, re.M)[1])
+               for text in thread_files(pid, "status").values())
+
+
+@both_engines
+@pytest.mark.parametrize("way", ["relay", 16, 60])
+def test_short_bursts_get_the_share_that_perf_gives(engine, way):
+    need_engine(engine)
+    with running(build("short_bursts.c"), way) as target:
+        stacks, truth = capture_beside_perf(target, PIDPROF, "--engine", engine, "-d", 3,
+                                            "-r", 5000 if engine == "perf" else 1000)
+    assert header("Engine").startswith(f"{engine}, as asked")
+    assert stacks.share("work") == pytest.approx(truth, abs=8)
+    assert stacks.share("[unsampled]") < 3
+
+
+@both_engines
+def test_the_wall_time_of_short_bursts_covers_their_cpu_time(engine):
+    need_engine(engine)
+    with running(build("short_bursts.c"), 60) as target:
+        pidprof("--engine", engine, "-d", 1, "-r", 1000, "-o", "p.pb.gz", target.pid)
+    cpu, wall = (Stacks.parse(pidprof("report", "--by", by, "-f", "folded", "p.pb.gz").stdout) for by in ("cpu", "wall"))
+    assert cpu.weight("work") * 0.98 <= wall.weight("work")
+    assert wall.weight("doze") + wall.weight("[unsampled]") + wall.weight("[unplaced]") == pytest.approx(60e6, rel=0.01)
+
+
+def test_perf_stops_nothing_and_keeps_both_clocks():
+    need_perf_events()
+    with running(build("split.c", "-fno-omit-frame-pointer")) as target:
+        wait_until(lambda: sorted(text.rpartition(")")[2][1] for text in thread_files(target.pid, "stat").values())
+                   == ["R", "S"], "the sleeper")
+        before = stops_of(target.pid)
+        pidprof("--engine", "perf", "-d", 2, "-r", 1000, *SAVE, "-o", "p.pb.gz", target.pid)
+        assert stops_of(target.pid) == before
+    for name, truth in {"half": 50, "three_tenths": 30, "fifth": 20}.items():
+        assert Stacks.read("p.folded").share("_start", "main", name, "burn") == pytest.approx(truth, abs=5)
+    wall = Stacks.parse(pidprof("report", "--by", "wall", "-f", "folded", "p.pb.gz").stdout)
+    assert wall.weight("main") == pytest.approx(2e6, rel=0.02) and wall.total() == pytest.approx(4e6, rel=0.01)
+    assert header("Engine", pidprof("report", "p.pb.gz").stdout) == header("Engine")
+    assert header("Pause").startswith("none")
+
+
+def test_perf_is_not_in_step_with_periodic_work():
+    need_perf_events()
+    with running(build("rhythms.c"), "periodic") as target:
+        stacks = record(target.pid, "--engine", "perf", seconds=2, rate=500)
+        assert stacks.share("first") == pytest.approx(answer(target), abs=6)
+
+
+@pytest.mark.parametrize("depth, whole", [(2000, True), (20000, False)])
+def test_perf_copies_more_for_a_deep_stack_and_marks_one_that_is_too_deep(depth, whole):
+    need_perf_events()
+    with running(build("deep_recursion.c"), depth, env={**os.environ, "STAY": "spin"}) as target:
+        stacks = record(target.pid, "--engine", "perf")
+    assert stacks.share("main" if whole else "[truncated]", "descend", "stay") > 97
+
+
+def test_perf_follows_new_threads():
+    need_perf_events(kernel=True)
+    with running(build("jobs.c")) as target:
+        stacks = record(target.pid, "--engine", "perf", seconds=2, rate=5000)
+    assert stacks.share("small") == pytest.approx(50, abs=7) and stacks.share("large") == pytest.approx(50, abs=7)
+
+
+def test_perf_gives_each_interval_its_own_samples():
+    need_perf_events()
+    with running(build("split.c")) as target:
+        pidprof("--engine", "perf", "-r", 1000, "-d", "0.9", "--every", "300ms", "-o", "part.stats", target.pid)
+    parts = [path.read_text() for path in Path().glob("part*.stats")]
+    assert len(parts) >= 3 and sum(int(re.search(r"(\d+) ticks", text)[1]) for text in parts) in range(890, 902)
+    assert sum(" half " in text for text in parts) >= 3
+
+
+def test_lost_records_are_counted():
+    need_perf_events()
+    with running(build("split.c")) as target, sampling("--engine", "perf", "-r", 5000, *SAVE, target.pid) as profiler:
+        def used():
+            return int(thread_files(target.pid, "schedstat")[target.pid].split()[0])
+        profiler.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state(profiler.pid) == "T", "pidprof to stop")
+        before = used()
+        wait_until(lambda: used() > before + 1e9, "a second of CPU time")
+        profiler.send_signal(signal.SIGCONT)
+        await_ticks(profiler, 10)
+        finish(profiler)
+    assert int(re.search(r"(\d+) records lost", header("Engine"))[1]) > 2000
+
+
+def test_python_keeps_its_frames_under_perf():
+    need_perf_events()
+    script = "def spin():\n    while True: pass\nprint('ready', flush=True)\nspin()"
+    with running("/usr/bin/python3", "-c", script) as target:
+        pidprof("--engine", "perf", "-d", "0.3", *SAVE, target.pid)
+    assert Stacks.read("p.folded").share("spin (<string>)") > 95 and "stops for Python" in header("Engine")
+
+
+def test_perf_follows_an_exec():
+    need_perf_events()
+    with running("sh", "-c", 'echo ready; read line; exec "$0"', build("split.c", "-no-pie")) as target:
+        with sampling("--engine", "perf", "-r", 1000, *SAVE, target.pid) as profiler:
+            order(target, "")
+            await_ticks(profiler, 100)
+            finish(profiler)
+    assert Stacks.read("p.folded").share("_start", "main", "burn") > 80
+
+
+@both_engines
+def test_short_lived_children_add_up(engine):
+    need_engine(engine)
+    script = "for i in $(seq 150); do awk 'BEGIN { for (i = 0; i < 1000 * '$i'; i++) s += i }'; done; times >&2"
+    done = pidprof("--engine", engine, "-s", *SAVE, "--", "bash", "-c", script)
+    truth = sum(60 * int(minutes) + float(seconds) for minutes, seconds in re.findall(r"(\d+)m([\d.]+)s", done.stderr))
+    assert Stacks.read("p.folded").total() / 1e6 == pytest.approx(truth, abs=0.05)
+
+
+def test_auto_stays_with_ptrace_for_steady_work():
+    with running(build("split.c")) as target:
+        assert header("Engine", pidprof("-d", "0.3", "-o", "-", target.pid).stdout).startswith("ptrace, since")
+
+
+def test_auto_leaves_a_call_that_stops_cut_short_alone():
+    need_perf_events()
+    with running(build("kernel_work.c"), "random") as target:
+        pidprof("-d", "0.5", "-r", 1000, *SAVE, target.pid)
+        assert answer(target) <= 1
+    assert "perf, since the target makes calls that a stop can disturb" in header("Engine")
+
+
+def test_without_privilege_auto_turns_to_perf_and_system_time_has_a_row(public):  # noqa: F811
+    need_perf_events(*as_user(), program=public)
+    with running(*as_user(), build("short_bursts.c"), "relay") as target:
+        stacks, truth = capture_beside_perf(target, *as_user(), public, "-d", 3, "-r", 1000)
+    assert "perf, since stops would miss short bursts" in header("Engine")
+    assert stacks.share("work") == pytest.approx(truth, abs=8)
+    if "user time only" in header("Engine"):
+        assert stacks.share("[system time]") > 3 and stacks.share("read") < 3
+
+
+def test_with_no_privilege_and_no_perf_events_the_wait_is_not_blamed(public):  # noqa: F811
+    wrapper = build("no_ptrace.c", "-DDENIED=SYS_perf_event_open")
+    with running(*as_user(), need("taskset"), "-c", min(os.sched_getaffinity(0)), build("short_bursts.c"),
+                 "relay") as target:
+        stacks, truth = capture_beside_perf(target, *as_user(), wrapper, public, "-d", 2, "-r", 500)
+    assert "ptrace, since perf events are refused" in header("Engine")
+    assert stacks.share("[unplaced: run as root]") > 0 and "perf_event_paranoid" in Path("p.stats").read_text()
+    assert stacks.share("read") + stacks.share("write") < 100 - truth + 7
+
+
+def test_perf_that_is_asked_for_and_refused_starts_nothing():
+    done = run(build("no_ptrace.c", "-DDENIED=SYS_perf_event_open"), PIDPROF, "--engine", "perf", "--", "touch", "ran",
+               status=1)
+    assert "CAP_PERFMON" in done.stderr and not Path("ran").exists()
+
+
+def test_too_few_descriptors_for_perf_events_stop_no_thread():
+    need_perf_events()
+    with running(build("dozers.c"), 100) as target:
+        done = run(need("prlimit"), "--nofile=64:64", PIDPROF, "--engine", "perf", "-d", 1, "-o", "-", target.pid,
+                   status=None)
+    assert "raise ulimit -n" in done.stderr and "stops" not in done.stdout
+
+
+def test_an_unknown_engine():
+    assert "give auto, ptrace or perf" in refusal("--engine", "bpf", 1, status=64)
+
+
+def test_the_header_gives_system_time_and_page_faults():
+    def faults(pid):
+        return int(Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[7])
+
+    with running(build("kernel_work.c"), "faults") as target:
+        before = faults(target.pid)
+        pidprof("-d", "0.9", *SAVE, target.pid)
+        all_faults = faults(target.pid) - before
+    user, system, minor = re.match(r"user ([\d.]+).*system ([\d.]+) ms; page faults: (\d+) minor", header("Usage")).groups()
+    assert float(system) > float(user) and all_faults / 3 < int(minor) <= all_faults
+
+
+def test_kernel_frames_of_running_and_blocked_threads():
+    need_perf_events(kernel=True)
+    with running(build("kernel_work.c"), "faults") as target:
+        pidprof("--kernel", "-d", "0.5", "-r", 1000, "-o", "p.pb.gz", target.pid)
+    cpu, wall = (Stacks.parse(pidprof("report", "--by", by, "-f", "folded", "p.pb.gz").stdout) for by in ("cpu", "wall"))
+    assert cpu.share("touch_pages", "handle_mm_fault_[k]") > 15
+    assert wall.share("main", "read", "vfs_read_[k]") == pytest.approx(50, abs=2)
+
+
+def test_dump_shows_kernel_frames():
+    need_perf_events(kernel=True)
+    with running(build("kernel_work.c"), "random") as target:
+        wait_until(lambda: state(target.pid) == "S", "the main thread to wait")
+        wait_until(lambda: re.search(r"getrandom_\[k\].*draw_random", pidprof("dump", "--kernel", target.pid).stdout, re.S),
+                   "a dump at which the thread has a CPU")
+        assert "vfs_read_[k]" in pidprof("dump", "--kernel", target.pid).stdout
+
+
+@pytest.mark.parametrize("command", [["dump"], ["-d", "0.1", "-o", "p.folded"]], ids=["dump", "record"])
+def test_kernel_frames_without_privilege_say_what_is_needed(public, command):  # noqa: F811
+    with running(*as_user(), build("split.c")) as target:
+        assert re.search("no kernel frames; .* need root", run(*as_user(), public, *command, "--kernel", target.pid).stderr)
+
+
+def test_dump_shows_no_more_running_threads_than_cpus():
+    cpus = sorted(os.sched_getaffinity(0))[:2]
+    with running(need("taskset"), "-c", ",".join(map(str, cpus)), build("spinners.c"), 16) as target:
+        for _ in range(5):
+            headings = re.findall(r"(?:Thread \d+ \S+:|(\d+) threads:.*?\n ) (running|waiting for CPU)\n",
+                                  pidprof("dump", target.pid).stdout, re.S)
+            states = [shown for count, shown in headings for _ in range(int(count or 1))]
+            assert len(states) == 16 and states.count("running") <= len(cpus)
+
+
+@pytest.mark.parametrize("threads", [1, 16])
+def test_a_very_short_capture_uses_no_more_than_the_cpus(threads):
+    with running(build("spinners.c"), threads) as target:
+        for _ in range(10):
+            shown = float(re.search(r"([\d.]+)% of a core", pidprof("-d", "1ms", "-o", "-", target.pid).stdout)[1])
+            assert shown <= 100 * min(threads, len(os.sched_getaffinity(0)))
+
+
+def test_an_idle_parent_of_busy_children_suggests_subprocesses():
+    with running("sh", "-c", '"$0" & wait', build("split.c")) as parent:
+        assert "add -s" in pidprof("-d", "0.3", "-o", "p.folded", parent.pid).stderr
+        assert "add -s" not in pidprof("-s", "-d", "0.3", "-o", "p.folded", parent.pid).stderr
+    with started("sleep", "inf", stdout=subprocess.DEVNULL) as alone:
+        assert "add -s" not in pidprof("-d", "0.3", "-o", "p.folded", alone.pid).stderr
