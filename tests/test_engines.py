@@ -40,7 +40,7 @@ def answer(target):
 
 def perf_share(pid, name, seconds):
     """The share of perf's samples, kernel time included, whose stacks hold the function."""
-    run(need("perf"), "record", "-q", "-N", "-e", "cpu-clock", "-F", 4999, "--call-graph", "dwarf,512", "-p", pid,
+    run(need("perf"), "record", "-q", "-N", "-e", "cpu-clock", "-F", 1999, "--call-graph", "dwarf,512", "-p", pid,
         "-o", "perf.data", "--", "sleep", seconds)
     samples = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "tid,ip,sym").stdout.strip().split("\n\n")
     return 100 * sum(f" {name}\n" in sample + "\n" for sample in samples) / len(samples)
@@ -54,6 +54,11 @@ def capture_beside_perf(target, *command):
     return Stacks.read("p.folded"), (before + perf_share(target.pid, "work", 1)) / 2
 
 
+def on_one_cpu():
+    """Two threads that wake each other have other shares on one CPU than on two, and the scheduler may use either."""
+    return [need("taskset"), "-c", min(os.sched_getaffinity(0))]
+
+
 def stops_of(pid):
     """For threads that never wait."""
     return sum(int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", text, re.M)[1])
@@ -64,7 +69,7 @@ def stops_of(pid):
 @pytest.mark.parametrize("way", ["relay", 16, 60])
 def test_short_bursts_get_the_share_that_perf_gives(engine, way):
     need_engine(engine)
-    with running(build("short_bursts.c"), way) as target:
+    with running(*on_one_cpu() if way == "relay" else [], build("short_bursts.c"), way) as target:
         stacks, truth = capture_beside_perf(target, PIDPROF, "--engine", engine, "-d", 3,
                                             "-r", 5000 if engine == "perf" else 1000)
     assert header("Engine").startswith(f"{engine}, as asked")
@@ -111,6 +116,12 @@ def test_perf_copies_more_for_a_deep_stack_and_marks_one_that_is_too_deep(depth,
     with running(build("deep_recursion.c"), depth, env={**os.environ, "STAY": "spin"}) as target:
         stacks = record(target.pid, "--engine", "perf")
     assert stacks.share("main" if whole else "[truncated]", "descend", "stay") > 97
+
+
+def test_perf_samples_thousands_of_threads_that_each_run_little():
+    need_perf_events(kernel=True)
+    with running(build("dozers.c"), 2000) as target:
+        assert record(target.pid, "--engine", "perf", seconds=2, rate=100).share("doze") > 90
 
 
 def test_perf_follows_new_threads():
@@ -186,7 +197,7 @@ def test_auto_leaves_a_call_that_stops_cut_short_alone():
 
 def test_without_privilege_auto_turns_to_perf_and_system_time_has_a_row(public):  # noqa: F811
     need_perf_events(*as_user(), program=public)
-    with running(*as_user(), build("short_bursts.c"), "relay") as target:
+    with running(*as_user(), *on_one_cpu(), build("short_bursts.c"), "relay") as target:
         stacks, truth = capture_beside_perf(target, *as_user(), public, "-d", 3, "-r", 1000)
     assert "perf, since stops would miss short bursts" in header("Engine")
     assert stacks.share("work") == pytest.approx(truth, abs=8)
@@ -196,8 +207,7 @@ def test_without_privilege_auto_turns_to_perf_and_system_time_has_a_row(public):
 
 def test_with_no_privilege_and_no_perf_events_the_wait_is_not_blamed(public):  # noqa: F811
     wrapper = build("no_ptrace.c", "-DDENIED=SYS_perf_event_open")
-    with running(*as_user(), need("taskset"), "-c", min(os.sched_getaffinity(0)), build("short_bursts.c"),
-                 "relay") as target:
+    with running(*as_user(), *on_one_cpu(), build("short_bursts.c"), "relay") as target:
         stacks, truth = capture_beside_perf(target, *as_user(), wrapper, public, "-d", 2, "-r", 500)
     assert "ptrace, since perf events are refused" in header("Engine")
     assert stacks.share("[unplaced: run as root]") > 0 and "perf_event_paranoid" in Path("p.stats").read_text()

@@ -63,7 +63,8 @@ void priority_begin(struct priority *priority, size_t threads)
 				       .used_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) };
 	struct sched_param own;
 	priority->preempts = sched_getparam(0, &own) == 0 && own.sched_priority > 0;
-	set_demoted(priority, priority->real_time && threads > THREADS_OF_A_LONG_TICK);
+	if (threads > THREADS_OF_A_LONG_TICK)
+		priority_expect_long_tick(priority);
 }
 
 void priority_adjust(struct priority *priority, int64_t tick_length_ns)
@@ -72,6 +73,11 @@ void priority_adjust(struct priority *priority, int64_t tick_length_ns)
 	bool suspect = priority->real_time && (priority->demoted || tick_length_ns > LONG_TICK_NS);
 	priority->used_ns = suspect ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
 	set_demoted(priority, suspect && before_ns && priority->used_ns - before_ns > LONG_TICK_NS);
+}
+
+void priority_expect_long_tick(struct priority *priority)
+{
+	set_demoted(priority, priority->real_time);
 }
 
 void priority_set_urgent(const struct priority *priority, bool urgent)

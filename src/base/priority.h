@@ -21,5 +21,8 @@ void priority_begin(struct priority *priority, size_t threads);
 /* After each tick. Long ticks run at ordinary priority, or they would starve the threads on their CPU. */
 void priority_adjust(struct priority *priority, int64_t tick_length_ns);
 
+/* The same beforehand, for a tick that is known to be long. */
+void priority_expect_long_tick(struct priority *priority);
+
 /* Around the part of even a long tick in which threads are held, since they would wait with the sampler. */
 void priority_set_urgent(const struct priority *priority, bool urgent);

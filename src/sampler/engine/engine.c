@@ -12,6 +12,7 @@ static void turn_to_perf(struct tick_context *context, struct perf_source *perf,
 {
 	struct engine_choice *choice = &context->choice;
 	struct error why;
+	priority_expect_long_tick(&context->priority);
 	if (perf_source_open(perf, context, tree, &why)) {
 		choice->user_only = perf->events.options.access == PERF_USER_TIME;
 		/* The CPU time so far belongs to samples that could see system time. */

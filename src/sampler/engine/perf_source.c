@@ -4,22 +4,48 @@
 #define READ_WITHIN_NS (50 * MILLISECOND)
 
 /*
- * A thread gets no sample until it has used a whole period on one CPU. Where CPU time is spread thinly, over
- * many threads or over new processes, the period is therefore cut to this, or to a share of it for each CPU.
+ * A thread gets no sample until it has used a whole period on one CPU. Where CPU time is spread thinly, the
+ * period is therefore cut until half a second of it would give each event a sample. New processes count as
+ * many threads.
  */
-#define THIN_PERIOD_NS MILLISECOND
-enum { THIN_THREADS = 32, CPUS_PER_THIN_PERIOD = 4 };
+#define SPREAD_CPU_NS (SECOND / 2)
+#define SHORTEST_CUT_PERIOD_NS (200 * MICROSECOND)
+enum { EVENTS_OF_NEW_PROCESSES = 500 };
+
+/* A cut period is lengthened again if it gives more samples than this in so long. */
+enum { SAMPLE_LIMIT = 1500 };
+#define SAMPLE_LIMIT_SPAN_NS (100 * MILLISECOND)
+
+enum { GROWTH = 4 };
 
 /* The timer cannot be jittered. With this irrational part taken off, it keeps step with no round period. */
 #define PERIOD_FACTOR 0.976393
 
-static int64_t choose_period(const struct tick_context *context, const struct process_tree *tree)
+static int64_t asked_period(const struct tick_context *context)
 {
-	int64_t period_ns = SECOND / context->batch.facts.rate_hz,
-		thin_ns = THIN_PERIOD_NS * MAX(sysconf(_SC_NPROCESSORS_ONLN) / CPUS_PER_THIN_PERIOD, 1);
-	if (tree->subprocesses || process_tree_count_threads(tree) > THIN_THREADS)
-		period_ns = MIN(period_ns, thin_ns);
-	return (int64_t)((double)period_ns * PERIOD_FACTOR);
+	return (int64_t)(PERIOD_FACTOR * SECOND / (double)context->batch.facts.rate_hz);
+}
+
+static int64_t choose_period(const struct perf_source *source, const struct tick_context *context,
+			     const struct process_tree *tree)
+{
+	int64_t events = MAX((int64_t)process_tree_count_threads(tree) * sysconf(_SC_NPROCESSORS_ONLN),
+			     tree->subprocesses ? EVENTS_OF_NEW_PROCESSES : 1),
+		cut_ns = (int64_t)(PERIOD_FACTOR *
+				   (double)MAX(SPREAD_CPU_NS / MAX(events, 1), SHORTEST_CUT_PERIOD_NS));
+	return MIN(MAX(cut_ns, source->wanted_period_ns), asked_period(context));
+}
+
+static void limit_samples(struct perf_source *source, const struct tick_context *context)
+{
+	int64_t period_ns = source->events.options.period_ns,
+		span_ns = clock_now() - source->counted_since_ns;
+	if (span_ns < SAMPLE_LIMIT_SPAN_NS)
+		return;
+	if (source->counted > SAMPLE_LIMIT * span_ns / SAMPLE_LIMIT_SPAN_NS)
+		source->wanted_period_ns = MIN(GROWTH * period_ns, asked_period(context));
+	source->counted = 0;
+	source->counted_since_ns += span_ns;
 }
 
 static bool add_threads(struct perf_source *source, const struct process_tree *tree, struct table *added,
@@ -41,7 +67,7 @@ static bool add_threads(struct perf_source *source, const struct process_tree *t
 bool perf_source_open(struct perf_source *source, const struct tick_context *context,
 		      struct process_tree *tree, struct error *err)
 {
-	struct perf_options options = { choose_period(context, tree),
+	struct perf_options options = { choose_period(source, context, tree),
 					MAX(source->wanted_stack_bytes, PERF_LEAST_STACK_BYTES),
 					perf_find_access(err), .subprocesses = tree->subprocesses };
 	options.kernel_frames = context->kernel_frames && options.access == PERF_ALL_TIME &&
@@ -58,7 +84,8 @@ bool perf_source_open(struct perf_source *source, const struct tick_context *con
 			return false;
 		}
 	}
-	source->due_ns = clock_now();
+	source->due_ns = source->counted_since_ns = clock_now();
+	source->counted = 0;
 	return true;
 }
 
@@ -92,7 +119,6 @@ static bool is_outdated(const struct perf_source *source, const struct perf_reco
 static bool outgrows_copy(struct perf_source *source, const struct perf_record *sample,
 			  const struct native_stack *native)
 {
-	enum { GROWTH = 4 };
 	uint32_t bytes = source->events.options.stack_bytes;
 	if (native->end != UNWIND_LEFT_COPY && native->end != UNWIND_SEARCHED_COPY)
 		return false;
@@ -160,6 +186,7 @@ static void read_records(struct perf_source *source, struct batch *batch, struct
 			perf_record_decode(host_arch, source->events.options.kernel_frames, words, size);
 		struct thread_table *table = record.kind == kind ? process_tree_find(tree, record.pid) : NULL;
 		batch->facts.lost_records += record.lost;
+		source->counted += record.lost + (record.kind == RECORD_SAMPLE);
 		if (table && kind == RECORD_MAPPING)
 			note_mapping(source, table, &record);
 		else if (table && record.time_ns <= until_ns)
@@ -183,4 +210,5 @@ void perf_source_read(struct perf_source *source, struct tick_context *context, 
 		read_records(source, &context->batch, tree, ring, RECORD_SAMPLE, until_ns);
 		perf_ring_end(ring);
 	}
+	limit_samples(source, context);
 }

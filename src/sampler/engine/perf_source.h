@@ -12,6 +12,8 @@ struct perf_source {
 	/* The copy pauses the thread, so it starts small. When a stack outgrows it, the events are opened
 	 * anew. */
 	uint32_t wanted_stack_bytes;
+	int64_t wanted_period_ns;          /* the same for a period that proves too short */
+	int64_t counted, counted_since_ns; /* samples */
 	struct stack_capture capture;
 	VEC(struct perf_record) mappings; /* among the records that are being read */
 	word_vec joined;
@@ -31,7 +33,9 @@ static inline bool perf_source_is_open(const struct perf_source *source)
 
 static inline bool perf_source_is_outgrown(const struct perf_source *source)
 {
-	return perf_source_is_open(source) && source->wanted_stack_bytes > source->events.options.stack_bytes;
+	return perf_source_is_open(source) &&
+	       (source->wanted_stack_bytes > source->events.options.stack_bytes ||
+		source->wanted_period_ns > source->events.options.period_ns);
 }
 
 /* Gives the sink the samples that have come, but for those after `until_ns`. */

@@ -101,7 +101,8 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 	if (!thread)
 		return;
 	thread->displaced_ns = context->woke_ns;
-	if (!context->priority.preempts && context->woke_ns - context->probes.due_ns > LATE_NS)
+	if ((!context->priority.preempts || context->priority.demoted) &&
+	    context->woke_ns - context->probes.due_ns > LATE_NS)
 		observe_unplaced(context, thread, weight_ns);
 	else
 		sample_displaced_thread(context, thread, weight_ns);
