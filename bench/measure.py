@@ -93,8 +93,8 @@ def in_turn(*measures: Callable[[], Cost], rounds: int = 5) -> list[Cost]:
     return [Cost(*(statistics.median(values) for values in zip(*column))) for column in zip(*runs)]
 
 
-def recorder(rate: int) -> Profiler:
-    return lambda pid: [PIDPROF, "-r", rate, "-o", "p.folded", pid]
+def recorder(rate: int, *options: str) -> Profiler:
+    return lambda pid: [PIDPROF, *options, "-r", rate, "-o", "p.folded", pid]
 
 
 def floor(rate: int) -> Profiler:
