@@ -33,6 +33,10 @@ def header(title, text=None):
     return re.search(rf"^{title}: +(.*)", text or Path("p.stats").read_text(), re.M)[1]
 
 
+def saved_stacks(by):
+    return Stacks.parse(pidprof("report", "--by", by, "-f", "folded", "p.pb.gz").stdout)
+
+
 def answer(target):
     nudge(target)
     return float(target.stdout.readline())
@@ -82,7 +86,7 @@ def test_the_wall_time_of_short_bursts_covers_their_cpu_time(engine):
     need_engine(engine)
     with running(build("short_bursts.c"), 60) as target:
         pidprof("--engine", engine, "-d", 1, "-r", 1000, "-o", "p.pb.gz", target.pid)
-    cpu, wall = (Stacks.parse(pidprof("report", "--by", by, "-f", "folded", "p.pb.gz").stdout) for by in ("cpu", "wall"))
+    cpu, wall = saved_stacks("cpu"), saved_stacks("wall")
     assert cpu.weight("work") * 0.98 <= wall.weight("work")
     assert wall.weight("doze") + wall.weight("[unsampled]") + wall.weight("[unplaced]") == pytest.approx(60e6, rel=0.01)
 
@@ -97,7 +101,7 @@ def test_perf_stops_nothing_and_keeps_both_clocks():
         assert stops_of(target.pid) == before
     for name, truth in {"half": 50, "three_tenths": 30, "fifth": 20}.items():
         assert Stacks.read("p.folded").share("_start", "main", name, "burn") == pytest.approx(truth, abs=5)
-    wall = Stacks.parse(pidprof("report", "--by", "wall", "-f", "folded", "p.pb.gz").stdout)
+    wall = saved_stacks("wall")
     assert wall.weight("main") == pytest.approx(2e6, rel=0.02) and wall.total() == pytest.approx(4e6, rel=0.01)
     assert header("Engine", pidprof("report", "p.pb.gz").stdout) == header("Engine")
     assert header("Pause").startswith("none")
@@ -240,7 +244,8 @@ def test_the_header_gives_system_time_and_page_faults():
         before = faults(target.pid)
         pidprof("-d", "0.9", *SAVE, target.pid)
         all_faults = faults(target.pid) - before
-    user, system, minor = re.match(r"user ([\d.]+).*system ([\d.]+) ms; page faults: (\d+) minor", header("Usage")).groups()
+    user, system, minor = re.match(r"user ([\d.]+).*system ([\d.]+) ms; page faults: (\d+) minor",
+                                   header("Usage")).groups()
     assert float(system) > float(user) and all_faults / 3 < int(minor) <= all_faults
 
 
@@ -248,7 +253,7 @@ def test_kernel_frames_of_running_and_blocked_threads():
     need_perf_events(kernel=True)
     with running(build("kernel_work.c"), "faults") as target:
         pidprof("--kernel", "-d", "0.5", "-r", 1000, "-o", "p.pb.gz", target.pid)
-    cpu, wall = (Stacks.parse(pidprof("report", "--by", by, "-f", "folded", "p.pb.gz").stdout) for by in ("cpu", "wall"))
+    cpu, wall = saved_stacks("cpu"), saved_stacks("wall")
     assert cpu.share("touch_pages", "handle_mm_fault_[k]") > 15
     assert wall.share("main", "read", "vfs_read_[k]") == pytest.approx(50, abs=2)
 
@@ -257,7 +262,8 @@ def test_dump_shows_kernel_frames():
     need_perf_events(kernel=True)
     with running(build("kernel_work.c"), "random") as target:
         wait_until(lambda: state(target.pid) == "S", "the main thread to wait")
-        wait_until(lambda: re.search(r"getrandom_\[k\].*draw_random", pidprof("dump", "--kernel", target.pid).stdout, re.S),
+        wait_until(lambda: re.search(r"getrandom_\[k\].*draw_random",
+                                     pidprof("dump", "--kernel", target.pid).stdout, re.S),
                    "a dump at which the thread has a CPU")
         assert "vfs_read_[k]" in pidprof("dump", "--kernel", target.pid).stdout
 
@@ -265,7 +271,8 @@ def test_dump_shows_kernel_frames():
 @pytest.mark.parametrize("command", [["dump"], ["-d", "0.1", "-o", "p.folded"]], ids=["dump", "record"])
 def test_kernel_frames_without_privilege_say_what_is_needed(public, command):  # noqa: F811
     with running(*as_user(), build("split.c")) as target:
-        assert re.search("no kernel frames; .* need root", run(*as_user(), public, *command, "--kernel", target.pid).stderr)
+        done = run(*as_user(), public, *command, "--kernel", target.pid)
+    assert re.search("no kernel frames; .* need root", done.stderr)
 
 
 def test_dump_shows_no_more_running_threads_than_cpus():

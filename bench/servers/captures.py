@@ -133,5 +133,5 @@ def with_pidprof(program: Path, user: str, pid: int, seconds: float, rate: int, 
     report = run([program, "record", "-s", "-d", seconds, "-r", rate, "--frames", "native", "-o", saved, "-o", "-",
                   "-f", "stats", *options, pid], **as_user(user)).stdout
     capture = read_saved(saved)
-    capture.remarks = set(re.findall(r"^Engine: +(.*)", report, re.MULTILINE))
+    capture.remarks = set(re.findall(r"^Engine: +(.*); \d+ CPU sample", report, re.MULTILINE))
     return capture

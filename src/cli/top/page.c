@@ -80,6 +80,8 @@ static void add_header(const struct top_page *page, const struct top_choices *ch
 
 static void add_notes(const struct profile *profile, page_lines *lines)
 {
+	if (profile->engine)
+		add(lines, LINE_PLAIN, text_format("Engine: %s", profile_text(profile, profile->engine)));
 	vec_each (note, &profile->notes)
 		add(lines, LINE_PLAIN, text_format("Note: %s", profile_text(profile, *note)));
 }
