@@ -174,6 +174,7 @@ libpidprof_a_SOURCES = \
 	src/runtimes/python/frames.c src/runtimes/python/frames.h \
 	src/runtimes/python/layout.c src/runtimes/python/layout.h \
 	src/runtimes/python/line_table.c src/runtimes/python/line_table.h \
+	src/runtimes/python/locks.h \
 	src/runtimes/python/page_cache.c src/runtimes/python/page_cache.h \
 	src/runtimes/python/reader.h \
 	src/runtimes/python/stacks.c src/runtimes/python/stacks.h \
@@ -205,6 +206,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/threads/timeline.c src/sampler/threads/timeline.h \
 	src/sampler/threads/wait_watch.c src/sampler/threads/wait_watch.h \
 	src/snapshot/live.c src/snapshot/live.h \
+	src/snapshot/seen.c src/snapshot/seen.h \
 	src/snapshot/snapshot.c src/snapshot/snapshot.h \
 	src/space/backend.h \
 	src/space/dynamic.c src/space/dynamic.h \

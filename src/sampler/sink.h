@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "proc/thread.h"
 #include "sampler/batch.h"
+#include "stack/capture.h"
 #include "stack/identity.h"
 
 enum state { STATE_RUNNING, STATE_QUEUED, STATE_SLEEPING, STATE_UNINTERRUPTIBLE, STATE_STOPPED };
@@ -97,6 +98,9 @@ struct sample_sink {
 			      const struct thread_report *report);
 	void (*forget_thread)(sink_state thread);
 	/* The rest may be NULL. */
+	/* What lies behind the thread's latest observation, and its totals at the time. */
+	void (*note_capture)(sink_state *thread, const struct stack_capture *capture,
+			     const struct schedstat *totals);
 	void (*report_process)(struct sample_sink *self, struct batch *batch,
 			       const struct process_report *report);
 	void (*forget_process)(sink_state process);

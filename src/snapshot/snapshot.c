@@ -11,8 +11,10 @@ void snapshot_init(struct snapshot *snapshot)
 void snapshot_deinit(struct snapshot *snapshot)
 {
 	vec_each (process, &snapshot->processes) {
-		vec_each (thread, &process->threads)
+		vec_each (thread, &process->threads) {
 			vec_deinit(&thread->frames);
+			vec_deinit(&thread->locals);
+		}
 		vec_deinit(&process->threads);
 	}
 	vec_deinit(&snapshot->processes);
@@ -30,11 +32,13 @@ struct snapshot_thread *snapshot_add_thread(struct snapshot *snapshot, pid_t pid
 	if (!snapshot->processes.count || vec_last(&snapshot->processes).pid != pid)
 		vec_push(&snapshot->processes,
 			 (struct snapshot_process){ .pid = pid,
-						    .name = snapshot_text(snapshot, process_name) });
+						    .name = snapshot_text(snapshot, process_name),
+						    .title = snapshot_text(snapshot, "") });
 	struct snapshot_process *process = &vec_last(&snapshot->processes);
 	const char *unknown = snapshot_text(snapshot, "");
-	vec_push(&process->threads, (struct snapshot_thread){ tid, snapshot_text(snapshot, name), unknown,
-							      unknown, .gil = unknown });
+	vec_push(&process->threads,
+		 (struct snapshot_thread){ tid, snapshot_text(snapshot, name), unknown, unknown,
+					   .gil = unknown, .fatal_signal = unknown });
 	return &vec_last(&process->threads);
 }
 
@@ -51,6 +55,6 @@ void snapshot_set_frames(struct snapshot *snapshot, struct snapshot_thread *thre
 		vec_push(&thread->frames, (struct snapshot_frame){ profile_text(names, function.name),
 								   snapshot_text(snapshot, path_base(path)),
 								   profile_text(names, function.file),
-								   frame.line, frame.inlined });
+								   frame.line, .inlined = frame.inlined });
 	}
 }

@@ -4,21 +4,28 @@
 #include "profile/mixed.h"
 
 /* Every text is "" where it is not known. Equal texts in one snapshot have the same address. */
+struct snapshot_value {
+	const char *name, *text;
+};
+
 struct snapshot_frame {
 	const char *function, *module, *file;
 	uint32_t line; /* or 0 */
 	uint32_t inlined;
+	uint32_t first_local, local_count; /* among its thread's */
 };
 
 struct snapshot_thread {
 	pid_t tid;
 	const char *name, *state, *syscall, *gil;
+	const char *fatal_signal;          /* in a core file, of the thread that took it: "SIGSEGV" */
 	VEC(struct snapshot_frame) frames; /* innermost first */
+	VEC(struct snapshot_value) locals;
 };
 
 struct snapshot_process {
 	pid_t pid;
-	const char *name;
+	const char *name, *title;            /* the second is its command line, as it has set it */
 	VEC(struct snapshot_thread) threads; /* the main one first, and then by id */
 };
 

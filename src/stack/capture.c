@@ -16,6 +16,9 @@ void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 {
 	struct stack_thread *thread = capture->thread;
 	const struct space *space = &thread->process->space;
+	capture->thread_pointer = thread_pointer;
+	capture->waits = call;
+	capture->call = call ? *call : (struct system_call){ .number = NO_SYSCALL };
 	struct span spans[STACK_PARTS];
 	capture->stack.has_gap = copy_plan_spans(&thread->plan, capture->registers.value[REGISTER_SP], spans);
 	/* A function that calls nothing may keep the registers that it saves below the stack pointer. */

@@ -17,6 +17,9 @@ struct stack_capture {
 	struct stack_thread *thread;
 	struct registers registers;
 	enum register_source source;
+	uint64_t thread_pointer; /* or 0 */
+	bool waits;
+	struct system_call call; /* that it waits in */
 	struct stack_copy stack;
 	struct python_stack python;
 	kernel_stack kernel; /* filled by the caller, or empty */

@@ -32,7 +32,8 @@ static int run(struct options *options)
 
 	scoped(batch_deinit) struct batch batch = sampler_take(capture.sampler);
 	size_t logged_notes = snapshot.names.notes.count;
-	snapshot_sink_collect(&sink, &batch, &capture.symbolizer, options->output.view.frames, &snapshot);
+	snapshot_fill(&snapshot, &sink.threads, &batch.stacks, &capture.symbolizer,
+		      options->output.view.frames);
 	stack_symbolizer_release(&capture.symbolizer, &batch.retired);
 	capture_note_omissions(&capture, &batch, &snapshot.names, logged_notes);
 	write_thread_stacks(&snapshot, stdout);

@@ -215,8 +215,9 @@ static void end_batch(struct sample_sink *sink, struct batch *batch)
 void counter_init(struct counter *counter)
 {
 	*counter = (struct counter){
-		.sink = { add_sample, add_cpu_sample, report_thread, forget_thread, report_process,
-			  forget_process, end_batch },
+		.sink = { add_sample, add_cpu_sample, report_thread, forget_thread,
+			  .report_process = report_process, .forget_process = forget_process,
+			  .end_batch = end_batch },
 		.current = EMPTY_COUNTS,
 		.finished = EMPTY_COUNTS,
 		.seldom_sampled = TABLE_OF(struct accumulator),

@@ -54,6 +54,9 @@ static bool unwind_one(struct tick_context *context)
 		      table_intern(&context->batch.stacks, walker->raw.items,
 				   walker->raw.count * sizeof *walker->raw.items),
 		      (uint8_t)sample->capture.python.gil);
+	if (purpose.timed && thread->timeline.sink->note_capture)
+		thread->timeline.sink->note_capture(&thread->timeline.sink_state, &sample->capture,
+						    &thread->schedstat);
 	tick_context_end_busy(context);
 	enum stop_risk risk = sample->risk;
 	vec_push(&context->spare, sample);

@@ -1,0 +1,75 @@
+#include "snapshot/seen.h"
+
+void seen_thread_note_capture(struct seen_thread *thread, const struct stack_capture *capture)
+{
+	python_frames frames = thread->python.frames;
+	frames.count = 0;
+	vec_each (frame, &capture->python.frames)
+		vec_push(&frames, *frame);
+	thread->python = capture->python;
+	thread->python.frames = frames;
+	thread->stack = capture->thread;
+	thread->registers = capture->registers;
+	thread->waits = capture->waits;
+	thread->call = capture->call;
+}
+
+void seen_thread_deinit(struct seen_thread *thread)
+{
+	vec_deinit(&thread->python.frames);
+}
+
+void seen_threads_deinit(seen_thread_vec *threads)
+{
+	vec_each (thread, threads)
+		seen_thread_deinit(thread);
+	vec_deinit(threads);
+}
+
+static int compare_threads(const void *left, const void *right)
+{
+	const struct identity *a = &((const struct seen_thread *)left)->identity,
+			      *b = &((const struct seen_thread *)right)->identity;
+	if (a->pid != b->pid)
+		return COMPARE(a->pid, b->pid);
+	return COMPARE(a->tid == a->pid ? 0 : a->tid, b->tid == b->pid ? 0 : b->tid);
+}
+
+static id_vec name_stacks(const seen_thread_vec *threads, const struct table *raw_stacks,
+			  struct stack_symbolizer *symbolizer, struct profile *names)
+{
+	id_vec stacks = { 0 };
+	scoped(symbolization_deinit) struct symbolization symbolization;
+	symbolization_init(&symbolization, symbolizer, names);
+	vec_each (thread, threads)
+		vec_push(&stacks, symbolize_stack(&symbolization, raw_stacks, thread->observation.stack));
+	return stacks;
+}
+
+void snapshot_fill(struct snapshot *snapshot, seen_thread_vec *threads, const struct table *raw_stacks,
+		   struct stack_symbolizer *symbolizer, enum frame_mode mode)
+{
+	vec_sort(threads, compare_threads);
+	scoped_vec id_vec stacks = name_stacks(threads, raw_stacks, symbolizer, &snapshot->names);
+	uint32_t no_frames = profile_add_marker(&snapshot->names, FRAME_NO_PYTHON);
+	scoped(frame_roles_deinit) struct frame_roles roles;
+	frame_roles_init(&roles, &snapshot->names);
+	scoped_vec id_vec storage = { 0 };
+	for (size_t i = 0; i < stacks.count; i++) {
+		const struct identity *identity = &threads->items[i].identity;
+		struct observation observation = threads->items[i].observation;
+		struct snapshot_thread *thread = snapshot_add_thread(
+			snapshot, identity->pid, identity->process, identity->tid, identity->thread);
+		thread->state = snapshot_text(snapshot, observation_state_text(observation));
+		thread->syscall = snapshot_text(snapshot, observation_syscall_text(observation).text);
+		const char *signal =
+			threads->items[i].fatal_signal ? sigabbrev_np(threads->items[i].fatal_signal) : NULL;
+		scoped_free char *signal_name = signal ? text_format("SIG%s", signal) : text_copy("");
+		thread->fatal_signal = snapshot_text(snapshot, signal_name);
+		thread->gil = snapshot_text(snapshot, observation_gil_text(observation));
+		struct id_list shown = frames_shown(
+			&roles, mode, profile_stack(&snapshot->names, stacks.items[i]), &storage);
+		snapshot_set_frames(snapshot, thread,
+				    shown.count ? shown : (struct id_list){ &no_frames, 1 });
+	}
+}
