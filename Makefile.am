@@ -84,6 +84,7 @@ libpidprof_a_SOURCES = \
 	src/cli/output/fallback.c src/cli/output/fallback.h \
 	src/cli/output/file_sets.c src/cli/output/file_sets.h \
 	src/cli/output/outputs.c src/cli/output/outputs.h \
+	src/cli/output/snapshot_outputs.c src/cli/output/snapshot_outputs.h \
 	src/cli/output/trend.c src/cli/output/trend.h \
 	src/cli/top/choices.c src/cli/top/choices.h \
 	src/cli/top/figures.c src/cli/top/figures.h \
@@ -106,11 +107,13 @@ libpidprof_a_SOURCES = \
 	src/formats/pprof_read.c \
 	src/formats/pprof_write.c \
 	src/formats/pstats.c \
+	src/formats/snapshot_json.c \
 	src/formats/speedscope.c \
 	src/formats/stats.c \
 	src/formats/summary.c src/formats/summary.h \
 	src/formats/thread_stacks.c \
 	src/formats/tree.c \
+	src/formats/wait_text.c src/formats/wait_text.h \
 	src/heap/allocation_stack.c src/heap/allocation_stack.h \
 	src/heap/allocation_table.c src/heap/allocation_table.h \
 	src/heap/growth.c src/heap/growth.h \
@@ -136,9 +139,11 @@ libpidprof_a_SOURCES = \
 	src/proc/kernel_stack.c src/proc/kernel_stack.h \
 	src/proc/maps.c src/proc/maps.h \
 	src/proc/memory.c src/proc/memory.h \
+	src/proc/open_files.c src/proc/open_files.h \
 	src/proc/pagemap.c src/proc/pagemap.h \
 	src/proc/process.c src/proc/process.h \
 	src/proc/root.c src/proc/root.h \
+	src/proc/sockets.c src/proc/sockets.h \
 	src/proc/stat_line.c src/proc/stat_line.h \
 	src/proc/thread.c src/proc/thread.h \
 	src/proc/usage.c src/proc/usage.h \
@@ -174,7 +179,7 @@ libpidprof_a_SOURCES = \
 	src/runtimes/python/frames.c src/runtimes/python/frames.h \
 	src/runtimes/python/layout.c src/runtimes/python/layout.h \
 	src/runtimes/python/line_table.c src/runtimes/python/line_table.h \
-	src/runtimes/python/locks.h \
+	src/runtimes/python/locks.c src/runtimes/python/locks.h \
 	src/runtimes/python/page_cache.c src/runtimes/python/page_cache.h \
 	src/runtimes/python/reader.h \
 	src/runtimes/python/stacks.c src/runtimes/python/stacks.h \
@@ -208,6 +213,13 @@ libpidprof_a_SOURCES = \
 	src/snapshot/live.c src/snapshot/live.h \
 	src/snapshot/seen.c src/snapshot/seen.h \
 	src/snapshot/snapshot.c src/snapshot/snapshot.h \
+	src/snapshot/waits/deadlocks.c src/snapshot/waits/deadlocks.h \
+	src/snapshot/waits/descriptor_wait.c src/snapshot/waits/descriptor_wait.h \
+	src/snapshot/waits/inquiry.c src/snapshot/waits/inquiry.h \
+	src/snapshot/waits/libc_locks.c src/snapshot/waits/libc_locks.h \
+	src/snapshot/waits/lock_wait.c src/snapshot/waits/lock_wait.h \
+	src/snapshot/waits/timeout.c src/snapshot/waits/timeout.h \
+	src/snapshot/waits/waits.c src/snapshot/waits/waits.h \
 	src/space/backend.h \
 	src/space/dynamic.c src/space/dynamic.h \
 	src/space/elf_file.c src/space/elf_file.h \
@@ -226,6 +238,7 @@ libpidprof_a_SOURCES = \
 	src/stack/interleave.c src/stack/interleave.h \
 	src/stack/raw_stack.c src/stack/raw_stack.h \
 	src/stack/symbolization.c src/stack/symbolization.h \
+	src/stack/variables.h \
 	src/stack/walker.c src/stack/walker.h \
 	src/symbols/debug_file.c src/symbols/debug_file.h \
 	src/symbols/debug_info.c src/symbols/debug_info.h \

@@ -46,6 +46,7 @@ void write_stats_summary(const struct report *report, FILE *out);
 
 /* What `dump` prints. */
 void write_thread_stacks(const struct snapshot *snapshot, FILE *out);
+void write_snapshot_json(const struct snapshot *snapshot, FILE *out);
 
 /* For formats of whole numbers: time in microseconds, and anything else as it is. */
 static inline int64_t whole_units(const struct view *view, int64_t value)

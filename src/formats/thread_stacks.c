@@ -1,9 +1,40 @@
-/* A snapshot as text, with the threads that share a stack and a state grouped. */
+/* A snapshot as text, with the threads that share a stack, a state and a wait grouped. */
+#include "base/text.h"
 #include "formats/format.h"
+#include "formats/wait_text.h"
 
 enum { NAME_WIDTH_LIMIT = 48 };
 
 typedef VEC(const struct snapshot_thread *) thread_group;
+
+static void write_timeouts(const thread_group *group, FILE *out)
+{
+	const struct snapshot_wait *first = &group->items[0]->wait;
+	int64_t least_ns = INT64_MAX, most_ns = 0;
+	vec_each (thread, group) {
+		least_ns = MIN(least_ns, (*thread)->wait.timeout_ns);
+		most_ns = MAX(most_ns, (*thread)->wait.timeout_ns);
+	}
+	struct short_text least = quantity_text(least_ns, UNIT_NANOSECONDS),
+			  most = quantity_text(most_ns, UNIT_NANOSECONDS);
+	bool differ = !text_equal(least.text, most.text);
+	fprintf(out, "%s%s%s%s%s", first->until_deadline ? "" : "timeout ", least.text, differ ? " to " : "",
+		differ ? most.text : "", first->until_deadline ? " left" : "");
+}
+
+static void write_wait(const thread_group *group, FILE *out)
+{
+	const struct snapshot_wait *wait = &group->items[0]->wait;
+	if (!wait->kind)
+		return;
+	fputs("  ", out);
+	write_wait_text(wait, out);
+	if (wait->timeout_ns != NO_TIMEOUT) {
+		fputs("; ", out);
+		write_timeouts(group, out);
+	}
+	fputc('\n', out);
+}
 
 static void write_heading(const thread_group *group, FILE *out)
 {
@@ -25,7 +56,7 @@ static void write_heading(const thread_group *group, FILE *out)
 static bool is_same_frame(const struct snapshot_frame *a, const struct snapshot_frame *b)
 {
 	return a->function == b->function && a->module == b->module && a->file == b->file &&
-	       a->line == b->line && a->inlined == b->inlined;
+	       a->line == b->line && a->inlined == b->inlined && !a->local_count && !b->local_count;
 }
 
 static void write_frames(const struct snapshot_thread *thread, FILE *out)
@@ -49,35 +80,110 @@ static void write_frames(const struct snapshot_thread *thread, FILE *out)
 		if (repeats > 1)
 			fprintf(out, "  (%zu times)", repeats);
 		fputc('\n', out);
+		for (uint32_t i = frame->first_local; i < frame->first_local + frame->local_count; i++)
+			fprintf(out, "        %s = %s\n", thread->locals.items[i].name,
+				thread->locals.items[i].text);
 	}
 }
 
-static void write_process(const struct snapshot_process *process, FILE *out)
+static void add_to_key(word_vec *key, const void *text)
 {
-	scoped_table stacks = { 0 };
-	scoped_table groups = TABLE_OF(thread_group);
-	vec_each (thread, &process->threads) {
-		uintptr_t key[] = { table_intern(&stacks, thread->frames.items,
-						 thread->frames.count * sizeof *thread->frames.items),
-				    (uintptr_t)thread->state, (uintptr_t)thread->syscall,
-				    (uintptr_t)thread->gil };
-		thread_group *group = table_put(&groups, key, sizeof key, NULL);
-		vec_push(group, thread);
+	vec_push(key, (uintptr_t)text);
+}
+
+/* Equal texts have equal addresses. */
+static thread_group *group_of(struct table *groups, const struct snapshot_thread *thread)
+{
+	const struct snapshot_wait *wait = &thread->wait;
+	const uint64_t numbers[] = { wait->address,
+				     (uint64_t)wait->descriptor,
+				     (uint64_t)wait->holder,
+				     wait->timeout_ns == NO_TIMEOUT,
+				     wait->until_deadline,
+				     thread->in_cycle,
+				     wait->kind ? hash_bytes(wait->kind, strlen(wait->kind)) : 0 };
+	const char *texts[] = { thread->state,        thread->syscall, thread->gil,
+				thread->fatal_signal, wait->name,      wait->detail };
+	scoped_vec word_vec key = { 0 };
+	for (size_t i = 0; i < COUNT_OF(numbers); i++)
+		vec_push(&key, numbers[i]);
+	for (size_t i = 0; i < COUNT_OF(texts); i++)
+		add_to_key(&key, texts[i]);
+	vec_each (frame, &thread->frames) {
+		add_to_key(&key, frame->function);
+		add_to_key(&key, frame->module);
+		add_to_key(&key, frame->file);
+		vec_push(&key, (uint64_t)frame->line << 32 | frame->local_count << 1 | frame->inlined);
 	}
-	size_t count = process->threads.count;
-	fprintf(out, "\nProcess %d \"%s\", %zu thread%s\n", process->pid, process->name, count,
-		count == 1 ? "" : "s");
-	for (uint32_t id = 0; id < table_count(&groups); id++) {
-		thread_group *group = table_value(&groups, id);
+	vec_each (local, &thread->locals)
+		add_to_key(&key, local->text);
+	return table_put(groups, key.items, key.count * sizeof *key.items, NULL);
+}
+
+/* The thread that crashed, those of a deadlock, those that wait behind one, and then the rest. */
+static int urgency(const struct snapshot_thread *thread)
+{
+	return *thread->fatal_signal ? 3 : thread->in_cycle ? 2 : thread->deadlock > 0;
+}
+
+static int compare_groups(const void *left, const void *right)
+{
+	const thread_group *a = left, *b = right;
+	int order = COMPARE(urgency(b->items[0]), urgency(a->items[0]));
+	if (!order)
+		order = COMPARE(b->count, a->count);
+	return order ? order : COMPARE(a->items[0], b->items[0]);
+}
+
+static void write_process(const struct snapshot_process *process, bool titled, FILE *out)
+{
+	scoped_table by_key = TABLE_OF(thread_group);
+	size_t count = process->threads.count, shown = 0;
+	vec_each (thread, &process->threads) {
+		thread_group *group = thread->hidden ? NULL : group_of(&by_key, thread);
+		if (group)
+			vec_push(group, thread);
+		shown += !thread->hidden;
+	}
+	scoped_vec VEC(thread_group) groups = { 0 };
+	for (uint32_t id = 0; id < table_count(&by_key); id++)
+		vec_push(&groups, *(thread_group *)table_value(&by_key, id));
+	vec_sort(&groups, compare_groups);
+	if (shown)
+		fprintf(out, "\nProcess %d \"%s\", %zu thread%s", process->pid, process->name, count,
+			count == 1 ? "" : "s");
+	if (shown && shown < count)
+		fprintf(out, ", %zu shown", shown);
+	if (shown)
+		fprintf(out, "%s%s\n", titled ? "\n  " : "", titled ? process->title : "");
+	vec_each (group, &groups) {
 		write_heading(group, out);
+		write_wait(group, out);
 		write_frames(group->items[0], out);
 		vec_deinit(group);
 	}
+}
+
+static bool has_urgent_thread(const struct snapshot_process *process)
+{
+	vec_each (thread, &process->threads)
+		if (urgency(thread))
+			return true;
+	return false;
 }
 
 void write_thread_stacks(const struct snapshot *snapshot, FILE *out)
 {
 	fprintf(out, "Command: %s\n", snapshot->command);
 	vec_each (process, &snapshot->processes)
-		write_process(process, out);
+		vec_each (thread, &process->threads)
+			if (*thread->fatal_signal)
+				fprintf(out, "Ended by %s, in thread %d \"%s\".\n", thread->fatal_signal,
+					thread->tid, thread->name);
+	write_deadlocks(snapshot, out);
+	for (int urgent = 1; urgent >= 0; urgent--)
+		vec_each (process, &snapshot->processes)
+			if (has_urgent_thread(process) == urgent)
+				write_process(process, *process->title && process->title != snapshot->command,
+					      out);
 }

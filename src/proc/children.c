@@ -108,7 +108,7 @@ void process_list_children(const struct process *process, pid_t tid, pid_vec *ch
 		list_by_parent(process->pid, children);
 }
 
-static void list_all_children(const struct process *process, pid_vec *descendants)
+void process_list_all_children(const struct process *process, pid_vec *descendants)
 {
 	scoped_vec pid_vec tids = { 0 };
 	scoped_vec pid_vec children = { 0 };
@@ -121,11 +121,11 @@ static void list_all_children(const struct process *process, pid_vec *descendant
 
 void process_list_descendants(const struct process *process, pid_vec *descendants)
 {
-	list_all_children(process, descendants);
+	process_list_all_children(process, descendants);
 	for (size_t i = 0; i < MIN(descendants->count, DESCENDANT_LIMIT); i++) {
 		struct process child;
 		if (process_open(&child, descendants->items[i]))
-			list_all_children(&child, descendants);
+			process_list_all_children(&child, descendants);
 		process_close(&child);
 	}
 }

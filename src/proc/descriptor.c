@@ -3,11 +3,11 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "proc/field.h"
+#include "proc/open_files.h"
 
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <termios.h>
 
@@ -47,13 +47,6 @@ static bool terminal_waits_without_limit(int terminal)
 	return tcgetattr(terminal, &modes) == 0 && (modes.c_lflag & ICANON || modes.c_cc[VMIN] == 1);
 }
 
-/* From the kernel's cache: asking a file system that the target serves would wait for the target. */
-static bool is_pipe(const char *link)
-{
-	struct statx file;
-	return statx(AT_FDCWD, link, AT_STATX_DONT_SYNC, STATX_TYPE, &file) == 0 && S_ISFIFO(file.stx_mode);
-}
-
 /* Only kinds that are told by their name are duplicated: closing any other file could make it flush. */
 bool descriptor_waits_without_limit(pid_t pid, int fd)
 {
@@ -63,7 +56,7 @@ bool descriptor_waits_without_limit(pid_t pid, int fd)
 		return false;
 	bool is_socket = text_starts(name, "socket:");
 	if (!is_socket && !text_starts(name, "/dev/pts/") && !text_starts(name, "/dev/tty"))
-		return text_starts(name, "anon_inode:") || is_pipe(link);
+		return text_starts(name, "anon_inode:") || open_file_is_pipe((struct open_file){ pid, fd });
 	scoped_fd copy = duplicate(pid, fd);
 	return is_socket ? socket_waits_without_limit(copy) : terminal_waits_without_limit(copy);
 }

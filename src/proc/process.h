@@ -60,6 +60,8 @@ char *process_command_line(pid_t tid);
 /* 0 if unknown. */
 time_t process_start_time(pid_t pid);
 
+/* Both add to the list. */
+void process_list_all_children(const struct process *process, pid_vec *descendants);
 void process_list_descendants(const struct process *process, pid_vec *descendants);
 
 /* Resident or swapped. 0 if the thread is gone. */
@@ -67,3 +69,9 @@ int64_t process_anonymous_bytes(pid_t tid);
 
 /* The thread that has this id in its own PID namespace, or 0. */
 pid_t process_thread_by_inner_id(const struct process *process, pid_t inner_id);
+
+/* The thread, of any process, that has this id in the PID namespace of the thread `neighbour`; or 0. */
+pid_t process_outer_id(pid_t neighbour, pid_t inner_id);
+
+/* False for a thread in another time namespace, whose monotonic clock has an offset. */
+bool process_shares_clocks(pid_t tid);

@@ -1,5 +1,7 @@
 #include "snapshot/seen.h"
 
+#include <signal.h>
+
 void seen_thread_note_capture(struct seen_thread *thread, const struct stack_capture *capture)
 {
 	python_frames frames = thread->python.frames;
@@ -46,6 +48,18 @@ static id_vec name_stacks(const seen_thread_vec *threads, const struct table *ra
 	return stacks;
 }
 
+static const char *signal_name(struct snapshot *snapshot, int signal)
+{
+#define NAME(signal) [signal] = #signal
+	/* Those that leave a core file. */
+	static const char *const names[] = { NAME(SIGQUIT), NAME(SIGILL), NAME(SIGTRAP), NAME(SIGABRT),
+					     NAME(SIGBUS),  NAME(SIGFPE), NAME(SIGSEGV), NAME(SIGXCPU),
+					     NAME(SIGXFSZ), NAME(SIGSYS) };
+	scoped_free char *number = signal ? text_format("signal %d", signal) : text_copy("");
+	return snapshot_text(snapshot,
+			     (size_t)signal < COUNT_OF(names) && names[signal] ? names[signal] : number);
+}
+
 void snapshot_fill(struct snapshot *snapshot, seen_thread_vec *threads, const struct table *raw_stacks,
 		   struct stack_symbolizer *symbolizer, enum frame_mode mode)
 {
@@ -62,10 +76,7 @@ void snapshot_fill(struct snapshot *snapshot, seen_thread_vec *threads, const st
 			snapshot, identity->pid, identity->process, identity->tid, identity->thread);
 		thread->state = snapshot_text(snapshot, observation_state_text(observation));
 		thread->syscall = snapshot_text(snapshot, observation_syscall_text(observation).text);
-		const char *signal =
-			threads->items[i].fatal_signal ? sigabbrev_np(threads->items[i].fatal_signal) : NULL;
-		scoped_free char *signal_name = signal ? text_format("SIG%s", signal) : text_copy("");
-		thread->fatal_signal = snapshot_text(snapshot, signal_name);
+		thread->fatal_signal = signal_name(snapshot, threads->items[i].fatal_signal);
 		thread->gil = snapshot_text(snapshot, observation_gil_text(observation));
 		struct id_list shown = frames_shown(
 			&roles, mode, profile_stack(&snapshot->names, stacks.items[i]), &storage);

@@ -18,6 +18,9 @@ void snapshot_deinit(struct snapshot *snapshot)
 		vec_deinit(&process->threads);
 	}
 	vec_deinit(&snapshot->processes);
+	vec_each (deadlock, &snapshot->deadlocks)
+		vec_deinit(&deadlock->cycle);
+	vec_deinit(&snapshot->deadlocks);
 	profile_deinit(&snapshot->names);
 }
 
@@ -42,6 +45,13 @@ struct snapshot_thread *snapshot_add_thread(struct snapshot *snapshot, pid_t pid
 	return &vec_last(&process->threads);
 }
 
+/* Code with no symbol is named after its module and its function's start, or "[generated code]". */
+static uint64_t exact_address(const struct profile *names, const struct frame *frame)
+{
+	const char *name = profile_text(names, profile_function(names, frame->function)->name);
+	return strstr(name, "+0x") || *name == '[' ? frame->address : 0;
+}
+
 void snapshot_set_frames(struct snapshot *snapshot, struct snapshot_thread *thread, struct id_list stack)
 {
 	const struct profile *names = &snapshot->names;
@@ -55,6 +65,7 @@ void snapshot_set_frames(struct snapshot *snapshot, struct snapshot_thread *thre
 		vec_push(&thread->frames, (struct snapshot_frame){ profile_text(names, function.name),
 								   snapshot_text(snapshot, path_base(path)),
 								   profile_text(names, function.file),
-								   frame.line, .inlined = frame.inlined });
+								   exact_address(names, &frame), frame.line,
+								   .inlined = frame.inlined });
 	}
 }

@@ -10,9 +10,27 @@ struct snapshot_value {
 
 struct snapshot_frame {
 	const char *function, *module, *file;
-	uint32_t line; /* or 0 */
+	uint64_t address; /* in the process, if the code has no symbol; otherwise 0 */
+	uint32_t line;    /* or 0 */
 	uint32_t inlined;
 	uint32_t first_local, local_count; /* among its thread's */
+};
+
+#define NO_TIMEOUT (-1)
+
+/* What a blocked thread waits for. */
+struct snapshot_wait {
+	const char *kind;   /* "mutex", "pipe" and so on; NULL if nothing is known */
+	const char *name;   /* a variable, a path, or a socket's two ends */
+	const char *detail; /* whatever else is known, as a phrase */
+	uint64_t address;   /* of a lock; or 0 */
+	int descriptor;     /* or -1 */
+	pid_t holder;       /* who must act to end the wait; 0 unless that is certain */
+	bool holder_is_process;
+	const char *holder_name;
+	bool ends_only_by_holder; /* nothing else ends it, signals apart; so it can be part of a deadlock */
+	bool until_deadline;      /* the timeout is the time that is left, rather than the whole */
+	int64_t timeout_ns;
 };
 
 struct snapshot_thread {
@@ -21,17 +39,29 @@ struct snapshot_thread {
 	const char *fatal_signal;          /* in a core file, of the thread that took it: "SIGSEGV" */
 	VEC(struct snapshot_frame) frames; /* innermost first */
 	VEC(struct snapshot_value) locals;
+	struct snapshot_wait wait;
+	bool hidden;     /* by a filter */
+	size_t deadlock; /* from 1: the one that it is part of, or waits behind; or 0 */
+	bool in_cycle;
 };
 
 struct snapshot_process {
 	pid_t pid;
 	const char *name, *title;            /* the second is its command line, as it has set it */
+	bool is_whole;                       /* it is known to have no other threads */
 	VEC(struct snapshot_thread) threads; /* the main one first, and then by id */
+};
+
+/* Each thread waits for the next, and the last for the first. */
+struct snapshot_deadlock {
+	VEC(const struct snapshot_thread *) cycle;
+	size_t behind; /* threads that wait for those, directly or not */
 };
 
 struct snapshot {
 	const char *command;
 	VEC(struct snapshot_process) processes; /* by id */
+	VEC(struct snapshot_deadlock) deadlocks;
 	struct profile names; /* has no samples: it holds the texts, the named stacks and the notes */
 };
 

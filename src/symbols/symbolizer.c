@@ -25,7 +25,7 @@ struct module_names {
 	/* The module itself, its separate debug file, dwz's shared file, and MiniDebugInfo. */
 	struct elf_file own, debug, shared, mini;
 	Dwarf *shared_dwarf;
-	struct symtab symtab;
+	struct symtab symtab, variables; /* the second is loaded when first wanted */
 	struct debug_info info;
 	struct perf_map perf_map;
 };
@@ -91,6 +91,8 @@ static void unload(struct module_names *names)
 	dwarf_end(names->shared_dwarf);
 	names->shared_dwarf = NULL;
 	symtab_deinit(&names->symtab);
+	symtab_deinit(&names->variables);
+	names->variables.of_variables = false;
 	elf_file_close(&names->debug);
 	elf_file_close(&names->shared);
 	elf_file_close(&names->mini);
@@ -209,4 +211,29 @@ bool symbolizer_describe(struct symbolizer *symbolizer, const struct module *mod
 	}
 	name_by_offset(module, address, frames);
 	return false;
+}
+
+char *symbolizer_name_variable(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
+			       uint64_t *offset)
+{
+	struct module_names *names = names_of(symbolizer, module);
+	struct symtab *variables = &names->variables;
+	if (!module_intact(module))
+		return NULL;
+	if (!names->loaded)
+		load(names, module, symbolizer->use_debuginfod);
+	if (!variables->of_variables) {
+		variables->of_variables = true;
+		symtab_add_dynamic(variables, module, names->own.elf);
+		symtab_add_elf(variables, names->own.elf);
+		symtab_add_elf(variables, names->debug.elf);
+		symtab_sort(variables);
+	}
+	const struct symbol *symbol = symtab_find(variables, address, address);
+	char *name = symbol ? demangle(symbol->name) : NULL;
+	*offset = symbol ? address - symbol->start : 0;
+	if (!is_torn(names))
+		return name;
+	free(name);
+	return NULL;
 }

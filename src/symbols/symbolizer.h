@@ -27,5 +27,9 @@ static inline void symbolizer_begin_round(struct symbolizer *symbolizer)
 bool symbolizer_describe(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
 			 source_frames *frames);
 
+/* The variable that covers an address, to be freed, or NULL. `offset` is the address's within it. */
+char *symbolizer_name_variable(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
+			       uint64_t *offset);
+
 /* Call before the module is released. */
 void symbolizer_forget(struct symbolizer *symbolizer, const struct module *module);

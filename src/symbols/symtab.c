@@ -10,10 +10,12 @@ static const char *keep_name(struct symtab *symtab, const char *name)
 	return table_key(&symtab->names, table_intern(&symtab->names, name, strlen(name)));
 }
 
-static bool is_function(const Elf64_Sym *symbol)
+static bool is_wanted(const struct symtab *symtab, const Elf64_Sym *symbol)
 {
 	int type = ELF64_ST_TYPE(symbol->st_info);
-	return symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC);
+	return symbol->st_shndx != SHN_UNDEF &&
+	       (symtab->of_variables ? type == STT_OBJECT && symbol->st_size
+				     : type == STT_FUNC || type == STT_GNU_IFUNC);
 }
 
 static void add(struct symtab *symtab, const Elf64_Sym *symbol, const char *name)
@@ -30,7 +32,7 @@ void symtab_add_elf(struct symtab *symtab, Elf *elf)
 	Elf_Data *data = elf_getdata(elf_section_named(elf, ".symtab", &header), NULL);
 	GElf_Sym symbol;
 	for (int i = 0; data && gelf_getsym(data, i, &symbol); i++)
-		if (is_function(&symbol))
+		if (is_wanted(symtab, &symbol))
 			add(symtab, &symbol, elf_strptr(elf, header.sh_link, symbol.st_name));
 }
 
@@ -87,13 +89,15 @@ void symtab_add_dynamic(struct symtab *symtab, const struct module *module, Elf 
 	vec_each (symbol, &dynamic.symbols) {
 		const char *name = dynamic_name(&dynamic, symbol);
 		/* Use __vdso_time, not its alias time: under libc's time that would look like recursion. */
-		if (!is_function(symbol) || (is_vdso && !text_starts(name, "__")))
+		if (!is_wanted(symtab, symbol) || (is_vdso && !text_starts(name, "__")))
 			continue;
 		name = keep_name(symtab, name);
 		add(symtab, symbol, name);
 		if (is_vdso)
 			add_jump_target(symtab, module, symbol, name);
 	}
+	if (symtab->of_variables)
+		return;
 	dynamic_read_relocations(&dynamic);
 	add_stubs(symtab, &dynamic, elf, ".plt");
 	add_stubs(symtab, &dynamic, elf, ".plt.sec");

@@ -1,4 +1,4 @@
-/* Function symbols by address, gathered from every table that a module has. */
+/* Symbols by address, gathered from every table that a module has. */
 #pragma once
 
 #include "base/table.h"
@@ -13,6 +13,7 @@ struct symbol {
 };
 
 struct symtab {
+	bool of_variables; /* rather than of functions */
 	VEC(struct symbol) symbols;
 	struct table names; /* storage for the names that do not point into an open ELF file */
 };

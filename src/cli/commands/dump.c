@@ -3,8 +3,9 @@
 #include "cli/capture.h"
 #include "cli/commands.h"
 #include "cli/log.h"
-#include "cli/output/outputs.h"
+#include "cli/output/snapshot_outputs.h"
 #include "snapshot/live.h"
+#include "snapshot/waits/waits.h"
 
 /* Perf events give the kernel frames of running threads, from just before the tick. */
 enum { KERNEL_FRAMES_RATE_HZ = 2000 };
@@ -34,22 +35,29 @@ static int run(struct options *options)
 	size_t logged_notes = snapshot.names.notes.count;
 	snapshot_fill(&snapshot, &sink.threads, &batch.stacks, &capture.symbolizer,
 		      options->output.view.frames);
+	snapshot_find_waits(&snapshot, &sink.threads, &capture.symbolizer, true);
+	vec_each (process, &snapshot.processes) {
+		scoped_free char *title = process_command_line(vec_last(&process->threads).tid);
+		process->title = snapshot_text(&snapshot, title);
+	}
 	stack_symbolizer_release(&capture.symbolizer, &batch.retired);
 	capture_note_omissions(&capture, &batch, &snapshot.names, logged_notes);
-	write_thread_stacks(&snapshot, stdout);
-	return flush_standard_output(&err) ? EXIT_SUCCESS : log_failure(&err);
+	return snapshot_outputs_write(&options->output, &snapshot) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command dump_command = {
 	.name = "dump",
 	.arguments = "PID",
-	.help = "Print every thread's name, state, system call and stack at one instant."
-		"\vThreads with the same stack are grouped. The innermost frame comes first.\n\n"
+	.help = "Say why a process hangs: its deadlocks, and every thread's stack and what it waits for."
+		"\vThreads with the same stack and the same wait are grouped. The innermost frame comes "
+		"first.\n\n"
 		"Examples:\n"
 		"  pidprof dump 1234      why is it stuck?\n"
 		"  pidprof dump -s 1234   its child processes too",
-	.groups =
-		(const struct argp_child[]){
-			{ .argp = &target_argp }, { .argp = &kernel_argp }, { .argp = &frames_argp }, { 0 } },
+	.groups = (const struct argp_child[]){ { .argp = &target_argp },
+					       { .argp = &kernel_argp },
+					       { .argp = &snapshot_argp },
+					       { .argp = &frames_argp },
+					       { 0 } },
 	.run = run,
 };

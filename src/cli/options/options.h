@@ -45,6 +45,10 @@ struct heap_options {
 	bool fixed_interval, despite_seccomp, no_hooks;
 };
 
+struct dump_options {
+	bool locals;
+};
+
 struct options {
 	struct target_options target;
 	struct timing_options timing;
@@ -52,6 +56,7 @@ struct options {
 	struct output_options output;
 	struct objects_options objects;
 	struct heap_options heap;
+	struct dump_options dump;
 	VEC(const char *) inputs; /* for report */
 };
 

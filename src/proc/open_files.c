@@ -1,0 +1,153 @@
+#include "proc/open_files.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "proc/field.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#define SEARCH_LIMIT_NS (500 * MILLISECOND)
+enum { INFO_LIMIT_BYTES = 16 << 20 };
+
+/* The kernel keeps an epoll set locked while it prints it, for about a microsecond an entry. */
+enum { EPOLL_DESCRIPTOR_LIMIT = 4096 };
+
+void open_files_deinit(struct open_files *files)
+{
+	for (uint32_t id = 0; id < table_count(&files->by_name); id++)
+		vec_deinit((open_file_vec *)table_value(&files->by_name, id));
+	table_deinit(&files->by_name);
+	table_deinit(&files->epoll_sizes);
+	vec_deinit(&files->hidden);
+}
+
+static void search_process(struct open_files *files, pid_t pid, int64_t deadline_ns)
+{
+	scoped_free char *path = text_format("/proc/%d/fd", pid);
+	DIR *folder = opendir(path);
+	bool hidden = !folder && errno != ENOENT;
+	for (struct dirent *entry; folder && !hidden && (entry = readdir(folder));) {
+		char link[PATH_MAX];
+		if ((files->ran_out_of_time = clock_now() > deadline_ns))
+			break;
+		ssize_t length = readlinkat(dirfd(folder), entry->d_name, link, sizeof link - 1);
+		hidden = length < 0 && errno == EACCES;
+		link[MAX(length, 0)] = 0;
+		open_file_vec *same = length > 0 ? table_put(&files->by_name, path_base(link),
+							     strlen(path_base(link)), NULL)
+						 : NULL;
+		if (same)
+			vec_push(same, (struct open_file){ pid, (int)strtol(entry->d_name, NULL, 10) });
+	}
+	if (hidden)
+		vec_push(&files->hidden, pid);
+	if (folder)
+		closedir(folder);
+}
+
+static void search(struct open_files *files)
+{
+	int64_t deadline_ns = clock_now() + SEARCH_LIMIT_NS;
+	files->searched = true;
+	files->by_name = TABLE_OF(open_file_vec);
+	DIR *folder = opendir("/proc");
+	for (struct dirent *entry; folder && !files->ran_out_of_time && (entry = readdir(folder));) {
+		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
+		if (pid > 0 && pid != getpid())
+			search_process(files, pid, deadline_ns);
+	}
+	if (folder)
+		closedir(folder);
+}
+
+open_file_vec open_files_find(struct open_files *files, const char *link)
+{
+	if (!files->searched)
+		search(files);
+	uint32_t id = table_find(&files->by_name, path_base(link), strlen(path_base(link)));
+	return id == NO_ID ? (open_file_vec){ 0 } : *(open_file_vec *)table_value(&files->by_name, id);
+}
+
+bool open_files_cover_family(const struct open_files *files, pid_t pid)
+{
+	struct process process;
+	scoped_vec pid_vec descendants = { 0 };
+	if (files->ran_out_of_time || !process_open(&process, pid))
+		return false;
+	if (files->hidden.count)
+		process_list_descendants(&process, &descendants);
+	process_close(&process);
+	vec_each (descendant, &descendants)
+		vec_each (hidden, &files->hidden)
+			if (*hidden == *descendant)
+				return false;
+	return true;
+}
+
+/* From the size of the process's table of descriptors. */
+static bool may_watch_very_many(pid_t tid)
+{
+	char size[16];
+	return !proc_read_field(tid, "status", "\nFDSize:\t", size, sizeof size) ||
+	       strtol(size, NULL, 10) > EPOLL_DESCRIPTOR_LIMIT;
+}
+
+bool open_files_count_watched(struct open_files *files, pid_t pid, struct open_file set, size_t *size)
+{
+	bool added;
+	files->epoll_sizes.value_size = sizeof *size;
+	size_t *known = table_put(&files->epoll_sizes, &(struct open_file){ pid, set.descriptor }, sizeof set,
+				  &added);
+	if (added) {
+		scoped_free char *info = may_watch_very_many(set.pid) ? NULL : open_file_info(set);
+		*known = info ? 0 : SIZE_MAX;
+		for (const char *line = info; line && (line = strstr(line, "\ntfd:")); line++)
+			++*known;
+	}
+	*size = *known;
+	return *size != SIZE_MAX;
+}
+
+char *open_file_link(struct open_file file)
+{
+	char link[PATH_MAX];
+	scoped_free char *path = text_format("/proc/%d/fd/%d", file.pid, file.descriptor);
+	ssize_t length = readlink(path, link, sizeof link);
+	return length > 0 ? text_format("%.*s", (int)length, link) : NULL;
+}
+
+char *open_file_info(struct open_file file)
+{
+	scoped_free char *path = text_format("/proc/%d/fdinfo/%d", file.pid, file.descriptor);
+	return file_read_text(AT_FDCWD, path, INFO_LIMIT_BYTES);
+}
+
+int open_file_access(struct open_file file)
+{
+	scoped_free char *info = open_file_info(file);
+	const char *flags = info ? strstr(info, "flags:\t") : NULL;
+	return flags ? (int)strtol(flags + strlen("flags:\t"), NULL, 8) & O_ACCMODE : -1;
+}
+
+/* From the kernel's cache: asking a file system that hangs, or that the target serves, would hang pidprof. */
+static bool identify(struct open_file file, struct statx *status)
+{
+	scoped_free char *path = text_format("/proc/%d/fd/%d", file.pid, file.descriptor);
+	return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, status) == 0;
+}
+
+bool open_file_is_pipe(struct open_file file)
+{
+	struct statx status;
+	return identify(file, &status) && S_ISFIFO(status.stx_mode);
+}
+
+bool open_files_are_same(struct open_file a, struct open_file b)
+{
+	struct statx one, other;
+	return identify(a, &one) && identify(b, &other) && one.stx_ino == other.stx_ino &&
+	       one.stx_dev_major == other.stx_dev_major && one.stx_dev_minor == other.stx_dev_minor;
+}

@@ -1,0 +1,259 @@
+#include "snapshot/waits/descriptor_wait.h"
+
+#include "base/text.h"
+#include "proc/descriptor.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/file.h>
+
+/* Takes the processes at the other end, in order. `role` is as in "3 processes can write to it". */
+static void blame_sole(struct inquiry *inquiry, const struct waiter *waiter, const pid_vec *others,
+		       const char *role, struct snapshot_wait *wait)
+{
+	enum { LISTED = 5 };
+	if (others->count == 1) {
+		inquiry_blame_process(inquiry, wait, others->items[0]);
+		/* A process that waits for itself may well wait for its own signal handler. */
+		wait->ends_only_by_holder &=
+			wait->holder != waiter->process->pid &&
+			open_files_cover_family(&inquiry->open_files, waiter->process->pid);
+		return;
+	}
+	char list[LISTED * 16] = "";
+	for (size_t i = 0; i < MIN(others->count, LISTED); i++)
+		snprintf(list + strlen(list), sizeof list - strlen(list), "%s%d", i ? ", " : "",
+			 others->items[i]);
+	if (others->count)
+		wait->detail = inquiry_text(inquiry, "%zu processes %s: %s%s", others->count, role, list,
+					    others->count > LISTED ? ", ..." : "");
+}
+
+static void add_process(pid_vec *pids, pid_t pid)
+{
+	if (!pids->count || vec_last(pids) != pid)
+		vec_push(pids, pid);
+}
+
+static void explain_pipe(struct inquiry *inquiry, const struct waiter *waiter, struct open_file own,
+			 const char *link, enum descriptor_use use, struct snapshot_wait *wait)
+{
+	scoped_vec pid_vec others = { 0 };
+	open_file_vec same = open_files_find(&inquiry->open_files, link);
+	bool is_anonymous = text_starts(link, "pipe:");
+	vec_each (file, &same) {
+		int access = open_file_access(*file);
+		if (access >= 0 && access != (use == USE_READ ? O_RDONLY : O_WRONLY) &&
+		    (is_anonymous || open_files_are_same(*file, own)))
+			add_process(&others, file->pid);
+	}
+	wait->kind = use == USE_READ ? "pipe" : "full pipe";
+	if (is_anonymous)
+		wait->name = snapshot_text(inquiry->snapshot, link + strlen("pipe:"));
+	/* Anyone may yet open a pipe that has a name. */
+	wait->ends_only_by_holder = is_anonymous;
+	blame_sole(inquiry, waiter, &others, use == USE_READ ? "can write to it" : "can read it", wait);
+}
+
+static void explain_socket(struct inquiry *inquiry, const struct waiter *waiter, struct open_file own,
+			   const char *link, struct snapshot_wait *wait)
+{
+	struct socket_ends ends;
+	wait->kind = "socket";
+	wait->name = snapshot_text(inquiry->snapshot, link + strlen("socket:"));
+	if (!sockets_find(&inquiry->sockets, own.pid, strtoull(link + strlen("socket:["), NULL, 10), &ends))
+		return;
+	const char *unnamed = *ends.own || *ends.other ? "unnamed" : wait->name;
+	wait->name = inquiry_text(inquiry, "%s %s%s%s", ends.protocol, *ends.own ? ends.own : unnamed,
+				  *ends.other ? " to " : "", ends.other);
+	if (!ends.peer)
+		return;
+	scoped_vec pid_vec others = { 0 };
+	scoped_free char *peer = text_format("socket:[%" PRIu64 "]", ends.peer);
+	open_file_vec same = open_files_find(&inquiry->open_files, peer);
+	vec_each (file, &same)
+		add_process(&others, file->pid);
+	/* Over TCP, data that would end the wait may be on its way. */
+	wait->ends_only_by_holder = text_equal(ends.protocol, "Unix") &&
+				    syscall_descriptor_use(waiter->seen->call.kind) == USE_READ &&
+				    descriptor_waits_without_limit(waiter->process->pid, own.descriptor);
+	blame_sole(inquiry, waiter, &others, "have the other end", wait);
+}
+
+struct file_lock {
+	bool whole_file; /* flock's, which are apart from fcntl's */
+	bool exclusive;
+	uint64_t first, last;
+};
+
+static bool read_wanted_lock(const struct waiter *waiter, struct file_lock *wanted)
+{
+	const struct system_call *call = &waiter->seen->call;
+	struct flock range;
+	*wanted = (struct file_lock){ call->kind == CALL_flock, call->arguments[1] & LOCK_EX, 0, UINT64_MAX };
+	if (wanted->whole_file)
+		return true;
+	/* Where a range that is counted from the file's offset or end began is no longer known. */
+	if (!space_read(waiter_space(waiter), call->arguments[2], &range, sizeof range) ||
+	    range.l_whence != SEEK_SET || range.l_len < 0)
+		return false;
+	*wanted = (struct file_lock){ false, range.l_type == F_WRLCK, (uint64_t)range.l_start,
+				      range.l_len ? (uint64_t)range.l_start + (uint64_t)range.l_len - 1
+						  : UINT64_MAX };
+	return true;
+}
+
+/* /proc/locks would tell too, but reading it holds up every file lock on the machine. */
+static bool holds_conflicting_lock(struct open_file file, const struct file_lock *wanted, bool skips_own)
+{
+	scoped_free char *info = open_file_info(file);
+	for (const char *line = info; line && (line = strstr(line, "\nlock:\t")); line++) {
+		char family[16], mode[16], first[24], last[24];
+		if (sscanf(line, " lock: %*s %15s %*s %15s %*s %*s %23s %23s", family, mode, first, last) !=
+		    4)
+			continue;
+		bool is_posix = text_equal(family, "POSIX"),
+		     same_family = wanted->whole_file ? text_equal(family, "FLOCK")
+						      : is_posix || text_equal(family, "OFDLCK");
+		if (same_family && !(skips_own && is_posix) &&
+		    (wanted->exclusive || text_equal(mode, "WRITE")) &&
+		    strtoull(first, NULL, 10) <= wanted->last &&
+		    (text_equal(last, "EOF") || strtoull(last, NULL, 10) >= wanted->first))
+			return true;
+	}
+	return false;
+}
+
+static void explain_file_lock(struct inquiry *inquiry, const struct waiter *waiter, struct open_file own,
+			      const char *link, struct snapshot_wait *wait)
+{
+	struct file_lock wanted;
+	wait->kind = "file lock";
+	if (!read_wanted_lock(waiter, &wanted))
+		return;
+	scoped_vec pid_vec others = { 0 };
+	open_file_vec same = open_files_find(&inquiry->open_files, link);
+	bool is_posix = !wanted.whole_file && (int)waiter->seen->call.arguments[1] == F_SETLKW;
+	vec_each (file, &same) {
+		bool is_own = file->pid == waiter->process->pid;
+		if (!(is_own && !is_posix && file->descriptor == own.descriptor) &&
+		    open_files_are_same(*file, own) &&
+		    holds_conflicting_lock(*file, &wanted, is_own && is_posix))
+			add_process(&others, file->pid);
+	}
+	wait->ends_only_by_holder = true;
+	blame_sole(inquiry, waiter, &others, "hold it", wait);
+}
+
+static bool is_lock_call(const struct system_call *call)
+{
+	return call->kind == CALL_flock ||
+	       (call->kind == CALL_fcntl &&
+		((int)call->arguments[1] == F_SETLKW || (int)call->arguments[1] == F_OFD_SETLKW));
+}
+
+static void explain_descriptor(struct inquiry *inquiry, const struct waiter *waiter, int descriptor,
+			       enum descriptor_use use, struct snapshot_wait *wait)
+{
+	struct open_file own = { waiter->thread->tid, descriptor };
+	scoped_free char *link = open_file_link(own);
+	if (!link)
+		return;
+	wait->kind = text_starts(link, "/dev/pts/") || text_starts(link, "/dev/tty") ? "terminal" : "file";
+	wait->name = snapshot_text(inquiry->snapshot, link);
+	wait->descriptor = descriptor;
+	if (is_lock_call(&waiter->seen->call))
+		explain_file_lock(inquiry, waiter, own, link, wait);
+	else if (text_starts(link, "socket:["))
+		explain_socket(inquiry, waiter, own, link, wait);
+	else if (use != USE_OTHER && open_file_is_pipe(own))
+		explain_pipe(inquiry, waiter, own, link, use, wait);
+}
+
+static void explain_set(struct inquiry *inquiry, const char *kind, size_t size, struct snapshot_wait *wait)
+{
+	wait->kind = kind;
+	wait->detail = inquiry_text(inquiry, "%zu descriptor%s", size, size == 1 ? "" : "s");
+}
+
+static void explain_epoll(struct inquiry *inquiry, const struct waiter *waiter, struct snapshot_wait *wait)
+{
+	struct open_file set = { waiter->thread->tid, (int)waiter->seen->call.arguments[0] };
+	size_t size = 0;
+	wait->kind = "epoll set";
+	if (open_files_count_watched(&inquiry->open_files, waiter->process->pid, set, &size))
+		explain_set(inquiry, wait->kind, size, wait);
+	wait->descriptor = set.descriptor;
+}
+
+/* Libraries put a timeout on one read by polling its descriptor first. */
+static void explain_poll(struct inquiry *inquiry, const struct waiter *waiter, struct snapshot_wait *wait)
+{
+	const uint64_t *arguments = waiter->seen->call.arguments;
+	struct pollfd only;
+	if ((uint32_t)arguments[1] == 1 && space_read(waiter_space(waiter), arguments[0], &only, sizeof only))
+		explain_descriptor(inquiry, waiter, only.fd, only.events & POLLIN ? USE_READ : USE_WRITE,
+				   wait);
+	else if ((uint32_t)arguments[1])
+		explain_set(inquiry, "poll set", (uint32_t)arguments[1], wait);
+}
+
+static void explain_select(struct inquiry *inquiry, const struct waiter *waiter, struct snapshot_wait *wait)
+{
+	enum { DESCRIPTOR_LIMIT = 1 << 16 };
+	const uint64_t *arguments = waiter->seen->call.arguments;
+	size_t bits = MIN((uint32_t)arguments[0], DESCRIPTOR_LIMIT),
+	       bytes = round_up(bits, CHAR_BIT) / CHAR_BIT, size = 0;
+	uint8_t sets[2][DESCRIPTOR_LIMIT / CHAR_BIT] = { 0 };
+	for (int i = 0; i < 2; i++)
+		if (arguments[1 + i] && !space_read(waiter_space(waiter), arguments[1 + i], sets[i], bytes))
+			return;
+	size_t last = 0;
+	for (size_t bit = 0; bit < bits; bit++) {
+		if ((sets[0][bit / CHAR_BIT] | sets[1][bit / CHAR_BIT]) >> bit % CHAR_BIT & 1) {
+			size++;
+			last = bit;
+		}
+	}
+	if (size == 1)
+		explain_descriptor(inquiry, waiter, (int)last,
+				   sets[0][last / CHAR_BIT] >> last % CHAR_BIT & 1 ? USE_READ : USE_WRITE,
+				   wait);
+	else if (size)
+		explain_set(inquiry, "select set", size, wait);
+}
+
+static void explain_open(struct inquiry *inquiry, const struct waiter *waiter, uint64_t address,
+			 struct snapshot_wait *wait)
+{
+	char path[PATH_MAX] = "";
+	space_read_some(waiter_space(waiter), address, path, sizeof path - 1);
+	wait->kind = "file";
+	wait->name = snapshot_text(inquiry->snapshot, path);
+}
+
+void descriptor_wait_explain(struct inquiry *inquiry, const struct waiter *waiter, struct snapshot_wait *wait)
+{
+	const struct system_call *call = &waiter->seen->call;
+	enum descriptor_use use = syscall_descriptor_use(call->kind);
+	bool polls = call->kind == CALL_poll || call->kind == CALL_ppoll,
+	     selects = call->kind == CALL_select || call->kind == CALL_pselect6;
+	if (use != USE_NONE)
+		explain_descriptor(inquiry, waiter, (int)call->arguments[0], use, wait);
+	else if (call->kind == CALL_epoll_wait || call->kind == CALL_epoll_pwait ||
+		 call->kind == CALL_epoll_pwait2)
+		explain_epoll(inquiry, waiter, wait);
+	else if (polls)
+		explain_poll(inquiry, waiter, wait);
+	else if (selects)
+		explain_select(inquiry, waiter, wait);
+	else if (call->kind == CALL_open || call->kind == CALL_openat)
+		explain_open(inquiry, waiter, call->arguments[call->kind == CALL_openat], wait);
+	/* ppoll and pselect are how a program waits for a signal too. */
+	if (polls || selects)
+		wait->ends_only_by_holder &= call->kind == CALL_poll
+						     ? (int)call->arguments[2] < 0
+						     : call->kind == CALL_select && !call->arguments[4];
+}

@@ -1,0 +1,128 @@
+#include "snapshot/waits/waits.h"
+
+#include "snapshot/waits/deadlocks.h"
+#include "snapshot/waits/descriptor_wait.h"
+#include "snapshot/waits/lock_wait.h"
+#include "snapshot/waits/timeout.h"
+
+#include <sys/wait.h>
+
+static void explain_child(struct inquiry *inquiry, const struct waiter *waiter, struct snapshot_wait *wait)
+{
+	const struct system_call *call = &waiter->seen->call;
+	bool by_kind = call->kind == CALL_waitid;
+	pid_t wanted = by_kind ? (pid_t)call->arguments[1] : (pid_t)call->arguments[0];
+	bool any = by_kind ? (int)call->arguments[0] == P_ALL : wanted == -1,
+	     one = by_kind ? (int)call->arguments[0] == P_PID : wanted > 0;
+	struct process process;
+	scoped_vec pid_vec children = { 0 };
+	wait->kind = "child";
+	if (!inquiry->live || !process_open(&process, waiter->process->pid))
+		return;
+	if (any || one)
+		process_list_all_children(&process, &children);
+	process_close(&process);
+	pid_t child = any && children.count == 1 ? children.items[0] : 0;
+	struct status status, own;
+	/* A child in a deeper PID namespace has yet another id there. */
+	for (size_t i = 0; one && i < children.count && status_read(waiter->process->pid, &own); i++)
+		if (own.inner_id == own.process
+			    ? children.items[i] == wanted
+			    : status_read(children.items[i], &status) && status.inner_id == wanted)
+			child = children.items[i];
+	if (child)
+		inquiry_blame_process(inquiry, wait, child);
+	else if (any && children.count)
+		wait->detail = inquiry_text(inquiry, "any of %zu", children.count);
+	/* Another thread may yet start a child that ends. */
+	wait->ends_only_by_holder = one || waiter->process->threads.count == 1;
+}
+
+static struct snapshot_wait unknown_wait(struct inquiry *inquiry)
+{
+	const char *none = snapshot_text(inquiry->snapshot, "");
+	return (struct snapshot_wait){
+		.name = none, .detail = none, .holder_name = none, .descriptor = -1, .timeout_ns = NO_TIMEOUT
+	};
+}
+
+static void explain(struct inquiry *inquiry, const struct waiter *waiter)
+{
+	struct seen_thread *seen = waiter->seen;
+	struct snapshot_wait *wait = &waiter->thread->wait;
+	*wait = unknown_wait(inquiry);
+	if (!seen->stack || !seen->waits || seen->observation.state <= STATE_QUEUED)
+		return;
+	/* The arguments are still those of the call that pidprof's own stop interrupted. */
+	if (seen->call.kind == CALL_restart_syscall && seen->observation.syscall != NO_SYSCALL)
+		seen->call.kind = arch_syscall_kind(waiter_space(waiter)->arch, seen->observation.syscall);
+	timeout_explain(inquiry, waiter, wait);
+	lock_wait_explain(inquiry, waiter, wait);
+	if (inquiry->live)
+		descriptor_wait_explain(inquiry, waiter, wait);
+	if (seen->call.kind == CALL_wait4 || seen->call.kind == CALL_waitid)
+		explain_child(inquiry, waiter, wait);
+	if (!wait->kind && wait->timeout_ns != NO_TIMEOUT && seen->call.kind != CALL_futex)
+		wait->kind = "timer";
+	/* A stopped thread may have been woken without having run. */
+	wait->ends_only_by_holder &= !inquiry->live || seen->observation.state == STATE_SLEEPING;
+}
+
+/* A thread that has been woken has the same totals until it runs, so it must be seen asleep too. */
+static bool is_still_blocked(const struct process *process, const struct seen_thread *seen)
+{
+	scoped(thread_files_deinit) struct thread_files files;
+	thread_files_init(&files, process, seen->identity.tid);
+	struct schedstat totals;
+	return thread_locate(&files, &(struct system_call){ 0 }, &(struct registers){ 0 }) ==
+		       THREAD_BLOCKED &&
+	       thread_read_schedstat(&files, &totals) && schedstat_equal(&totals, &seen->totals);
+}
+
+/* The lock or descriptor of a thread that has moved on may be another by now. The GIL's waiters never rest.
+ */
+static void confirm_process(struct inquiry *inquiry, struct snapshot_process *shown, struct waiter *waiters)
+{
+	struct process process;
+	bool is_open = process_open(&process, shown->pid);
+	for (size_t i = 0; i < shown->threads.count; i++) {
+		struct snapshot_wait *wait = &waiters[i].thread->wait;
+		if (!wait->kind || (is_open && is_still_blocked(&process, waiters[i].seen)))
+			continue;
+		struct snapshot_wait known = unknown_wait(inquiry);
+		wait->ends_only_by_holder = false;
+		if (strcmp(wait->kind, "GIL") == 0)
+			continue;
+		known.kind = wait->kind;
+		known.address = wait->address;
+		known.descriptor = wait->descriptor;
+		known.name = wait->address ? wait->name : known.name;
+		*wait = known;
+	}
+	shown->is_whole = is_open && process_count_threads(&process) == shown->threads.count;
+	if (is_open)
+		process_close(&process);
+}
+
+void snapshot_find_waits(struct snapshot *snapshot, seen_thread_vec *threads,
+			 struct stack_symbolizer *symbolizer, bool live)
+{
+	struct inquiry inquiry = { snapshot, symbolizer, .live = live };
+	vec_each (process, &snapshot->processes)
+		vec_each (thread, &process->threads) {
+			struct waiter waiter = { &threads->items[inquiry.waiters.count], thread, process };
+			vec_push(&inquiry.waiters, waiter);
+		}
+	vec_each (waiter, &inquiry.waiters)
+		explain(&inquiry, waiter);
+	struct waiter *first = inquiry.waiters.items;
+	vec_each (process, &snapshot->processes) {
+		if (live)
+			confirm_process(&inquiry, process, first);
+		first += process->threads.count;
+	}
+	snapshot_find_deadlocks(snapshot);
+	vec_deinit(&inquiry.waiters);
+	open_files_deinit(&inquiry.open_files);
+	sockets_deinit(&inquiry.sockets);
+}
