@@ -165,6 +165,7 @@ libpidprof_a_SOURCES = \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/totals.c src/profile/totals.h \
 	src/profile/view.c src/profile/view.h \
+	src/profile/wait_leaf.c src/profile/wait_leaf.h \
 	src/ptrace/call_effects.c src/ptrace/call_effects.h \
 	src/ptrace/call_repair.c src/ptrace/call_repair.h \
 	src/ptrace/hold.c src/ptrace/hold.h \
@@ -239,6 +240,7 @@ libpidprof_a_SOURCES = \
 	src/stack/raw_stack.c src/stack/raw_stack.h \
 	src/stack/symbolization.c src/stack/symbolization.h \
 	src/stack/variables.h \
+	src/stack/wait_object.c src/stack/wait_object.h \
 	src/stack/walker.c src/stack/walker.h \
 	src/symbols/debug_file.c src/symbols/debug_file.h \
 	src/symbols/debug_info.c src/symbols/debug_info.h \

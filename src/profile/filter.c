@@ -1,5 +1,8 @@
 #include "profile/filter.h"
 
+#include "base/text.h"
+#include "profile/wait_leaf.h"
+
 #include <ctype.h>
 
 enum { FOCUSED = 1, IGNORED = 2 };
@@ -30,13 +33,50 @@ static bool asks_for_place(const char *pattern)
 	return strchr(pattern, '/') || strstr(pattern, " (") || strstr(pattern, "\\(");
 }
 
+/* As a pattern, "[waiting in read]" would be a set of letters, one of which nearly every name has. */
+static bool is_pasted_leaf(const struct pattern *pattern)
+{
+	return pattern->text && text_starts(pattern->text, "[waiting ");
+}
+
+static bool speaks_of_waiting(const struct pattern *pattern)
+{
+	const char *word = pattern->text ? strstr(pattern->text, "waiting") : NULL;
+	return word &&
+	       (strspn(word + strlen("waiting"), " .\\") || (word > pattern->text && word[-1] == '['));
+}
+
 static bool match_function(const struct pattern *pattern, const struct named_function *function,
 			   bool *matches, struct error *err)
 {
+	*matches = false;
+	if (is_pasted_leaf(pattern))
+		return true;
 	if (!pattern_match(pattern, function->plain, matches, err))
 		return false;
 	return *matches || function->name == function->plain || !pattern->text ||
 	       !asks_for_place(pattern->text) || pattern_match(pattern, function->name, matches, err);
+}
+
+/*
+ * Only a pattern that speaks of waiting is tried on the leaf. Any other keeps the meaning that it has for
+ * functions:
+ * `--ignore read` must not drop a thread for its "[waiting in read]", or for a path.
+ */
+static bool match_leaf(const struct pattern *pattern, const struct profile *profile, uint32_t labels,
+		       bool *matches, struct error *err)
+{
+	*matches = false;
+	if (!speaks_of_waiting(pattern))
+		return true;
+	for (int with_object = 0; with_object < 2 && !*matches; with_object++) {
+		scoped_free char *leaf = wait_leaf_text(profile, labels, with_object);
+		if (leaf && is_pasted_leaf(pattern))
+			*matches = pattern_lists(pattern, leaf);
+		else if (leaf && !pattern_match(pattern, leaf, matches, err))
+			return false;
+	}
+	return true;
 }
 
 bool filter_is_empty(const struct filter *filter)
@@ -62,8 +102,13 @@ bool filter_apply(const struct filter *filter, const struct profile *profile,
 	}
 	scoped_free bool *label_sets_kept =
 		allocate(table_count(&profile->label_sets), sizeof *label_sets_kept);
+	scoped_free uint8_t *leaves = allocate(table_count(&profile->label_sets), 1);
 	for (uint32_t id = 0; id < table_count(&profile->label_sets); id++) {
-		bool thread_kept = true;
+		bool thread_kept = true, focused, ignored;
+		if (!match_leaf(&filter->focus, profile, id, &focused, err) ||
+		    !match_leaf(&filter->ignore, profile, id, &ignored, err))
+			return false;
+		leaves[id] = (focused ? FOCUSED : 0) | (ignored ? IGNORED : 0);
 		if (filter->thread.text && !match_thread(&filter->thread, profile, id, &thread_kept, err))
 			return false;
 		label_sets_kept[id] =
@@ -77,7 +122,7 @@ bool filter_apply(const struct filter *filter, const struct profile *profile,
 	for (uint32_t id = 0; id < profile_sample_count(profile); id++) {
 		const struct sample *sample = profile_sample(profile, id);
 		struct id_list stack = profile_stack(profile, sample->stack);
-		int found = filter->focus.text ? 0 : FOCUSED;
+		int found = (filter->focus.text ? 0 : FOCUSED) | leaves[sample->labels];
 		for (size_t i = 0; i < stack.count; i++)
 			found |= functions[names->by_frame[stack.items[i]]];
 		(*kept)[id] = label_sets_kept[sample->labels] && found == FOCUSED;

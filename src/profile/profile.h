@@ -20,6 +20,7 @@ enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0 };
 #define LABEL_THREAD "thread"
 #define LABEL_STATE "state"
 #define LABEL_WAIT "wait"
+#define LABEL_WAITS_FOR "waits_for"
 #define LABEL_GIL "gil"
 #define LABEL_COMPONENT "component"
 #define LABEL_ALLOCATOR "allocator"

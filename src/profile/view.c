@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/columns.h"
 #include "profile/merge.h"
+#include "profile/wait_leaf.h"
 
 #include <inttypes.h>
 
@@ -47,16 +48,11 @@ static uint32_t root_node(struct builder *builder, const char *kind, int64_t id,
 	return node_index_marker(&builder->index, text);
 }
 
-static uint32_t wait_node(struct builder *builder, const struct view_state *state)
+static uint32_t wait_node(struct builder *builder, uint32_t labels)
 {
-	if (!*state->state || text_equal(state->state, STATE_TEXT_RUNNING))
-		return NO_ID;
-	if (text_equal(state->gil, GIL_TEXT_WANTED))
-		return node_index_marker(&builder->index, "[waiting for the GIL]");
-	bool in_call = *state->wait && !text_equal(state->state, STATE_TEXT_STOPPED);
 	scoped_free char *text =
-		in_call ? text_format("[waiting in %s]", state->wait) : text_format("[%s]", state->state);
-	return node_index_marker(&builder->index, text);
+		wait_leaf_text(builder->view->profile, labels, builder->view->options->lines);
+	return text ? node_index_marker(&builder->index, text) : NO_ID;
 }
 
 static struct labelling *labelling_of(struct builder *builder, uint32_t labels)
@@ -76,7 +72,7 @@ static struct labelling *labelling_of(struct builder *builder, uint32_t labels)
 		.thread = intern_thread(builder, labels),
 		.state = table_intern(&builder->states, &state, sizeof state),
 		.leaf = view->by == builder->wall && view->options->frames != FRAMES_PYTHON
-				? wait_node(builder, &state)
+				? wait_node(builder, labels)
 				: NO_ID,
 	};
 	if (labelling->state == view->states.count)

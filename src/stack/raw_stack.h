@@ -10,6 +10,8 @@ enum {
 	RAW_MARKER = MODULE_LIMIT,
 	RAW_PYTHON,
 	RAW_KERNEL,
+	RAW_TEXT, /* only after MARKER_WAITS_FOR, as the next is */
+	RAW_ADDRESS,
 	RAW_SAVED /* a frame of a module that is gone; see stack_symbolizer_save */
 };
 
@@ -23,6 +25,7 @@ enum marker {
 	MARKER_UNPLACED_WITHOUT_ROOT,
 	MARKER_SYSTEM_TIME,
 	MARKER_ENDED_CHILDREN,
+	MARKER_WAITS_FOR, /* no frame: the one word after it, the stack's last, is a file or a lock */
 };
 
 static inline code_address raw_marker(enum marker marker)
@@ -46,7 +49,7 @@ static inline code_address raw_kernel(const char *name)
 	return code_address_of(RAW_KERNEL, (uintptr_t)name);
 }
 
-static inline const char *raw_kernel_name(code_address raw)
+static inline const char *raw_text(code_address raw)
 {
 	return (const char *)(uintptr_t)code_offset(raw);
 }

@@ -4,6 +4,8 @@
 #include "base/text.h"
 #include "profile/columns.h"
 
+#include <inttypes.h>
+
 void stack_symbolizer_deinit(struct stack_symbolizer *symbolizer)
 {
 	symbolizer_deinit(&symbolizer->native);
@@ -180,7 +182,7 @@ static struct frame_run frames_of(struct symbolization *symbolization, code_addr
 	else if (code_module(raw) == RAW_PYTHON)
 		name_python(symbolization, raw_python_place(raw));
 	else if (code_module(raw) == RAW_KERNEL)
-		name_kernel(symbolization, raw_kernel_name(raw));
+		name_kernel(symbolization, raw_text(raw));
 	else if (code_module(raw) == RAW_SAVED)
 		name_saved(symbolization, (uint32_t)code_offset(raw));
 	else
@@ -193,11 +195,35 @@ uint32_t symbolize_stack(struct symbolization *symbolization, const struct table
 {
 	const code_address *raw = table_key(raw_stacks, id);
 	symbolization->stack.count = 0;
-	for (size_t i = 0; i < table_key_size(raw_stacks, id) / sizeof *raw; i++) {
+	for (size_t i = 0;
+	     i < table_key_size(raw_stacks, id) / sizeof *raw && raw[i] != raw_marker(MARKER_WAITS_FOR);
+	     i++) {
 		struct frame_run run = frames_of(symbolization, raw[i]);
 		for (uint32_t at = run.first; at < run.first + run.count; at++)
 			vec_push(&symbolization->stack, symbolization->frame_ids.items[at]);
 	}
 	return profile_add_stack(symbolization->profile, symbolization->stack.items,
 				 symbolization->stack.count);
+}
+
+uint32_t symbolize_wait_object(struct symbolization *symbolization, const struct table *raw_stacks,
+			       uint32_t id)
+{
+	const code_address *raw = table_key(raw_stacks, id);
+	size_t count = table_key_size(raw_stacks, id) / sizeof *raw;
+	if (count < 2 || raw[count - 2] != raw_marker(MARKER_WAITS_FOR))
+		return NO_TEXT;
+	code_address object = raw[count - 1];
+	if (code_module(object) == RAW_TEXT)
+		return profile_add_text(symbolization->profile, raw_text(object));
+	struct stack_symbolizer *symbolizer = symbolization->symbolizer;
+	const struct module *module =
+		code_module(object) == RAW_ADDRESS ? NULL : symbolizer->modules->items[code_module(object)];
+	scoped_free char *name = module ? symbolizer_name_variable(&symbolizer->native, module,
+								   code_offset(object), &(uint64_t){ 0 })
+					: NULL;
+	if (!name)
+		name = text_format("%s%s%#" PRIx64, module ? path_base(module->path) : "", module ? "+" : "",
+				   code_offset(object));
+	return profile_add_text(symbolization->profile, name);
 }

@@ -33,3 +33,7 @@ void symbolization_init(struct symbolization *symbolization, struct stack_symbol
 			struct profile *profile);
 void symbolization_deinit(struct symbolization *symbolization);
 uint32_t symbolize_stack(struct symbolization *symbolization, const struct table *raw_stacks, uint32_t id);
+
+/* The file or lock at the end of a raw stack, as a text of the profile; NO_TEXT if it has none. */
+uint32_t symbolize_wait_object(struct symbolization *symbolization, const struct table *raw_stacks,
+			       uint32_t id);

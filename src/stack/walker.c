@@ -11,6 +11,8 @@ void stack_walker_deinit(struct stack_walker *walker)
 {
 	unwind_cache_deinit(&walker->cache);
 	pythons_deinit(&walker->pythons);
+	table_deinit(&walker->locks);
+	table_deinit(&walker->files);
 	kernel_names_deinit(&walker->kernel);
 	vec_deinit(&walker->native.frames);
 	vec_deinit(&walker->raw);

@@ -12,6 +12,7 @@ struct stack_walker {
 	struct unwind_cache cache;
 	struct pythons pythons;
 	struct kernel_names kernel;
+	struct table locks, files; /* that threads have waited for; see wait_object.h */
 	/* The results of the latest stack_capture_unwind. */
 	struct native_stack native;
 	word_vec raw; /* see raw_stack.h */

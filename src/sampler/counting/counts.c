@@ -57,9 +57,9 @@ void time_profile_init(struct profile *profile)
 }
 
 static uint32_t labels_of(struct profile *profile, const struct identity *identity,
-			  struct observation observation)
+			  struct observation observation, uint32_t waits_for)
 {
-	struct label labels[IDENTITY_LABEL_LIMIT + 3];
+	struct label labels[IDENTITY_LABEL_LIMIT + 4];
 	size_t count = identity_labels(identity, profile, labels);
 	labels[count++] = profile_text_label(profile, LABEL_STATE, observation_state_text(observation));
 	if (observation.gil != GIL_UNRELATED)
@@ -67,6 +67,9 @@ static uint32_t labels_of(struct profile *profile, const struct identity *identi
 	if (observation.syscall != NO_SYSCALL)
 		labels[count++] =
 			profile_text_label(profile, LABEL_WAIT, observation_syscall_text(observation).text);
+	if (waits_for != NO_TEXT && observation.state > STATE_QUEUED)
+		labels[count++] =
+			profile_text_label(profile, LABEL_WAITS_FOR, profile_text(profile, waits_for));
 	return profile_add_labels(profile, labels, count);
 }
 
@@ -81,8 +84,9 @@ void counts_symbolize(const struct counts *counts, const struct batch *batch,
 		const struct weights *weights = table_value(&counts->rows, id);
 		struct sample sample = { .stack = symbolize_stack(&symbolization, &batch->stacks,
 								  row->observation.stack) };
-		sample.labels =
-			labels_of(profile, table_key(&counts->identities, row->identity), row->observation);
+		sample.labels = labels_of(
+			profile, table_key(&counts->identities, row->identity), row->observation,
+			symbolize_wait_object(&symbolization, &batch->stacks, row->observation.stack));
 		profile_add_sample(profile, sample,
 				   (int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns,
 						row->observation.gil == GIL_HELD ? weights->wall_ns : 0 });

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "sampler/engine/sample_thread.h"
 #include "sampler/engine/stop_request.h"
+#include "stack/wait_object.h"
 
 #define PINNED_WAIT_LIMIT_NS (2 * MILLISECOND)
 
@@ -41,6 +42,8 @@ static bool unwind_one(struct tick_context *context)
 	struct purpose purpose = sample->purpose;
 	tick_context_begin_busy(context);
 	enum capture_advice advice = stack_capture_unwind(&sample->capture);
+	if (purpose.timed && purpose.observation.state > STATE_QUEUED)
+		wait_object_append(&sample->capture);
 	if (sample->begins_watch)
 		wait_watch_note_returns(&thread->wait, &walker->native, &sample->capture.stack);
 	bool again = purpose.timed && thread->stop.phase == STOP_NONE && thread->retries < RETRY_LIMIT &&
