@@ -16,7 +16,10 @@ _pidprof() {
 	fi
 	case $previous in
 	-o | --output | --output-dir | --base | --policy) return ;;
-	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv heap' ;;
+	-f | --format)
+		words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv heap'
+		[[ $command == dump ]] && words='text json'
+		;;
 	--frames) words='mixed python native' ;;
 	--engine) words='auto ptrace perf' ;;
 	--sort) words='cumulative self' ;;

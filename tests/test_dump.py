@@ -27,7 +27,7 @@ def deadlocked():
 
 
 def group_of(text, name):
-    (group,) = [group for group in text.split("\n\n")[2:] if f'"{name}"' in group]
+    (group,) = [group for group in text.split("\n\n")[2:] if f'"{name}"' in group.splitlines()[0]]
     return group
 
 

@@ -83,7 +83,8 @@ def test_the_deadlock_comes_first_in_words():
 def test_ids_in_a_container_are_translated():
     if os.geteuid():
         pytest.skip("a PID namespace takes root")
-    with running(need("unshare"), "--pid", "--fork", build("lock_waits.c"), "normal cycle") as outer:
+    with running(need("unshare"), "--pid", "--fork", "--mount-proc", build("lock_waits.c"),
+                 "normal cycle") as outer:
         assert_cycle(settled_dump(int(thread_files(outer.pid, "children")[outer.pid])))
 
 
