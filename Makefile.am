@@ -78,6 +78,7 @@ libpidprof_a_SOURCES = \
 	src/cli/intervals.h \
 	src/cli/log.c src/cli/log.h \
 	src/cli/options/capture_options.c \
+	src/cli/options/core_options.c \
 	src/cli/options/help.c src/cli/options/help.h \
 	src/cli/options/options.c src/cli/options/options.h \
 	src/cli/options/view_options.c \
@@ -127,7 +128,9 @@ libpidprof_a_SOURCES = \
 	src/heap/live.c src/heap/live.h \
 	src/heap/throttle.c src/heap/throttle.h \
 	src/heap/tracker.c src/heap/tracker.h \
+	src/maps/core.c src/maps/core.h \
 	src/maps/smaps.c src/maps/smaps.h \
+	src/maps/usage.c src/maps/usage.h \
 	src/perf/events.c src/perf/events.h \
 	src/perf/record.c src/perf/record.h \
 	src/perf/ring.c src/perf/ring.h \
@@ -211,6 +214,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/threads/thread_table.c src/sampler/threads/thread_table.h \
 	src/sampler/threads/timeline.c src/sampler/threads/timeline.h \
 	src/sampler/threads/wait_watch.c src/sampler/threads/wait_watch.h \
+	src/snapshot/core.c src/snapshot/core.h \
 	src/snapshot/live.c src/snapshot/live.h \
 	src/snapshot/seen.c src/snapshot/seen.h \
 	src/snapshot/snapshot.c src/snapshot/snapshot.h \
@@ -222,6 +226,13 @@ libpidprof_a_SOURCES = \
 	src/snapshot/waits/timeout.c src/snapshot/waits/timeout.h \
 	src/snapshot/waits/waits.c src/snapshot/waits/waits.h \
 	src/space/backend.h \
+	src/space/core.c src/space/core.h \
+	src/space/core_file.c src/space/core_file.h \
+	src/space/core_maps.c src/space/core_maps.h \
+	src/space/core_match.c src/space/core_match.h \
+	src/space/core_process.c src/space/core_process.h \
+	src/space/core_space.c src/space/core_space.h \
+	src/space/core_title.c src/space/core_title.h \
 	src/space/dynamic.c src/space/dynamic.h \
 	src/space/elf_file.c src/space/elf_file.h \
 	src/space/fde_index.c src/space/fde_index.h \

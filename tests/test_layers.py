@@ -12,7 +12,7 @@ USES = {"base": [], "arch": ["base"], "proc": ["arch"], "ptrace": ["proc"], "per
         "unwind": ["space"], "symbols": ["space"], "runtimes": ["space"], "profile": ["base"],
         "stack": ["unwind", "symbols", "runtimes", "profile"], "sampler": ["stack", "ptrace", "perf"],
         "snapshot": ["sampler"], "census": ["runtimes", "ptrace", "profile"], "heap": ["stack", "ptrace"],
-        "maps": ["proc", "profile"], "formats": ["snapshot"], "cli": ["formats", "heap", "census", "maps"]}
+        "maps": ["space", "profile"], "formats": ["snapshot"], "cli": ["formats", "heap", "census", "maps"]}
 
 
 def reach(folder):

@@ -2,22 +2,17 @@
 
 #include "base/file.h"
 #include "base/text.h"
+#include "maps/usage.h"
 #include "proc/field.h"
-#include "proc/maps.h"
 #include "proc/thread.h"
 #include "profile/columns.h"
 
 #include <fcntl.h>
-#include <inttypes.h>
 
 enum { SIZE, RESIDENT, PROPORTIONAL, SWAPPED, COMMITTED, VALUES };
 enum { SMAPS_LIMIT_BYTES = 1 << 30, GUARD_LIMIT_BYTES = 64 << 10, KIB = 1024 };
 
-struct usage {
-	struct mapping mapping;
-	int64_t values[VALUES];
-	bool is_stack;
-};
+_Static_assert((int)VALUES <= USAGE_VALUE_LIMIT, "a usage holds every column");
 
 typedef VEC(struct usage) usages;
 
@@ -84,44 +79,6 @@ static void find_stacks(const struct process *process, usages *all)
 	}
 }
 
-static const char *kind_of(const struct usage *usage)
-{
-	const char *path = usage->mapping.path;
-	if (usage->is_stack || text_starts(path, "[stack"))
-		return "stacks";
-	if (text_equal(path, "[heap]"))
-		return "heap";
-	if (!*path || text_starts(path, "[anon:"))
-		return "anonymous";
-	if (text_starts(path, "/dev/zero") || text_starts(path, "/SYSV") || text_starts(path, "[anon_shmem:"))
-		return "shared memory";
-	return path[0] == '[' ? "kernel" : path;
-}
-
-static void add_usage(const struct usage *usage, uint32_t process_labels, struct profile *profile)
-{
-	const struct mapping *mapping = &usage->mapping;
-	/* Named by its start alone, so that one that grows is still itself in a comparison. */
-	scoped_free char *name = text_format("%" PRIx64 " %s %s", mapping->start, mapping->permissions,
-					     *mapping->path    ? mapping->path
-					     : usage->is_stack ? "thread stack"
-							       : "anonymous");
-	uint32_t frames[] = { profile_add_item(profile, MAPPING_MEMORY, kind_of(usage), 0),
-			      profile_add_item(profile, MAPPING_MEMORY, name, 0) };
-	size_t count;
-	const struct label *inherited = profile_labels(profile, process_labels, &count);
-	scoped_free struct label *labels =
-		memcpy(allocate(count + 3, sizeof *labels), inherited, count * sizeof *labels);
-	labels[count++] = profile_text_label(profile, LABEL_ALLOCATOR, "unhooked");
-	labels[count++] = profile_text_label(profile, LABEL_PERMISSIONS, mapping->permissions);
-	if (*mapping->path)
-		labels[count++] = profile_text_label(profile, LABEL_MAPPED_PATH, mapping->path);
-	profile_add_sample(profile,
-			   (struct sample){ profile_add_stack(profile, frames, COUNT_OF(frames)),
-					    profile_add_labels(profile, labels, count) },
-			   usage->values);
-}
-
 bool smaps_add_to_profile(const struct process *process, uint32_t labels, struct profile *profile,
 			  struct error *err)
 {
@@ -134,6 +91,6 @@ bool smaps_add_to_profile(const struct process *process, uint32_t labels, struct
 			    process->pid);
 	find_stacks(process, &all);
 	vec_each (usage, &all)
-		add_usage(usage, labels, profile);
+		usage_add_to_profile(usage, labels, profile);
 	return true;
 }

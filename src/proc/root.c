@@ -16,9 +16,8 @@ static uint64_t mount_of(int fd)
 	return field ? strtoull(field + strlen(key), NULL, 10) : 0;
 }
 
-struct root *root_open(pid_t tid)
+struct root *root_open_path(const char *path)
 {
-	scoped_free char *path = text_format("/proc/%d/root", tid);
 	struct root *root = allocate(1, sizeof *root);
 	root->fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	root->references = 1;
@@ -28,6 +27,12 @@ struct root *root_open(pid_t tid)
 		root->inode = directory.st_ino;
 	}
 	return root;
+}
+
+struct root *root_open(pid_t tid)
+{
+	scoped_free char *path = text_format("/proc/%d/root", tid);
+	return root_open_path(path);
 }
 
 bool root_equal(const struct root *a, const struct root *b)

@@ -12,6 +12,7 @@ struct root {
 };
 
 struct root *root_open(pid_t tid);
+struct root *root_open_path(const char *path);
 bool root_equal(const struct root *a, const struct root *b);
 struct root *root_share(struct root *root);
 

@@ -20,6 +20,7 @@ static const struct column_names {
 	{ COLUMN_RESIDENT, "resident", "resident", NULL },
 	{ COLUMN_PROPORTIONAL, "proportional", "proportional", NULL },
 	{ COLUMN_SWAPPED, "swapped", "swapped", NULL },
+	{ COLUMN_DUMPED, "dumped", "dumped", NULL },
 	{ COLUMN_GROWTH, "growth", "resident growth", NULL },
 };
 

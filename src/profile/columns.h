@@ -15,6 +15,7 @@
 #define COLUMN_RESIDENT "resident_space"
 #define COLUMN_PROPORTIONAL "proportional_space"
 #define COLUMN_SWAPPED "swapped_space"
+#define COLUMN_DUMPED "dumped_space"
 #define COLUMN_GROWTH "resident_growth"
 #define COLUMN_COMMITTED "committed_space"
 

@@ -10,7 +10,7 @@ const char *observation_state_text(struct observation observation)
 	static const char *const texts[] = {
 		[STATE_RUNNING] = STATE_TEXT_RUNNING,   [STATE_QUEUED] = STATE_TEXT_QUEUED,
 		[STATE_SLEEPING] = STATE_TEXT_SLEEPING, [STATE_UNINTERRUPTIBLE] = STATE_TEXT_UNINTERRUPTIBLE,
-		[STATE_STOPPED] = STATE_TEXT_STOPPED,
+		[STATE_STOPPED] = STATE_TEXT_STOPPED,   [STATE_UNKNOWN] = "unknown",
 	};
 	return texts[observation.state];
 }

@@ -14,7 +14,14 @@
 #include "stack/capture.h"
 #include "stack/identity.h"
 
-enum state { STATE_RUNNING, STATE_QUEUED, STATE_SLEEPING, STATE_UNINTERRUPTIBLE, STATE_STOPPED };
+enum state {
+	STATE_RUNNING,
+	STATE_QUEUED,
+	STATE_SLEEPING,
+	STATE_UNINTERRUPTIBLE,
+	STATE_STOPPED,
+	STATE_UNKNOWN, /* only in a core file */
+};
 
 /*
  * A runnable thread is seldom stopped just to learn its stack. These stand in: it has one of the stacks of

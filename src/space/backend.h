@@ -1,4 +1,4 @@
-/* Where an address space's contents come from: a live process, or an array in a unit test. */
+/* Where an address space's contents come from: a live process, a core file, or an array in a unit test. */
 #pragma once
 
 #include "arch/arch.h"
@@ -39,6 +39,9 @@ struct space_backend {
 	bool (*read_owner)(struct space_backend *self, struct code_owner *owner);
 
 	void (*destroy)(struct space_backend *self);
+
+	/* Its memory never changes but has holes, and only open_mapped_file can tell which file is right. */
+	bool is_core;
 };
 
 static inline size_t backend_read_some(struct space_backend *backend, uint64_t address, void *to, size_t size)

@@ -126,7 +126,7 @@ struct space space_of_process(const struct process *process, struct modules *mod
 	live->backend = (struct space_backend){
 		host_arch, (size_t)getpagesize(), gather,     read_maps,  list_committed,
 		open_root, open_mapped_file,      is_program, still_maps, read_owner,
-		destroy,
+		destroy,   .is_core = false,
 	};
 	live->process = process;
 	live->tid = process->pid;

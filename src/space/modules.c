@@ -118,6 +118,12 @@ static bool adopt_file(struct module *module, int opened)
 static bool open_file(struct module *module, struct space_backend *backend, const char *shown)
 {
 	struct span code = { module->code.start, module->code.end };
+	if (backend->is_core) {
+		module->fd = backend->open_mapped_file(backend, code, module->is_program);
+		if (module->fd >= 0 && fstat(module->fd, &module->file))
+			fd_release(&module->fd);
+		return module->fd >= 0;
+	}
 	return module->code.inode &&
 	       (adopt_file(module, backend->open_mapped_file(backend, code, module->is_program)) ||
 		adopt_file(module, file_open_regular(module->root->fd, module->path)) ||
@@ -137,12 +143,36 @@ static void copy_range(int fd, struct space_backend *backend, uint64_t address, 
 	}
 }
 
+/*
+ * A core mostly has just a file's first page and its variables. The holes in such a copy would be read as
+ * code, and would cut names short. The limit is on all modules, since a forged core can repeat its bytes at
+ * no cost.
+ */
+static bool take_whole_from_core(struct modules *modules, const struct module *module,
+				 struct space_backend *backend)
+{
+	uint64_t total = 0;
+	vec_each (segment, &module->image.segments) {
+		if (segment->p_type != PT_LOAD || !segment->p_filesz)
+			continue;
+		if (segment->p_filesz > MEMORY_COPY_LIMIT_BYTES - modules->copied_from_core - total ||
+		    !backend_read_some(backend, module->bias + segment->p_vaddr + segment->p_filesz - 1,
+				       &(char){ 0 }, 1))
+			return false;
+		total += segment->p_filesz;
+	}
+	modules->copied_from_core += total;
+	return true;
+}
+
 /* The loaded segments hold all that unwinding needs, and the exported names. */
-static void copy_from_memory(struct module *module, struct space_backend *backend)
+static void copy_from_memory(struct modules *modules, struct module *module, struct space_backend *backend)
 {
 	module->kind = MODULE_MEMORY;
 	module->fd = memfd_create("module", MFD_CLOEXEC);
-	uint64_t budget = MEMORY_COPY_LIMIT_BYTES;
+	uint64_t budget = !backend->is_core || take_whole_from_core(modules, module, backend)
+				  ? MEMORY_COPY_LIMIT_BYTES
+				  : 0;
 	vec_each (segment, &module->image.segments) {
 		if (segment->p_type != PT_LOAD || segment->p_offset > MEMORY_COPY_LIMIT_BYTES)
 			continue;
@@ -183,7 +213,7 @@ const struct module *modules_open(struct modules *modules, struct space_backend 
 	module->bias = *bias;
 	module->is_program = backend->is_program(backend, code->path);
 	if (!open_file(module, backend, code->path))
-		copy_from_memory(module, backend);
+		copy_from_memory(modules, module, backend);
 	ration_descriptor(module);
 	fde_index_build(module);
 	return module;

@@ -11,6 +11,7 @@ struct modules {
 	struct module *_Atomic *items; /* by id, NULL where that is free */
 	module_vec known;              /* those that are not retired */
 	uint64_t serial;
+	uint64_t copied_from_core; /* bytes */
 };
 
 void modules_init(struct modules *modules);

@@ -30,7 +30,7 @@ void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 static const struct native_stack *unwind_native(struct stack_capture *capture, bool may_read_target)
 {
 	struct stack_process *process = capture->thread->process;
-	capture->stack.live = may_read_target;
+	capture->stack.live = may_read_target || process->space.backend->is_core;
 	capture->stack.window.bytes.count = 0;
 	unwind(&process->walker->cache, &process->space, &capture->registers, &capture->stack,
 	       &process->walker->native);

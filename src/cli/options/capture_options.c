@@ -47,7 +47,7 @@ static error_t parse_target(int key, char *argument, struct argp_state *state)
 	case ARGP_KEY_END:
 		if (target->pid && target->command)
 			log_usage_error("both a PID and a command were given; give one or the other");
-		if (!target->pid && !target->command)
+		if (!target->pid && !target->command && !target->core)
 			log_usage_error("no PID was given; see %s --help", state->name);
 		break;
 	default:

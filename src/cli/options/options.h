@@ -11,6 +11,7 @@
 struct target_options {
 	pid_t pid;
 	char **command; /* after "--" */
+	const char *core, *root;
 	bool subprocesses, debuginfod;
 };
 
@@ -65,7 +66,7 @@ void options_deinit(struct options *options);
 
 /* Each takes the whole struct options as its input. */
 extern const struct argp target_argp, timing_argp, sampling_argp, kernel_argp, output_argp, view_argp,
-	frames_argp;
+	core_argp, root_argp, frames_argp;
 
 enum { GROUP_TARGET = 1, GROUP_CAPTURE, GROUP_COMMAND, GROUP_OUTPUT, GROUP_VIEW, GROUP_GRAPH };
 

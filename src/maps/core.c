@@ -1,0 +1,63 @@
+#include "maps/core.h"
+
+#include "maps/usage.h"
+#include "profile/columns.h"
+#include "space/core_title.h"
+
+enum { SIZE, DUMPED };
+
+void profile_add_core_columns(struct profile *profile)
+{
+	profile_add_column(profile, COLUMN_SIZE, "bytes");
+	profile->default_column = profile_add_column(profile, COLUMN_DUMPED, "bytes");
+}
+
+/*
+ * The C library puts a thread's own data at the top of the stack that it maps for it. A stack pointer alone
+ * would not do: a fiber's lies in the heap.
+ */
+static void find_stacks(const struct core *core, bool *is_stack)
+{
+	enum { THREAD_DATA_LIMIT_BYTES = 64 << 10 };
+	vec_each (thread, &core->process.threads) {
+		uint64_t sp = thread->state.registers.value[REGISTER_SP], own = thread->state.thread_pointer;
+		const struct core_mapping *found = vec_find_range(&core->maps.mappings, sp);
+		if (found && !*found->mapping.path && sp < own && own < found->mapping.end &&
+		    found->mapping.end - own <= THREAD_DATA_LIMIT_BYTES)
+			is_stack[found - core->maps.mappings.items] = true;
+	}
+}
+
+void core_add_to_profile(const struct core *core, struct profile *profile)
+{
+	const struct core_process *process = &core->process;
+	scoped_free char *title = core_title(core);
+	profile->command = profile_add_text(profile, title);
+	vec_each (note, &core->notes)
+		profile_add_note(profile, "%s", *note);
+	if (!process->from_kernel && process->threads.count)
+		profile_add_note(profile, "gcore does not list anonymous memory that it leaves out, such as "
+					  "what is marked MADV_DONTDUMP");
+	struct label names[] = { profile_number_label(profile, LABEL_PID, process->pid),
+				 profile_text_label(profile, LABEL_PROCESS, process->name) };
+	uint32_t labels = profile_add_labels(profile, names, process->pid ? COUNT_OF(names) : 0);
+	scoped_free bool *is_stack = allocate(core->maps.mappings.count, sizeof *is_stack);
+	find_stacks(core, is_stack);
+	uint64_t total = 0;
+	vec_each (each, &core->maps.mappings) {
+		uint64_t size = each->mapping.end - each->mapping.start;
+		/* No CPU has more addresses, and sums must not overflow. */
+		if (size > (UINT64_C(1) << 57) - total) {
+			profile_add_note(profile,
+					 "the core file is damaged: impossibly large mappings are left out");
+			continue;
+		}
+		total += size;
+		struct usage usage = { each->mapping,
+				       { [SIZE] = (int64_t)size, [DUMPED] = (int64_t)each->dumped },
+				       is_stack[each - core->maps.mappings.items] };
+		if (!process->file_note && !*usage.mapping.path && !usage.is_stack)
+			usage.mapping.path = USAGE_UNKNOWN_PATH;
+		usage_add_to_profile(&usage, labels, profile);
+	}
+}
