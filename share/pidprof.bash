@@ -15,7 +15,7 @@ _pidprof() {
 		return
 	fi
 	case $previous in
-	-o | --output | --output-dir | --base | --policy) return ;;
+	-o | --output | --output-dir | --base | --policy | --core | --root) return ;;
 	-f | --format)
 		words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv heap'
 		[[ $command == dump ]] && words='text json'
@@ -30,8 +30,8 @@ _pidprof() {
 		record | top) words=$time ;;
 		objects) words='bytes count' ;;
 		heap) words=$heap ;;
-		maps) words=$maps ;;
-		*) words="$time $heap ${maps% committed}" ;;
+		maps) words="$maps dumped" ;;
+		*) words="$time $heap ${maps% committed} dumped" ;;
 		esac
 		;;
 	*)

@@ -4,14 +4,38 @@
 #include "cli/commands.h"
 #include "cli/log.h"
 #include "cli/output/snapshot_outputs.h"
+#include "snapshot/core.h"
 #include "snapshot/live.h"
 #include "snapshot/waits/waits.h"
 
 /* Perf events give the kernel frames of running threads, from just before the tick. */
 enum { KERNEL_FRAMES_RATE_HZ = 2000 };
 
+static int run_on_core(const struct options *options)
+{
+	const struct target_options *target = &options->target;
+	scoped(modules_deinit) struct modules modules;
+	modules_init(&modules);
+	scoped(stack_symbolizer_deinit) struct stack_symbolizer symbolizer = { .modules = &modules,
+									       .native.use_debuginfod =
+										       target->debuginfod };
+	struct error err;
+	scoped(core_snapshot_deinit) struct core_snapshot source;
+	if (!core_snapshot_open(&source, target->core, target->root, &modules, &err))
+		return log_failure(&err);
+	scoped(snapshot_deinit) struct snapshot snapshot;
+	snapshot_init(&snapshot);
+	core_snapshot_fill(&source, &snapshot, &symbolizer, options->output.view.frames);
+	snapshot_find_waits(&snapshot, &source.threads, &symbolizer, false);
+	vec_each (note, &snapshot.names.notes)
+		log_message("%s", profile_text(&snapshot.names, *note));
+	return snapshot_outputs_write(&options->output, &snapshot) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 static int run(struct options *options)
 {
+	if (options->target.core)
+		return run_on_core(options);
 	/* The first tick is always taken, however short the capture. */
 	options->timing.duration_ns = 1;
 	options->sampling.stop_all = true;
@@ -47,7 +71,7 @@ static int run(struct options *options)
 
 const struct command dump_command = {
 	.name = "dump",
-	.arguments = "PID",
+	.arguments = "PID\n--core FILE",
 	.help = "Say why a process hangs: its deadlocks, and every thread's stack and what it waits for."
 		"\vThreads with the same stack and the same wait are grouped. The innermost frame comes "
 		"first.\n\n"
@@ -55,6 +79,8 @@ const struct command dump_command = {
 		"  pidprof dump 1234      why is it stuck?\n"
 		"  pidprof dump -s 1234   its child processes too",
 	.groups = (const struct argp_child[]){ { .argp = &target_argp },
+					       { .argp = &core_argp },
+					       { .argp = &root_argp },
 					       { .argp = &kernel_argp },
 					       { .argp = &snapshot_argp },
 					       { .argp = &frames_argp },

@@ -110,6 +110,9 @@ const struct argp output_argp = {
 			  .key = KEY_COMPONENT,
 			  .arg = "NAME",
 			  .doc = "Keep one component" },
+			/* Scripts may shorten --component to these, which --core would make ambiguous. */
+			{ .name = "co", .flags = OPTION_ALIAS | OPTION_HIDDEN },
+			{ .name = "c", .flags = OPTION_ALIAS | OPTION_HIDDEN },
 			{ .name = "limit",
 			  .key = KEY_LIMIT,
 			  .arg = "N",
