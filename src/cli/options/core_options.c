@@ -3,7 +3,18 @@
 #include "cli/log.h"
 #include "cli/options/options.h"
 
+#include <sys/stat.h>
+
 enum { KEY_CORE = LONG_ONLY, KEY_ROOT };
+
+static void refuse_to_overwrite(const struct options *options)
+{
+	struct stat core, output;
+	vec_each (name, &options->output.names)
+		if (stat(options->target.core, &core) == 0 && stat(*name, &output) == 0 &&
+		    core.st_dev == output.st_dev && core.st_ino == output.st_ino)
+			log_usage_error("%s is the core file; give -o another name", *name);
+}
 
 static void check_usage(const struct options *options)
 {
@@ -23,6 +34,7 @@ static void check_usage(const struct options *options)
 								       : NULL;
 	if (live_only)
 		log_usage_error("%s needs a running process; leave it out with --core", live_only);
+	refuse_to_overwrite(options);
 }
 
 static error_t parse_core(int key, char *argument, struct argp_state *state)
