@@ -7,6 +7,7 @@ import random
 import shutil
 import signal
 import struct
+import types
 from pathlib import Path
 
 import pytest
@@ -218,6 +219,31 @@ def test_more_segments_than_the_header_can_count(crash):
     patch(core, 56, struct.pack("<HHH", 0xffff, 64, 1))
     assert dump(core) == before
     assert len(sizes(core, "size")) == len(table) - 1
+
+
+def test_a_forged_crowd_of_deep_stacks_is_cut_off(crash):
+    core = crash("overflow")
+    table, end = segments(core), core.stat().st_size
+    assert table[0][0] == PT_NOTE
+    notes = core.read_bytes()[table[0][2]:][:table[0][5]]
+    first = notes[:20 + struct.unpack_from("<I", notes, 4)[0]]
+    notes += b"".join(first[:52] + struct.pack("<i", (1 << 24) + i) + first[56:] for i in range(50000))
+    patch(core, end, notes)
+    patch(core, 64, SEGMENT.pack(PT_NOTE, 0, end, 0, 0, len(notes), 0, 4))
+    done = pidprof("dump", "--core", core)
+    assert "50002 threads" in done.stdout and "misbehave" in done.stdout and "threads have none" in done.stderr
+
+
+def test_gcore_from_outside_a_pid_namespace():
+    unshare = [need("unshare"), "--user", "--map-root-user", "--pid", "--fork"]
+    if run(*unshare, "true", status=None).returncode:
+        pytest.skip("PID namespaces are not allowed here")
+    with running(*unshare, build("deadlock.c")) as parent:
+        target = types.SimpleNamespace(pid=int(thread_files(parent.pid, "children")[parent.pid]))
+        found = dump(gcore(target))
+        assert {thread["tid"] for thread in threads(found)} == set(thread_files(target.pid, "comm"))
+    locked = [thread["tid"] for thread in threads(found) if {"audit", "transfer"} & set(functions(thread))]
+    assert [sorted(cycle) for cycle in found["deadlocks"]] == [sorted(locked)]
 
 
 def sizes(core, column):

@@ -8,7 +8,8 @@
 
 enum { CAPTURE_ATTEMPTS = 3 };
 
-/* A forged core can give each of 100,000 threads a million frames. */
+/* For all threads together: a forged core can give each of 100,000 a million frames. */
+enum { FRAME_BUDGET = 4 << 20 };
 #define WALK_LIMIT_NS (20 * SECOND)
 
 bool core_snapshot_open(struct core_snapshot *source, const char *path, const char *root,
@@ -133,7 +134,7 @@ static void walk_stack(struct core_snapshot *source, const struct thread_state *
 	seen_thread_note_capture(seen, &capture);
 }
 
-static void add_thread(struct core_snapshot *source, size_t index, bool has_time)
+static void add_thread(struct core_snapshot *source, size_t index, bool within_budget)
 {
 	const struct core_process *process = &source->core.process;
 	const struct core_thread *thread = &process->threads.items[index];
@@ -150,10 +151,11 @@ static void add_thread(struct core_snapshot *source, size_t index, bool has_time
 		seen.observation.state = STATE_UNKNOWN;
 	struct stack_thread *stack = &source->stacks[index];
 	*stack = (struct stack_thread){ &source->process, thread->tid, .python.inner_id = seen.inner_id };
-	if (has_time && !state->in_32_bit_code)
+	if (within_budget && !state->in_32_bit_code)
 		walk_stack(source, state, stack, &seen);
 	else
-		seen.observation.stack = stack_of_marker(source, has_time ? MARKER_32_BIT : MARKER_TRUNCATED);
+		seen.observation.stack =
+			stack_of_marker(source, within_budget ? MARKER_32_BIT : MARKER_TRUNCATED);
 	/* A core has no thread's name, but the kernel names the process after its main thread. */
 	const char *name = process->from_kernel && thread->tid == process->pid ? process->name : "";
 	seen.identity = identity_of(process->pid, process->name, thread->tid, stack_thread_name(stack, name));
@@ -165,14 +167,15 @@ static void add_threads(struct core_snapshot *source)
 	stack_process_refresh(&source->process);
 	source->process.refresh_due_ns = NEVER - 2 * SECOND;
 	int64_t deadline_ns = clock_now() + WALK_LIMIT_NS;
-	size_t unread = 0;
+	size_t unread = 0, frames = 0;
 	for (size_t i = 0; i < source->core.process.threads.count; i++) {
-		unread += clock_now() > deadline_ns;
+		unread += frames > FRAME_BUDGET || clock_now() > deadline_ns;
 		add_thread(source, i, !unread);
+		frames += unread ? 0 : source->walker.raw.count + source->walker.native.omitted;
 	}
 	if (unread)
-		core_add_note(&source->core, "the stacks took so long to read that %zu threads have none",
-			      unread);
+		core_add_note(&source->core,
+			      "the stacks are too much to read, so the last %zu threads have none", unread);
 	const char *unsupported = source->walker.pythons.builds.unsupported.text;
 	if (*unsupported)
 		core_add_note(&source->core, "%s, so only native frames are shown", unsupported);
