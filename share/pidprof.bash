@@ -16,10 +16,7 @@ _pidprof() {
 	fi
 	case $previous in
 	-o | --output | --output-dir | --base | --policy | --core | --root) return ;;
-	-f | --format)
-		words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv heap'
-		[[ $command == dump ]] && words='text json'
-		;;
+	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv heap' ;;
 	--frames) words='mixed python native' ;;
 	--engine) words='auto ptrace perf' ;;
 	--sort) words='cumulative self' ;;
@@ -46,6 +43,7 @@ _pidprof() {
 		fi
 		;;
 	esac
+	[[ $command == dump && ($previous == -f || $previous == --format) ]] && words='text json'
 	mapfile -t COMPREPLY < <(compgen -W "$words" -- "$current")
 }
 

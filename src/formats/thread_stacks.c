@@ -45,8 +45,9 @@ static void write_heading(const thread_group *group, FILE *out)
 	vec_each (thread, group) {
 		if (column > LINE_WIDTH)
 			column = fprintf(out, "\n ");
-		column += fprintf(out, " %d \"%s\"%s", (*thread)->tid, (*thread)->name,
-				  thread == &vec_last(group) ? "" : ",");
+		column += fprintf(out, " ");
+		column += write_id_and_name((*thread)->tid, (*thread)->name, out);
+		column += fprintf(out, "%s", thread == &vec_last(group) ? "" : ",");
 	}
 	scoped_free char *doing =
 		view_state_text(&(struct view_state){ first->state, first->syscall, first->gil, 0 });
@@ -172,14 +173,21 @@ static bool has_urgent_thread(const struct snapshot_process *process)
 	return false;
 }
 
+static void write_fatal_signal(const struct snapshot_thread *thread, FILE *out)
+{
+	if (!*thread->fatal_signal)
+		return;
+	fprintf(out, "Ended by %s, in thread ", thread->fatal_signal);
+	write_id_and_name(thread->tid, thread->name, out);
+	fputs(".\n", out);
+}
+
 void write_thread_stacks(const struct snapshot *snapshot, FILE *out)
 {
 	fprintf(out, "Command: %s\n", snapshot->command);
 	vec_each (process, &snapshot->processes)
 		vec_each (thread, &process->threads)
-			if (*thread->fatal_signal)
-				fprintf(out, "Ended by %s, in thread %d \"%s\".\n", thread->fatal_signal,
-					thread->tid, thread->name);
+			write_fatal_signal(thread, out);
 	write_deadlocks(snapshot, out);
 	for (int urgent = 1; urgent >= 0; urgent--)
 		vec_each (process, &snapshot->processes)

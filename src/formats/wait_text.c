@@ -4,6 +4,11 @@
 
 #include <inttypes.h>
 
+int write_id_and_name(pid_t id, const char *name, FILE *out)
+{
+	return *name ? fprintf(out, "%d \"%s\"", id, name) : fprintf(out, "%d", id);
+}
+
 /* What comes before the holder's name. */
 static const char *relation(const struct snapshot_wait *wait)
 {
@@ -30,12 +35,18 @@ static void write_object(const struct snapshot_wait *wait, bool briefly, FILE *o
 		fprintf(out, " (descriptor %d)", wait->descriptor);
 }
 
+static void write_party(pid_t id, const char *name, bool with_id, FILE *out)
+{
+	if (with_id || !*name)
+		write_id_and_name(id, name, out);
+	else
+		fprintf(out, "\"%s\"", name);
+}
+
 static void write_holder(const struct snapshot_wait *wait, bool with_id, FILE *out)
 {
-	fprintf(out, "%s%s", relation(wait), wait->holder_is_process ? " process" : "");
-	if (with_id)
-		fprintf(out, " %d", wait->holder);
-	fprintf(out, " \"%s\"", wait->holder_name);
+	fprintf(out, "%s%s ", relation(wait), wait->holder_is_process ? " process" : "");
+	write_party(wait->holder, wait->holder_name, with_id, out);
 }
 
 void write_wait_text(const struct snapshot_wait *wait, FILE *out)
@@ -64,9 +75,8 @@ void write_deadlocks(const struct snapshot *snapshot, FILE *out)
 	vec_each (deadlock, &snapshot->deadlocks) {
 		bool with_ids = !names_suffice(snapshot, deadlock);
 		fputs("Deadlock: ", out);
-		if (with_ids)
-			fprintf(out, "%d ", deadlock->cycle.items[0]->tid);
-		fprintf(out, "\"%s\" ", deadlock->cycle.items[0]->name);
+		write_party(deadlock->cycle.items[0]->tid, deadlock->cycle.items[0]->name, with_ids, out);
+		fputc(' ', out);
 		vec_each (thread, &deadlock->cycle) {
 			if (thread != deadlock->cycle.items)
 				fputs(",\n          which ", out);

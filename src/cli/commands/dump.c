@@ -76,8 +76,9 @@ const struct command dump_command = {
 		"\vThreads with the same stack and the same wait are grouped. The innermost frame comes "
 		"first.\n\n"
 		"Examples:\n"
-		"  pidprof dump 1234      why is it stuck?\n"
-		"  pidprof dump -s 1234   its child processes too",
+		"  pidprof dump 1234           why is it stuck?\n"
+		"  pidprof dump -s 1234        its child processes too\n"
+		"  pidprof dump --locals 1234  with the values in Python's frames",
 	.groups = (const struct argp_child[]){ { .argp = &target_argp },
 					       { .argp = &core_argp },
 					       { .argp = &root_argp },

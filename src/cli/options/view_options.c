@@ -157,6 +157,9 @@ const struct argp frames_argp = {
 			  .arg = "KIND",
 			  .doc = "For Python: mixed (the default), python or native",
 			  .group = GROUP_VIEW },
+			/* Scripts may shorten dump's --frames to this, which --format would make ambiguous.
+			 */
+			{ .name = "f", .flags = OPTION_ALIAS | OPTION_HIDDEN },
 			{ 0 },
 		},
 	.parser = parse_frames,

@@ -72,9 +72,9 @@ static void add_cycle(struct snapshot *snapshot, struct node *member)
 {
 	vec_push(&snapshot->deadlocks, (struct snapshot_deadlock){ 0 });
 	struct node *first = member;
-	for (struct node *node = member->next; node != member; node = node->next)
+	for (struct node *node = member->next; node && node != member; node = node->next)
 		first = MIN(first, node);
-	for (struct node *node = first; !node->thread->in_cycle; node = node->next) {
+	for (struct node *node = first; node && !node->thread->in_cycle; node = node->next) {
 		node->thread->in_cycle = true;
 		node->thread->deadlock = snapshot->deadlocks.count;
 		vec_push(&vec_last(&snapshot->deadlocks).cycle, node->thread);

@@ -95,6 +95,22 @@ static const char *variable_at(struct inquiry *inquiry, const struct space *spac
 			: inquiry_text(inquiry, "%s", name);
 }
 
+/* It changes hands every few milliseconds, so a holder stands only if it had the GIL when its own stack was
+ * read. */
+static void explain_gil(struct inquiry *inquiry, const struct waiter *waiter, struct snapshot_wait *wait)
+{
+	bool held = false;
+	vec_each (other, &inquiry->waiters)
+		held |= other->process == waiter->process && other->thread->tid == wait->holder &&
+			other->seen->observation.gil == GIL_HELD;
+	if (!held) {
+		wait->holder = 0;
+		wait->holder_name = snapshot_text(inquiry->snapshot, "");
+	}
+	/* Its waiters wake as often, but only to ask again. */
+	wait->timeout_ns = NO_TIMEOUT;
+}
+
 static bool explain_python(struct inquiry *inquiry, const struct waiter *waiter, struct snapshot_wait *wait)
 {
 	struct seen_thread *seen = waiter->seen;
@@ -108,9 +124,8 @@ static bool explain_python(struct inquiry *inquiry, const struct waiter *waiter,
 	if (found.holder)
 		blame_owner(inquiry, waiter, found.holder, false, wait);
 	wait->ends_only_by_holder = !found.has_timeout;
-	/* A wait for the GIL wakes every few milliseconds, but only to ask again. */
 	if (text_equal(found.kind, "GIL"))
-		wait->timeout_ns = NO_TIMEOUT;
+		explain_gil(inquiry, waiter, wait);
 	return true;
 }
 

@@ -81,13 +81,14 @@ static bool is_still_blocked(const struct process *process, const struct seen_th
 
 /* The lock or descriptor of a thread that has moved on may be another by now. The GIL's waiters never rest.
  */
-static void confirm_process(struct inquiry *inquiry, struct snapshot_process *shown, struct waiter *waiters)
+static void confirm_process(struct inquiry *inquiry, struct snapshot_process *shown,
+			    const struct seen_thread *seen)
 {
 	struct process process;
 	bool is_open = process_open(&process, shown->pid);
 	for (size_t i = 0; i < shown->threads.count; i++) {
-		struct snapshot_wait *wait = &waiters[i].thread->wait;
-		if (!wait->kind || (is_open && is_still_blocked(&process, waiters[i].seen)))
+		struct snapshot_wait *wait = &shown->threads.items[i].wait;
+		if (!wait->kind || (is_open && is_still_blocked(&process, &seen[i])))
 			continue;
 		struct snapshot_wait known = unknown_wait(inquiry);
 		wait->ends_only_by_holder = false;
@@ -115,7 +116,7 @@ void snapshot_find_waits(struct snapshot *snapshot, seen_thread_vec *threads,
 		}
 	vec_each (waiter, &inquiry.waiters)
 		explain(&inquiry, waiter);
-	struct waiter *first = inquiry.waiters.items;
+	const struct seen_thread *first = threads->items;
 	vec_each (process, &snapshot->processes) {
 		if (live)
 			confirm_process(&inquiry, process, first);
