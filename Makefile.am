@@ -62,9 +62,7 @@ libpidprof_a_SOURCES = \
 	src/census/retainers.c src/census/retainers.h \
 	src/census/roots.c src/census/roots.h \
 	src/census/sizes.c src/census/sizes.h \
-	src/census/slots.c src/census/slots.h \
 	src/census/state.c src/census/state.h \
-	src/census/types.c src/census/types.h \
 	src/cli/capture.c src/cli/capture.h \
 	src/cli/commands.c src/cli/commands.h \
 	src/cli/commands/dump.c \
@@ -183,12 +181,19 @@ libpidprof_a_SOURCES = \
 	src/runtimes/python/frames.c src/runtimes/python/frames.h \
 	src/runtimes/python/layout.c src/runtimes/python/layout.h \
 	src/runtimes/python/line_table.c src/runtimes/python/line_table.h \
+	src/runtimes/python/lock_names.c src/runtimes/python/lock_names.h \
+	src/runtimes/python/lock_objects.c src/runtimes/python/lock_objects.h \
 	src/runtimes/python/locks.c src/runtimes/python/locks.h \
+	src/runtimes/python/members.c src/runtimes/python/members.h \
+	src/runtimes/python/number.c src/runtimes/python/number.h \
 	src/runtimes/python/page_cache.c src/runtimes/python/page_cache.h \
 	src/runtimes/python/reader.h \
+	src/runtimes/python/slots.c src/runtimes/python/slots.h \
 	src/runtimes/python/stacks.c src/runtimes/python/stacks.h \
 	src/runtimes/python/str.c src/runtimes/python/str.h \
 	src/runtimes/python/threads.c src/runtimes/python/threads.h \
+	src/runtimes/python/types.c src/runtimes/python/types.h \
+	src/runtimes/python/variables.c src/runtimes/python/variables.h \
 	src/sampler/batch.c src/sampler/batch.h \
 	src/sampler/counting/accumulator.c src/sampler/counting/accumulator.h \
 	src/sampler/counting/counter.c src/sampler/counting/counter.h \

@@ -10,6 +10,9 @@
 #include <frameobject.h>
 #include <stddef.h>
 
+#if V <= 310
+#include <longintrepr.h>
+#endif
 #if V == 307
 #include <internal/pystate.h>
 #elif V >= 308
@@ -20,6 +23,7 @@
 #include <pycore_runtime.h>
 #endif
 #if V >= 311
+#include <pycore_code.h>
 #include <pycore_dict.h>
 #include <pycore_frame.h>
 #include <pycore_object.h>
@@ -244,6 +248,38 @@ static void print_objects(void)
 #endif
 }
 
+static void print_values(void)
+{
+	FIELD(frame_globals, frame_type, f_globals);
+	FIELD(cell_value, PyCellObject, ob_ref);
+	FIELD(float_value, PyFloatObject, ob_fval);
+	FIELD(builtin_self, PyCFunctionObject, m_self);
+	FIELD(weak_referent, PyWeakReference, wr_object);
+#if V >= 306
+	FIELD(function_name, PyFunctionObject, func_qualname);
+	FIELD(bytearray_data, PyByteArrayObject, ob_start);
+#else
+	FIELD(function_name, PyFunctionObject, func_name);
+	FIELD(bytearray_data, PyByteArrayObject, ob_bytes);
+#endif
+#if V >= 311
+	FIELD(code_local_kinds, PyCodeObject, co_localspluskinds);
+	VALUE(kinds_in_cell, CO_FAST_CELL | CO_FAST_FREE);
+#else
+	FIELD(code_cell_names, PyCodeObject, co_cellvars);
+	FIELD(code_free_names, PyCodeObject, co_freevars);
+#endif
+#if V >= 312
+	FIELD(long_digits, PyLongObject, long_value.ob_digit);
+	VALUE(import_lock, offsetof(struct _import_state, lock) - offsetof(struct _import_state, modules));
+#else
+	FIELD(long_digits, PyLongObject, ob_digit);
+#endif
+#if V >= 306 && V <= 312
+	FIELD(thread_join_lock, PyThreadState, on_delete_data);
+#endif
+}
+
 static void print_debug_offsets(void)
 {
 #if V >= 313
@@ -285,6 +321,7 @@ int main(void)
 	print_frame_slots();
 	print_strings();
 	print_objects();
+	print_values();
 	print_debug_offsets();
 	puts("},");
 	return 0;

@@ -107,7 +107,7 @@ struct arch {
 	bool (*is_clone)(const uint8_t *code, size_t size);
 	/* The GOT entry that the PLT stub at `address` jumps through, or 0. */
 	uint64_t (*plt_got_entry)(const uint8_t *code, size_t size, uint64_t address);
-	/* The first static variable that the code at `address` loads or compares with a constant, or 0. */
+	/* The first static variable that the code at `address` loads or compares, or 0. */
 	uint64_t (*first_variable_read)(const uint8_t *code, size_t size, uint64_t address);
 };
 

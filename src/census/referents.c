@@ -1,9 +1,10 @@
 #include "census/referents.h"
 
-#include "census/slots.h"
 #include "runtimes/python/dict.h"
+#include "runtimes/python/members.h"
+#include "runtimes/python/slots.h"
 
-enum { WORD = sizeof(uint64_t), HEADER_BYTES = 2 * WORD, NAMED_KEYS_LIMIT = 32, BASE_LIMIT = 64 };
+enum { WORD = sizeof(uint64_t), HEADER_BYTES = 2 * WORD, NAMED_KEYS_LIMIT = 32 };
 
 static const struct link item = { LINK_ITEM, 0 };
 
@@ -72,29 +73,12 @@ static void visit_deque(struct reader *reader, uint64_t deque, struct referent_v
 	}
 }
 
-/* __slots__, and the fields that a type written in C declares. */
 static void visit_members(struct reader *reader, uint64_t type, uint64_t object,
 			  struct referent_visitor *visitor)
 {
-	enum { MEMBER_LIMIT = 1024, OBJECT = 6, OBJECT_OR_NULL = 16 };
-	struct {
-		uint64_t name;
-		int32_t type;
-		int64_t offset, flags;
-		uint64_t documentation;
-	} member;
-	for (int depth = 0; type && depth < BASE_LIMIT;
-	     depth++, type = read_word(reader, type, reader->layout->type_base)) {
-		uint64_t at = read_word(reader, type, reader->layout->type_members);
-		for (int i = 0; at && i < MEMBER_LIMIT && reader->read(reader, at, &member, sizeof member) &&
-				member.name;
-		     i++, at += sizeof member)
-			if ((member.type == OBJECT || member.type == OBJECT_OR_NULL) &&
-			    member.offset >= HEADER_BYTES)
-				visitor->visit(visitor,
-					       read_word(reader, object + (uint64_t)member.offset, 0),
-					       (struct link){ LINK_MEMBER, member.name });
-	}
+	struct member_cursor cursor = members_open(reader, type, object);
+	for (struct member member; member_next(&cursor, &member);)
+		visitor->visit(visitor, member.value, (struct link){ LINK_MEMBER, member.name });
 }
 
 /* From 3.14 a frame's references have tags. */

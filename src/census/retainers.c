@@ -3,9 +3,9 @@
 #include "base/text.h"
 #include "census/paths.h"
 #include "census/roots.h"
-#include "census/slots.h"
 #include "runtimes/python/dict.h"
 #include "runtimes/python/frames.h"
+#include "runtimes/python/slots.h"
 #include "runtimes/python/str.h"
 #include "runtimes/python/threads.h"
 

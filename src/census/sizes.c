@@ -1,7 +1,7 @@
 #include "census/sizes.h"
 
-#include "census/slots.h"
 #include "runtimes/python/dict.h"
+#include "runtimes/python/slots.h"
 #include "runtimes/python/str.h"
 
 enum { WORD = sizeof(uint64_t), LENGTH_BITS = 40, STATIC_TYPE_BYTES = 400 };

@@ -1,8 +1,8 @@
 /* How large an object is, as sys.getsizeof would say. */
 #pragma once
 
-#include "census/types.h"
 #include "proc/pagemap.h"
+#include "runtimes/python/types.h"
 
 struct extent {
 	uint64_t own;       /* from the object's address to its end */

@@ -23,6 +23,8 @@ static const char *const symbol_names[SYMBOL_COUNT] = {
 	[SYMBOL_BYTEARRAY_TYPE] = "PyByteArray_Type",
 	[SYMBOL_UNICODE_TYPE] = "PyUnicode_Type",
 	[SYMBOL_LONG_TYPE] = "PyLong_Type",
+	[SYMBOL_CELL_TYPE] = "PyCell_Type",
+	[SYMBOL_BUILTIN_TYPE] = "PyCFunction_Type",
 	[SYMBOL_OLD_INSTANCE_TYPE] = "PyInstance_Type",
 	[SYMBOL_OLD_CLASS_TYPE] = "PyClass_Type",
 };
@@ -130,6 +132,21 @@ static uint64_t variable_read_by(const struct module *module, uint64_t function)
 		       : 0;
 }
 
+/* Releasing the import lock reads both the lock and its owner, in an order that is up to the compiler. */
+static void find_import_variables(struct build *build, Elf64_Sym release)
+{
+	const struct arch *arch = build->module->image.arch;
+	uint8_t code[256];
+	size_t size =
+		module_read_some(build->module, release.st_value, code, MIN(release.st_size, sizeof code));
+	for (size_t at = 0, count = 0; at < size && count < COUNT_OF(build->import_variables);
+	     at += MAX(arch->decode(code + at, size - at).length, 1U)) {
+		uint64_t variable = arch->first_variable_read(code + at, size - at, release.st_value + at);
+		if (variable && (!count || variable != build->import_variables[count - 1]))
+			build->import_variables[count++] = variable;
+	}
+}
+
 /* The cold part has no symbol in a stripped build, but only it is ever jumped into the middle of. */
 static void find_cold_part(struct build *build)
 {
@@ -175,6 +192,8 @@ static void find_symbols(struct build *build, const exports *table)
 			variable_read_by(build->module, address_of(table, "PyEval_ThreadsInitialized"));
 		build->unicode_width = address_of(table, "PyUnicodeUCS4_Decode") ? 4 : 2;
 	}
+	if (!layout->import_lock)
+		find_import_variables(build, find(table, "_PyImport_ReleaseLock"));
 	Elf64_Sym eval =
 		find(table, layout->version == 207 ? "PyEval_EvalFrameEx" : "_PyEval_EvalFrameDefault");
 	build->eval[0] = (struct eval_part){ eval.st_value, eval.st_value + eval.st_size };

@@ -23,6 +23,8 @@ enum python_symbol {
 	SYMBOL_BYTEARRAY_TYPE,
 	SYMBOL_UNICODE_TYPE,
 	SYMBOL_LONG_TYPE,
+	SYMBOL_CELL_TYPE,
+	SYMBOL_BUILTIN_TYPE,
 	SYMBOL_OLD_INSTANCE_TYPE,
 	SYMBOL_OLD_CLASS_TYPE,
 	SYMBOL_COUNT,
@@ -34,8 +36,9 @@ struct build {
 	uint64_t symbols[SYMBOL_COUNT]; /* link-time addresses */
 	struct eval_part {
 		uint64_t start, end;
-	} eval[2];         /* the eval function, and the part of it that the compiler moved out as cold */
-	int unicode_width; /* 2.7 */
+	} eval[2]; /* the eval function, and the part of it that the compiler moved out as cold */
+	uint64_t import_variables[4]; /* up to 3.11: the import lock and its owner are among these; then 0 */
+	int unicode_width;            /* 2.7 */
 };
 
 enum verdict { NOT_PYTHON, PYTHON_SUPPORTED, PYTHON_UNSUPPORTED };

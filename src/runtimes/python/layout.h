@@ -38,6 +38,12 @@ struct layout {
 	int keys_size, keys_log2_size, keys_log2_index_bytes, keys_kind, keys_usable, keys_entry_count,
 		keys_indices;
 
+	int frame_globals, code_cell_names, code_free_names, code_local_kinds;
+	int kinds_in_cell; /* bits of a local's kind */
+	int cell_value, float_value, long_digits, bytearray_data, builtin_self, weak_referent, function_name;
+	int import_lock;      /* counted from interpreter_modules, since the target publishes only that */
+	int thread_join_lock; /* a weak reference to the lock that the thread releases as it ends */
+
 	/* From 3.13: which of the above the target publishes, and where in its _Py_DebugOffsets. */
 	struct {
 		uint16_t field, position;

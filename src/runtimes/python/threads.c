@@ -110,6 +110,12 @@ static uint64_t gil_of(struct reader *reader, uint64_t interpreter)
 				   : read_word(reader, interpreter, layout->interpreter_gil);
 }
 
+uint64_t gil_address(struct reader *reader, uint64_t interpreter)
+{
+	return reader->layout->gil_size ? gil_of(reader, interpreter)
+					: reader->symbols[SYMBOL_CURRENT_THREAD];
+}
+
 uint64_t gil_holder(struct reader *reader, uint64_t interpreter)
 {
 	if (reader->symbols[SYMBOL_CURRENT_THREAD])

@@ -28,4 +28,7 @@ void threads_list_names(struct reader *reader, struct table *names);
 /* The thread state that holds the GIL which `interpreter` uses, or 0. */
 uint64_t gil_holder(struct reader *reader, uint64_t interpreter);
 
+/* Tells one GIL from another. */
+uint64_t gil_address(struct reader *reader, uint64_t interpreter);
+
 bool gil_is_awaited_in(struct reader *reader, uint64_t interpreter, const struct system_call *call);

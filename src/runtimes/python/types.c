@@ -1,4 +1,4 @@
-#include "census/types.h"
+#include "runtimes/python/types.h"
 
 #include "base/text.h"
 #include "runtimes/python/dict.h"
@@ -180,10 +180,33 @@ bool types_believe_count(struct types *types, uint64_t count)
 	       !types_find(types, type_of(types->reader, count));
 }
 
+/* Without the GIL an object has one count for the thread that owns it, and one for all others. */
+static bool has_references(struct reader *reader, uint64_t object)
+{
+	enum { OWN_COUNT_AT = 12, SHARED_COUNT_AT = 16, SHARED_FLAG_BITS = 2 };
+	return read_int(reader, object, OWN_COUNT_AT) ||
+	       read_word(reader, object, SHARED_COUNT_AT) >> SHARED_FLAG_BITS;
+}
+
+bool types_is_instance(struct types *types, uint64_t object, const char *name)
+{
+	struct python_type *type = types_of_object(types, object);
+	type = type ? types_listed(types, type, object) : NULL;
+	for (int i = 0; type && i < BASE_LIMIT; i++) {
+		if (text_equal(type->name, name))
+			return true;
+		type = types_find(types,
+				  read_word(types->reader, type->address, types->reader->layout->type_base));
+	}
+	return false;
+}
+
 struct python_type *types_of_object(struct types *types, uint64_t address)
 {
 	uint64_t header[2];
 	struct reader *reader = types->reader;
+	if (reader->layout->free_threaded)
+		return has_references(reader, address) ? types_find(types, type_of(reader, address)) : NULL;
 	return reader->read(reader, address, header, sizeof header) && types_believe_count(types, header[0])
 		       ? types_find(types, header[1])
 		       : NULL;

@@ -1,4 +1,4 @@
-#include "census/slots.h"
+#include "runtimes/python/slots.h"
 
 enum { WORD = sizeof(uint64_t), SLOT_LIMIT = 1 << 16 };
 

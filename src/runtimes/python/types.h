@@ -58,3 +58,6 @@ bool types_believe_count(struct types *types, uint64_t count);
 
 /* The type of the live object at `address`, or NULL. */
 struct python_type *types_of_object(struct types *types, uint64_t address);
+
+/* Is it a live instance of the type that is listed under this name, or of a subclass? */
+bool types_is_instance(struct types *types, uint64_t object, const char *name);

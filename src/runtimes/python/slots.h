@@ -1,7 +1,7 @@
 /* The slots at the end of a frame: its variables, then its stack of values, whose unused part is stale. */
 #pragma once
 
-#include "census/types.h"
+#include "runtimes/python/types.h"
 
 struct frame_slots {
 	uint64_t start, end;
