@@ -179,8 +179,11 @@ libpidprof_a_SOURCES = \
 	src/runtimes/python/codes.c src/runtimes/python/codes.h \
 	src/runtimes/python/dict.c src/runtimes/python/dict.h \
 	src/runtimes/python/frames.c src/runtimes/python/frames.h \
+	src/runtimes/python/items.c src/runtimes/python/items.h \
 	src/runtimes/python/layout.c src/runtimes/python/layout.h \
 	src/runtimes/python/line_table.c src/runtimes/python/line_table.h \
+	src/runtimes/python/literal.c src/runtimes/python/literal.h \
+	src/runtimes/python/locals.c src/runtimes/python/locals.h \
 	src/runtimes/python/lock_names.c src/runtimes/python/lock_names.h \
 	src/runtimes/python/lock_objects.c src/runtimes/python/lock_objects.h \
 	src/runtimes/python/locks.c src/runtimes/python/locks.h \
@@ -188,6 +191,7 @@ libpidprof_a_SOURCES = \
 	src/runtimes/python/number.c src/runtimes/python/number.h \
 	src/runtimes/python/page_cache.c src/runtimes/python/page_cache.h \
 	src/runtimes/python/reader.h \
+	src/runtimes/python/repr.c src/runtimes/python/repr.h \
 	src/runtimes/python/slots.c src/runtimes/python/slots.h \
 	src/runtimes/python/stacks.c src/runtimes/python/stacks.h \
 	src/runtimes/python/str.c src/runtimes/python/str.h \
@@ -221,6 +225,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/threads/wait_watch.c src/sampler/threads/wait_watch.h \
 	src/snapshot/core.c src/snapshot/core.h \
 	src/snapshot/live.c src/snapshot/live.h \
+	src/snapshot/locals.c src/snapshot/locals.h \
 	src/snapshot/seen.c src/snapshot/seen.h \
 	src/snapshot/snapshot.c src/snapshot/snapshot.h \
 	src/snapshot/waits/deadlocks.c src/snapshot/waits/deadlocks.h \

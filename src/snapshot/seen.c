@@ -1,5 +1,7 @@
 #include "snapshot/seen.h"
 
+#include "snapshot/locals.h"
+
 #include <signal.h>
 
 void seen_thread_note_capture(struct seen_thread *thread, const struct stack_capture *capture)
@@ -10,6 +12,7 @@ void seen_thread_note_capture(struct seen_thread *thread, const struct stack_cap
 		vec_push(&frames, *frame);
 	thread->python = capture->python;
 	thread->python.frames = frames;
+	python_locals_copy(&thread->locals, &capture->locals);
 	thread->stack = capture->thread;
 	thread->registers = capture->registers;
 	thread->waits = capture->waits;
@@ -19,6 +22,7 @@ void seen_thread_note_capture(struct seen_thread *thread, const struct stack_cap
 void seen_thread_deinit(struct seen_thread *thread)
 {
 	vec_deinit(&thread->python.frames);
+	python_locals_deinit(&thread->locals);
 }
 
 void seen_threads_deinit(seen_thread_vec *threads)
@@ -82,5 +86,7 @@ void snapshot_fill(struct snapshot *snapshot, seen_thread_vec *threads, const st
 			&roles, mode, profile_stack(&snapshot->names, stacks.items[i]), &storage);
 		snapshot_set_frames(snapshot, thread,
 				    shown.count ? shown : (struct id_list){ &no_frames, 1 });
+		snapshot_set_locals(snapshot, thread, shown, &threads->items[i].python.frames,
+				    &threads->items[i].locals);
 	}
 }

@@ -18,6 +18,7 @@ struct seen_thread {
 	bool waits;
 	struct system_call call;
 	struct python_stack python;
+	python_locals locals;
 
 	struct schedstat totals; /* of a live thread, at that time */
 };

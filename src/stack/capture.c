@@ -8,6 +8,7 @@ void stack_capture_deinit(struct stack_capture *capture)
 {
 	stack_copy_deinit(&capture->stack);
 	vec_deinit(&capture->python.frames);
+	python_locals_deinit(&capture->locals);
 	vec_deinit(&capture->kernel);
 }
 
@@ -25,6 +26,8 @@ void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 	spans[0].start -= space->arch->red_zone_bytes;
 	stack_copy_take(&capture->stack, space, spans);
 	python_stack_take(python_subject_of(thread), thread_pointer, call, &capture->python);
+	if (thread->process->walker->reads_locals)
+		python_locals_take(python_subject_of(thread), &capture->python, &capture->locals);
 }
 
 static const struct native_stack *unwind_native(struct stack_capture *capture, bool may_read_target)

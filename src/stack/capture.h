@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "runtimes/python/locals.h"
 #include "stack/walker.h"
 
 enum register_source {
@@ -22,6 +23,7 @@ struct stack_capture {
 	struct system_call call; /* that it waits in */
 	struct stack_copy stack;
 	struct python_stack python;
+	python_locals locals;
 	kernel_stack kernel; /* filled by the caller, or empty */
 };
 

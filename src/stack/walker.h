@@ -13,6 +13,7 @@ struct stack_walker {
 	struct pythons pythons;
 	struct kernel_names kernel;
 	struct table locks, files; /* that threads have waited for; see wait_object.h */
+	bool reads_locals;         /* of Python frames, which lengthens the pause */
 	/* The results of the latest stack_capture_unwind. */
 	struct native_stack native;
 	word_vec raw; /* see raw_stack.h */

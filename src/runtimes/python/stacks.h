@@ -12,6 +12,7 @@ struct pythons {
 	struct code_store store;
 	struct page_cache cache;
 	uint64_t walks;
+	int64_t locals_ns; /* spent on reading variables */
 };
 
 struct python_process {
