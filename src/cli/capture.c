@@ -83,6 +83,7 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 		.engine = options->sampling.engine,
 		.kernel_frames = options->sampling.kernel_frames,
 		.stop_all = options->sampling.stop_all,
+		.reads_locals = options->dump.locals,
 		.subprocesses = target->subprocesses,
 		.own_child = capture->child,
 	};
