@@ -52,7 +52,7 @@ def waits_in(python, scene):
     with at_rest(python, "python_locks.py", scene) as target:
         threads, deadlocks = dump(target.pid)
     names = {thread["tid"]: name for name, thread in threads.items()}
-    waits = {name: thread["waits_for"] for name, thread in threads.items() if thread["syscall"] == "futex"}
+    waits = {name: thread["waits_for"] for name, thread in threads.items() if thread.get("syscall") == "futex"}
     return ({name: (wait["kind"], wait.get("name"), names.get(wait.get("holder"), wait.get("holder")))
              for name, wait in waits.items()}, [sorted(names[tid] for tid in cycle) for cycle in deadlocks])
 
@@ -65,6 +65,8 @@ def test_two_rlocks_make_a_deadlock(python):
 
 def test_each_kind_of_lock_has_its_name_and_holder(python):
     assert waits_in(python, "kinds") == ({
+        "pure": ("RLock", "pure_lock", "MainThread"),
+        "simple": ("Queue", "simple_jobs", None),
         "global": ("Lock", "plain_lock", None),
         "attribute": ("RLock", "self.guard", "MainThread"),
         "slot": ("Lock", "slotted.latch", None),
@@ -77,6 +79,10 @@ def test_each_kind_of_lock_has_its_name_and_holder(python):
         "semaphore": ("Semaphore", "seats", None),
         "join": ("join", None, "sleeper"),
     }, [])
+
+
+def test_an_exit_that_waits_for_a_thread_names_it(python):
+    assert waits_in(python, "shutdown") == ({"MainThread": ("join", None, "lingerer")}, [])
 
 
 def test_a_wait_with_a_timeout_is_no_deadlock(python):
@@ -104,7 +110,7 @@ def test_the_gil_has_its_holder(python):
         def starved_wait():
             """It wakes every few milliseconds, and so may be caught running."""
             thread = dump(target.pid)[0]["starved"]
-            return thread["syscall"] == "futex" and thread.get("waits_for")
+            return thread.get("syscall") == "futex" and thread.get("waits_for")
 
         wait = wait_until(starved_wait, "a wait for the GIL")
     assert (wait["kind"], wait["holder"]) == ("GIL", target.pid)

@@ -15,6 +15,7 @@ except ImportError:
 journal_lock, accounts_lock = threading.RLock(), threading.RLock()
 plain_lock, decoy_lock = threading.Lock(), threading.RLock()
 finished, changed, jobs, seats = threading.Event(), threading.Condition(), queue.Queue(), threading.Semaphore(0)
+pure_lock, simple_jobs = threading._RLock(), getattr(queue, "SimpleQueue", queue.Queue)()
 
 
 class Ledger(object):
@@ -54,7 +55,7 @@ def kinds():
     ledger, slotted, private = Ledger(), Slotted(), threading.Lock()
     slotted.latch = threading.Lock()
     nameless = [threading.RLock()]
-    for lock in ledger.guard, slotted.latch, private, plain_lock, decoy_lock, nameless[0]:
+    for lock in ledger.guard, slotted.latch, private, plain_lock, decoy_lock, pure_lock, nameless[0]:
         lock.acquire()
     go = threading.Event()
 
@@ -69,13 +70,20 @@ def kinds():
     waits = {"global": beside_a_decoy, "attribute": ledger.post, "slot": lambda: slotted.latch.acquire(),
              "cell": lambda: private.acquire(), "nameless": lambda: nameless[0].acquire(),
              "event": lambda: finished.wait(), "condition": at_condition, "queue": lambda: jobs.get(),
-             "semaphore": lambda: seats.acquire(), "join": lambda: sleeper.join()}
+             "semaphore": lambda: seats.acquire(), "join": lambda: sleeper.join(),
+             "pure": lambda: pure_lock.acquire(), "simple": lambda: simple_jobs.get()}
     for name, wait in waits.items():
         start_thread(wait, name)
     start_thread(lambda: (go.wait(), journal_lock.acquire()), "orphaned")
     # This one ends while it holds the lock. It starts last, so that no other thread is given its pthread_t.
     start_thread(lambda: journal_lock.acquire()).join()
     go.set()
+
+
+def shutdown():
+    threading.Thread(target=sleep, name="lingerer").start()
+    ready()
+    sys.exit()
 
 
 def timed():

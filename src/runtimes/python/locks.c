@@ -116,6 +116,23 @@ static struct lock_object find_object(struct types *types, const python_frames *
 	return lock;
 }
 
+/* 3.6 exports nothing of its GIL, and a program that links it in may wait on static variables of its own. */
+static bool is_surely_gil(struct reader *reader, uint64_t interpreter, const struct system_call *call)
+{
+	enum { WORD = sizeof(uint64_t), REACH_BYTES = 256 };
+	if (!gil_is_awaited_in(reader, interpreter, call))
+		return false;
+	if (reader->layout->version != 306)
+		return true;
+	/* The GIL's own note of its last holder lies beside its condition variable. */
+	uint64_t holder = gil_holder(reader, interpreter), futex = call->arguments[0] / WORD * WORD;
+	for (int offset = -REACH_BYTES; holder && offset <= REACH_BYTES; offset += WORD)
+		if (at_offset(futex, offset) != reader->symbols[SYMBOL_CURRENT_THREAD] &&
+		    read_word(reader, futex, offset) == holder)
+			return true;
+	return false;
+}
+
 static bool is_futex_wait(const struct system_call *call)
 {
 	int operation = (int)call->arguments[1] & FUTEX_CMD_MASK;
@@ -137,7 +154,7 @@ bool python_wait_find(struct python_subject subject, const struct python_stack *
 	uint64_t interpreter = state ? read_word(reader, state, reader->layout->thread_interpreter)
 				     : main_interpreter(reader);
 	struct lock_object lock;
-	if (gil_is_awaited_in(reader, interpreter, call)) {
+	if (is_surely_gil(reader, interpreter, call)) {
 		/* The futex has a timeout, but the thread only goes back to waiting. */
 		lock = (struct lock_object){ gil_address(reader, interpreter), "GIL",
 					     read_word(reader, gil_holder(reader, interpreter),
