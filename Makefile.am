@@ -233,6 +233,7 @@ libpidprof_a_SOURCES = \
 	src/snapshot/waits/inquiry.c src/snapshot/waits/inquiry.h \
 	src/snapshot/waits/libc_locks.c src/snapshot/waits/libc_locks.h \
 	src/snapshot/waits/lock_wait.c src/snapshot/waits/lock_wait.h \
+	src/snapshot/waits/stillness.c src/snapshot/waits/stillness.h \
 	src/snapshot/waits/timeout.c src/snapshot/waits/timeout.h \
 	src/snapshot/waits/waits.c src/snapshot/waits/waits.h \
 	src/space/backend.h \

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from support import TARGETS, build, need, pidprof, record, refusal, running, state, thread_files, wait_until
+from support import TARGETS, build, need, pidprof, record, refusal, run, running, state, thread_files, wait_until
 
 STRIPPED_STATIC = ["-static", "-s"]
 
@@ -78,6 +78,55 @@ def test_the_deadlock_comes_first_in_words():
         'Deadlock: "left" waits for mutex second_lock, held by "right",',
         '          which waits for mutex first_lock, held by "left". 1 more thread waits behind them.']
     assert re.findall(r'^Thread \d+ "(\w+)"', text, re.M) == ["left", "right", "bystander", "lock_waits"]
+
+
+def test_a_thread_that_is_stopped_for_its_registers_keeps_its_holder():
+    with running(build("lock_waits.c", "-O0"), "normal cycle") as target:
+        for _ in range(20):
+            assert_cycle(settled_dump(target.pid))
+
+
+def test_a_cycle_through_the_gil():
+    script = """
+import ctypes, threading
+keeping_gil, releasing_gil, mutex = ctypes.PyDLL(None), ctypes.CDLL(None), ctypes.create_string_buffer(64)
+locked = threading.Event()
+def right():
+    releasing_gil.pthread_mutex_lock(mutex)
+    locked.set()
+    while True:
+        pass
+def left():
+    locked.wait()
+    print("ready", flush=True)
+    keeping_gil.pthread_mutex_lock(mutex)
+for body in left, right:
+    threading.Thread(target=body, name=body.__name__).start()
+"""
+    with running("/usr/bin/python3", "-c", script) as target:
+        threads = assert_cycle(wait_until(lambda: (found := dump(target.pid))["deadlocks"] and found, "the deadlock"))
+    assert threads["right"]["waits_for"]["kind"] == "GIL"
+
+
+def test_python_locks_and_locals_in_a_core_file():
+    script = """
+import threading
+def take_both(first, second, order):
+    with first:
+        both_hold.wait()
+        second.acquire()
+a, b, both_hold = threading.RLock(), threading.RLock(), threading.Barrier(3)
+threading.Thread(target=take_both, args=(a, b, "/orders/7"), name="left").start()
+threading.Thread(target=take_both, args=(b, a, 8), name="right").start()
+both_hold.wait()
+print("ready", flush=True)
+"""
+    with running("/usr/bin/python3", "-c", script) as target:
+        await_rest(target.pid)
+        run(need("gcore"), "-o", "core", target.pid)
+    threads = assert_cycle(dump("--locals", "--core", f"core.{target.pid}"))
+    assert [frame["locals"]["order"] for frame in threads["left"]["frames"] if frame["function"] == "take_both"] == \
+        ["'/orders/7'"]
 
 
 def test_ids_in_a_container_are_translated():

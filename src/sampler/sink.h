@@ -105,9 +105,8 @@ struct sample_sink {
 			      const struct thread_report *report);
 	void (*forget_thread)(sink_state thread);
 	/* The rest may be NULL. */
-	/* What lies behind the thread's latest observation, and its totals at the time. */
-	void (*note_capture)(sink_state *thread, const struct stack_capture *capture,
-			     const struct schedstat *totals);
+	/* What lies behind the thread's latest observation. */
+	void (*note_capture)(sink_state *thread, const struct stack_capture *capture);
 	void (*report_process)(struct sample_sink *self, struct batch *batch,
 			       const struct process_report *report);
 	void (*forget_process)(sink_state process);

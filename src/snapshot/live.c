@@ -29,11 +29,9 @@ static void add_cpu_sample(struct sample_sink *sink, sink_state *thread, const s
 		sightings_of(thread)->latest = *sample;
 }
 
-static void note_capture(sink_state *thread, const struct stack_capture *capture,
-			 const struct schedstat *totals)
+static void note_capture(sink_state *thread, const struct stack_capture *capture)
 {
 	seen_thread_note_capture(&sightings_of(thread)->thread, capture);
-	sightings_of(thread)->thread.totals = *totals;
 }
 
 static void forget_thread(sink_state thread)

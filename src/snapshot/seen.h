@@ -19,8 +19,6 @@ struct seen_thread {
 	struct system_call call;
 	struct python_stack python;
 	python_locals locals;
-
-	struct schedstat totals; /* of a live thread, at that time */
 };
 
 typedef VEC(struct seen_thread) seen_thread_vec;

@@ -23,6 +23,7 @@ static int run_on_core(const struct options *options)
 	scoped(core_snapshot_deinit) struct core_snapshot source;
 	if (!core_snapshot_open(&source, target->core, target->root, &modules, &err))
 		return log_failure(&err);
+	source.walker.reads_locals = options->dump.locals;
 	scoped(snapshot_deinit) struct snapshot snapshot;
 	snapshot_init(&snapshot);
 	core_snapshot_fill(&source, &snapshot, &symbolizer, options->output.view.frames);

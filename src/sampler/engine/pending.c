@@ -58,8 +58,7 @@ static bool unwind_one(struct tick_context *context)
 				   walker->raw.count * sizeof *walker->raw.items),
 		      (uint8_t)sample->capture.python.gil);
 	if (purpose.timed && thread->timeline.sink->note_capture)
-		thread->timeline.sink->note_capture(&thread->timeline.sink_state, &sample->capture,
-						    &thread->schedstat);
+		thread->timeline.sink->note_capture(&thread->timeline.sink_state, &sample->capture);
 	tick_context_end_busy(context);
 	enum stop_risk risk = sample->risk;
 	vec_push(&context->spare, sample);

@@ -9,6 +9,10 @@ struct waiter {
 	struct seen_thread *seen;
 	struct snapshot_thread *thread;
 	const struct snapshot_process *process;
+	/* See stillness.h. */
+	const struct process *live;
+	bool was_in_call;
+	struct schedstat totals;
 };
 
 struct inquiry {
@@ -19,6 +23,11 @@ struct inquiry {
 	struct open_files open_files;
 	struct sockets sockets;
 };
+
+static inline bool waiter_is_blocked(const struct waiter *waiter)
+{
+	return waiter->seen->stack && waiter->seen->waits && waiter->seen->observation.state > STATE_QUEUED;
+}
 
 static inline const struct space *waiter_space(const struct waiter *waiter)
 {

@@ -107,6 +107,7 @@ static void explain_gil(struct inquiry *inquiry, const struct waiter *waiter, st
 		wait->holder = 0;
 		wait->holder_name = snapshot_text(inquiry->snapshot, "");
 	}
+	wait->ends_only_by_holder = held;
 	/* Its waiters wake as often, but only to ask again. */
 	wait->timeout_ns = NO_TIMEOUT;
 }

@@ -3,6 +3,7 @@
 #include "snapshot/waits/deadlocks.h"
 #include "snapshot/waits/descriptor_wait.h"
 #include "snapshot/waits/lock_wait.h"
+#include "snapshot/waits/stillness.h"
 #include "snapshot/waits/timeout.h"
 
 #include <sys/wait.h>
@@ -14,14 +15,12 @@ static void explain_child(struct inquiry *inquiry, const struct waiter *waiter, 
 	pid_t wanted = by_kind ? (pid_t)call->arguments[1] : (pid_t)call->arguments[0];
 	bool any = by_kind ? (int)call->arguments[0] == P_ALL : wanted == -1,
 	     one = by_kind ? (int)call->arguments[0] == P_PID : wanted > 0;
-	struct process process;
 	scoped_vec pid_vec children = { 0 };
 	wait->kind = "child";
-	if (!inquiry->live || !process_open(&process, waiter->process->pid))
+	if (!inquiry->live)
 		return;
 	if (any || one)
-		process_list_all_children(&process, &children);
-	process_close(&process);
+		process_list_all_children(waiter->live, &children);
 	pid_t child = any && children.count == 1 ? children.items[0] : 0;
 	struct status status, own;
 	/* A child in a deeper PID namespace has yet another id there. */
@@ -51,7 +50,7 @@ static void explain(struct inquiry *inquiry, const struct waiter *waiter)
 	struct seen_thread *seen = waiter->seen;
 	struct snapshot_wait *wait = &waiter->thread->wait;
 	*wait = unknown_wait(inquiry);
-	if (!seen->stack || !seen->waits || seen->observation.state <= STATE_QUEUED)
+	if (!waiter_is_blocked(waiter))
 		return;
 	/* The arguments are still those of the call that pidprof's own stop interrupted. */
 	if (seen->call.kind == CALL_restart_syscall && seen->observation.syscall != NO_SYSCALL)
@@ -68,59 +67,44 @@ static void explain(struct inquiry *inquiry, const struct waiter *waiter)
 	wait->ends_only_by_holder &= !inquiry->live || seen->observation.state == STATE_SLEEPING;
 }
 
-/* A thread that has been woken has the same totals until it runs, so it must be seen asleep too. */
-static bool is_still_blocked(const struct process *process, const struct seen_thread *seen)
+/* The lock or descriptor of a thread that has moved on may be another by now. */
+static void forget_holder(struct inquiry *inquiry, struct snapshot_wait *wait)
 {
-	scoped(thread_files_deinit) struct thread_files files;
-	thread_files_init(&files, process, seen->identity.tid);
-	struct schedstat totals;
-	return thread_locate(&files, &(struct system_call){ 0 }, &(struct registers){ 0 }) ==
-		       THREAD_BLOCKED &&
-	       thread_read_schedstat(&files, &totals) && schedstat_equal(&totals, &seen->totals);
-}
-
-/* The lock or descriptor of a thread that has moved on may be another by now. The GIL's waiters never rest.
- */
-static void confirm_process(struct inquiry *inquiry, struct snapshot_process *shown,
-			    const struct seen_thread *seen)
-{
-	struct process process;
-	bool is_open = process_open(&process, shown->pid);
-	for (size_t i = 0; i < shown->threads.count; i++) {
-		struct snapshot_wait *wait = &shown->threads.items[i].wait;
-		if (!wait->kind || (is_open && is_still_blocked(&process, &seen[i])))
-			continue;
-		struct snapshot_wait known = unknown_wait(inquiry);
-		wait->ends_only_by_holder = false;
-		if (strcmp(wait->kind, "GIL") == 0)
-			continue;
-		known.kind = wait->kind;
-		known.address = wait->address;
-		known.descriptor = wait->descriptor;
-		known.name = wait->address ? wait->name : known.name;
-		*wait = known;
-	}
-	shown->is_whole = is_open && process_count_threads(&process) == shown->threads.count;
-	if (is_open)
-		process_close(&process);
+	struct snapshot_wait known = unknown_wait(inquiry);
+	known.kind = wait->kind;
+	known.address = wait->address;
+	known.descriptor = wait->descriptor;
+	known.name = wait->address ? wait->name : known.name;
+	*wait = known;
 }
 
 void snapshot_find_waits(struct snapshot *snapshot, seen_thread_vec *threads,
 			 struct stack_symbolizer *symbolizer, bool live)
 {
 	struct inquiry inquiry = { snapshot, symbolizer, .live = live };
-	vec_each (process, &snapshot->processes)
+	size_t count = snapshot->processes.count;
+	scoped_free struct process *processes = allocate(count, sizeof *processes);
+	for (size_t i = 0; i < count; i++) {
+		struct snapshot_process *process = &snapshot->processes.items[i];
+		if (!live || !process_open(&processes[i], process->pid))
+			processes[i].tasks = -1;
 		vec_each (thread, &process->threads) {
-			struct waiter waiter = { &threads->items[inquiry.waiters.count], thread, process };
+			struct waiter waiter = { &threads->items[inquiry.waiters.count], thread, process,
+						 .live = &processes[i] };
 			vec_push(&inquiry.waiters, waiter);
 		}
+	}
+	if (live)
+		stillness_begin(&inquiry);
 	vec_each (waiter, &inquiry.waiters)
 		explain(&inquiry, waiter);
-	const struct seen_thread *first = threads->items;
-	vec_each (process, &snapshot->processes) {
-		if (live)
-			confirm_process(&inquiry, process, first);
-		first += process->threads.count;
+	vec_each (waiter, &inquiry.waiters)
+		if (live && waiter->thread->wait.kind && !stillness_holds(waiter))
+			forget_holder(&inquiry, &waiter->thread->wait);
+	for (size_t i = 0; i < count; i++) {
+		struct snapshot_process *process = &snapshot->processes.items[i];
+		process->is_whole = process_count_threads(&processes[i]) == process->threads.count;
+		process_close(&processes[i]);
 	}
 	snapshot_find_deadlocks(snapshot);
 	vec_deinit(&inquiry.waiters);

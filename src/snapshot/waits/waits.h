@@ -4,8 +4,7 @@
 #include "snapshot/seen.h"
 
 /*
- * After snapshot_fill, with the same threads. Nothing is stopped for it. A `live` thread that has run since
- * its stack was read gets no holder, so the threads of a cycle were all blocked at once, with each lock held.
+ * After snapshot_fill, with the same threads. Nothing is stopped for it; see stillness.h.
  */
 void snapshot_find_waits(struct snapshot *snapshot, seen_thread_vec *threads,
 			 struct stack_symbolizer *symbolizer, bool live);
