@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -141,7 +142,7 @@ def test_perf_gives_each_interval_its_own_samples():
         pidprof("--engine", "perf", "-r", 1000, "-d", "0.9", "--every", "300ms", "-o", "part.stats", target.pid)
     parts = [path.read_text() for path in Path().glob("part*.stats")]
     assert len(parts) >= 3 and sum(int(re.search(r"(\d+) ticks", text)[1]) for text in parts) in range(890, 902)
-    assert sum(" half " in text for text in parts) >= 3
+    assert all(" half " in text for text in parts if int(re.search(r"(\d+) ticks", text)[1]) > 50)
 
 
 def test_lost_records_are_counted():
@@ -181,9 +182,37 @@ def test_perf_follows_an_exec():
 def test_short_lived_children_add_up(engine):
     need_engine(engine)
     script = "for i in $(seq 150); do awk 'BEGIN { for (i = 0; i < 1000 * '$i'; i++) s += i }'; done; times >&2"
-    done = pidprof("--engine", engine, "-s", *SAVE, "--", "bash", "-c", script)
+    done = pidprof("--engine", engine, "-s", "-r", 1000, *SAVE, "--", "bash", "-c", script)
     truth = sum(60 * int(minutes) + float(seconds) for minutes, seconds in re.findall(r"(\d+)m([\d.]+)s", done.stderr))
     assert Stacks.read("p.folded").total() / 1e6 == pytest.approx(truth, abs=0.05)
+    assert Stacks.read("p.folded").share("[short-lived children]") < 50
+
+
+def test_a_child_that_ended_before_the_capture_does_not_count():
+    script = ("import os, sys\nif not os.fork():\n    sum(range(30000000))\n    os._exit(0)\n"
+              "os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOWAIT)\n"
+              "for line in 'ab':\n    print('ready', flush=True)\n    input()\n    line == 'a' and os.wait()")
+    with running("/usr/bin/python3", "-c", script) as target:
+        with sampling("-s", "--by", "cpu", *SAVE, target.pid) as profiler:
+            order(target, "")
+            finish(profiler)
+    assert Stacks.read("p.folded").total() < 50_000
+
+
+def test_an_ending_capture_leaves_no_late_thread_stopped():
+    """On a crowded CPU a stop comes long after the request, and so often after the signal."""
+    def stopped():
+        return {tid for tid, text in thread_files(target.pid, "stat").items() if text.rpartition(")")[2][1] == "t"}
+
+    with running(*on_one_cpu(), build("spinners.c"), "with calls", 6) as target:
+        for _ in range(25):
+            with sampling("--engine", "ptrace", "-r", 300, *SAVE, target.pid) as profiler:
+                await_ticks(profiler, 30)
+                profiler.send_signal(signal.SIGINT)
+                while profiler.poll() is None:
+                    if held := stopped():
+                        time.sleep(0.1)
+                        assert not held & stopped()
 
 
 def test_auto_stays_with_ptrace_for_steady_work():
@@ -228,8 +257,8 @@ def test_too_few_descriptors_for_perf_events_stop_no_thread():
     need_perf_events()
     with running(build("dozers.c"), 100) as target:
         done = run(need("prlimit"), "--nofile=64:64", PIDPROF, "--engine", "perf", "-d", 1, "-o", "-", target.pid,
-                   status=None)
-    assert "raise ulimit -n" in done.stderr and "stops" not in done.stdout
+                   status=1)
+    assert "raise ulimit -n" in done.stderr and not done.stdout
 
 
 def test_an_unknown_engine():

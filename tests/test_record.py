@@ -62,6 +62,11 @@ def test_a_long_wait_is_not_blamed_for_the_work_after_it():
     assert stacks.share("call_free") > 90 and stacks.share("epoll_wait") < 30
 
 
+def test_a_short_wait_is_not_blamed_for_brief_work_after_it():
+    with running(build("rhythms.c"), "briefly_call_free") as target:
+        assert record(target.pid, "--engine", "ptrace", seconds=3, rate=1000).share("epoll_wait") < 30
+
+
 @pytest.mark.parametrize("rhythm", ["shallow", "handled"])
 def test_work_that_leaves_the_waits_frames_in_place_is_seen(rhythm):
     with running(build("rhythms.c"), rhythm) as target:

@@ -37,7 +37,7 @@ static bool take_real_time(void)
 bool priority_claim(void)
 {
 	prctl(PR_SET_TIMERSLACK, 1);
-	/* As chrt gives, to outrank a target that fills every CPU with real-time threads. */
+	/* Keep a priority that chrt has given: it may be needed to outrank real-time threads on every CPU. */
 	struct sched_param given;
 	if (sched_getparam(0, &given) == 0 && given.sched_priority > 0)
 		return false;

@@ -82,6 +82,7 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 		.duration_ns = options->timing.duration_ns,
 		.engine = options->sampling.engine,
 		.kernel_frames = options->sampling.kernel_frames,
+		.one_instant = options->sampling.one_instant,
 		.stop_all = options->sampling.stop_all,
 		.subprocesses = target->subprocesses,
 		.own_child = capture->child,
@@ -162,12 +163,18 @@ void capture_note_omissions(struct capture *capture, const struct batch *batch, 
 
 static void note_sampling_limits(const struct batch *batch, struct profile *profile)
 {
+	const char *remedy = *batch->perf_refusal.text      ? batch->perf_refusal.text
+			     : batch->unplaced_for_priority ? "run as root"
+			     : batch->unplaced_native       ? "use --engine perf"
+							    : "";
 	if (batch->met_unplaced)
 		profile_add_note(
 			profile,
-			"[unplaced] is CPU time of threads that moved on before they could be stopped; %s",
-			*batch->perf_refusal.text ? batch->perf_refusal.text
-						  : "run as root, or for native code use --engine perf");
+			"[unplaced] is CPU time of threads that moved on before they could be stopped%s%s",
+			*remedy ? "; " : "", remedy);
+	if (batch->met_ignored_children)
+		profile_add_note(profile, "a process ignores SIGCHLD, so the kernel keeps no account of its "
+					  "ended children; what they used between ticks is missing");
 	if (batch->partial_ticks > batch->facts.ticks / 4)
 		profile_add_note(profile,
 				 "so many threads were waking that each tick read only some of them; their "

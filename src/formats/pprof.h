@@ -15,6 +15,7 @@ static const struct saved_fact {
 	{ "rate_hz", offsetof(struct capture_facts, rate_hz) },
 	{ "ticks", offsetof(struct capture_facts, ticks) },
 	{ "missed_ticks", offsetof(struct capture_facts, missed_ticks) },
+	{ "quiet_ticks", offsetof(struct capture_facts, quiet_ticks) },
 	{ "pauses", offsetof(struct capture_facts, pauses) },
 	{ "pause_total_ns", offsetof(struct capture_facts, pause_total_ns) },
 	{ "pause_worst_ns", offsetof(struct capture_facts, pause_worst_ns) },

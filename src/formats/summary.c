@@ -24,18 +24,27 @@ static void add_engine(summary *lines, const struct profile *profile)
 	scoped_free char *lost = facts->lost_records
 					 ? text_format(", %" PRId64 " records lost", facts->lost_records)
 					 : text_copy("");
+	scoped_free char *read = facts->quiet_ticks
+					 ? text_format("; threads were read at %" PRId64 " of the ticks",
+						       facts->ticks - facts->quiet_ticks)
+					 : text_copy("");
 	add(lines, "Engine",
-	    text_format("%s; %" PRId64 " CPU sample%s%s", profile_text(profile, profile->engine),
-			facts->cpu_samples, facts->cpu_samples == 1 ? "" : "s", lost));
+	    text_format("%s; %" PRId64 " CPU sample%s%s%s", profile_text(profile, profile->engine),
+			facts->cpu_samples, facts->cpu_samples == 1 ? "" : "s", lost, read));
 }
 
 static void add_usage(summary *lines, const struct capture_facts *facts)
 {
 	if (!facts->accounted_ns || facts->accounted_ns != facts->duration_ns)
 		return;
+	/* The kernel gives these times in hundredths of a second. */
+	scoped_free char *times =
+		facts->duration_ns < 100 * MILLISECOND
+			? text_copy("")
+			: text_format("user %s, system %s; ", time_text(facts->user_ns).text,
+				      time_text(facts->system_ns).text);
 	add(lines, "Usage",
-	    text_format("user %s, system %s; page faults: %" PRId64 " minor, %" PRId64 " major",
-			time_text(facts->user_ns).text, time_text(facts->system_ns).text, facts->minor_faults,
+	    text_format("%spage faults: %" PRId64 " minor, %" PRId64 " major", times, facts->minor_faults,
 			facts->major_faults));
 }
 

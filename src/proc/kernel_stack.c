@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <fnmatch.h>
 
 enum { SYMBOLS_LIMIT_BYTES = 256 << 20, STACK_LIMIT_BYTES = 64 << 10 };
 
@@ -61,4 +62,28 @@ bool kernel_stacks_are_readable(void)
 {
 	scoped_free char *text = file_read_text(AT_FDCWD, "/proc/thread-self/stack", STACK_LIMIT_BYTES);
 	return text;
+}
+
+static bool is_entry_code(const char *name)
+{
+	static const char *const patterns[] = {
+		"*exit_to_user*", "*irqentry_exit*", "asm_*", "*sysvec_*",       "common_interrupt",
+		"*do_syscall_64", "entry_SYSCALL*",  "el0*",  "do_notify_resume"
+	};
+	for (size_t i = 0; i < COUNT_OF(patterns); i++)
+		if (fnmatch(patterns[i], name, 0) == 0)
+			return true;
+	return false;
+}
+
+/* The kernel leaves the scheduler's own frames out, so a thread that has left its call has only the entry
+ * code's. */
+enum kernel_place kernel_stack_place(const kernel_stack *stack)
+{
+	bool leaving = stack->count, in_call = false;
+	vec_each (name, stack) {
+		leaving &= is_entry_code(*name);
+		in_call |= strstr(*name, "_sys_") != NULL;
+	}
+	return leaving ? PLACE_LEAVING_KERNEL : in_call ? PLACE_IN_CALL : PLACE_UNKNOWN;
 }

@@ -27,3 +27,8 @@ const char *kernel_name_of(const struct kernel_names *names, uint64_t address);
 bool kernel_stack_read(struct kernel_names *names, const struct thread_files *thread, kernel_stack *stack);
 
 bool kernel_stacks_are_readable(void);
+
+enum kernel_place { PLACE_UNKNOWN, PLACE_IN_CALL, PLACE_LEAVING_KERNEL };
+
+/* Where a thread that waits for a CPU was preempted. */
+enum kernel_place kernel_stack_place(const kernel_stack *stack);

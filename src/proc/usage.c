@@ -4,6 +4,7 @@
 #include "proc/stat_line.h"
 
 #include <fcntl.h>
+#include <signal.h>
 
 bool process_read_usage(const struct process *process, struct process_usage *usage)
 {
@@ -22,6 +23,7 @@ bool process_read_usage(const struct process *process, struct process_usage *usa
 		  (int64_t)stat_line_number(&line, STAT_CHILD_MINOR_FAULTS),
 		  (int64_t)stat_line_number(&line, STAT_CHILD_MAJOR_FAULTS) },
 		(pid_t)stat_line_number(&line, STAT_PARENT),
+		stat_line_number(&line, STAT_IGNORED_SIGNALS) >> (SIGCHLD - 1) & 1,
 	};
 	return true;
 }

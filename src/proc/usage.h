@@ -11,6 +11,7 @@ struct process_usage {
 	struct usage own;      /* of its threads, the ended ones too */
 	struct usage children; /* of those that it has waited for, with their own such children */
 	pid_t parent;
+	bool ignores_children; /* so they are reaped at once, and never get into `children` */
 };
 
 /* Works until the process has been reaped, and then leaves `usage` as it was. */

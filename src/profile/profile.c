@@ -171,6 +171,7 @@ void capture_facts_add(struct capture_facts *to, const struct capture_facts *mor
 	add_saturating(&to->duration_ns, more->duration_ns);
 	add_saturating(&to->ticks, more->ticks);
 	add_saturating(&to->missed_ticks, more->missed_ticks);
+	add_saturating(&to->quiet_ticks, more->quiet_ticks);
 	add_saturating(&to->pauses, more->pauses);
 	add_saturating(&to->pause_total_ns, more->pause_total_ns);
 	add_saturating(&to->cpu_samples, more->cpu_samples);

@@ -81,6 +81,8 @@ struct column {
 struct capture_facts {
 	int64_t start_ns, duration_ns, rate_hz;
 	int64_t ticks, missed_ticks;
+	int64_t quiet_ticks; /* the ticks at which no thread was read, since none had lately changed its state
+			      */
 	int64_t pauses, pause_total_ns, pause_worst_ns;
 	int64_t cpu_samples, lost_records;
 	/* From the kernel's accounting, over `accounted_ns` of the duration. */

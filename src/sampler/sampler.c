@@ -5,6 +5,7 @@
 #include "base/rlimits.h"
 #include "base/worker.h"
 #include "sampler/engine/engine.h"
+#include "sampler/engine/pending.h"
 #include "sampler/engine/probe.h"
 #include "sampler/engine/run_state.h"
 #include "sampler/engine/stop_request.h"
@@ -34,7 +35,7 @@ struct sampler {
 	_Atomic bool has_garbage;
 	bool taking_early;
 	int done_fd;
-	bool started, sampling;
+	bool started, sampling, perf_refused;
 	pthread_t thread;
 	_Atomic enum command command;
 	sem_t answered;
@@ -98,11 +99,18 @@ static void count_ticks(struct sampler *sampler, int64_t ticks)
 	sampler->samples += ticks * (int64_t)process_tree_count_threads(&sampler->tree);
 }
 
+static void count_quiet_ticks(struct sampler *sampler, int64_t until_ns)
+{
+	int64_t quiet = schedule_pass_quiet(&sampler->schedule, until_ns);
+	sampler->context.batch.facts.quiet_ticks += quiet;
+	count_ticks(sampler, quiet);
+}
+
 static void end_batch(struct sampler *sampler, int64_t now_ns)
 {
 	struct tick_context *context = &sampler->context;
 	int64_t window_ns = MAX(now_ns - sampler->batch_start_ns, 0);
-	count_ticks(sampler, schedule_pass_quiet(&sampler->schedule, now_ns));
+	count_quiet_ticks(sampler, now_ns);
 	perf_source_read(&sampler->perf, context, &sampler->tree, now_ns);
 	process_tree_report(&sampler->tree, &context->batch, moment_at(sampler, now_ns), MAX(window_ns, 1));
 	context->batch.facts.duration_ns += window_ns;
@@ -149,9 +157,8 @@ static void begin_tick(struct sampler *sampler, int64_t now_ns)
 {
 	enum { SMOOTHING = 8 };
 	struct tick_context *context = &sampler->context;
-	int64_t quiet = schedule_pass_quiet(&sampler->schedule, now_ns), last_ns = context->now.ns,
-		period_ns = SECOND / sampler->options.rate_hz;
-	count_ticks(sampler, quiet);
+	int64_t last_ns = context->now.ns, period_ns = SECOND / sampler->options.rate_hz;
+	count_quiet_ticks(sampler, now_ns);
 	context->now = moment_at(
 		sampler, schedule_take(&sampler->schedule, now_ns, &context->batch.facts.missed_ticks));
 	context->tick_span_ns +=
@@ -217,7 +224,7 @@ static int64_t finish(struct sampler *sampler, int64_t planned_ns, int64_t since
 {
 	drain(&sampler->context);
 	int64_t end_ns = clock_now() - since_ns > OVERRUN_NS ? clock_now() : planned_ns;
-	count_ticks(sampler, schedule_pass_quiet(&sampler->schedule, end_ns));
+	count_quiet_ticks(sampler, end_ns);
 	sampler->context.batch.facts.missed_ticks += schedule_skip_to(&sampler->schedule, end_ns);
 	return end_ns;
 }
@@ -230,7 +237,7 @@ static void plan_next_tick(struct sampler *sampler)
 	priority_adjust(&sampler->context.priority, took_ns);
 	schedule->due_ns =
 		MAX(schedule->due_ns, done_ns + MIN(took_ns, SECOND / sampler->options.rate_hz) / 4);
-	if (engine_is_quiet(&sampler->context))
+	if (engine_is_quiet(&sampler->context) && !sampler->options.subprocesses)
 		schedule_put_off(schedule, QUIET_SPAN_NS);
 }
 
@@ -240,13 +247,19 @@ static void sleep_until_due(struct sampler *sampler)
 	if (perf_source_is_open(&sampler->perf) && clock_now() >= sampler->perf.due_ns) {
 		tick_context_begin_busy(context);
 		perf_source_read(&sampler->perf, context, &sampler->tree, sampler->deadline_ns);
+		engine_update(context, &sampler->perf, &sampler->tree);
 		tick_context_end_busy(context);
 	}
 	int64_t due_ns = MIN(sampler->schedule.due_ns, sampler->deadline_ns);
 	if (perf_source_is_open(&sampler->perf))
 		due_ns = MIN(due_ns, sampler->perf.due_ns);
 	probe_schedule_plan(&context->probes, &context->pinning, sampler->options.rate_hz, due_ns);
-	tick_wait(context, context->probes.due_ns == NEVER ? due_ns : context->probes.due_ns);
+	pending_sleep(context, context->probes.due_ns == NEVER ? due_ns : context->probes.due_ns,
+		      SIGNAL_WAKE);
+	run_state_note_waking(context, clock_now());
+	/* A probe that is due comes first, and then sees to late threads itself. */
+	if (context->stopper.traced.count && context->woke_ns < context->probes.due_ns)
+		pending_finish(context);
 }
 
 /* Returns the time at which sampling ended. */
@@ -274,7 +287,6 @@ static int64_t sample(struct sampler *sampler, int64_t start_ns)
 	}
 }
 
-/* Even the briefest capture is to have a sample from the perf events of each running thread. */
 static void start_engine(struct sampler *sampler)
 {
 	struct tick_context *context = &sampler->context;
@@ -282,11 +294,12 @@ static void start_engine(struct sampler *sampler)
 	context->batch.facts.rate_hz = sampler->options.rate_hz;
 	context->tick_span_ns = period_ns;
 	context->now = moment_at(sampler, clock_now());
-	bool is_instant = sampler->options.duration_ns < MICROSECOND;
-	if (is_instant)
+	run_state_open(context);
+	if (sampler->options.one_instant)
 		sampler->perf.wanted_stack_bytes = PERF_MOST_STACK_BYTES;
 	engine_update(context, &sampler->perf, &sampler->tree);
-	if (perf_source_is_open(&sampler->perf) && is_instant) {
+	/* Its one tick is to have a sample from the perf events of each running thread. */
+	if (perf_source_is_open(&sampler->perf) && sampler->options.one_instant) {
 		struct timespec nap = timespec_of(4 * period_ns);
 		nanosleep(&nap, NULL);
 	}
@@ -298,6 +311,9 @@ static void *run(void *argument)
 	pthread_setname_np(pthread_self(), "pidprof sampler");
 	process_tree_begin(&sampler->tree, moment_at(sampler, clock_now()));
 	start_engine(sampler);
+	sampler->perf_refused = *sampler->context.choice.refusal.text;
+	if (sampler->options.engine == ENGINE_PERF)
+		sem_post(&sampler->answered);
 	process_tree_start_counting(&sampler->tree, moment_at(sampler, clock_now()));
 	priority_begin(&sampler->context.priority, process_tree_count_threads(&sampler->tree));
 	int64_t start_ns = clock_now();
@@ -329,7 +345,16 @@ static void *run(void *argument)
 bool sampler_start(struct sampler *sampler, struct error *err)
 {
 	sampler->command = COMMAND_NONE;
-	return sampler->started = worker_start(&sampler->thread, run, sampler, err);
+	sampler->started = worker_start(&sampler->thread, run, sampler, err);
+	if (!sampler->started || sampler->options.engine != ENGINE_PERF)
+		return sampler->started;
+	while (sem_wait(&sampler->answered))
+		continue;
+	if (!sampler->perf_refused)
+		return true;
+	sampler_stop(sampler);
+	*err = sampler->context.choice.refusal;
+	return false;
 }
 
 static void send(struct sampler *sampler, enum command command)

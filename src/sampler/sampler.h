@@ -13,7 +13,8 @@ struct sampler_options {
 	int64_t duration_ns; /* or NEVER */
 	enum engine engine;
 	bool stop_all, subprocesses, kernel_frames;
-	bool own_child; /* pidprof started the target */
+	bool one_instant; /* for a snapshot */
+	bool own_child;   /* pidprof started the target */
 };
 
 struct sampler_progress {

@@ -36,7 +36,8 @@ static void report_thread(struct sample_sink *sink, struct batch *batch, const s
 	*report->state = NULL;
 	/* A thread stops only on its way out of the kernel, so just a perf event shows what it was doing
 	 * there. */
-	bool in_kernel = sightings->latest.in_kernel && sightings->observation.state == STATE_RUNNING;
+	bool in_kernel = report->identity.tid && sightings->latest.in_kernel &&
+			 sightings->observation.state == STATE_RUNNING;
 	if (in_kernel)
 		sightings->observation = (struct observation){ sightings->latest.stack, NO_SYSCALL,
 							       STATE_RUNNING, sightings->latest.gil };

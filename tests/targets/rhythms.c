@@ -77,6 +77,17 @@ NAMED static void *call_free(void *unused)
 	return unused;
 }
 
+/* The same, for some tens of microseconds. */
+NAMED static void *briefly_call_free(void *unused)
+{
+	for (int epoll = epoll_create1(0);;) {
+		epoll_wait(epoll, &(struct epoll_event){ 0 }, 1, 1);
+		for (int round = 0; round < 100000; round++)
+			sink = sink + 1;
+	}
+	return unused;
+}
+
 NAMED static void descend_and_wait(int epoll, int depth)
 {
 	if (depth)
@@ -129,8 +140,13 @@ int main(int argc, char **argv)
 	static const struct {
 		const char *name;
 		void *(*body)(void *);
-	} rhythms[] = { { "periodic", periodic },   { "bursts", bursts },   { "calls", calls },
-			{ "call_free", call_free }, { "shallow", shallow }, { "handled", handled } };
+	} rhythms[] = { { "periodic", periodic },
+			{ "bursts", bursts },
+			{ "calls", calls },
+			{ "call_free", call_free },
+			{ "shallow", shallow },
+			{ "handled", handled },
+			{ "briefly_call_free", briefly_call_free } };
 	for (size_t i = 0; argc > 1 && i < sizeof rhythms / sizeof *rhythms; i++)
 		if (!strcmp(argv[1], rhythms[i].name))
 			pthread_setname_np(start_thread(rhythms[i].body, NULL), "worker");

@@ -13,7 +13,7 @@ static int run(struct options *options)
 {
 	/* The first tick is always taken, however short the capture. */
 	options->timing.duration_ns = 1;
-	options->sampling.stop_all = true;
+	options->sampling.stop_all = options->sampling.one_instant = true;
 	options->sampling.rate_hz = KERNEL_FRAMES_RATE_HZ;
 
 	struct error err;

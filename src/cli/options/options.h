@@ -23,7 +23,7 @@ struct timing_options {
 struct sampling_options {
 	int rate_hz;
 	enum engine engine;
-	bool stop_all, kernel_frames;
+	bool stop_all, kernel_frames, one_instant;
 };
 
 struct output_options {

@@ -4,6 +4,8 @@
 
 #include <math.h>
 
+#define NEAR_CHANGE_NS (50 * MILLISECOND)
+
 void accumulator_clear(struct accumulator *accumulator)
 {
 	table_deinit(&accumulator->counts);
@@ -44,9 +46,18 @@ static struct weights take_stand_in(struct accumulator *accumulator, uint32_t st
 
 void accumulator_add(struct accumulator *accumulator, const struct timed_sample *sample)
 {
-	weights_add(
-		&sums_of(accumulator, sample->observation)->weights,
-		&(struct weights){ sample->to.tick - sample->from.tick, sample->to.ns - sample->from.ns, 0 });
+	struct observation observation = sample->observation, *wait = &accumulator->last_wait;
+	if (observation.state > STATE_QUEUED) {
+		accumulator->has_waited = true;
+		*wait = observation;
+	} else if (observation.stack == STACK_OF_WAITS && accumulator->has_waited) {
+		observation =
+			runnable(wait->stack, STATE_QUEUED, wait->gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED);
+	}
+	struct sums *sums = sums_of(accumulator, observation);
+	int64_t wall_ns = sample->to.ns - sample->from.ns;
+	weights_add(&sums->weights, &(struct weights){ sample->to.tick - sample->from.tick, wall_ns, 0 });
+	sums->inexact_ns += MIN(wall_ns, NEAR_CHANGE_NS);
 }
 
 void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cpu_sample *sample)
@@ -76,6 +87,7 @@ void accumulator_merge(struct accumulator *to, const struct accumulator *from)
 	for (uint32_t id = 0; id < table_count(&from->counts); id++) {
 		struct sums *sums = sums_of(to, observation_at(from, id)), *more = sums_at(from, id);
 		weights_add(&sums->weights, &more->weights);
+		sums->inexact_ns += more->inexact_ns;
 		sums->sampled_ns += more->sampled_ns;
 		sums->untimed_ns += more->untimed_ns;
 	}
@@ -128,7 +140,7 @@ static void share_cpu_time(struct accumulator *accumulator, struct batch *batch)
 	}
 }
 
-static int64_t claim_on(const struct accumulator *accumulator, uint32_t id, uint32_t stand_in)
+static int64_t weight_for_stand_in(const struct accumulator *accumulator, uint32_t id, uint32_t stand_in)
 {
 	const struct sums *sums = sums_at(accumulator, id);
 	return stand_in == STACK_OF_CPU_SAMPLES                       ? sums->untimed_ns
@@ -145,14 +157,14 @@ static void resolve_stand_in(struct accumulator *accumulator, struct batch *batc
 	uint32_t count = table_count(&accumulator->counts);
 	int64_t whole = 0, before = 0;
 	for (uint32_t id = 0; id < count; id++)
-		whole += claim_on(accumulator, id, stand_in);
+		whole += weight_for_stand_in(accumulator, id, stand_in);
 	if (!whole)
 		weights_add(&sums_of(accumulator, runnable(batch_marker_stack(batch, MARKER_UNSAMPLED), state,
 							   GIL_UNRELATED))
 				     ->weights,
 			    &all);
 	for (uint32_t id = 0; whole && id < count; id++) {
-		int64_t claim = claim_on(accumulator, id, stand_in);
+		int64_t claim = weight_for_stand_in(accumulator, id, stand_in);
 		struct observation like = observation_at(accumulator, id);
 		if (!claim)
 			continue;
@@ -165,9 +177,11 @@ static void resolve_stand_in(struct accumulator *accumulator, struct batch *batc
 	}
 }
 
-static bool is_off_cpu(const struct accumulator *accumulator, uint32_t id)
+static int64_t inexact_off_cpu_ns(const struct accumulator *accumulator, uint32_t id)
 {
-	return observation_at(accumulator, id).state != STATE_RUNNING;
+	const struct sums *sums = sums_at(accumulator, id);
+	enum state state = observation_at(accumulator, id).state;
+	return state == STATE_RUNNING ? 0 : state == STATE_QUEUED ? sums->weights.wall_ns : sums->inexact_ns;
 }
 
 /*
@@ -179,7 +193,7 @@ static void fit_running_to_cpu_time(struct accumulator *accumulator)
 	int64_t cpu_ns = 0, others_ns = 0, before = 0;
 	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
 		cpu_ns += sums_at(accumulator, id)->untimed_ns;
-		others_ns += is_off_cpu(accumulator, id) ? sums_at(accumulator, id)->weights.wall_ns : 0;
+		others_ns += inexact_off_cpu_ns(accumulator, id);
 	}
 	if (!cpu_ns || !others_ns)
 		return;
@@ -189,7 +203,7 @@ static void fit_running_to_cpu_time(struct accumulator *accumulator)
 	running->wall_ns += missing_ns;
 	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
 		int64_t *wall_ns = &sums_at(accumulator, id)->weights.wall_ns,
-			size = is_off_cpu(accumulator, id) ? *wall_ns : 0;
+			size = inexact_off_cpu_ns(accumulator, id);
 		*wall_ns -= part_of(missing_ns, before, size, others_ns);
 		before += size;
 	}

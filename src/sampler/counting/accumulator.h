@@ -10,6 +10,8 @@ struct weights {
 
 struct sums {
 	struct weights weights;
+	int64_t inexact_ns; /* the part of its wall time that lay near a change of state, where a burst may
+			       hide */
 	int64_t sampled_ns; /* the weight of its CPU samples */
 	int64_t untimed_ns; /* the part of that which no timed sample matches */
 };
@@ -17,6 +19,8 @@ struct sums {
 struct accumulator {
 	struct table counts; /* struct observation -> struct sums */
 	int64_t cpu_samples, sampled_ns;
+	bool has_waited;
+	struct observation last_wait;
 	/* From the kernel: the CPU time to share among the CPU samples, and system time that they cannot see.
 	 */
 	int64_t cpu_ns, unseen_ns;

@@ -1,5 +1,6 @@
 #include "sampler/engine/choice.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 
 void engine_choice_count(struct engine_choice *choice, bool placed)
@@ -32,8 +33,13 @@ void engine_choice_describe(const struct engine_choice *choice, char *text, size
 	const char *link = choice->asked != ENGINE_AUTO           ? "as asked"
 			   : choice->reason && !choice->uses_perf ? "since perf events are refused, though "
 								  : "since ";
-	snprintf(text, size, "%s, %s%s%s%s", choice->uses_perf ? "perf" : "ptrace", link,
-		 choice->asked == ENGINE_AUTO ? reasons[choice->reason] : "",
+	char rate[64] = "";
+	if (choice->raised_rate_hz)
+		snprintf(rate, sizeof rate, "; %" PRId64 " Hz, to reach threads that run little",
+			 choice->raised_rate_hz);
+	snprintf(text, size, "%s, %s%s%s%s%s",
+		 choice->uses_perf || choice->asked == ENGINE_PERF ? "perf" : "ptrace", link,
+		 choice->asked == ENGINE_AUTO ? reasons[choice->reason] : "", rate,
 		 choice->user_only ? "; user time only" : "",
 		 choice->uses_perf && choice->stops_python
 			 ? "; stops for Python, whose frames perf events miss"

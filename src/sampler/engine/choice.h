@@ -20,8 +20,9 @@ struct engine_choice {
 	enum engine_reason reason;
 	bool uses_perf, user_only;
 	bool stops_python;
-	struct error refusal; /* of perf events, or "" */
-	int placed, unplaced; /* among the latest CPU samples of native code */
+	int64_t raised_rate_hz; /* of perf events, if it is not the one that was asked for */
+	struct error refusal;   /* of perf events, or "" */
+	int placed, unplaced;   /* among the latest CPU samples of native code */
 };
 
 static inline void engine_choice_give_reason(struct engine_choice *choice, enum engine_reason reason)

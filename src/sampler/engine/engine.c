@@ -18,6 +18,8 @@ static void turn_to_perf(struct tick_context *context, struct perf_source *perf,
 		/* The CPU time so far belongs to samples that could see system time. */
 		if (choice->user_only && !choice->uses_perf && context->tick_ns)
 			process_tree_report(tree, &context->batch, context->now, 0);
+		int64_t rate_hz = SECOND / perf->events.options.period_ns;
+		choice->raised_rate_hz = rate_hz > context->batch.facts.rate_hz * 11 / 10 ? rate_hz : 0;
 		choice->uses_perf = true;
 		return;
 	}
@@ -39,8 +41,11 @@ void engine_update(struct tick_context *context, struct perf_source *perf, struc
 		engine_choice_give_reason(choice, REASON_NO_PRIORITY);
 	if (perf_source_is_outgrown(perf))
 		perf_source_close(perf);
-	if (!perf_source_is_open(perf) && engine_choice_wants_perf(choice))
+	bool only_python = !tree->subprocesses && tree->processes.count &&
+			   stack_process_runs_python(&tree->processes.items[0]->stack);
+	if (!perf_source_is_open(perf) && engine_choice_wants_perf(choice) && !only_python)
 		turn_to_perf(context, perf, tree);
+	choice->uses_perf |= only_python && engine_choice_wants_perf(choice);
 	vec_each (table, &tree->processes) {
 		bool python = stack_process_runs_python(&(*table)->stack);
 		choice->stops_python |= python;
@@ -65,7 +70,7 @@ static void explain_missing_kernel_frames(const struct tick_context *context, co
 			  "there are no kernel frames; they need root, or CAP_SYS_ADMIN and CAP_SYSLOG");
 	else if (!of_blocked)
 		error_set(note, "blocked threads have no kernel frames; those need root, or CAP_SYS_ADMIN");
-	else if (!of_running)
+	else if (!of_running && (perf_source_is_open(perf) || !choice->uses_perf))
 		error_set(note, "running threads have no kernel frames; %s",
 			  choice->asked == ENGINE_PTRACE ? "those need --engine perf"
 			  : *choice->refusal.text        ? choice->refusal.text

@@ -10,7 +10,7 @@
  */
 #define SPREAD_CPU_NS (SECOND / 2)
 #define SHORTEST_CUT_PERIOD_NS (200 * MICROSECOND)
-enum { EVENTS_OF_NEW_PROCESSES = 500 };
+enum { EVENTS_OF_NEW_PROCESSES = 500, CUT_LIMIT = 50 };
 
 /* A cut period is lengthened again if it gives more samples than this in so long. */
 enum { SAMPLE_LIMIT = 1500 };
@@ -33,7 +33,8 @@ static int64_t choose_period(const struct perf_source *source, const struct tick
 			     tree->subprocesses ? EVENTS_OF_NEW_PROCESSES : 1),
 		cut_ns = (int64_t)(PERIOD_FACTOR *
 				   (double)MAX(SPREAD_CPU_NS / MAX(events, 1), SHORTEST_CUT_PERIOD_NS));
-	return MIN(MAX(cut_ns, source->wanted_period_ns), asked_period(context));
+	return MIN(MAX(MAX(cut_ns, asked_period(context) / CUT_LIMIT), source->wanted_period_ns),
+		   asked_period(context));
 }
 
 static void limit_samples(struct perf_source *source, const struct tick_context *context)
@@ -115,17 +116,13 @@ static bool is_outdated(const struct perf_source *source, const struct perf_reco
 	return false;
 }
 
-/* True if a larger copy may be had, in which case this sample is better left out. */
-static bool outgrows_copy(struct perf_source *source, const struct perf_record *sample,
-			  const struct native_stack *native)
+static void note_stack_size(struct perf_source *source, const struct perf_record *sample,
+			    const struct native_stack *native)
 {
 	uint32_t bytes = source->events.options.stack_bytes;
-	if (native->end != UNWIND_LEFT_COPY && native->end != UNWIND_SEARCHED_COPY)
-		return false;
-	if (sample->stack_bytes < bytes || bytes == PERF_MOST_STACK_BYTES)
-		return false;
-	source->wanted_stack_bytes = MIN(GROWTH * bytes, PERF_MOST_STACK_BYTES);
-	return true;
+	if ((native->end == UNWIND_LEFT_COPY || native->end == UNWIND_SEARCHED_COPY) &&
+	    sample->stack_bytes >= bytes)
+		source->wanted_stack_bytes = MIN(GROWTH * bytes, PERF_MOST_STACK_BYTES);
 }
 
 /* Another CPU wrote it, and a walk would otherwise wait for one cache line at each frame. */
@@ -157,7 +154,10 @@ static void take_sample(struct perf_source *source, struct batch *batch, struct 
 	stack_capture_unwind_bytes(capture, record->stack, record->stack_bytes);
 	if (stack_process_runs_python(&table->stack) || is_outdated(source, record, &walker->native.regions))
 		return;
-	if (outgrows_copy(source, record, &walker->native))
+	/* Until the copy has been enlarged no sample counts, or shallow stacks would get the deep ones' time.
+	 */
+	note_stack_size(source, record, &walker->native);
+	if (source->wanted_stack_bytes > source->events.options.stack_bytes)
 		return;
 	uint32_t stack = table_intern(&batch->stacks, walker->raw.items,
 				      walker->raw.count * sizeof *walker->raw.items);
@@ -199,8 +199,9 @@ void perf_source_read(struct perf_source *source, struct tick_context *context, 
 {
 	if (!perf_source_is_open(source))
 		return;
-	source->due_ns = clock_now() + MIN(perf_events_capacity_ns(&source->events) * 3 / 4,
-					   MAX(source->events.options.period_ns, READ_WITHIN_NS));
+	int64_t began_ns = clock_now();
+	source->due_ns = began_ns + MIN(perf_events_capacity_ns(&source->events) * 3 / 4,
+					MAX(source->events.options.period_ns, READ_WITHIN_NS));
 	source->mappings.count = 0;
 	vec_each (ring, &source->events.rings)
 		perf_ring_begin(ring);
@@ -211,4 +212,7 @@ void perf_source_read(struct perf_source *source, struct tick_context *context, 
 		perf_ring_end(ring);
 	}
 	limit_samples(source, context);
+	/* A real-time thread must rest, even if records are lost for it. */
+	int64_t now_ns = clock_now();
+	source->due_ns = MAX(source->due_ns, now_ns + (now_ns - began_ns) / 2);
 }

@@ -11,6 +11,11 @@ enum { CONTENTION_MEMORY = 20 };
 /* The kernel charges a running thread at least this often. */
 #define KERNEL_TICK_LIMIT_NS (10 * MILLISECOND)
 
+void run_state_open(struct tick_context *context)
+{
+	context->own_sched = open("/proc/thread-self/sched", O_RDONLY | O_CLOEXEC);
+}
+
 void run_state_note_waking(struct tick_context *context, int64_t now_ns)
 {
 	context->woke_ns = now_ns;
@@ -21,8 +26,6 @@ void run_state_note_waking(struct tick_context *context, int64_t now_ns)
 void run_state_read_own_switch(struct tick_context *context)
 {
 	struct sched_details own;
-	if (context->own_sched < 0)
-		context->own_sched = open("/proc/thread-self/sched", O_RDONLY | O_CLOEXEC);
 	if (!context->switched_in_ns && sched_file_read(context->own_sched, &own))
 		context->switched_in_ns = own.updated_ns;
 }

@@ -9,6 +9,9 @@
 
 #include "sampler/engine/tick_context.h"
 
+/* Opens the sampler's own sched file. On a kernel that has none, no thread can be probed. */
+void run_state_open(struct tick_context *context);
+
 /* Call it first thing after a sleep. */
 void run_state_note_waking(struct tick_context *context, int64_t now_ns);
 

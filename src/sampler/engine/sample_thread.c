@@ -6,6 +6,8 @@
 #include "sampler/engine/run_state.h"
 #include "sampler/engine/stop_request.h"
 
+#include <errno.h>
+
 /* A blocked thread that ran this recently is checked at each tick for having been woken. */
 #define RECENTLY_ACTIVE_NS SECOND
 
@@ -85,35 +87,66 @@ static void copy_without_stop(struct tick_context *context, struct pending_sampl
 	tick_context_end_busy(context);
 }
 
+/* With root, the kernel's stack of a displaced thread shows whether it is in a call. */
+static enum kernel_place place_of_displaced(struct tick_context *context, struct thread *thread)
+{
+	scoped_vec kernel_stack frames = { 0 };
+	if (thread->cpu == context->woke_cpu && !context->lacks_kernel_stacks)
+		context->lacks_kernel_stacks =
+			!kernel_stack_read(&thread->table->stack.walker->kernel, &thread->files, &frames) &&
+			errno != ESRCH && errno != ENOENT;
+	return kernel_stack_place(&frames);
+}
+
+/* `is_certain` tells knowledge from a verdict that only errs on the side of safety. */
+static enum wait_verdict judge_wait(struct tick_context *context, struct thread *thread,
+				    const struct thread_stat *stat, bool is_running, bool *is_certain)
+{
+	struct wait_watch *watch = &thread->wait;
+	struct schedstat totals = thread->schedstat;
+	*is_certain = true;
+	if (!wait_watch_holds(watch, &totals, stat))
+		return WAIT_LEFT;
+	if (totals.timeslices == watch->asleep.timeslices)
+		return WAIT_INSIDE;
+	enum kernel_place place = is_running ? place_of_displaced(context, thread) : PLACE_UNKNOWN;
+	if (place != PLACE_UNKNOWN)
+		return place == PLACE_IN_CALL ? WAIT_INSIDE : WAIT_LEFT;
+	*is_certain = false;
+	/* Only so many threads can be running; the rest of a long queue is not worth a nap each. */
+	if (!is_running && clock_now() - context->tick_ns >= JUDGING_NS)
+		return WAIT_INSIDE;
+	enum wait_verdict verdict =
+		wait_watch_judge(watch, &thread->files, &totals, &context->pinning, thread->cpu);
+	context->woke_ns = clock_now();
+	return verdict;
+}
+
 /* False if the thread has left the call that it slept in, and so may be stopped. */
 static bool sample_inside_wait(struct tick_context *context, struct thread *thread,
 			       const struct thread_stat *stat, struct purpose purpose)
 {
-	struct wait_watch *watch = &thread->wait;
-	if (!wait_watch_holds(watch, &thread->schedstat, stat))
+	if (!wait_watch_holds(&thread->wait, &thread->schedstat, stat))
 		return false;
-	struct pending_sample *sample =
-		tick_context_new_sample(context, thread, purpose, &watch->registers, REGISTERS_FROM_PROC);
+	struct pending_sample *sample = tick_context_new_sample(context, thread, purpose,
+								&thread->wait.registers, REGISTERS_FROM_PROC);
 	copy_without_stop(context, sample, NULL);
-	struct schedstat after = thread->schedstat;
-	enum wait_verdict verdict = wait_watch_holds(watch, &after, stat) ? WAIT_INSIDE : WAIT_LEFT;
-	/* Only so many threads can be running; the rest of a long queue is not worth a nap each. */
-	if (verdict == WAIT_INSIDE && after.timeslices != watch->asleep.timeslices &&
-	    (purpose.cpu_weight_ns || clock_now() - context->tick_ns < JUDGING_NS)) {
-		tick_context_begin_busy(context);
-		verdict = wait_watch_judge(watch, &thread->files, &after, &context->pinning, thread->cpu);
-		tick_context_end_busy(context);
-		context->woke_ns = clock_now();
+	bool is_certain;
+	tick_context_begin_busy(context);
+	enum wait_verdict verdict = judge_wait(context, thread, stat, purpose.cpu_weight_ns, &is_certain);
+	tick_context_end_busy(context);
+	if (verdict != WAIT_LEFT && !is_certain && purpose.cpu_weight_ns) {
+		observe_unplaced(context, thread, purpose.cpu_weight_ns);
+		purpose.cpu_weight_ns = sample->purpose.cpu_weight_ns = 0;
 	}
-	if (verdict != WAIT_INSIDE) {
-		vec_push(&context->spare, sample);
-		if (verdict == WAIT_UNKNOWN)
-			observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);
-		return verdict == WAIT_UNKNOWN;
-	}
+	if (verdict == WAIT_UNKNOWN && purpose.timed)
+		observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);
 	sample->begins_watch = true;
-	vec_push(&context->pending, sample);
-	return true;
+	if (verdict == WAIT_INSIDE)
+		vec_push(&context->pending, sample);
+	else
+		vec_push(&context->spare, sample);
+	return verdict != WAIT_LEFT;
 }
 
 /*
@@ -177,10 +210,12 @@ static void sample_runnable(struct tick_context *context, struct thread *thread,
 	     is_asked = thread->stop.phase == STOP_ASKED;
 	if (context->blocked_only || (thread->stop.phase != STOP_NONE && !is_asked))
 		return;
+	/* An earlier tick is still waiting for its stop. */
 	if (is_asked && (thread->request.purpose.timed || context->stop_all)) {
 		extend_request(context, thread, takes_cpu_sample);
 		return;
 	}
+	/* Probes or perf events see to its stacks. */
 	if (is_asked || (!takes_cpu_sample && !context->stop_all && thread_is_stoppable(stat))) {
 		stopper_ask_again(&thread->stop);
 		observe_without_stack(context, thread);
@@ -261,8 +296,7 @@ static bool sample_blocked(struct tick_context *context, struct thread *thread,
 	if (thread->active_ns) {
 		probe_from_now_on(context, thread);
 		context->waited_ns = context->tick_ns;
-		/* Such a call is at risk each time that the thread makes it again without being seen to wait.
-		 */
+		/* A stop can cut a transfer short, and some of the next will be under way when one comes. */
 		if (wait.cost == COST_RESULT && syscall_is_not_restartable(call->kind) &&
 		    call->kind != CALL_connect && !runs_python(thread))
 			engine_choice_give_reason(&context->choice, REASON_DISTURBED_CALL);
@@ -365,7 +399,7 @@ static void account_visit(struct tick_context *context, struct thread *thread)
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
 		return;
 	load->probed_ns += cpu_ns;
-	if (cpu_pinning_may_use(&context->pinning, thread->cpu))
+	if (can_be_probed(context, thread))
 		probe_schedule_note_cpu(&context->probes, thread->cpu);
 	if (cpu_ns < bursts * BRIEF_BURST_NS && !runs_python(thread)) {
 		load->brief_ns += cpu_ns;

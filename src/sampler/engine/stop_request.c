@@ -53,16 +53,19 @@ static void check_cpu_sample(struct tick_context *context, struct thread *thread
 	const struct request *request = &thread->request;
 	if (!purpose->cpu_weight_ns)
 		return;
-	bool could_be_probed = cpu_pinning_may_use(&context->pinning, thread->cpu);
-	if (thread->stop.state.call.number >= 0)
+	const struct system_call *call = &thread->stop.state.call;
+	bool probeable = can_be_probed(context, thread),
+	     is_wait = call->number >= 0 && syscall_stop_cost(call, 0, false) != COST_RESULT,
+	     moved_on = stop_broke_wait(&thread->stop) || (is_wait && !probeable);
+	if (call->number >= 0)
 		probe_from_now_on(context, thread);
-	if (request->displaced || !stop_broke_wait(&thread->stop)) {
+	if (!moved_on || (request->displaced && probeable)) {
 		if (!runs_python(thread))
 			engine_choice_count(&context->choice, true);
 		return;
 	}
 	/* It ran on into a wait. Probes will take its later samples, if they can. */
-	if (!could_be_probed)
+	if (!probeable)
 		observe_unplaced(context, thread, purpose->cpu_weight_ns);
 	purpose->cpu_weight_ns = 0;
 }

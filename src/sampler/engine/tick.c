@@ -119,7 +119,6 @@ void tick_wait(struct tick_context *context, int64_t deadline_ns)
 {
 	pending_sleep(context, deadline_ns, SIGNAL_WAKE);
 	run_state_note_waking(context, clock_now());
-	/* A probe that is due must not wait for a late thread. */
-	if (context->stopper.traced.count && context->woke_ns < context->probes.due_ns)
+	if (context->stopper.traced.count)
 		pending_finish(context);
 }

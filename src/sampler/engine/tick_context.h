@@ -55,8 +55,9 @@ struct tick_context {
 	struct cpu_pinning pinning;
 	struct priority priority;
 	struct probe_schedule probes;
-	thread_vec candidates; /* for a probe */
-	struct error notice;   /* why a process had to be given up */
+	bool lacks_kernel_stacks; /* they may not be read */
+	thread_vec candidates;    /* for a probe */
+	struct error notice;      /* why a process had to be given up */
 };
 
 void tick_context_init(struct tick_context *context, pid_t own_child);
@@ -96,7 +97,12 @@ static inline bool is_left_to_perf(const struct tick_context *context, const str
 	return context->choice.uses_perf && !runs_python(thread);
 }
 
-/* Do probes? */
+static inline bool can_be_probed(const struct tick_context *context, const struct thread *thread)
+{
+	return context->own_sched >= 0 && cpu_pinning_may_use(&context->pinning, thread->cpu);
+}
+
+/* Do probes take its CPU samples? */
 static inline bool is_left_to_probes(const struct tick_context *context, const struct thread *thread)
 {
 	return thread->probed && probe_schedule_covers(&context->probes, thread->cpu);

@@ -92,10 +92,32 @@ void process_tree_begin(struct process_tree *tree, struct moment now)
 	tree->searched_ns = now.ns;
 }
 
+/* A child that is not sampled, such as a zombie, brings its whole past to its parent's figures when it is
+ * reaped. */
+static void discount_refused(struct process_tree *tree)
+{
+	for (uint32_t id = 0; id < table_count(&tree->refused); id++) {
+		struct process child;
+		struct process_usage usage;
+		if (!process_open(&child, *(const pid_t *)table_key(&tree->refused, id)))
+			continue;
+		struct thread_table *parent =
+			process_read_usage(&child, &usage) ? process_tree_find(tree, usage.parent) : NULL;
+		process_close(&child);
+		if (!parent)
+			continue;
+		struct usage past = usage_sum(usage.own, usage.children);
+		parent->reported_children = usage_sum(parent->reported_children, past);
+		parent->reported_children_cpu_ns += usage_cpu_ns(past);
+	}
+}
+
 void process_tree_start_counting(struct process_tree *tree, struct moment now)
 {
 	vec_each (table, &tree->processes)
 		cpu_accounting_begin(*table, tree->is_new, now);
+	if (!tree->is_new)
+		discount_refused(tree);
 	tree->is_new = false;
 }
 
@@ -142,7 +164,9 @@ static void sweep_one(struct process_tree *tree, size_t i, struct batch *batch, 
 	cpu_accounting_settle(table, batch, now);
 	thread_table_report(table, batch, now, true, 0);
 	struct thread_table *parent = process_tree_find(tree, table->usage.parent);
-	if (parent)
+	if (parent && parent->usage.ignores_children)
+		batch->met_ignored_children = true;
+	else if (parent)
 		cpu_accounting_pass_on(table, parent);
 	thread_table_destroy(table);
 	/* In order, so that a child that ends along with its parent is dealt with first. */
