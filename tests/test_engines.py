@@ -136,6 +136,26 @@ def test_perf_follows_new_threads():
     assert stacks.share("small") == pytest.approx(50, abs=7) and stacks.share("large") == pytest.approx(50, abs=7)
 
 
+def test_perf_does_not_sample_each_new_thread_at_the_same_point():
+    need_perf_events(kernel=True)
+    with running(build("request_threads.c")) as target:
+        stacks = record(target.pid, "--engine", "perf", seconds=1.5, rate=100)
+    assert [stacks.share(part) for part in ("parse", "query", "reply")] == [pytest.approx(33, abs=5)] * 3
+
+
+def test_perf_misses_no_child_that_starts_while_its_events_are_opened():
+    need_perf_events()
+    for _ in range(8):
+        pidprof("--engine", "perf", "-s", *SAVE, "--", "sh", "-c", 'timeout 0.3 "$0"; true', build("split.c"))
+        assert Stacks.read("p.folded").share("burn") > 50
+
+
+def test_a_wait_for_a_cpu_goes_to_the_call_that_gave_it_up():
+    with running(*on_one_cpu(), build("preempted.c")) as target:
+        stacks = record(target.pid, "--engine", "ptrace", "--by", "wall", seconds=2, rate=200)
+        assert 100 * stacks.weight("give_way") / stacks.weight("worker") == pytest.approx(answer(target), abs=12)
+
+
 def test_perf_gives_each_interval_its_own_samples():
     need_perf_events()
     with running(build("split.c")) as target:
@@ -242,7 +262,7 @@ def test_with_no_privilege_and_no_perf_events_the_wait_is_not_blamed(public):  #
     wrapper = build("no_ptrace.c", "-DDENIED=SYS_perf_event_open")
     with running(*as_user(), *on_one_cpu(), build("short_bursts.c"), "relay") as target:
         stacks, truth = capture_beside_perf(target, *as_user(), wrapper, public, "-d", 2, "-r", 500)
-    assert "ptrace, since perf events are refused" in header("Engine")
+    assert "ptrace, since perf events cannot be used" in header("Engine")
     assert stacks.share("[unplaced: run as root]") > 0 and "perf_event_paranoid" in Path("p.stats").read_text()
     assert stacks.share("read") + stacks.share("write") < 100 - truth + 7
 

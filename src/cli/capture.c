@@ -172,6 +172,11 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 			profile,
 			"[unplaced] is CPU time of threads that moved on before they could be stopped%s%s",
 			*remedy ? "; " : "", remedy);
+	else if (*batch->perf_refusal.text)
+		profile_add_note(profile, "%s", batch->perf_refusal.text);
+	if (batch->met_too_deep_stack)
+		profile_add_note(profile, "some stacks are deeper than a perf event can copy; --engine "
+					  "ptrace gives them whole");
 	if (batch->met_ignored_children)
 		profile_add_note(profile, "a process ignores SIGCHLD, so the kernel keeps no account of its "
 					  "ended children; what they used between ticks is missing");
@@ -179,6 +184,24 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 		profile_add_note(profile,
 				 "so many threads were waking that each tick read only some of them; their "
 				 "wall times rest on fewer readings than there are samples");
+}
+
+static void note_large_markers(const struct counts *counts, struct batch *batch, struct profile *profile)
+{
+	static const struct {
+		enum marker marker;
+		const char *note;
+	} remedies[] = {
+		{ MARKER_SYSTEM_TIME,
+		  "[system time] has no stacks, since perf events may sample only user time; run as root" },
+		{ MARKER_UNSAMPLED, "[unsampled] is CPU time of threads that ran too little to be sampled; "
+				    "raise --rate or --duration" },
+		{ MARKER_ENDED_CHILDREN,
+		  "[short-lived children] is CPU time of processes between ticks; raise --rate" },
+	};
+	for (size_t i = 0; i < COUNT_OF(remedies) && !batch->early; i++)
+		if (counts_marker_share(counts, batch, remedies[i].marker) > 0.1)
+			profile_add_note(profile, "%s", remedies[i].note);
 }
 
 /* The usual mistake with a server that forks its workers. */
@@ -207,6 +230,7 @@ static void collect(struct capture *capture, struct batch taken, struct profile 
 	note_busy_descendants(capture, &batch, profile);
 	capture_note_omissions(capture, &batch, profile, old_notes);
 	note_sampling_limits(&batch, profile);
+	note_large_markers(&counts, &batch, profile);
 	profile->command = profile_add_text(profile, capture->command_line);
 }
 

@@ -388,9 +388,10 @@ static void add_notes(const struct tracker *tracker, double error, struct profil
 			unseen_bytes_text(tracker).text);
 	else if (tracker->live.blocks.count < FEW_SAMPLES)
 		profile_add_note(profile,
-				 "only %zu sampled blocks are live, so small blocks may be off by more than "
+				 "only %zu sampled block%s live, so small blocks may be off by more than "
 				 "that; capture for longer, or lower --sample-interval",
-				 tracker->live.blocks.count);
+				 tracker->live.blocks.count,
+				 tracker->live.blocks.count == 1 ? " is" : "s are");
 	double lost = tracker->lost_bytes + (double)tracker->installation.shared->lost_bytes;
 	if (lost > 0)
 		profile_add_note(profile,

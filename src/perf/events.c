@@ -112,6 +112,7 @@ static struct perf_event_attr sampling_attr(const struct perf_options *options)
 		.exclude_callchain_user = true,
 		.inherit = true,
 		.inherit_thread = !options->subprocesses && kernel_is_at_least(5, 13),
+		.task = true,
 		.mmap = true,
 		.comm = true,
 		.comm_exec = true,

@@ -94,6 +94,9 @@ struct perf_record perf_record_decode(const struct arch *arch, bool kernel_frame
 		record.kind = RECORD_MAPPING;
 		record.end = UINT64_MAX;
 		take_trailer(&words, &record);
+	} else if (header.type == PERF_RECORD_FORK) {
+		record.kind = RECORD_NEW_THREAD;
+		record.pid = (pid_t)(uint32_t)take_one(&words);
 	} else if (header.type == PERF_RECORD_LOST) {
 		record.kind = RECORD_LOSS;
 		take(&words, 1);

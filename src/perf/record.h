@@ -16,6 +16,7 @@ enum perf_record_kind {
 	RECORD_SAMPLE,
 	RECORD_MAPPING, /* of code; an exec counts as one that replaces everything */
 	RECORD_LOSS,
+	RECORD_NEW_THREAD,
 };
 
 /* Points into the record's bytes. */

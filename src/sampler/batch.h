@@ -11,7 +11,7 @@ struct batch {
 	struct capture_facts facts;
 	char engine[256];      /* which took the CPU samples, and why */
 	int64_t partial_ticks; /* that had no time to read every thread */
-	bool met_32_bit, met_ignored_children;
+	bool met_32_bit, met_ignored_children, met_too_deep_stack;
 	bool met_unplaced, unplaced_for_priority, unplaced_native; /* the last, while ptrace was asked for */
 	struct error unsupported_python, refused_descendant, perf_refusal, kernel_frames_lack; /* or "" */
 	bool early; /* it was taken before its interval ended, only so that what follows can be freed */

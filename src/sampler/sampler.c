@@ -126,6 +126,7 @@ static struct batch hand_over(struct sampler *sampler)
 	if (sampler->sampling)
 		end_batch(sampler, now_ns);
 	struct batch full = context->batch;
+	context->batches++;
 	full.unsupported_python = sampler->tree.walker.pythons.builds.unsupported;
 	full.refused_descendant = sampler->tree.refusal;
 	context->batch = (struct batch){ 0 };
@@ -153,6 +154,23 @@ static void check_for_garbage(struct sampler *sampler)
 		began_ns + MIN(MAX(GARBAGE_CHECK_NS, TIME_SHARE * (clock_now() - began_ns)), SECOND);
 }
 
+/* Dropping a thread that was asked to stop could leave it an EINTR that nobody undoes. */
+static void drain(struct tick_context *context)
+{
+	int64_t deadline_ns = clock_now() + stopper_patience(&context->stopper, false);
+	while (requests_awaited(context, 0) && clock_now() < deadline_ns)
+		tick_wait(context, deadline_ns);
+	tick_wait(context, clock_now());
+}
+
+static void update_engine(struct sampler *sampler)
+{
+	if (!engine_review(&sampler->context, &sampler->perf, &sampler->tree))
+		return;
+	drain(&sampler->context);
+	engine_change_events(&sampler->context, &sampler->perf, &sampler->tree);
+}
+
 static void begin_tick(struct sampler *sampler, int64_t now_ns)
 {
 	enum { SMOOTHING = 8 };
@@ -167,6 +185,9 @@ static void begin_tick(struct sampler *sampler, int64_t now_ns)
 		SMOOTHING;
 	context->tick_ns = now_ns;
 	CPU_ZERO(&context->taken_cpus);
+	context->stopped_queued = false;
+	context->queued_before = context->queued;
+	context->queued = 0;
 	if (now_ns < context->contended_until_ns)
 		run_state_read_own_switch(context);
 }
@@ -188,13 +209,13 @@ static void tick(struct sampler *sampler)
 		tick_new_threads(context, &sampler->tree.processes);
 	tick_context_begin_busy(context);
 	perf_source_read(&sampler->perf, context, &sampler->tree, sampler->deadline_ns);
-	engine_update(context, &sampler->perf, &sampler->tree);
 	count_ticks(sampler, 1);
 	process_tree_sweep(&sampler->tree, &context->batch, context->now);
 	if (context->tick_ns >= sampler->garbage_due_ns)
 		check_for_garbage(sampler);
 	tick_context_end_busy(context);
 	probe_schedule_update(&context->probes, sampler->options.rate_hz, context->tick_ns);
+	update_engine(sampler);
 }
 
 /* False if told to stop. */
@@ -208,15 +229,6 @@ static bool serve_command(struct sampler *sampler)
 		sem_post(&sampler->answered);
 	}
 	return sampler->command != COMMAND_STOP;
-}
-
-/* Dropping a thread that was asked to stop could leave it an EINTR that nobody undoes. */
-static void drain(struct tick_context *context)
-{
-	int64_t deadline_ns = clock_now() + stopper_patience(&context->stopper, false);
-	while (requests_awaited(context, 0) && clock_now() < deadline_ns)
-		tick_wait(context, deadline_ns);
-	tick_wait(context, clock_now());
 }
 
 /* CPU totals are read at the real end, so a capture that overran must not claim the planned one. */
@@ -247,8 +259,8 @@ static void sleep_until_due(struct sampler *sampler)
 	if (perf_source_is_open(&sampler->perf) && clock_now() >= sampler->perf.due_ns) {
 		tick_context_begin_busy(context);
 		perf_source_read(&sampler->perf, context, &sampler->tree, sampler->deadline_ns);
-		engine_update(context, &sampler->perf, &sampler->tree);
 		tick_context_end_busy(context);
+		update_engine(sampler);
 	}
 	int64_t due_ns = MIN(sampler->schedule.due_ns, sampler->deadline_ns);
 	if (perf_source_is_open(&sampler->perf))
@@ -297,7 +309,7 @@ static void start_engine(struct sampler *sampler)
 	run_state_open(context);
 	if (sampler->options.one_instant)
 		sampler->perf.wanted_stack_bytes = PERF_MOST_STACK_BYTES;
-	engine_update(context, &sampler->perf, &sampler->tree);
+	update_engine(sampler);
 	/* Its one tick is to have a sample from the perf events of each running thread. */
 	if (perf_source_is_open(&sampler->perf) && sampler->options.one_instant) {
 		struct timespec nap = timespec_of(4 * period_ns);

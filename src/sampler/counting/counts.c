@@ -41,6 +41,21 @@ void counts_add_marker(struct counts *counts, struct batch *batch, const struct 
 		add_row(counts, identity, observation, &(struct weights){ .cpu_ns = cpu_ns });
 }
 
+double counts_marker_share(const struct counts *counts, struct batch *batch, enum marker marker)
+{
+	uint32_t stack = batch_marker_stack(batch, marker);
+	int64_t marked_ns = 0, all_ns = 0;
+	for (uint32_t id = 0; id < table_count(&counts->rows); id++) {
+		int64_t cpu_ns = ((const struct weights *)table_value(&counts->rows, id))->cpu_ns;
+		all_ns += cpu_ns;
+		marked_ns +=
+			((const struct counts_row *)table_key(&counts->rows, id))->observation.stack == stack
+				? cpu_ns
+				: 0;
+	}
+	return all_ns > CPU_NOISE_NS ? (double)marked_ns / (double)all_ns : 0;
+}
+
 void time_profile_reset(struct profile *profile)
 {
 	profile_deinit(profile);

@@ -26,6 +26,9 @@ void counts_add(struct counts *counts, struct batch *batch, const struct identit
 void counts_add_marker(struct counts *counts, struct batch *batch, const struct identity *identity,
 		       enum marker marker, int64_t cpu_ns);
 
+/* The part of the CPU time that has only this marker for a stack. */
+double counts_marker_share(const struct counts *counts, struct batch *batch, enum marker marker);
+
 /* Both leave the profile with the columns of a capture, and nothing else. */
 void time_profile_init(struct profile *profile);
 void time_profile_reset(struct profile *profile);

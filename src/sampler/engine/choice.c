@@ -30,9 +30,10 @@ void engine_choice_describe(const struct engine_choice *choice, char *text, size
 		[REASON_UNPLACED] = "threads moved on before a stop could reach them",
 		[REASON_DISTURBED_CALL] = "the target makes calls that a stop can disturb",
 	};
-	const char *link = choice->asked != ENGINE_AUTO           ? "as asked"
-			   : choice->reason && !choice->uses_perf ? "since perf events are refused, though "
-								  : "since ";
+	const char *link = choice->asked != ENGINE_AUTO ? "as asked"
+			   : choice->reason && !choice->uses_perf
+				   ? "since perf events cannot be used, though "
+				   : "since ";
 	char rate[64] = "";
 	if (choice->raised_rate_hz)
 		snprintf(rate, sizeof rate, "; %" PRId64 " Hz, to reach threads that run little",

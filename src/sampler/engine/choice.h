@@ -14,7 +14,7 @@ enum engine_reason {
 	REASON_DISTURBED_CALL
 };
 
-/* Start it zeroed, but for `asked`. Once there is a reason it stays, so `auto` changes engines only once. */
+/* Start it zeroed, but for `asked`. Once there is a reason it stays, and so does a refusal. */
 struct engine_choice {
 	enum engine asked;
 	enum engine_reason reason;

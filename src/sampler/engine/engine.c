@@ -8,12 +8,29 @@ static bool has_short_bursts(const struct load *load)
 	return load->brief_bursts >= LEAST_BURSTS && load->brief_ns > load->all_ns / TOLERATED_PART;
 }
 
-static void turn_to_perf(struct tick_context *context, struct perf_source *perf, struct process_tree *tree)
+/* The kernel starts and stops an event's timer at each context switch, which takes a microsecond or two. */
+static bool switches_too_often(const struct load *load)
+{
+	enum { LEAST_BURST_NS = 10 * MICROSECOND, BUSY_PART = 10 };
+	return load->all_ns > load->span_ns / BUSY_PART && load->all_ns < load->all_bursts * LEAST_BURST_NS;
+}
+
+static void note_runtimes(struct engine_choice *choice, struct process_tree *tree)
+{
+	vec_each (table, &tree->processes) {
+		bool python = stack_process_runs_python(&(*table)->stack);
+		choice->stops_python |= python;
+		(*table)->user_only = choice->user_only && !python;
+	}
+}
+
+void engine_change_events(struct tick_context *context, struct perf_source *perf, struct process_tree *tree)
 {
 	struct engine_choice *choice = &context->choice;
-	struct error why;
+	struct error why = choice->refusal;
 	priority_expect_long_tick(&context->priority);
-	if (perf_source_open(perf, context, tree, &why)) {
+	perf_source_close(perf);
+	if (!*why.text && perf_source_open(perf, context, tree, &why)) {
 		choice->user_only = perf->events.options.access == PERF_USER_TIME;
 		/* The CPU time so far belongs to samples that could see system time. */
 		if (choice->user_only && !choice->uses_perf && context->tick_ns)
@@ -21,10 +38,15 @@ static void turn_to_perf(struct tick_context *context, struct perf_source *perf,
 		int64_t rate_hz = SECOND / perf->events.options.period_ns;
 		choice->raised_rate_hz = rate_hz > context->batch.facts.rate_hz * 11 / 10 ? rate_hz : 0;
 		choice->uses_perf = true;
+		note_runtimes(choice, tree);
 		return;
 	}
+	if (choice->user_only)
+		process_tree_report(tree, &context->batch, context->now, 0);
 	choice->refusal = why;
+	choice->raised_rate_hz = 0;
 	choice->uses_perf = choice->user_only = false;
+	note_runtimes(choice, tree);
 	if (choice->asked != ENGINE_PERF)
 		return;
 	context->notice = why;
@@ -32,25 +54,29 @@ static void turn_to_perf(struct tick_context *context, struct perf_source *perf,
 		(*table)->abandoned = true;
 }
 
-void engine_update(struct tick_context *context, struct perf_source *perf, struct process_tree *tree)
+bool engine_review(struct tick_context *context, const struct perf_source *perf, struct process_tree *tree)
 {
 	struct engine_choice *choice = &context->choice;
 	if (context->kernel_frames)
 		engine_choice_give_reason(choice, REASON_KERNEL_FRAMES);
 	if (!context->priority.preempts && has_short_bursts(&context->probes.load))
 		engine_choice_give_reason(choice, REASON_NO_PRIORITY);
-	if (perf_source_is_outgrown(perf))
-		perf_source_close(perf);
-	bool only_python = !tree->subprocesses && tree->processes.count &&
-			   stack_process_runs_python(&tree->processes.items[0]->stack);
-	if (!perf_source_is_open(perf) && engine_choice_wants_perf(choice) && !only_python)
-		turn_to_perf(context, perf, tree);
-	choice->uses_perf |= only_python && engine_choice_wants_perf(choice);
-	vec_each (table, &tree->processes) {
-		bool python = stack_process_runs_python(&(*table)->stack);
-		choice->stops_python |= python;
-		(*table)->user_only = choice->user_only && !python;
+	note_runtimes(choice, tree);
+	bool is_optional = choice->asked == ENGINE_AUTO &&
+			   (choice->reason == REASON_NO_PRIORITY || choice->reason == REASON_UNPLACED);
+	if (is_optional && switches_too_often(&context->probes.load))
+		error_set(&choice->refusal, "perf events would slow a target that switches threads so often; "
+					    "run as root, or insist with --engine perf");
+	if (perf_source_is_open(perf))
+		return *choice->refusal.text || perf_source_is_outgrown(perf);
+	if (!engine_choice_wants_perf(choice))
+		return false;
+	if (!tree->subprocesses && tree->processes.count &&
+	    stack_process_runs_python(&tree->processes.items[0]->stack)) {
+		choice->uses_perf = true;
+		return false;
 	}
+	return true;
 }
 
 bool engine_is_quiet(const struct tick_context *context)
@@ -83,6 +109,9 @@ static void explain_missing_kernel_frames(const struct tick_context *context, co
 void engine_describe(const struct tick_context *context, const struct perf_source *perf, struct batch *batch)
 {
 	engine_choice_describe(&context->choice, batch->engine, sizeof batch->engine);
+	if (context->stop_all && context->choice.uses_perf)
+		strncat(batch->engine, "; stops for --stop-all",
+			sizeof batch->engine - strlen(batch->engine) - 1);
 	batch->perf_refusal = context->choice.refusal;
 	if (context->kernel_frames)
 		explain_missing_kernel_frames(context, perf, &batch->kernel_frames_lack);

@@ -54,6 +54,10 @@ static bool unwind_one(struct tick_context *context)
 		      table_intern(&context->batch.stacks, walker->raw.items,
 				   walker->raw.count * sizeof *walker->raw.items),
 		      (uint8_t)sample->capture.python.gil);
+	if (purpose.typical_of_queue && purpose.timed) {
+		thread->queued_like = thread->timeline.current;
+		thread->queued_like_batch = context->batches + 1;
+	}
 	tick_context_end_busy(context);
 	enum stop_risk risk = sample->risk;
 	vec_push(&context->spare, sample);

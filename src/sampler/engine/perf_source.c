@@ -5,12 +5,12 @@
 
 /*
  * A thread gets no sample until it has used a whole period on one CPU. Where CPU time is spread thinly, the
- * period is therefore cut until half a second of it would give each event a sample. New processes count as
- * many threads.
+ * period is therefore cut until half a second of it would give each event a sample. Where threads or
+ * processes come and go it is cut all the way, or each would be sampled at the same few points of its life.
  */
 #define SPREAD_CPU_NS (SECOND / 2)
 #define SHORTEST_CUT_PERIOD_NS (200 * MICROSECOND)
-enum { EVENTS_OF_NEW_PROCESSES = 500, CUT_LIMIT = 50 };
+enum { CUT_LIMIT = 50, CHURN_THREADS = 3 };
 
 /* A cut period is lengthened again if it gives more samples than this in so long. */
 enum { SAMPLE_LIMIT = 1500 };
@@ -29,45 +29,59 @@ static int64_t asked_period(const struct tick_context *context)
 static int64_t choose_period(const struct perf_source *source, const struct tick_context *context,
 			     const struct process_tree *tree)
 {
-	int64_t events = MAX((int64_t)process_tree_count_threads(tree) * sysconf(_SC_NPROCESSORS_ONLN),
-			     tree->subprocesses ? EVENTS_OF_NEW_PROCESSES : 1),
-		cut_ns = (int64_t)(PERIOD_FACTOR *
-				   (double)MAX(SPREAD_CPU_NS / MAX(events, 1), SHORTEST_CUT_PERIOD_NS));
-	return MIN(MAX(MAX(cut_ns, asked_period(context) / CUT_LIMIT), source->wanted_period_ns),
+	int64_t events = MAX((int64_t)process_tree_count_threads(tree) * sysconf(_SC_NPROCESSORS_ONLN), 1),
+		cut_ns = (int64_t)(PERIOD_FACTOR * (double)MAX(source->has_churn ? 0 : SPREAD_CPU_NS / events,
+							       SHORTEST_CUT_PERIOD_NS));
+	return MIN(MAX(MAX(cut_ns, asked_period(context) / CUT_LIMIT), source->least_period_ns),
 		   asked_period(context));
 }
 
-static void limit_samples(struct perf_source *source, const struct tick_context *context)
+static void review_period(struct perf_source *source, const struct tick_context *context,
+			  const struct process_tree *tree)
 {
-	int64_t period_ns = source->events.options.period_ns,
-		span_ns = clock_now() - source->counted_since_ns;
+	int64_t span_ns = clock_now() - source->counted_since_ns;
+	if (!source->has_churn && source->new_threads >= CHURN_THREADS) {
+		source->has_churn = true;
+		source->wanted_period_ns = choose_period(source, context, tree);
+	}
 	if (span_ns < SAMPLE_LIMIT_SPAN_NS)
 		return;
-	if (source->counted > SAMPLE_LIMIT * span_ns / SAMPLE_LIMIT_SPAN_NS)
-		source->wanted_period_ns = MIN(GROWTH * period_ns, asked_period(context));
-	source->counted = 0;
+	if (source->samples > SAMPLE_LIMIT * span_ns / SAMPLE_LIMIT_SPAN_NS) {
+		source->least_period_ns = GROWTH * source->events.options.period_ns;
+		source->wanted_period_ns = choose_period(source, context, tree);
+	}
+	source->samples = 0;
 	source->counted_since_ns += span_ns;
 }
 
-static bool add_threads(struct perf_source *source, const struct process_tree *tree, struct table *added,
+static bool add_threads(struct perf_source *source, const struct process *process, struct table *added,
 			struct error *err)
 {
 	scoped_vec pid_vec tids = { 0 };
-	vec_each (table, &tree->processes) {
-		process_list_threads(&(*table)->process, &tids);
-		vec_each (tid, &tids) {
-			bool is_new;
-			table_put(added, tid, sizeof *tid, &is_new);
-			if (is_new && !perf_events_add(&source->events, *tid, err))
-				return false;
-		}
+	process_list_threads(process, &tids);
+	vec_each (tid, &tids) {
+		bool is_new;
+		table_put(added, tid, sizeof *tid, &is_new);
+		if (is_new && !perf_events_add(&source->events, *tid, err))
+			return false;
 	}
+	return true;
+}
+
+static bool add_processes(struct perf_source *source, struct process_tree *tree, struct moment now,
+			  struct table *added, struct error *err)
+{
+	process_tree_search(tree, now);
+	vec_each (table, &tree->processes)
+		if (!add_threads(source, &(*table)->process, added, err))
+			return false;
 	return true;
 }
 
 bool perf_source_open(struct perf_source *source, const struct tick_context *context,
 		      struct process_tree *tree, struct error *err)
 {
+	source->has_churn |= tree->subprocesses && context->stopper.own_child;
 	struct perf_options options = { choose_period(source, context, tree),
 					MAX(source->wanted_stack_bytes, PERF_LEAST_STACK_BYTES),
 					perf_find_access(err), .subprocesses = tree->subprocesses };
@@ -76,17 +90,19 @@ bool perf_source_open(struct perf_source *source, const struct tick_context *con
 	if (options.access == PERF_NO_TIME ||
 	    !perf_events_open(&source->events, &options, process_tree_count_threads(tree), err))
 		return false;
-	/* A thread that begins meanwhile may have inherited nothing. If it has, twice the samples do no harm.
+	/* A thread or process that begins meanwhile may have inherited nothing. If it has, twice the samples
+	 * do no harm.
 	 */
 	scoped_table added = { 0 };
 	for (int pass = 0; pass < 2; pass++) {
-		if (!add_threads(source, tree, &added, err)) {
+		if (!add_processes(source, tree, context->now, &added, err)) {
 			perf_source_close(source);
 			return false;
 		}
 	}
 	source->due_ns = source->counted_since_ns = clock_now();
-	source->counted = 0;
+	source->samples = 0;
+	source->wanted_period_ns = options.period_ns;
 	return true;
 }
 
@@ -159,6 +175,8 @@ static void take_sample(struct perf_source *source, struct batch *batch, struct 
 	note_stack_size(source, record, &walker->native);
 	if (source->wanted_stack_bytes > source->events.options.stack_bytes)
 		return;
+	batch->met_too_deep_stack |= walker->native.end == UNWIND_LEFT_COPY &&
+				     record->stack_bytes >= PERF_MOST_STACK_BYTES - MIN_PAGE_BYTES;
 	uint32_t stack = table_intern(&batch->stacks, walker->raw.items,
 				      walker->raw.count * sizeof *walker->raw.items);
 	timeline_add_cpu_sample(thread ? &thread->timeline : &table->unlisted,
@@ -186,7 +204,9 @@ static void read_records(struct perf_source *source, struct batch *batch, struct
 			perf_record_decode(host_arch, source->events.options.kernel_frames, words, size);
 		struct thread_table *table = record.kind == kind ? process_tree_find(tree, record.pid) : NULL;
 		batch->facts.lost_records += record.lost;
-		source->counted += record.lost + (record.kind == RECORD_SAMPLE);
+		source->samples += record.lost + (record.kind == RECORD_SAMPLE);
+		source->new_threads += record.kind == RECORD_NEW_THREAD &&
+				       (tree->subprocesses || process_tree_find(tree, record.pid));
 		if (table && kind == RECORD_MAPPING)
 			note_mapping(source, table, &record);
 		else if (table && record.time_ns <= until_ns)
@@ -211,7 +231,7 @@ void perf_source_read(struct perf_source *source, struct tick_context *context, 
 		read_records(source, &context->batch, tree, ring, RECORD_SAMPLE, until_ns);
 		perf_ring_end(ring);
 	}
-	limit_samples(source, context);
+	review_period(source, context, tree);
 	/* A real-time thread must rest, even if records are lost for it. */
 	int64_t now_ns = clock_now();
 	source->due_ns = MAX(source->due_ns, now_ns + (now_ns - began_ns) / 2);

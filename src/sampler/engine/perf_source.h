@@ -12,8 +12,11 @@ struct perf_source {
 	/* The copy pauses the thread, so it starts small. When a stack outgrows it, the events are opened
 	 * anew. */
 	uint32_t wanted_stack_bytes;
-	int64_t wanted_period_ns;          /* the same for a period that proves too short */
-	int64_t counted, counted_since_ns; /* samples */
+	/* The same happens when the period proves too short for the load, or too long for short-lived
+	 * threads. */
+	int64_t least_period_ns, wanted_period_ns;
+	bool has_churn;
+	int64_t samples, new_threads, counted_since_ns;
 	struct stack_capture capture;
 	VEC(struct perf_record) mappings; /* among the records that are being read */
 	word_vec joined;
@@ -35,7 +38,7 @@ static inline bool perf_source_is_outgrown(const struct perf_source *source)
 {
 	return perf_source_is_open(source) &&
 	       (source->wanted_stack_bytes > source->events.options.stack_bytes ||
-		source->wanted_period_ns > source->events.options.period_ns);
+		source->wanted_period_ns != source->events.options.period_ns);
 }
 
 /* Gives the sink the samples that have come, but for those after `until_ns`. */

@@ -52,6 +52,19 @@ bool run_state_is_steady(const struct tick_context *context, const struct thread
 	       thread->sampled_ns - thread->active_ns <= KERNEL_TICK_LIMIT_NS;
 }
 
+static enum queueing queueing_between(const struct sched_details *before, const struct sched_details *now)
+{
+	enum { NEARLY_ALWAYS = 10, LEAST_TIMESLICE_NS = 500 * MICROSECOND };
+	int64_t waits = now->waits - before->waits, preemptions = now->preemptions - before->preemptions;
+	if (waits >= NEARLY_ALWAYS * preemptions)
+		return QUEUEING_WOKEN;
+	/* A thread that is preempted sooner has as a rule just yielded, or woken another. */
+	return preemptions >= NEARLY_ALWAYS * waits &&
+			       now->cpu_ns - before->cpu_ns >= preemptions * LEAST_TIMESLICE_NS
+		       ? QUEUEING_OUT_OF_TIME
+		       : QUEUEING_MIXED;
+}
+
 static bool has_cpu(const struct tick_context *context, struct thread *thread)
 {
 	struct run_history *history = &thread->history;
@@ -60,7 +73,7 @@ static bool has_cpu(const struct tick_context *context, struct thread *thread)
 		return true;
 	history->details = now;
 	if (now.waits != before.waits || now.preemptions != before.preemptions)
-		history->woken = now.waits - before.waits > now.preemptions - before.preemptions;
+		history->queueing = queueing_between(&before, &now);
 	if (run_state_was_displaced(context, &now))
 		return true;
 	/* One that is to be stopped may also have run while the sampler slept, and been displaced again. */

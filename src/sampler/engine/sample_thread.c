@@ -194,13 +194,36 @@ static void extend_request(struct tick_context *context, struct thread *thread, 
 		purpose->cpu_weight_ns += context->visit_weight_ns;
 }
 
-static void observe_without_stack(struct tick_context *context, struct thread *thread)
+/*
+ * For a thread that is left to probes or perf events. Where it waits for a CPU is not where it uses one, so
+ * each tick stops one such queued thread, if stops are allowed, and that stack stands until the next of that
+ * thread's.
+ */
+static void observe_state(struct tick_context *context, struct thread *thread, const struct thread_stat *stat)
 {
-	enum state state = run_state_of(context, thread);
-	struct purpose purpose = purpose_of_state(context, state);
-	observe_stack(thread, &purpose,
-		      state == STATE_QUEUED && thread->history.woken ? STACK_OF_WAITS : STACK_OF_CPU_SAMPLES,
-		      GIL_UNRELATED);
+	struct purpose purpose = purpose_of_state(context, run_state_of(context, thread));
+	enum queueing queueing = thread->history.queueing;
+	bool may_stop =
+		!is_left_to_perf(context, thread) ||
+		(context->choice.asked == ENGINE_AUTO && context->choice.reason != REASON_DISTURBED_CALL);
+	context->queued += purpose.observation.state == STATE_QUEUED;
+	if (purpose.observation.state == STATE_RUNNING) {
+		observe_stack(thread, &purpose, STACK_OF_CPU_SAMPLES, GIL_UNRELATED);
+	} else if (may_stop && !context->stopped_queued &&
+		   context->now.tick >= thread->queued_stop_due_tick && thread->stop.phase == STOP_NONE &&
+		   !is_still_where_it_stopped(thread)) {
+		thread->queued_stop_due_tick = context->now.tick + context->queued_before;
+		context->stopped_queued = purpose.typical_of_queue = true;
+		take_stack(context, thread, stat, purpose);
+	} else if (may_stop && thread->queued_like_batch == context->batches + 1) {
+		observe_stack(thread, &purpose, thread->queued_like.stack, thread->queued_like.gil);
+	} else if (queueing == QUEUEING_MIXED) {
+		observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);
+	} else {
+		observe_stack(thread, &purpose,
+			      queueing == QUEUEING_WOKEN ? STACK_OF_WAITS : STACK_OF_CPU_SAMPLES,
+			      GIL_UNRELATED);
+	}
 }
 
 static void sample_runnable(struct tick_context *context, struct thread *thread,
@@ -218,7 +241,7 @@ static void sample_runnable(struct tick_context *context, struct thread *thread,
 	/* Probes or perf events see to its stacks. */
 	if (is_asked || (!takes_cpu_sample && !context->stop_all && thread_is_stoppable(stat))) {
 		stopper_ask_again(&thread->stop);
-		observe_without_stack(context, thread);
+		observe_state(context, thread, stat);
 		return;
 	}
 	if (is_still_where_it_stopped(thread)) {
@@ -396,6 +419,7 @@ static void account_visit(struct tick_context *context, struct thread *thread)
 	}
 	thread->probed = context->tick_ns < thread->probed_until_ns;
 	load->all_ns += cpu_ns;
+	load->all_bursts += bursts;
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
 		return;
 	load->probed_ns += cpu_ns;

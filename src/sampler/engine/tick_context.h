@@ -18,6 +18,7 @@ struct pending_sample {
 
 struct tick_context {
 	struct batch batch;
+	uint64_t batches; /* before this one */
 	struct moment now;
 	int64_t tick_ns; /* when this tick began */
 	int64_t woke_ns; /* when the sampler last took a CPU, perhaps from one of the target's threads */
@@ -43,7 +44,9 @@ struct tick_context {
 	int woke_cpu;           /* that it woke on */
 	int64_t switched_in_ns; /* when it did, by that CPU's clock; 0 if that was not read */
 	int64_t contended_until_ns;
-	cpu_set_t taken_cpus; /* on which this tick has found a running thread to stop */
+	bool stopped_queued; /* this tick has taken its one stack of a queued thread that is left to probes */
+	int64_t queued, queued_before; /* how many such threads this tick has seen, and the last */
+	cpu_set_t taken_cpus;          /* on which this tick has found a running thread to stop */
 
 	/* For --stop-all. */
 	bool stop_all;

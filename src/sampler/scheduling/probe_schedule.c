@@ -33,6 +33,8 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu)
 void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64_t now_ns)
 {
 	struct load *load = &probes->load;
+	load->span_ns += probes->updated_ns ? MIN(now_ns - probes->updated_ns, SECOND) : 0;
+	probes->updated_ns = now_ns;
 	CPU_OR(&probes->cpus, &probes->seen, &probes->older);
 	if (load->probed_ns <= load->all_ns / NEGLIGIBLE_PART)
 		CPU_ZERO(&probes->cpus);
@@ -41,8 +43,8 @@ void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64
 	probes->ageing_due_ns = now_ns + probe_memory_ns(rate_hz) / 2;
 	probes->older = probes->seen;
 	CPU_ZERO(&probes->seen);
-	*load = (struct load){ load->all_ns / 2, load->probed_ns / 2, load->brief_ns / 2,
-			       load->brief_bursts / 2 };
+	*load = (struct load){ load->all_ns / 2,     load->probed_ns / 2,    load->brief_ns / 2,
+			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2 };
 }
 
 /* Drops the CPUs that the sampler cannot have. False if none is left. */

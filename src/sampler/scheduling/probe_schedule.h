@@ -9,12 +9,13 @@
 
 #include "sampler/scheduling/cpu_pinning.h"
 
-/* The CPU time that the target's threads have lately used. Each figure is a part of the one before. */
+/* The CPU time that the target's threads have lately used. Each time is a part of the one before. */
 struct load {
 	int64_t all_ns;
 	int64_t probed_ns; /* by those that wait or make system calls, and that only stops can sample */
 	int64_t brief_ns;  /* in short bursts, by native code */
-	int64_t brief_bursts;
+	int64_t all_bursts, brief_bursts;
+	int64_t span_ns; /* in which they did */
 };
 
 /* Start it zeroed. */
@@ -22,7 +23,7 @@ struct probe_schedule {
 	struct load load;
 	cpu_set_t cpus;        /* that are being probed */
 	cpu_set_t seen, older; /* with such threads on them: since the last ageing, and before it */
-	int64_t ageing_due_ns;
+	int64_t updated_ns, ageing_due_ns;
 
 	/* The next probe. */
 	int cpu;

@@ -83,13 +83,18 @@ static void find_children(struct process_tree *tree, bool thorough, struct momen
 	}
 }
 
+void process_tree_search(struct process_tree *tree, struct moment now)
+{
+	if (tree->subprocesses)
+		find_children(tree, true, now);
+	tree->searched_ns = now.ns;
+}
+
 void process_tree_begin(struct process_tree *tree, struct moment now)
 {
 	vec_each (table, &tree->processes)
 		thread_table_begin(*table, now);
-	if (tree->subprocesses)
-		find_children(tree, true, now);
-	tree->searched_ns = now.ns;
+	process_tree_search(tree, now);
 }
 
 /* A child that is not sampled, such as a zombie, brings its whole past to its parent's figures when it is

@@ -35,6 +35,9 @@ size_t process_tree_count_threads(const struct process_tree *tree);
 /* After a tick: finds the threads and child processes that have appeared. True if there are any. */
 bool process_tree_find_new(struct process_tree *tree, struct moment now);
 
+/* Adopts every descendant that there is now, if they are wanted. */
+void process_tree_search(struct process_tree *tree, struct moment now);
+
 /* After a tick: reports and drops the processes that have ended. */
 void process_tree_sweep(struct process_tree *tree, struct batch *batch, struct moment now);
 

@@ -21,6 +21,7 @@ struct purpose {
 		       GIL */
 	struct observation observation;
 	struct moment at;
+	bool typical_of_queue; /* the stack is also to stand for the thread's next waits for a CPU */
 	int64_t cpu_weight_ns; /* a CPU sample, unless this is 0 */
 	/* A thread that took more than a tick to stop has had this state since then, if `later_at` is not 0.
 	 */
@@ -38,12 +39,19 @@ struct request {
 	bool for_registers; /* the thread is blocked, and /proc shows too few of its registers */
 };
 
+/* Why a thread has lately been waiting for a CPU. */
+enum queueing {
+	QUEUEING_MIXED,
+	QUEUEING_WOKEN,      /* nearly always, so it is in a call that waited */
+	QUEUEING_OUT_OF_TIME /* its timeslices run out, so it is anywhere in its work */
+};
+
 /* What tells a running thread from a queued one; see engine/run_state.h. */
 struct run_history {
 	struct sched_details details; /* as last read */
 	int64_t uncounted_timeslices; /* by which schedstat has fallen behind the count of switches */
 	int64_t contended_until_ns;
-	bool woken; /* it has lately left its CPU more often to wait than because it was preempted */
+	enum queueing queueing;
 };
 
 struct thread {
@@ -88,8 +96,12 @@ struct thread {
 
 	/* See engine/probe.h. */
 	int64_t probed_until_ns;
-	bool probed;          /* for the next tick; what a tick sees must not change how that tick samples */
-	int64_t displaced_ns; /* when a probe last found it */
+	bool probed; /* for the next tick; what a tick sees must not change how that tick samples */
+	struct observation
+		queued_like; /* from such a stop, in the batch whose number is one less than this */
+	uint64_t queued_like_batch;
+	int64_t queued_stop_due_tick; /* so that such threads take turns */
+	int64_t displaced_ns;         /* when a probe last found it */
 
 	/* Within one tick. */
 	int retries;
