@@ -14,6 +14,7 @@ struct sampler_options {
 	enum engine engine;
 	bool stop_all, subprocesses, kernel_frames;
 	bool reads_locals; /* of Python frames, for the sink's note_capture */
+	bool one_instant;  /* for a snapshot */
 	bool own_child;    /* pidprof started the target */
 };
 

@@ -14,14 +14,15 @@ enum engine_reason {
 	REASON_DISTURBED_CALL
 };
 
-/* Start it zeroed, but for `asked`. Once there is a reason it stays, so `auto` changes engines only once. */
+/* Start it zeroed, but for `asked`. Once there is a reason it stays, and so does a refusal. */
 struct engine_choice {
 	enum engine asked;
 	enum engine_reason reason;
 	bool uses_perf, user_only;
 	bool stops_python;
-	struct error refusal; /* of perf events, or "" */
-	int placed, unplaced; /* among the latest CPU samples of native code */
+	int64_t raised_rate_hz; /* of perf events, if it is not the one that was asked for */
+	struct error refusal;   /* of perf events, or "" */
+	int placed, unplaced;   /* among the latest CPU samples of native code */
 };
 
 static inline void engine_choice_give_reason(struct engine_choice *choice, enum engine_reason reason)

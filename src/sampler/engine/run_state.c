@@ -11,6 +11,11 @@ enum { CONTENTION_MEMORY = 20 };
 /* The kernel charges a running thread at least this often. */
 #define KERNEL_TICK_LIMIT_NS (10 * MILLISECOND)
 
+void run_state_open(struct tick_context *context)
+{
+	context->own_sched = open("/proc/thread-self/sched", O_RDONLY | O_CLOEXEC);
+}
+
 void run_state_note_waking(struct tick_context *context, int64_t now_ns)
 {
 	context->woke_ns = now_ns;
@@ -21,8 +26,6 @@ void run_state_note_waking(struct tick_context *context, int64_t now_ns)
 void run_state_read_own_switch(struct tick_context *context)
 {
 	struct sched_details own;
-	if (context->own_sched < 0)
-		context->own_sched = open("/proc/thread-self/sched", O_RDONLY | O_CLOEXEC);
 	if (!context->switched_in_ns && sched_file_read(context->own_sched, &own))
 		context->switched_in_ns = own.updated_ns;
 }
@@ -49,6 +52,19 @@ bool run_state_is_steady(const struct tick_context *context, const struct thread
 	       thread->sampled_ns - thread->active_ns <= KERNEL_TICK_LIMIT_NS;
 }
 
+static enum queueing queueing_between(const struct sched_details *before, const struct sched_details *now)
+{
+	enum { NEARLY_ALWAYS = 10, LEAST_TIMESLICE_NS = 500 * MICROSECOND };
+	int64_t waits = now->waits - before->waits, preemptions = now->preemptions - before->preemptions;
+	if (waits >= NEARLY_ALWAYS * preemptions)
+		return QUEUEING_WOKEN;
+	/* A thread that is preempted sooner has as a rule just yielded, or woken another. */
+	return preemptions >= NEARLY_ALWAYS * waits &&
+			       now->cpu_ns - before->cpu_ns >= preemptions * LEAST_TIMESLICE_NS
+		       ? QUEUEING_OUT_OF_TIME
+		       : QUEUEING_MIXED;
+}
+
 static bool has_cpu(const struct tick_context *context, struct thread *thread)
 {
 	struct run_history *history = &thread->history;
@@ -57,7 +73,7 @@ static bool has_cpu(const struct tick_context *context, struct thread *thread)
 		return true;
 	history->details = now;
 	if (now.waits != before.waits || now.preemptions != before.preemptions)
-		history->woken = now.waits - before.waits > now.preemptions - before.preemptions;
+		history->queueing = queueing_between(&before, &now);
 	if (run_state_was_displaced(context, &now))
 		return true;
 	/* One that is to be stopped may also have run while the sampler slept, and been displaced again. */

@@ -18,6 +18,7 @@ struct pending_sample {
 
 struct tick_context {
 	struct batch batch;
+	uint64_t batches; /* before this one */
 	struct moment now;
 	int64_t tick_ns; /* when this tick began */
 	int64_t woke_ns; /* when the sampler last took a CPU, perhaps from one of the target's threads */
@@ -43,7 +44,9 @@ struct tick_context {
 	int woke_cpu;           /* that it woke on */
 	int64_t switched_in_ns; /* when it did, by that CPU's clock; 0 if that was not read */
 	int64_t contended_until_ns;
-	cpu_set_t taken_cpus; /* on which this tick has found a running thread to stop */
+	bool stopped_queued; /* this tick has taken its one stack of a queued thread that is left to probes */
+	int64_t queued, queued_before; /* how many such threads this tick has seen, and the last */
+	cpu_set_t taken_cpus;          /* on which this tick has found a running thread to stop */
 
 	/* For --stop-all. */
 	bool stop_all;
@@ -55,8 +58,9 @@ struct tick_context {
 	struct cpu_pinning pinning;
 	struct priority priority;
 	struct probe_schedule probes;
-	thread_vec candidates; /* for a probe */
-	struct error notice;   /* why a process had to be given up */
+	bool lacks_kernel_stacks; /* they may not be read */
+	thread_vec candidates;    /* for a probe */
+	struct error notice;      /* why a process had to be given up */
 };
 
 void tick_context_init(struct tick_context *context, pid_t own_child);
@@ -96,7 +100,12 @@ static inline bool is_left_to_perf(const struct tick_context *context, const str
 	return context->choice.uses_perf && !runs_python(thread);
 }
 
-/* Do probes? */
+static inline bool can_be_probed(const struct tick_context *context, const struct thread *thread)
+{
+	return context->own_sched >= 0 && cpu_pinning_may_use(&context->pinning, thread->cpu);
+}
+
+/* Do probes take its CPU samples? */
 static inline bool is_left_to_probes(const struct tick_context *context, const struct thread *thread)
 {
 	return thread->probed && probe_schedule_covers(&context->probes, thread->cpu);
