@@ -21,7 +21,7 @@ void pythons_deinit(struct pythons *pythons)
 void python_process_init(struct python_process *process)
 {
 	*process = (struct python_process){ .slots = TABLE_OF(struct code_slot),
-					    .handles = TABLE_OF(uint64_t),
+					    .handles = TABLE_OF(struct listed_thread),
 					    .names = TABLE_OF(char[NAME_BYTES]) };
 }
 
@@ -62,7 +62,8 @@ static struct reader *begin(struct python_subject subject, page_plan *plan)
 	return page_cache_begin(&subject.pythons->cache, &subject.process->interpreter, subject.space, plan);
 }
 
-static void find_handle(struct python_subject subject)
+/* Returns the state that the thread had lately, or 0. */
+static uint64_t find_handle(struct python_subject subject)
 {
 	struct python_process *process = subject.process;
 	struct python_thread *thread = subject.thread;
@@ -77,16 +78,26 @@ static void find_handle(struct python_subject subject)
 		process->handles_ns = clock_now();
 		id = table_find(&process->handles, &thread->inner_id, sizeof thread->inner_id);
 	}
-	thread->handle = id == NO_ID ? 0 : *(uint64_t *)table_value(&process->handles, id);
+	struct listed_thread listed = id == NO_ID
+					      ? (struct listed_thread){ 0 }
+					      : *(struct listed_thread *)table_value(&process->handles, id);
+	thread->handle = listed.handle;
+	return clock_now() - process->handles_ns < SECOND ? listed.state : 0;
 }
 
 /* A thread has a state in each interpreter that it has entered, and a new thread's starts with its parent's
  * id. */
-static void find_state(struct python_subject subject)
+static void find_state(struct python_subject subject, uint64_t likely)
 {
 	struct python_thread *thread = subject.thread;
 	scoped_vec page_plan once = { 0 };
 	struct reader *reader = begin(subject, &once);
+	/* A search of the list for each of a thousand threads would read a million states. */
+	scoped_vec python_frames likely_frames = { 0 };
+	thread->state = likely;
+	if (likely && read_word(reader, likely, reader->layout->thread_id) == thread->handle &&
+	    frames_walk(reader, likely, &likely_frames) && likely_frames.count)
+		return;
 	thread->state = 0;
 	for (struct thread_state_cursor cursor = { 0 };
 	     thread->handle && thread_state_next(reader, &cursor);) {
@@ -131,9 +142,7 @@ void python_stack_take(struct python_subject subject, uint64_t handle, const str
 	if (fresh || thread->search) {
 		thread->generation = subject.process->generation;
 		thread->handle = handle;
-		if (!handle)
-			find_handle(subject);
-		find_state(subject);
+		find_state(subject, handle ? 0 : find_handle(subject));
 		thread->search = false;
 	}
 	struct reader *reader = begin(subject, &thread->frame_pages);

@@ -67,7 +67,9 @@ void threads_list_handles(struct reader *reader, struct table *handles)
 	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(reader, &cursor);) {
 		uint64_t handle = read_word(reader, cursor.state, reader->layout->thread_id);
 		pid_t id = read_id(reader, handle, offset);
-		*(uint64_t *)table_put(handles, &id, sizeof id, NULL) = handle;
+		bool added;
+		struct listed_thread *listed = table_put(handles, &id, sizeof id, &added);
+		*listed = (struct listed_thread){ handle, added ? cursor.state : 0 };
 	}
 }
 

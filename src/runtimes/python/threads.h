@@ -19,7 +19,12 @@ must_check bool thread_state_next(struct reader *reader, struct thread_state_cur
 /* The id that the thread with this pthread_t has in its own PID namespace, or 0. */
 pid_t thread_id_of_handle(struct reader *reader, uint64_t handle);
 
-/* Fills a table from the id that a thread has in its own PID namespace to its pthread_t. */
+struct listed_thread {
+	uint64_t handle; /* its pthread_t */
+	uint64_t state;  /* 0 if it has several */
+};
+
+/* Fills a table from the id that a thread has in its own PID namespace to a struct listed_thread. */
 void threads_list_handles(struct reader *reader, struct table *handles);
 
 /* Fills a table from a pthread_t to the thread's name in `threading`, of NAME_BYTES. */
