@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 from support import TARGETS, build, need, pidprof, record, refusal, run, running, state, thread_files, wait_until
+from test_refusals import as_user, public  # noqa: F401 (a fixture)
 
 STRIPPED_STATIC = ["-static", "-s"]
 
@@ -129,6 +130,38 @@ print("ready", flush=True)
         ["'/orders/7'"]
 
 
+def test_a_woken_thread_waits_for_the_mutex_though_libc_has_no_debug_file():
+    libc = run("gcc", "-print-file-name=libc.so.6").stdout.strip()
+    run("objcopy", "-R", ".note.gnu.build-id", "-R", ".gnu_debuglink", libc, "libc.so.6")
+    with running(build("lock_waits.c"), "woken", env={**os.environ, "LD_LIBRARY_PATH": os.getcwd()}) as target:
+        assert assert_cycle(settled_dump(target.pid))["left"]["waits_for"]["name"] == "guard"
+
+
+@pytest.mark.parametrize("contained", [False, True])
+def test_the_owner_of_a_lock_in_shared_memory_is_believed_only_outside_containers(contained):
+    if contained and os.geteuid():
+        pytest.skip("a PID namespace takes root")
+    with running(*["unshare", "--pid", "--fork"] * contained, build("lock_waits.c"), "shared with child") as target:
+        def child_of(pid):
+            return int(thread_files(pid, "children")[pid])
+        parent = child_of(target.pid) if contained else target.pid
+        wait = settled_dump(parent)["processes"][0]["threads"][0]["waits_for"]
+        assert wait.get("holder") == (None if contained else child_of(parent))
+
+
+def test_a_pipe_that_a_hidden_process_may_write_has_no_holder(public):  # noqa: F811
+    reading, writing = os.pipe()
+    script = f"import os, signal\nif not os.fork(): signal.pause()\nos.close({writing})\n" \
+             f"print('ready', flush=True)\nos.read({reading}, 1)"
+    with running(*as_user(), "/usr/bin/python3", "-c", script, pass_fds=(reading, writing)) as target:
+        await_rest(target.pid)
+        found = json.loads(run(*as_user(), public, "dump", "-f", "json", target.pid).stdout)
+    os.close(reading)
+    os.close(writing)
+    wait = found["processes"][0]["threads"][0]["waits_for"]
+    assert "holder" not in wait and wait["detail"].startswith("at least 1 process")
+
+
 def test_ids_in_a_container_are_translated():
     if os.geteuid():
         pytest.skip("a PID namespace takes root")
@@ -176,6 +209,7 @@ def blocked_on_child(scene):
 
 @pytest.mark.parametrize("scene, kind, name", [
     ("pipe", "pipe", r"\[\d+\]"), ("any_child", "child", ""), ("flock", "file lock", ".*/spool"),
+    ("writer_without_main_thread", "pipe", r"\[\d+\]"),
     ("posix_lock", "file lock", ".*/spool"), ("description_lock", "file lock", ".*/spool"),
     ("tcp", "socket", r"TCP 127.0.0.1:\d+ to 127.0.0.1:\d+"), ("unix", "socket", "Unix unnamed to shop.sock")])
 def test_a_wait_for_another_process(scene, kind, name):

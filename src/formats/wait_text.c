@@ -61,7 +61,10 @@ void write_wait_text(const struct snapshot_wait *wait, FILE *out)
 /* Names alone read best, but threads often share one. */
 static bool names_suffice(const struct snapshot *snapshot, const struct snapshot_deadlock *deadlock)
 {
+	enum { SEARCH_LIMIT = 16 };
 	size_t namesakes = 0;
+	if (deadlock->cycle.count > SEARCH_LIMIT || snapshot->deadlocks.count > SEARCH_LIMIT)
+		return false;
 	vec_each (process, &snapshot->processes)
 		vec_each (thread, &process->threads)
 			vec_each (member, &deadlock->cycle)
@@ -82,7 +85,8 @@ void write_deadlocks(const struct snapshot *snapshot, FILE *out)
 				fputs(",\n          which ", out);
 			write_object(&(*thread)->wait, true, out);
 			if (deadlock->cycle.count == 1)
-				fputs(", which it holds itself", out);
+				fputs(", which it holds itself; only another thread's unlock could free it",
+				      out);
 			else
 				write_holder(&(*thread)->wait, with_ids, out);
 		}

@@ -56,7 +56,8 @@ bool descriptor_waits_without_limit(pid_t pid, int fd)
 		return false;
 	bool is_socket = text_starts(name, "socket:");
 	if (!is_socket && !text_starts(name, "/dev/pts/") && !text_starts(name, "/dev/tty"))
-		return text_starts(name, "anon_inode:") || open_file_is_pipe((struct open_file){ pid, fd });
+		return text_starts(name, "anon_inode:") ||
+		       open_file_facts((struct open_file){ pid, fd }).is_pipe;
 	scoped_fd copy = duplicate(pid, fd);
 	return is_socket ? socket_waits_without_limit(copy) : terminal_waits_without_limit(copy);
 }

@@ -7,7 +7,9 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <linux/kcmp.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #define SEARCH_LIMIT_NS (500 * MILLISECOND)
 enum { INFO_LIMIT_BYTES = 16 << 20 };
@@ -17,15 +19,22 @@ enum { EPOLL_DESCRIPTOR_LIMIT = 4096 };
 
 void open_files_deinit(struct open_files *files)
 {
-	for (uint32_t id = 0; id < table_count(&files->by_name); id++)
-		vec_deinit((open_file_vec *)table_value(&files->by_name, id));
+	for (uint32_t id = 0; id < table_count(&files->by_name); id++) {
+		found_file_vec *same = table_value(&files->by_name, id);
+		vec_each (found, same)
+			free(found->locks);
+		vec_deinit(same);
+	}
+	table_deinit(&files->has_hidden_descendant);
 	table_deinit(&files->by_name);
 	table_deinit(&files->epoll_sizes);
 	vec_deinit(&files->hidden);
 }
 
-static void search_process(struct open_files *files, pid_t pid, int64_t deadline_ns)
+/* False if it showed no descriptor. */
+static bool search_thread(struct open_files *files, pid_t process, pid_t pid, int64_t deadline_ns)
 {
+	bool any = false;
 	scoped_free char *path = text_format("/proc/%d/fd", pid);
 	DIR *folder = opendir(path);
 	bool hidden = !folder && errno != ENOENT;
@@ -36,23 +45,49 @@ static void search_process(struct open_files *files, pid_t pid, int64_t deadline
 		ssize_t length = readlinkat(dirfd(folder), entry->d_name, link, sizeof link - 1);
 		hidden = length < 0 && errno == EACCES;
 		link[MAX(length, 0)] = 0;
-		open_file_vec *same = length > 0 ? table_put(&files->by_name, path_base(link),
-							     strlen(path_base(link)), NULL)
-						 : NULL;
+		found_file_vec *same = length > 0 ? table_put(&files->by_name, path_base(link),
+							      strlen(path_base(link)), NULL)
+						  : NULL;
 		if (same)
-			vec_push(same, (struct open_file){ pid, (int)strtol(entry->d_name, NULL, 10) });
+			vec_push(same,
+				 (struct found_file){
+					 process, .file = { pid, (int)strtol(entry->d_name, NULL, 10) } });
+		any |= length > 0;
 	}
 	if (hidden)
-		vec_push(&files->hidden, pid);
+		vec_push(&files->hidden, process);
 	if (folder)
 		closedir(folder);
+	return any;
+}
+
+/* A main thread that has exited shows none, though the other threads go on using them. */
+static void search_process(struct open_files *files, pid_t pid, int64_t deadline_ns)
+{
+	struct process process;
+	if (search_thread(files, pid, pid, deadline_ns) || !process_open(&process, pid))
+		return;
+	pid_t tid = process_live_thread(&process);
+	process_close(&process);
+	if (tid && tid != pid)
+		search_thread(files, pid, tid, deadline_ns);
+}
+
+static void describe(struct found_file *found)
+{
+	scoped_free char *info = open_file_info(found->file);
+	const char *flags = info ? strstr(info, "flags:\t") : NULL,
+		   *locks = info ? strstr(info, "\nlock:\t") : NULL;
+	found->facts = open_file_facts(found->file);
+	found->access = flags ? (int)strtol(flags + strlen("flags:\t"), NULL, 8) & O_ACCMODE : -1;
+	found->locks = text_copy(locks ? locks : "");
 }
 
 static void search(struct open_files *files)
 {
 	int64_t deadline_ns = clock_now() + SEARCH_LIMIT_NS;
 	files->searched = true;
-	files->by_name = TABLE_OF(open_file_vec);
+	files->by_name = TABLE_OF(found_file_vec);
 	DIR *folder = opendir("/proc");
 	for (struct dirent *entry; folder && !files->ran_out_of_time && (entry = readdir(folder));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
@@ -63,28 +98,44 @@ static void search(struct open_files *files)
 		closedir(folder);
 }
 
-open_file_vec open_files_find(struct open_files *files, const char *link)
+found_file_vec open_files_find(struct open_files *files, const char *link)
 {
 	if (!files->searched)
 		search(files);
 	uint32_t id = table_find(&files->by_name, path_base(link), strlen(path_base(link)));
-	return id == NO_ID ? (open_file_vec){ 0 } : *(open_file_vec *)table_value(&files->by_name, id);
+	found_file_vec same =
+		id == NO_ID ? (found_file_vec){ 0 } : *(found_file_vec *)table_value(&files->by_name, id);
+	vec_each (found, &same)
+		if (!found->locks)
+			describe(found);
+	return same;
 }
 
-bool open_files_cover_family(const struct open_files *files, pid_t pid)
+static bool find_hidden_descendant(const struct open_files *files, pid_t pid)
 {
 	struct process process;
 	scoped_vec pid_vec descendants = { 0 };
-	if (files->ran_out_of_time || !process_open(&process, pid))
-		return false;
-	if (files->hidden.count)
-		process_list_descendants(&process, &descendants);
+	if (!process_open(&process, pid))
+		return true;
+	process_list_descendants(&process, &descendants);
 	process_close(&process);
 	vec_each (descendant, &descendants)
 		vec_each (hidden, &files->hidden)
 			if (*hidden == *descendant)
-				return false;
-	return true;
+				return true;
+	return false;
+}
+
+bool open_files_may_miss(struct open_files *files, pid_t pid, uid_t maker)
+{
+	bool added;
+	if (files->ran_out_of_time || !files->hidden.count || (maker != geteuid() && geteuid()))
+		return files->ran_out_of_time || files->hidden.count;
+	files->has_hidden_descendant.value_size = sizeof(bool);
+	bool *known = table_put(&files->has_hidden_descendant, &pid, sizeof pid, &added);
+	if (added)
+		*known = find_hidden_descendant(files, pid);
+	return *known;
 }
 
 /* From the size of the process's table of descriptors. */
@@ -125,29 +176,19 @@ char *open_file_info(struct open_file file)
 	return file_read_text(AT_FDCWD, path, INFO_LIMIT_BYTES);
 }
 
-int open_file_access(struct open_file file)
-{
-	scoped_free char *info = open_file_info(file);
-	const char *flags = info ? strstr(info, "flags:\t") : NULL;
-	return flags ? (int)strtol(flags + strlen("flags:\t"), NULL, 8) & O_ACCMODE : -1;
-}
-
 /* From the kernel's cache: asking a file system that hangs, or that the target serves, would hang pidprof. */
-static bool identify(struct open_file file, struct statx *status)
-{
-	scoped_free char *path = text_format("/proc/%d/fd/%d", file.pid, file.descriptor);
-	return statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO, status) == 0;
-}
-
-bool open_file_is_pipe(struct open_file file)
+struct file_facts open_file_facts(struct open_file file)
 {
 	struct statx status;
-	return identify(file, &status) && S_ISFIFO(status.stx_mode);
+	scoped_free char *path = text_format("/proc/%d/fd/%d", file.pid, file.descriptor);
+	if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_UID, &status))
+		return (struct file_facts){ .owner = (uid_t)-1 };
+	return (struct file_facts){ (uint64_t)status.stx_dev_major << 32 | status.stx_dev_minor,
+				    status.stx_ino, status.stx_uid, S_ISFIFO(status.stx_mode) };
 }
 
-bool open_files_are_same(struct open_file a, struct open_file b)
+int open_files_share_description(struct open_file a, struct open_file b)
 {
-	struct statx one, other;
-	return identify(a, &one) && identify(b, &other) && one.stx_ino == other.stx_ino &&
-	       one.stx_dev_major == other.stx_dev_major && one.stx_dev_minor == other.stx_dev_minor;
+	long order = syscall(SYS_kcmp, a.pid, b.pid, KCMP_FILE, a.descriptor, b.descriptor);
+	return order < 0 ? -1 : order == 0;
 }

@@ -8,7 +8,6 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 enum { PROC_FILE_LIMIT = 4 << 20, COMMAND_LINE_LIMIT = 1024 };
@@ -172,21 +171,6 @@ pid_t process_thread_by_inner_id(const struct process *process, pid_t inner_id)
 		if (status_read(*tid, &status) && status.inner_id == inner_id)
 			return *tid;
 	return 0;
-}
-
-/* Before Linux 6.11 the kernel does not translate, and then a thread in another namespace is not found. */
-pid_t process_outer_id(pid_t neighbour, pid_t inner_id)
-{
-	enum { NAMESPACE_IOCTLS = 0xb7, GET_PID_FROM_NAMESPACE = 6 };
-	struct stat own, other;
-	scoped_free char *path = text_format("/proc/%d/ns/pid", neighbour);
-	scoped_fd namespace = open(path, O_RDONLY | O_CLOEXEC);
-	if (fstat(namespace, &other) || stat("/proc/self/ns/pid", &own))
-		return 0;
-	if (own.st_ino == other.st_ino)
-		return inner_id;
-	int outer_id = ioctl(namespace, _IOR(NAMESPACE_IOCTLS, GET_PID_FROM_NAMESPACE, int), inner_id);
-	return MAX(outer_id, 0);
 }
 
 bool process_shares_clocks(pid_t tid)

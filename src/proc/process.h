@@ -70,8 +70,5 @@ int64_t process_anonymous_bytes(pid_t tid);
 /* The thread that has this id in its own PID namespace, or 0. */
 pid_t process_thread_by_inner_id(const struct process *process, pid_t inner_id);
 
-/* The thread, of any process, that has this id in the PID namespace of the thread `neighbour`; or 0. */
-pid_t process_outer_id(pid_t neighbour, pid_t inner_id);
-
 /* False for a thread in another time namespace, whose monotonic clock has an offset. */
 bool process_shares_clocks(pid_t tid);

@@ -36,7 +36,10 @@ static bool asks_for_place(const char *pattern)
 /* As a pattern, "[waiting in read]" would be a set of letters, one of which nearly every name has. */
 static bool is_pasted_leaf(const struct pattern *pattern)
 {
-	return pattern->text && text_starts(pattern->text, "[waiting ");
+	return pattern->text && (text_starts(pattern->text, "[waiting ") ||
+				 text_equal(pattern->text, "[" STATE_TEXT_STOPPED "]") ||
+				 text_equal(pattern->text, "[" STATE_TEXT_SLEEPING "]") ||
+				 text_equal(pattern->text, "[" STATE_TEXT_UNINTERRUPTIBLE "]"));
 }
 
 static bool speaks_of_waiting(const struct pattern *pattern)
@@ -67,7 +70,7 @@ static bool match_leaf(const struct pattern *pattern, const struct profile *prof
 		       bool *matches, struct error *err)
 {
 	*matches = false;
-	if (!speaks_of_waiting(pattern))
+	if (!is_pasted_leaf(pattern) && !speaks_of_waiting(pattern))
 		return true;
 	for (int with_object = 0; with_object < 2 && !*matches; with_object++) {
 		scoped_free char *leaf = wait_leaf_text(profile, labels, with_object);

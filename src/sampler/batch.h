@@ -12,7 +12,9 @@ struct batch {
 	char engine[256];      /* which took the CPU samples, and why */
 	int64_t partial_ticks; /* that had no time to read every thread */
 	bool met_32_bit, met_ignored_children, met_too_deep_stack;
-	bool met_unplaced, unplaced_for_priority, unplaced_native; /* the last, while ptrace was asked for */
+	bool met_unplaced;
+	bool unplaced_for_priority; /* some while the sampler had no real-time priority */
+	bool unplaced_native; /* some in native code, where --engine ptrace kept perf events from helping */
 	struct error unsupported_python, refused_descendant, perf_refusal, kernel_frames_lack; /* or "" */
 	bool early; /* it was taken before its interval ended, only so that what follows can be freed */
 	/* No later batch refers to these. */

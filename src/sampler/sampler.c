@@ -127,7 +127,7 @@ static struct batch hand_over(struct sampler *sampler)
 	if (sampler->sampling)
 		end_batch(sampler, now_ns);
 	struct batch full = context->batch;
-	context->batches++;
+	context->batch_number++;
 	full.unsupported_python = sampler->tree.walker.pythons.builds.unsupported;
 	full.refused_descendant = sampler->tree.refusal;
 	context->batch = (struct batch){ 0 };

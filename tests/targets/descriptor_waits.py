@@ -1,4 +1,5 @@
 """A process that waits for its child by way of a descriptor: descriptor_waits.py SCENE. It prints the child's id."""
+import ctypes
 import fcntl
 import os
 import select
@@ -6,6 +7,7 @@ import signal
 import socket
 import struct
 import sys
+import threading
 
 
 def fork(child, *closed_in_child):
@@ -44,6 +46,19 @@ def unread_output():
     pid = fork(lambda tell: (tell(), os.write(writing, bytes(1 << 20))), reading)
     os.close(writing)
     os.waitpid(pid, 0)
+
+
+def writer_without_main_thread():
+    reading, writing = os.pipe()
+
+    def leave_main_thread(tell):
+        threading.Thread(target=signal.pause).start()
+        tell()
+        ctypes.CDLL(None).pthread_exit(0)
+
+    fork(leave_main_thread, reading)
+    os.close(writing)
+    os.read(reading, 1)
 
 
 def any_child():

@@ -6,6 +6,7 @@
 
 #include <semaphore.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static pthread_mutex_t first_lock, second_lock, guard = PTHREAD_MUTEX_INITIALIZER;
 static pthread_rwlock_t table_lock = PTHREAD_RWLOCK_INITIALIZER, index_lock = PTHREAD_RWLOCK_INITIALIZER;
@@ -93,6 +94,39 @@ NAMED static void *twice(void *unused)
 	return unused;
 }
 
+/* It is woken with the mutex held by a thread that then waits for its end. */
+NAMED static void *sleeper_left(void *unused)
+{
+	pthread_mutex_lock(&guard);
+	pthread_barrier_wait(&both_hold);
+	pthread_cond_wait(&has_work, &guard);
+	return unused;
+}
+
+NAMED static void *waker_right(void *unused)
+{
+	pthread_barrier_wait(&both_hold);
+	pthread_mutex_lock(&guard);
+	pthread_cond_signal(&has_work);
+	pthread_join(left_thread, NULL);
+	return unused;
+}
+
+/* The child takes the lock, and the parent waits for it. */
+static void share_with_child(pthread_mutexattr_t *kind)
+{
+	pthread_mutex_t *lock =
+		mmap(NULL, sizeof *lock, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	int ends[2];
+	if (lock == MAP_FAILED || pthread_mutex_init(lock, kind) || pipe(ends))
+		exit(2);
+	if (!fork() && !pthread_mutex_lock(lock) && write(ends[1], "", 1) == 1)
+		sleeper(NULL);
+	if (read(ends[0], &(char){ 0 }, 1) == 1)
+		ready();
+	pthread_mutex_lock(lock);
+}
+
 NAMED static void *printer(void *unused)
 {
 	fputs("never\n", stderr);
@@ -149,6 +183,12 @@ int main(int count, char **arguments)
 	pthread_barrier_init(&both_hold, NULL, 3);
 	if (in_scene("others")) {
 		start_others();
+	} else if (in_scene("with child")) {
+		share_with_child(&kind);
+	} else if (in_scene("woken")) {
+		left_thread = start_named(sleeper_left, "left");
+		start_named(waker_right, "right");
+		pthread_barrier_wait(&both_hold);
 	} else if (in_scene("healthy")) {
 		for (int i = 0; i < 6; i++)
 			start_named(contend, "contend");

@@ -5,6 +5,8 @@
 #include "cli/log.h"
 #include "cli/output/outputs.h"
 
+#include <sys/stat.h>
+
 enum { KEY_THREAD = LONG_ONLY, KEY_LOCALS };
 
 static error_t parse(int key, char *argument, struct argp_state *state)
@@ -65,14 +67,24 @@ static bool hide_other_threads(const struct pattern *pattern, struct snapshot *s
 	return true;
 }
 
+/* They may be secrets. */
+static bool has_values(const struct snapshot *snapshot)
+{
+	vec_each (process, &snapshot->processes)
+		vec_each (thread, &process->threads)
+			if (thread->locals.count)
+				return true;
+	return false;
+}
+
 static bool write_one(const char *path, const char *format, const struct snapshot *snapshot,
 		      struct error *err)
 {
 	size_t length = strlen(path), ending = strlen(".json");
 	bool named_json = length >= ending && strcasecmp(path + length - ending, ".json") == 0;
 	void (*write)(const struct snapshot *, FILE *) =
-		named_json || (format && strcasecmp(format, "json") == 0) ? write_snapshot_json
-									  : write_thread_stacks;
+		(format ? strcasecmp(format, "json") == 0 : named_json) ? write_snapshot_json
+									: write_thread_stacks;
 	if (text_equal(path, "-")) {
 		write(snapshot, stdout);
 		return flush_standard_output(err);
@@ -80,6 +92,8 @@ static bool write_one(const char *path, const char *format, const struct snapsho
 	struct new_file file;
 	if (!new_file_open(&file, path, NEW_FILE_NAMED_BY_USER, err))
 		return false;
+	if (file.temporary && has_values(snapshot))
+		fchmod(fileno(file.stream), S_IRUSR | S_IWUSR);
 	write(snapshot, file.stream);
 	if (!new_file_commit(&file, err))
 		return false;

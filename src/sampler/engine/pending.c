@@ -59,9 +59,12 @@ static bool unwind_one(struct tick_context *context)
 		      (uint8_t)sample->capture.python.gil);
 	if (purpose.timed && thread->timeline.sink->note_capture)
 		thread->timeline.sink->note_capture(&thread->timeline.sink_state, &sample->capture);
-	if (purpose.typical_of_queue && purpose.timed) {
+	if (purpose.typical_of_queue && again) {
+		context->stopped_queued = false;
+		thread->queued_stop_due_tick = 0;
+	} else if (purpose.typical_of_queue && purpose.timed) {
 		thread->queued_like = thread->timeline.current;
-		thread->queued_like_batch = context->batches + 1;
+		thread->queued_like_batch = context->batch_number;
 	}
 	tick_context_end_busy(context);
 	enum stop_risk risk = sample->risk;

@@ -162,8 +162,12 @@ static bool is_still_where_it_stopped(const struct thread *thread)
 static void take_stack(struct tick_context *context, struct thread *thread, const struct thread_stat *stat,
 		       struct purpose purpose)
 {
-	if (!sample_inside_wait(context, thread, stat, purpose) &&
-	    !request_stop(context, thread, (struct request){ .purpose = purpose }, RISK_NONE))
+	/* Perf events take over after this tick. */
+	if (context->choice.reason == REASON_DISTURBED_CALL && engine_choice_wants_perf(&context->choice) &&
+	    !context->stop_all && !runs_python(thread))
+		observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);
+	else if (!sample_inside_wait(context, thread, stat, purpose) &&
+		 !request_stop(context, thread, (struct request){ .purpose = purpose }, RISK_NONE))
 		note_refusal(context, thread, purpose);
 }
 
@@ -215,7 +219,7 @@ static void observe_state(struct tick_context *context, struct thread *thread, c
 		thread->queued_stop_due_tick = context->now.tick + context->queued_before;
 		context->stopped_queued = purpose.typical_of_queue = true;
 		take_stack(context, thread, stat, purpose);
-	} else if (may_stop && thread->queued_like_batch == context->batches + 1) {
+	} else if (may_stop && thread->queued_like_batch == context->batch_number) {
 		observe_stack(thread, &purpose, thread->queued_like.stack, thread->queued_like.gil);
 	} else if (queueing == QUEUEING_MIXED) {
 		observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);

@@ -18,7 +18,7 @@ struct pending_sample {
 
 struct tick_context {
 	struct batch batch;
-	uint64_t batches; /* before this one */
+	uint64_t batch_number; /* from 1 */
 	struct moment now;
 	int64_t tick_ns; /* when this tick began */
 	int64_t woke_ns; /* when the sampler last took a CPU, perhaps from one of the target's threads */

@@ -97,8 +97,8 @@ struct thread {
 	/* See engine/probe.h. */
 	int64_t probed_until_ns;
 	bool probed; /* for the next tick; what a tick sees must not change how that tick samples */
-	struct observation
-		queued_like; /* from such a stop, in the batch whose number is one less than this */
+	/* Where a stop last found it waiting for a CPU. A stack's id is good only within its batch. */
+	struct observation queued_like;
 	uint64_t queued_like_batch;
 	int64_t queued_stop_due_tick; /* so that such threads take turns */
 	int64_t displaced_ns;         /* when a probe last found it */

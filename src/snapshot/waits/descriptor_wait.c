@@ -8,18 +8,20 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/file.h>
+#include <unistd.h>
 
-/* Takes the processes at the other end, in order. `role` is as in "3 processes can write to it". */
-static void blame_sole(struct inquiry *inquiry, const struct waiter *waiter, const pid_vec *others,
-		       const char *role, struct snapshot_wait *wait)
+/*
+ * `others` are the processes that could end the wait, and `role` says how, as in "can write to it". One alone
+ * is the holder, unless the search may have missed another.
+ */
+static void name_holders(struct inquiry *inquiry, const struct waiter *waiter, const pid_vec *others,
+			 const char *role, bool may_be_more, struct snapshot_wait *wait)
 {
 	enum { LISTED = 5 };
-	if (others->count == 1) {
+	if (others->count == 1 && !may_be_more) {
 		inquiry_blame_process(inquiry, wait, others->items[0]);
 		/* A process that waits for itself may well wait for its own signal handler. */
-		wait->ends_only_by_holder &=
-			wait->holder != waiter->process->pid &&
-			open_files_cover_family(&inquiry->open_files, waiter->process->pid);
+		wait->ends_only_by_holder &= wait->holder != waiter->process->pid;
 		return;
 	}
 	char list[LISTED * 16] = "";
@@ -27,8 +29,9 @@ static void blame_sole(struct inquiry *inquiry, const struct waiter *waiter, con
 		snprintf(list + strlen(list), sizeof list - strlen(list), "%s%d", i ? ", " : "",
 			 others->items[i]);
 	if (others->count)
-		wait->detail = inquiry_text(inquiry, "%zu processes %s: %s%s", others->count, role, list,
-					    others->count > LISTED ? ", ..." : "");
+		wait->detail = inquiry_text(
+			inquiry, "%s%zu process%s %s: %s%s", may_be_more ? "at least " : "", others->count,
+			others->count == 1 ? "" : "es", role, list, others->count > LISTED ? ", ..." : "");
 }
 
 static void add_process(pid_vec *pids, pid_t pid)
@@ -41,20 +44,20 @@ static void explain_pipe(struct inquiry *inquiry, const struct waiter *waiter, s
 			 const char *link, enum descriptor_use use, struct snapshot_wait *wait)
 {
 	scoped_vec pid_vec others = { 0 };
-	open_file_vec same = open_files_find(&inquiry->open_files, link);
+	found_file_vec same = open_files_find(&inquiry->open_files, link);
 	bool is_anonymous = text_starts(link, "pipe:");
-	vec_each (file, &same) {
-		int access = open_file_access(*file);
-		if (access >= 0 && access != (use == USE_READ ? O_RDONLY : O_WRONLY) &&
-		    (is_anonymous || open_files_are_same(*file, own)))
-			add_process(&others, file->pid);
-	}
+	struct file_facts facts = open_file_facts(own);
+	vec_each (found, &same)
+		if (found->access >= 0 && found->access != (use == USE_READ ? O_RDONLY : O_WRONLY) &&
+		    file_facts_match(found->facts, facts))
+			add_process(&others, found->process);
 	wait->kind = use == USE_READ ? "pipe" : "full pipe";
 	if (is_anonymous)
 		wait->name = snapshot_text(inquiry->snapshot, link + strlen("pipe:"));
 	/* Anyone may yet open a pipe that has a name. */
 	wait->ends_only_by_holder = is_anonymous;
-	blame_sole(inquiry, waiter, &others, use == USE_READ ? "can write to it" : "can read it", wait);
+	name_holders(inquiry, waiter, &others, use == USE_READ ? "can write to it" : "can read it",
+		     open_files_may_miss(&inquiry->open_files, waiter->process->pid, facts.owner), wait);
 }
 
 static void explain_socket(struct inquiry *inquiry, const struct waiter *waiter, struct open_file own,
@@ -72,14 +75,17 @@ static void explain_socket(struct inquiry *inquiry, const struct waiter *waiter,
 		return;
 	scoped_vec pid_vec others = { 0 };
 	scoped_free char *peer = text_format("socket:[%" PRIu64 "]", ends.peer);
-	open_file_vec same = open_files_find(&inquiry->open_files, peer);
-	vec_each (file, &same)
-		add_process(&others, file->pid);
+	found_file_vec same = open_files_find(&inquiry->open_files, peer);
+	vec_each (found, &same)
+		add_process(&others, found->process);
 	/* Over TCP, data that would end the wait may be on its way. */
 	wait->ends_only_by_holder = text_equal(ends.protocol, "Unix") &&
 				    syscall_descriptor_use(waiter->seen->call.kind) == USE_READ &&
 				    descriptor_waits_without_limit(waiter->process->pid, own.descriptor);
-	blame_sole(inquiry, waiter, &others, "have the other end", wait);
+	name_holders(inquiry, waiter, &others, "can use the other end",
+		     same.count && open_files_may_miss(&inquiry->open_files, waiter->process->pid,
+						       same.items[0].facts.owner),
+		     wait);
 }
 
 struct file_lock {
@@ -106,10 +112,10 @@ static bool read_wanted_lock(const struct waiter *waiter, struct file_lock *want
 }
 
 /* /proc/locks would tell too, but reading it holds up every file lock on the machine. */
-static bool holds_conflicting_lock(struct open_file file, const struct file_lock *wanted, bool skips_own)
+static bool holds_conflicting_lock(const struct found_file *found, const struct file_lock *wanted,
+				   bool skips_posix, bool skips_others)
 {
-	scoped_free char *info = open_file_info(file);
-	for (const char *line = info; line && (line = strstr(line, "\nlock:\t")); line++) {
+	for (const char *line = found->locks; (line = strstr(line, "\nlock:\t")); line++) {
 		char family[16], mode[16], first[24], last[24];
 		if (sscanf(line, " lock: %*s %15s %*s %15s %*s %*s %23s %23s", family, mode, first, last) !=
 		    4)
@@ -117,7 +123,7 @@ static bool holds_conflicting_lock(struct open_file file, const struct file_lock
 		bool is_posix = text_equal(family, "POSIX"),
 		     same_family = wanted->whole_file ? text_equal(family, "FLOCK")
 						      : is_posix || text_equal(family, "OFDLCK");
-		if (same_family && !(skips_own && is_posix) &&
+		if (same_family && !(is_posix ? skips_posix : skips_others) &&
 		    (wanted->exclusive || text_equal(mode, "WRITE")) &&
 		    strtoull(first, NULL, 10) <= wanted->last &&
 		    (text_equal(last, "EOF") || strtoull(last, NULL, 10) >= wanted->first))
@@ -134,17 +140,24 @@ static void explain_file_lock(struct inquiry *inquiry, const struct waiter *wait
 	if (!read_wanted_lock(waiter, &wanted))
 		return;
 	scoped_vec pid_vec others = { 0 };
-	open_file_vec same = open_files_find(&inquiry->open_files, link);
+	found_file_vec same = open_files_find(&inquiry->open_files, link);
 	bool is_posix = !wanted.whole_file && (int)waiter->seen->call.arguments[1] == F_SETLKW;
-	vec_each (file, &same) {
-		bool is_own = file->pid == waiter->process->pid;
-		if (!(is_own && !is_posix && file->descriptor == own.descriptor) &&
-		    open_files_are_same(*file, own) &&
-		    holds_conflicting_lock(*file, &wanted, is_own && is_posix))
-			add_process(&others, file->pid);
+	struct file_facts facts = open_file_facts(own);
+	bool is_unsure = inquiry->open_files.ran_out_of_time;
+	/* A lock is no obstacle to its owner: the process for a POSIX lock, and the open file for the others.
+	 */
+	vec_each (found, &same) {
+		if (!*found->locks || !file_facts_match(found->facts, facts))
+			continue;
+		int shares = is_posix ? 0 : open_files_share_description(found->file, own);
+		is_unsure |= shares < 0 && found->process == waiter->process->pid;
+		if (holds_conflicting_lock(found, &wanted, is_posix && found->process == waiter->process->pid,
+					   shares > 0))
+			add_process(&others, found->process);
 	}
-	wait->ends_only_by_holder = true;
-	blame_sole(inquiry, waiter, &others, "hold it", wait);
+	wait->ends_only_by_holder =
+		!open_files_may_miss(&inquiry->open_files, waiter->process->pid, geteuid());
+	name_holders(inquiry, waiter, &others, "can release it", is_unsure, wait);
 }
 
 static bool is_lock_call(const struct system_call *call)
@@ -168,7 +181,7 @@ static void explain_descriptor(struct inquiry *inquiry, const struct waiter *wai
 		explain_file_lock(inquiry, waiter, own, link, wait);
 	else if (text_starts(link, "socket:["))
 		explain_socket(inquiry, waiter, own, link, wait);
-	else if (use != USE_OTHER && open_file_is_pipe(own))
+	else if (use != USE_OTHER && open_file_facts(own).is_pipe)
 		explain_pipe(inquiry, waiter, own, link, use, wait);
 }
 
@@ -194,7 +207,10 @@ static void explain_poll(struct inquiry *inquiry, const struct waiter *waiter, s
 	const uint64_t *arguments = waiter->seen->call.arguments;
 	struct pollfd only;
 	if ((uint32_t)arguments[1] == 1 && space_read(waiter_space(waiter), arguments[0], &only, sizeof only))
-		explain_descriptor(inquiry, waiter, only.fd, only.events & POLLIN ? USE_READ : USE_WRITE,
+		explain_descriptor(inquiry, waiter, only.fd,
+				   only.events & POLLIN    ? USE_READ
+				   : only.events & POLLOUT ? USE_WRITE
+							   : USE_OTHER,
 				   wait);
 	else if ((uint32_t)arguments[1])
 		explain_set(inquiry, "poll set", (uint32_t)arguments[1], wait);
@@ -206,20 +222,24 @@ static void explain_select(struct inquiry *inquiry, const struct waiter *waiter,
 	const uint64_t *arguments = waiter->seen->call.arguments;
 	size_t bits = MIN((uint32_t)arguments[0], DESCRIPTOR_LIMIT),
 	       bytes = round_up(bits, CHAR_BIT) / CHAR_BIT, size = 0;
-	uint8_t sets[2][DESCRIPTOR_LIMIT / CHAR_BIT] = { 0 };
-	for (int i = 0; i < 2; i++)
+	uint8_t sets[3][DESCRIPTOR_LIMIT / CHAR_BIT] = { 0 };
+	for (int i = 0; i < 3; i++)
 		if (arguments[1 + i] && !space_read(waiter_space(waiter), arguments[1 + i], sets[i], bytes))
 			return;
 	size_t last = 0;
 	for (size_t bit = 0; bit < bits; bit++) {
-		if ((sets[0][bit / CHAR_BIT] | sets[1][bit / CHAR_BIT]) >> bit % CHAR_BIT & 1) {
+		if ((sets[0][bit / CHAR_BIT] | sets[1][bit / CHAR_BIT] | sets[2][bit / CHAR_BIT]) >>
+			    bit % CHAR_BIT &
+		    1) {
 			size++;
 			last = bit;
 		}
 	}
 	if (size == 1)
 		explain_descriptor(inquiry, waiter, (int)last,
-				   sets[0][last / CHAR_BIT] >> last % CHAR_BIT & 1 ? USE_READ : USE_WRITE,
+				   sets[0][last / CHAR_BIT] >> last % CHAR_BIT & 1   ? USE_READ
+				   : sets[1][last / CHAR_BIT] >> last % CHAR_BIT & 1 ? USE_WRITE
+										     : USE_OTHER,
 				   wait);
 	else if (size)
 		explain_set(inquiry, "select set", size, wait);

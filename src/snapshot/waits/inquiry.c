@@ -22,3 +22,12 @@ void inquiry_blame_process(struct inquiry *inquiry, struct snapshot_wait *wait, 
 	wait->holder_is_process = true;
 	wait->holder_name = snapshot_text(inquiry->snapshot, status.name);
 }
+
+void inquiry_forget_process(struct inquiry *inquiry)
+{
+	table_deinit(&inquiry->by_inner_id);
+	table_deinit(&inquiry->children_by_inner_id);
+	if (inquiry->has_maps)
+		maps_deinit(&inquiry->maps);
+	inquiry->has_children = inquiry->has_maps = false;
+}

@@ -20,6 +20,11 @@ struct inquiry {
 	struct stack_symbolizer *symbolizer;
 	bool live;
 	VEC(struct waiter) waiters; /* every thread, blocked or not */
+	/* Of the process whose waiters are being explained, and filled when first needed. */
+	struct table by_inner_id;          /* its threads -> struct waiter * */
+	struct table children_by_inner_id; /* -> pid_t */
+	bool has_children, has_maps;
+	struct maps maps;
 	struct open_files open_files;
 	struct sockets sockets;
 };
@@ -36,6 +41,8 @@ static inline const struct space *waiter_space(const struct waiter *waiter)
 
 /* A text that lasts as long as the snapshot. */
 const char *inquiry_text(struct inquiry *inquiry, const char *format, ...) printf_like(2);
+
+void inquiry_forget_process(struct inquiry *inquiry);
 
 /* Names a live process as the holder. */
 void inquiry_blame_process(struct inquiry *inquiry, struct snapshot_wait *wait, pid_t pid);

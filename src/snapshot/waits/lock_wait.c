@@ -54,31 +54,72 @@ static pid_t inner_id_of(struct seen_thread *thread)
 static const struct waiter *thread_of_process(struct inquiry *inquiry, const struct waiter *waiter,
 					      pid_t inner_id)
 {
-	bool is_outer = inner_id_of(waiter->seen) == waiter->thread->tid;
-	vec_each (other, &inquiry->waiters)
-		if (other->process == waiter->process &&
-		    (is_outer ? other->thread->tid : inner_id_of(other->seen)) == inner_id)
-			return other;
-	return NULL;
+	const struct waiter *first = waiter - (waiter->thread - waiter->process->threads.items);
+	bool is_outer = inner_id_of(waiter->seen) == waiter->thread->tid,
+	     is_listed = table_count(&inquiry->by_inner_id);
+	for (const struct waiter *other = first; !is_listed && other < first + waiter->process->threads.count;
+	     other++) {
+		pid_t id = is_outer ? other->thread->tid : inner_id_of(other->seen);
+		*(const struct waiter **)table_put(&inquiry->by_inner_id, &id, sizeof id, NULL) = other;
+	}
+	uint32_t found = table_find(&inquiry->by_inner_id, &inner_id, sizeof inner_id);
+	return found == NO_ID ? NULL : *(const struct waiter **)table_value(&inquiry->by_inner_id, found);
 }
 
-/* A lock in shared memory may be held from another process, which is taken to be in the same PID namespace.
- */
-static void blame_owner(struct inquiry *inquiry, const struct waiter *waiter, pid_t owner, bool may_be_shared,
-			struct snapshot_wait *wait)
+static const struct waiter *blame_thread(struct inquiry *inquiry, const struct waiter *waiter, pid_t owner,
+					 struct snapshot_wait *wait)
 {
 	const struct waiter *holder = thread_of_process(inquiry, waiter, owner);
-	struct status status;
 	if (holder) {
 		wait->holder = holder->thread->tid;
 		wait->holder_name = holder->thread->name;
-	} else if (may_be_shared && inquiry->live && (owner = process_outer_id(waiter->thread->tid, owner)) &&
-		   status_read(owner, &status)) {
-		wait->holder = owner;
-		wait->holder_name = snapshot_text(inquiry->snapshot, status.name);
-	} else if (!may_be_shared && !text_equal(wait->kind, "thread")) {
+	} else if (!text_equal(wait->kind, "thread")) {
 		wait->detail = inquiry_text(inquiry,
 					    "locked by a thread that has ended, or that a fork left behind");
+	}
+	return holder;
+}
+
+/* NULL for memory that only this process has. */
+static const struct mapping *shared_mapping_at(struct inquiry *inquiry, const struct waiter *waiter,
+					       uint64_t address)
+{
+	if (!inquiry->has_maps && !space_read_maps(waiter_space(waiter), &inquiry->maps))
+		inquiry->maps.mappings.count = 0;
+	inquiry->has_maps = true;
+	const struct mapping *mapping = vec_find_range(&inquiry->maps.mappings, address);
+	return mapping && mapping->permissions[3] != 'p' ? mapping : NULL;
+}
+
+static bool maps_same_memory(pid_t tid, const struct mapping *shared)
+{
+	scoped_maps maps;
+	bool same = false;
+	if (maps_read(&maps, tid))
+		vec_each (mapping, &maps.mappings)
+			same |= mapping->inode == shared->inode && mapping->device == shared->device;
+	return same;
+}
+
+/*
+ * In shared memory the owner's id may be from any PID namespace, and containers all use the same few. So it
+ * is believed only in pidprof's own namespace, of another thread that has the same memory.
+ */
+static void blame_sharer(struct inquiry *inquiry, const struct waiter *waiter, pid_t owner,
+			 const struct mapping *shared, struct snapshot_wait *wait)
+{
+	struct status status;
+	bool is_sibling = thread_of_process(inquiry, waiter, owner);
+	if (inquiry->live && inner_id_of(waiter->seen) == waiter->thread->tid &&
+	    owner != waiter->thread->tid && status_read(owner, &status) &&
+	    (is_sibling || maps_same_memory(owner, shared))) {
+		wait->holder = owner;
+		wait->holder_name = snapshot_text(inquiry->snapshot, status.name);
+	} else {
+		wait->detail = inquiry_text(
+			inquiry,
+			"in shared memory, and locked by a thread that has the id %d in its own namespace",
+			owner);
 	}
 }
 
@@ -95,19 +136,15 @@ static const char *variable_at(struct inquiry *inquiry, const struct space *spac
 			: inquiry_text(inquiry, "%s", name);
 }
 
-/* It changes hands every few milliseconds, so a holder stands only if it had the GIL when its own stack was
+/* The GIL changes hands every few milliseconds, so a holder stands only if it had it when its own stack was
  * read. */
-static void explain_gil(struct inquiry *inquiry, const struct waiter *waiter, struct snapshot_wait *wait)
+static void explain_gil(struct inquiry *inquiry, const struct waiter *holder, struct snapshot_wait *wait)
 {
-	bool held = false;
-	vec_each (other, &inquiry->waiters)
-		held |= other->process == waiter->process && other->thread->tid == wait->holder &&
-			other->seen->observation.gil == GIL_HELD;
-	if (!held) {
+	wait->ends_only_by_holder = holder && holder->seen->observation.gil == GIL_HELD;
+	if (!wait->ends_only_by_holder) {
 		wait->holder = 0;
-		wait->holder_name = snapshot_text(inquiry->snapshot, "");
+		wait->holder_name = wait->detail = snapshot_text(inquiry->snapshot, "");
 	}
-	wait->ends_only_by_holder = held;
 	/* Its waiters wake as often, but only to ask again. */
 	wait->timeout_ns = NO_TIMEOUT;
 }
@@ -122,11 +159,10 @@ static bool explain_python(struct inquiry *inquiry, const struct waiter *waiter,
 	wait->kind = found.kind;
 	wait->name = snapshot_text(inquiry->snapshot, found.name);
 	wait->address = found.address;
-	if (found.holder)
-		blame_owner(inquiry, waiter, found.holder, false, wait);
+	const struct waiter *holder = found.holder ? blame_thread(inquiry, waiter, found.holder, wait) : NULL;
 	wait->ends_only_by_holder = !found.has_timeout;
 	if (text_equal(found.kind, "GIL"))
-		explain_gil(inquiry, waiter, wait);
+		explain_gil(inquiry, holder, wait);
 	return true;
 }
 
@@ -141,7 +177,11 @@ void lock_wait_explain(struct inquiry *inquiry, const struct waiter *waiter, str
 	const char *named = kind_by_function(waiter->thread);
 	struct libc_lock lock =
 		bypasses_libc(waiter->thread) ? (struct libc_lock){ 0 } : libc_lock_find(space, &futex);
-	if (!lock.kind || (named && !text_equal(named, lock.kind) && !text_equal(lock.kind, "thread")))
+	/* The fields of these two say less than a function's name does. A mutex may be awaited under any of
+	 * those. */
+	bool is_doubtful = lock.kind && named && !text_equal(named, lock.kind) &&
+			   (text_equal(lock.kind, "rwlock") || text_equal(lock.kind, "condition variable"));
+	if (!lock.kind || is_doubtful)
 		lock = (struct libc_lock){ named ? named : "futex", .address = futex.address };
 	/* musl's waiters each have a futex of their own, on their stacks. */
 	if (lock.address - futex.sp < MIN_PAGE_BYTES && lock.address == futex.address && named &&
@@ -151,9 +191,13 @@ void lock_wait_explain(struct inquiry *inquiry, const struct waiter *waiter, str
 	wait->address = lock.address;
 	wait->name = variable_at(inquiry, space, lock.address);
 	wait->ends_only_by_holder = !call->arguments[3];
-	if (lock.owner)
-		blame_owner(inquiry, waiter, lock.owner,
-			    !futex.is_private && !text_equal(lock.kind, "thread"), wait);
+	const struct mapping *shared = lock.owner && lock.address && !futex.is_private
+					       ? shared_mapping_at(inquiry, waiter, lock.address)
+					       : NULL;
+	if (shared)
+		blame_sharer(inquiry, waiter, lock.owner, shared, wait);
+	else if (lock.owner)
+		blame_thread(inquiry, waiter, lock.owner, wait);
 	if (lock.readers)
 		wait->detail = inquiry_text(inquiry, "held by %" PRIu32 " reader%s", lock.readers,
 					    lock.readers == 1 ? "" : "s");

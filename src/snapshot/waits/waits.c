@@ -8,6 +8,25 @@
 
 #include <sys/wait.h>
 
+/* A child in a deeper PID namespace has yet another id there, and is not found. */
+static const struct table *children_of(struct inquiry *inquiry, const struct waiter *waiter)
+{
+	scoped_vec pid_vec children = { 0 };
+	struct status own, status;
+	if (!inquiry->has_children && status_read(waiter->process->pid, &own))
+		process_list_all_children(waiter->live, &children);
+	inquiry->has_children = true;
+	vec_each (child, &children) {
+		pid_t id = own.inner_id != own.process && status_read(*child, &status) ? status.inner_id
+										       : *child;
+		/* One of two with the same id is in such a namespace. */
+		bool added;
+		pid_t *outer_id = table_put(&inquiry->children_by_inner_id, &id, sizeof id, &added);
+		*outer_id = added ? *child : 0;
+	}
+	return &inquiry->children_by_inner_id;
+}
+
 static void explain_child(struct inquiry *inquiry, const struct waiter *waiter, struct snapshot_wait *wait)
 {
 	const struct system_call *call = &waiter->seen->call;
@@ -15,24 +34,17 @@ static void explain_child(struct inquiry *inquiry, const struct waiter *waiter, 
 	pid_t wanted = by_kind ? (pid_t)call->arguments[1] : (pid_t)call->arguments[0];
 	bool any = by_kind ? (int)call->arguments[0] == P_ALL : wanted == -1,
 	     one = by_kind ? (int)call->arguments[0] == P_PID : wanted > 0;
-	scoped_vec pid_vec children = { 0 };
 	wait->kind = "child";
-	if (!inquiry->live)
+	if (!inquiry->live || !(any || one))
 		return;
-	if (any || one)
-		process_list_all_children(waiter->live, &children);
-	pid_t child = any && children.count == 1 ? children.items[0] : 0;
-	struct status status, own;
-	/* A child in a deeper PID namespace has yet another id there. */
-	for (size_t i = 0; one && i < children.count && status_read(waiter->process->pid, &own); i++)
-		if (own.inner_id == own.process
-			    ? children.items[i] == wanted
-			    : status_read(children.items[i], &status) && status.inner_id == wanted)
-			child = children.items[i];
-	if (child)
-		inquiry_blame_process(inquiry, wait, child);
-	else if (any && children.count)
-		wait->detail = inquiry_text(inquiry, "any of %zu", children.count);
+	const struct table *children = children_of(inquiry, waiter);
+	uint32_t id = one                          ? table_find(children, &wanted, sizeof wanted)
+		      : table_count(children) == 1 ? 0
+						   : NO_ID;
+	if (id != NO_ID)
+		inquiry_blame_process(inquiry, wait, *(const pid_t *)table_value(children, id));
+	else if (any && table_count(children))
+		wait->detail = inquiry_text(inquiry, "any of %u", table_count(children));
 	/* Another thread may yet start a child that ends. */
 	wait->ends_only_by_holder = one || waiter->process->threads.count == 1;
 }
@@ -71,17 +83,20 @@ static void explain(struct inquiry *inquiry, const struct waiter *waiter)
 static void forget_holder(struct inquiry *inquiry, struct snapshot_wait *wait)
 {
 	struct snapshot_wait known = unknown_wait(inquiry);
-	known.kind = wait->kind;
-	known.address = wait->address;
-	known.descriptor = wait->descriptor;
-	known.name = wait->address ? wait->name : known.name;
+	if (wait->address) {
+		known.kind = wait->kind;
+		known.address = wait->address;
+		known.name = wait->name;
+	}
 	*wait = known;
 }
 
 void snapshot_find_waits(struct snapshot *snapshot, seen_thread_vec *threads,
 			 struct stack_symbolizer *symbolizer, bool live)
 {
-	struct inquiry inquiry = { snapshot, symbolizer, .live = live };
+	struct inquiry inquiry = { snapshot, symbolizer, .live = live,
+				   .by_inner_id = TABLE_OF(struct waiter *),
+				   .children_by_inner_id = TABLE_OF(pid_t) };
 	size_t count = snapshot->processes.count;
 	scoped_free struct process *processes = allocate(count, sizeof *processes);
 	for (size_t i = 0; i < count; i++) {
@@ -96,8 +111,11 @@ void snapshot_find_waits(struct snapshot *snapshot, seen_thread_vec *threads,
 	}
 	if (live)
 		stillness_begin(&inquiry);
-	vec_each (waiter, &inquiry.waiters)
+	vec_each (waiter, &inquiry.waiters) {
 		explain(&inquiry, waiter);
+		if (waiter->thread == &vec_last(&waiter->process->threads))
+			inquiry_forget_process(&inquiry);
+	}
 	vec_each (waiter, &inquiry.waiters)
 		if (live && waiter->thread->wait.kind && !stillness_holds(waiter))
 			forget_holder(&inquiry, &waiter->thread->wait);
