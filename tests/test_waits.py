@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import signal
 from pathlib import Path
 
 import pytest
@@ -236,6 +237,23 @@ def test_a_cycle_through_processes_needs_them_all_in_view():
         assert not dump(target.pid)["deadlocks"]
         assert [sorted(cycle) for cycle in dump("-s", target.pid)["deadlocks"]] == [sorted([target.pid, child])]
         assert "waits for full pipe" in pidprof("dump", "-s", target.pid).stdout.split("\n\n")[0]
+
+
+@pytest.mark.parametrize("options, deadlocks", [("", 1), ("-w 500", 0)])
+def test_a_file_lock_with_an_alarm_is_no_deadlock(options, deadlocks):
+    with running("bash", "-c", f"exec 8>spool; flock 8; echo ready; flock {options} spool true; :") as shell:
+        wait_until(lambda: threads_of(dump("-s", shell.pid)).get("flock", {}).get("waits_for", {}).get("holder")
+                   == shell.pid, "the wait")
+        assert len(settled_dump(shell.pid, "-s")["deadlocks"]) == deadlocks
+
+
+def test_a_timeout_outlasts_job_control():
+    with running(build("lock_waits.c"), "timed") as target:
+        await_rest(target.pid)
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: all(") T " in text for text in thread_files(target.pid, "stat").values()), "the stop")
+        target.send_signal(signal.SIGCONT)
+        assert threads_of(settled_dump(target.pid))["left"]["waits_for"]["seconds_left"] > 900
 
 
 def test_an_epoll_set_and_its_timeout():

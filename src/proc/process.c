@@ -7,6 +7,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -178,4 +179,12 @@ bool process_shares_clocks(pid_t tid)
 	struct stat own, other;
 	scoped_free char *path = text_format("/proc/%d/ns/time", tid);
 	return stat("/proc/self/ns/time", &own) || (stat(path, &other) == 0 && own.st_ino == other.st_ino);
+}
+
+bool process_may_have_alarm(pid_t pid)
+{
+	char caught[24], timer[16];
+	return !proc_read_field(pid, "status", "\nSigCgt:\t", caught, sizeof caught) ||
+	       strtoull(caught, NULL, 16) >> (SIGALRM - 1) & 1 ||
+	       (proc_read_field(pid, "timers", "notify: signal", timer, sizeof timer) && *timer);
 }

@@ -72,3 +72,7 @@ pid_t process_thread_by_inner_id(const struct process *process, pid_t inner_id);
 
 /* False for a thread in another time namespace, whose monotonic clock has an offset. */
 bool process_shares_clocks(pid_t tid);
+
+/* Whether it handles SIGALRM or has a POSIX timer, as a program does to put a timeout on a call that has
+ * none. */
+bool process_may_have_alarm(pid_t pid);

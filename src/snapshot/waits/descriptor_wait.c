@@ -79,9 +79,13 @@ static void explain_socket(struct inquiry *inquiry, const struct waiter *waiter,
 	vec_each (found, &same)
 		add_process(&others, found->process);
 	/* Over TCP, data that would end the wait may be on its way. */
-	wait->ends_only_by_holder = text_equal(ends.protocol, "Unix") &&
-				    syscall_descriptor_use(waiter->seen->call.kind) == USE_READ &&
-				    descriptor_waits_without_limit(waiter->process->pid, own.descriptor);
+	if (text_equal(ends.protocol, "Unix") &&
+	    syscall_descriptor_use(waiter->seen->call.kind) == USE_READ) {
+		wait->ends_only_by_holder =
+			descriptor_waits_without_limit(waiter->process->pid, own.descriptor);
+		if (!wait->ends_only_by_holder)
+			wait->detail = inquiry_text(inquiry, "perhaps with a timeout");
+	}
 	name_holders(inquiry, waiter, &others, "can use the other end",
 		     same.count && open_files_may_miss(&inquiry->open_files, waiter->process->pid,
 						       same.items[0].facts.owner),

@@ -166,6 +166,26 @@ static bool explain_python(struct inquiry *inquiry, const struct waiter *waiter,
 	return true;
 }
 
+/* For a lock that only the waiting function has given away, whose futex need not be at its start. */
+static void qualify_by_function(struct inquiry *inquiry, const struct futex_wait *futex,
+				struct libc_lock *lock, struct snapshot_wait *wait)
+{
+	enum { OWN_FRAMES_BYTES = 512 };
+	bool is_mutex = text_equal(lock->kind, "mutex"),
+	     is_condition = text_equal(lock->kind, "condition variable"),
+	     on_own_stack = futex->address - futex->sp < OWN_FRAMES_BYTES;
+	/* musl's waiters for a condition each have a futex there; glibc sleeps on one for ever after EDEADLK.
+	 */
+	if (on_own_stack && (is_condition || (is_mutex && !futex->expected && !futex->inherits_priority))) {
+		lock->address = 0;
+		if (is_mutex)
+			wait->detail = inquiry_text(inquiry, "which inherits priority; the kernel refused it "
+							     "as a deadlock, or its owner has ended");
+	} else if (is_condition || text_equal(lock->kind, "rwlock")) {
+		wait->detail = inquiry_text(inquiry, "by the address of a word inside it");
+	}
+}
+
 void lock_wait_explain(struct inquiry *inquiry, const struct waiter *waiter, struct snapshot_wait *wait)
 {
 	struct futex_wait futex;
@@ -181,12 +201,11 @@ void lock_wait_explain(struct inquiry *inquiry, const struct waiter *waiter, str
 	 * those. */
 	bool is_doubtful = lock.kind && named && !text_equal(named, lock.kind) &&
 			   (text_equal(lock.kind, "rwlock") || text_equal(lock.kind, "condition variable"));
-	if (!lock.kind || is_doubtful)
+	bool is_known = lock.kind && !is_doubtful;
+	if (!is_known)
 		lock = (struct libc_lock){ named ? named : "futex", .address = futex.address };
-	/* musl's waiters each have a futex of their own, on their stacks. */
-	if (lock.address - futex.sp < MIN_PAGE_BYTES && lock.address == futex.address && named &&
-	    text_equal(named, "condition variable"))
-		lock.address = 0;
+	if (!is_known && lock.kind == named)
+		qualify_by_function(inquiry, &futex, &lock, wait);
 	wait->kind = lock.kind;
 	wait->address = lock.address;
 	wait->name = variable_at(inquiry, space, lock.address);

@@ -2,6 +2,7 @@
 
 #include "snapshot/waits/deadlocks.h"
 #include "snapshot/waits/descriptor_wait.h"
+#include "snapshot/waits/libc_locks.h"
 #include "snapshot/waits/lock_wait.h"
 #include "snapshot/waits/stillness.h"
 #include "snapshot/waits/timeout.h"
@@ -67,12 +68,25 @@ static void explain(struct inquiry *inquiry, const struct waiter *waiter)
 	/* The arguments are still those of the call that pidprof's own stop interrupted. */
 	if (seen->call.kind == CALL_restart_syscall && seen->observation.syscall != NO_SYSCALL)
 		seen->call.kind = arch_syscall_kind(waiter_space(waiter)->arch, seen->observation.syscall);
+	if (futex_wait_of(&seen->call, 0, &(struct futex_wait){ 0 }))
+		seen->call.kind = CALL_futex;
 	timeout_explain(inquiry, waiter, wait);
 	lock_wait_explain(inquiry, waiter, wait);
+	if (wait->kind && wait->until_deadline && wait->timeout_ns == NO_TIMEOUT && !*wait->detail &&
+	    strcmp(wait->kind, "GIL") != 0)
+		wait->detail = inquiry_text(inquiry, "with a timeout");
 	if (inquiry->live)
 		descriptor_wait_explain(inquiry, waiter, wait);
 	if (seen->call.kind == CALL_wait4 || seen->call.kind == CALL_waitid)
 		explain_child(inquiry, waiter, wait);
+	/* A lock's wait goes on after a signal, but these calls fail. */
+	if (wait->holder_is_process && wait->ends_only_by_holder &&
+	    process_may_have_alarm(waiter->process->pid)) {
+		wait->ends_only_by_holder = false;
+		wait->detail = inquiry_text(inquiry, "perhaps until an alarm");
+	}
+	if (seen->call.kind == CALL_rt_sigtimedwait)
+		wait->kind = "signal";
 	if (!wait->kind && wait->timeout_ns != NO_TIMEOUT && seen->call.kind != CALL_futex)
 		wait->kind = "timer";
 	/* A stopped thread may have been woken without having run. */
