@@ -46,7 +46,9 @@ static void review_period(struct perf_source *source, const struct tick_context 
 	}
 	if (span_ns < SAMPLE_LIMIT_SPAN_NS)
 		return;
-	if (source->samples > SAMPLE_LIMIT * span_ns / SAMPLE_LIMIT_SPAN_NS) {
+	/* The kernel reports a loss late, so a count may include samples from before its span. */
+	int64_t possible = (int64_t)source->events.rings.count * span_ns / source->events.options.period_ns;
+	if (MIN(source->samples, possible) > SAMPLE_LIMIT * span_ns / SAMPLE_LIMIT_SPAN_NS) {
 		source->least_period_ns = GROWTH * source->events.options.period_ns;
 		source->wanted_period_ns = choose_period(source, context, tree);
 	}
@@ -90,6 +92,7 @@ bool perf_source_open(struct perf_source *source, const struct tick_context *con
 	if (options.access == PERF_NO_TIME ||
 	    !perf_events_open(&source->events, &options, process_tree_count_threads(tree), err))
 		return false;
+	source->counted_since_ns = clock_now();
 	/* A thread or process that begins meanwhile may have inherited nothing. If it has, twice the samples
 	 * do no harm.
 	 */
@@ -100,7 +103,7 @@ bool perf_source_open(struct perf_source *source, const struct tick_context *con
 			return false;
 		}
 	}
-	source->due_ns = source->counted_since_ns = clock_now();
+	source->due_ns = clock_now();
 	source->samples = 0;
 	source->wanted_period_ns = options.period_ns;
 	return true;

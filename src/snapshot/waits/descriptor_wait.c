@@ -159,6 +159,10 @@ static void explain_file_lock(struct inquiry *inquiry, const struct waiter *wait
 					   shares > 0))
 			add_process(&others, found->process);
 	}
+	/* A lone thread that has inherited the lock cannot release it while it waits. */
+	for (size_t i = 0; i < others.count && others.count > 1 && waiter->process->threads.count == 1; i++)
+		if (others.items[i] == waiter->process->pid)
+			others.items[i] = others.items[--others.count];
 	wait->ends_only_by_holder =
 		!open_files_may_miss(&inquiry->open_files, waiter->process->pid, geteuid());
 	name_holders(inquiry, waiter, &others, "can release it", is_unsure, wait);

@@ -78,7 +78,7 @@ static bool find_glibc_mutex(const struct space *space, const struct futex_wait 
 	enum {
 		KNOWN_KINDS = MUTEX_TYPE | MUTEX_ROBUST | MUTEX_INHERITS | MUTEX_PROTECTS | MUTEX_SHARED |
 			      MUTEX_ELISION,
-		USER_LIMIT = 1 << 22
+		THREAD_ID_LIMIT = 1 << 22
 	};
 	struct glibc_mutex mutex;
 	if (wait->address % sizeof(uint64_t) || !space_read(space, wait->address, &mutex, sizeof mutex))
@@ -87,7 +87,8 @@ static bool find_glibc_mutex(const struct space *space, const struct futex_wait 
 		 low_bits = wait->expected & ((1U << CEILING_SHIFT) - 1);
 	bool names_owner = kind & (MUTEX_ROBUST | MUTEX_INHERITS);
 	if (kind & ~(uint32_t)KNOWN_KINDS || !!(kind & MUTEX_INHERITS) != wait->inherits_priority ||
-	    !mutex.users || mutex.users > USER_LIMIT || mutex.owner <= 0 ||
+	    !mutex.users || mutex.users > THREAD_ID_LIMIT || mutex.owner <= 0 ||
+	    mutex.owner > THREAD_ID_LIMIT ||
 	    (!(kind & MUTEX_ROBUST) && (mutex.robust_list[0] || mutex.robust_list[1])))
 		return false;
 	if (names_owner ? !(mutex.lock & FUTEX_WAITERS)
@@ -193,8 +194,8 @@ struct libc_lock libc_lock_find(const struct space *space, const struct futex_wa
 {
 	static bool (*const finders[])(const struct space *, const struct futex_wait *,
 				       struct libc_lock *) = {
-		find_join,         find_glibc_condition, find_glibc_mutex,
-		find_glibc_rwlock, find_musl_mutex,      find_stream_lock,
+		find_join,        find_glibc_condition, find_stream_lock,
+		find_glibc_mutex, find_glibc_rwlock,    find_musl_mutex,
 	};
 	for (size_t i = 0; i < COUNT_OF(finders); i++) {
 		struct libc_lock lock = { 0 };
