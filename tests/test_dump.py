@@ -11,6 +11,7 @@ from support import (Stacks, await_ticks, build, finish, need, nudge, order, pid
                      started, state, thread_files, wait_until)
 from test_stacks import staying
 
+pytestmark = pytest.mark.alone
 FUTEX, PAUSE, READ = "202", "34", "0"
 
 

@@ -13,6 +13,7 @@ from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, o
                      running, sampling, started, state, thread_files, wait_until)
 from test_refusals import as_user, public  # noqa: F401 (a fixture)
 
+pytestmark = pytest.mark.alone
 both_engines = pytest.mark.parametrize("engine", ["ptrace", "perf"])
 SAVE = ["-o", "p.stats", "-o", "p.folded"]
 

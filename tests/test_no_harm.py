@@ -12,6 +12,7 @@ import pytest
 from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run,
                      running, sampling, started, state, thread_files, verdict, wait_until)
 
+pytestmark = pytest.mark.alone
 both_modes = pytest.mark.parametrize("mode", [["--engine", "ptrace"], ["--engine", "ptrace", "--stop-all"]],
                                      ids=["each", "stop-all"])
 # Left to choose, pidprof would give up the stops that these tests are about.

@@ -13,6 +13,8 @@ from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, delaying, fi
                      running, sampling, started, thread_files, verdict, wait_until)
 from test_no_harm import FAST, both_modes
 
+pytestmark = pytest.mark.alone
+
 
 @both_modes
 @pytest.mark.parametrize("frames", ["-fomit-frame-pointer", "-fno-omit-frame-pointer"])

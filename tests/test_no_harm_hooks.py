@@ -11,6 +11,7 @@ import pytest
 from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, delaying, finish, need, order, pidprof, run,
                      running, sampling, started, state, thread_files, verdict, wait_until)
 
+pytestmark = pytest.mark.alone
 OUTPUTS = ("-o", "p.folded", "-o", "p.stats")
 SHARED = ("-shared", "-fPIC", "-Wl,-z,lazy")
 

@@ -12,6 +12,8 @@ import pytest
 from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running, sampling,
                      started, state, thread_files, wait_until)
 
+pytestmark = pytest.mark.alone
+
 
 def test_shares_are_true():
     with running(build("split.c")) as target:

@@ -41,7 +41,6 @@ PACKAGES = {
     "selenium": "python3-selenium",
     "time": "time",
     "tmux": "tmux",
-    "xdist": "python3-pytest-xdist",
     "xz": "xz-utils",
 }
 
