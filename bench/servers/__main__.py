@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..measure import PIDPROF
@@ -29,6 +30,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("-n", "--rounds", type=int, default=4, help="default 4")
     parser.add_argument("-r", "--rate", type=int, default=997, help="of both profilers (default 997)")
     parser.add_argument("--options", type=shlex.split, default=[], help="for pidprof: --options='--engine perf'")
+    parser.add_argument("--together", action="store_true",
+                        help="run both profilers at once, so that they see the same work and each other's cost")
     parser.add_argument("-v", "--verbose", action="store_true", help=f"list the top {TOP} functions")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.filters) - set(words):
@@ -77,23 +80,24 @@ def compare(name: str, load: str, program: Path, arguments: argparse.Namespace) 
     shutil.chown(".", server.user)
     # The server's user may be unable to reach the build folder.
     program = Path(shutil.copy(program, ".")).absolute()
-    perf: list[Capture] = []
     ours: dict[str, list[Capture]] = {user: [] for user in chosen(USERS, arguments.filters)}
+    perf: dict[str, list[Capture]] = {user: [] for user in ours}
     with server.under_load(server.user, load == "saturated", int((arguments.rounds + 1) * (10 * seconds + 60))) as pid:
         before = tree_cpu_seconds(pid)
         wait_until(lambda: tree_cpu_seconds(pid) > before + 0.1, "the load")
         before, began = tree_cpu_seconds(pid), time.monotonic()
         time.sleep(1)
         busy = (tree_cpu_seconds(pid) - before) / (time.monotonic() - began)
-        for _ in range(arguments.rounds):
-            perf.append(with_perf(pid, seconds, rate))
+        for _ in range(max(arguments.rounds, 2)):
+            reference = None if arguments.together else with_perf(pid, seconds, rate)
             for user, captures in ours.items():
-                captures.append(with_pidprof(program, "root" if user == "root" else server.user, pid, seconds, rate,
-                                             arguments.options))
-        if len(perf) == 1:
-            perf.append(with_perf(pid, seconds, rate))
+                with ThreadPoolExecutor() as pool:
+                    capture = pool.submit(with_pidprof, program, "root" if user == "root" else server.user, pid,
+                                          seconds, rate, arguments.options)
+                    perf[user].append(reference or with_perf(pid, seconds, rate, capture.result))
+                    captures.append(capture.result())
     for user, captures in ours.items():
-        print_row(f"{name} | {load}, {busy:.0%} of a core | {user}", perf, combined(captures), arguments.verbose)
+        print_row(f"{name} | {load}, {busy:.0%} of a core | {user}", perf[user], combined(captures), arguments.verbose)
 
 
 def main() -> None:

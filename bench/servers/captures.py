@@ -5,7 +5,7 @@ import re
 import subprocess
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -50,10 +50,12 @@ def run(command: Sequence[object], **options: Any) -> "subprocess.CompletedProce
     return result
 
 
-def with_perf(pid: int, seconds: float, rate: int) -> Capture:
+def with_perf(pid: int, seconds: float, rate: int, await_other: Callable[[], object] = tuple) -> Capture:
+    """Reading the recording takes a core, so it first waits for any other capture that is under way."""
     recording = run(["perf", "record", "-N", "-B", "-o", "perf.data", "-m", "16M", "-e", "cpu-clock", "-F", rate,
                      "--call-graph", f"dwarf,{PERF_COPY_BYTES}", "-p", ",".join(map(str, process_tree(pid))),
                      "--", "sleep", seconds])
+    await_other()
     script = run(["perf", "script", "-i", "perf.data", "--no-inline", "--max-stack", 1000, "-F", "misc,ip,sym,dso"])
     Path("perf.data").unlink()
     capture = Capture()
@@ -124,7 +126,6 @@ def read_saved(path: Path) -> Capture:
         locations, values = (list(varints(iter(b"".join(sample[tag])))) for tag in (1, 2))
         if cpu := values[columns.index("cpu")]:
             capture.stacks[tuple(functions[number] for number in reversed(locations) if number in functions)] += cpu
-            capture.samples += values[columns.index("samples")]
     return capture
 
 
@@ -133,5 +134,6 @@ def with_pidprof(program: Path, user: str, pid: int, seconds: float, rate: int, 
     report = run([program, "record", "-s", "-d", seconds, "-r", rate, "--frames", "native", "-o", saved, "-o", "-",
                   "-f", "stats", *options, pid], **as_user(user)).stdout
     capture = read_saved(saved)
-    capture.remarks = set(re.findall(r"^Engine: +(.*); \d+ CPU sample", report, re.MULTILINE))
+    for engine, samples in re.findall(r"^Engine: +(.*); (\d+) CPU sample", report, re.MULTILINE):
+        capture.remarks, capture.samples = {engine}, int(samples)
     return capture

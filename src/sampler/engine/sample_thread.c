@@ -119,6 +119,8 @@ static enum wait_verdict judge_wait(struct tick_context *context, struct thread 
 	enum wait_verdict verdict =
 		wait_watch_judge(watch, &thread->files, &totals, &context->pinning, thread->cpu);
 	context->woke_ns = clock_now();
+	/* An interpreter calls a function as soon as a wait returns, so its work cannot pass for the wait. */
+	*is_certain = verdict == WAIT_INSIDE && runs_python(thread);
 	return verdict;
 }
 
