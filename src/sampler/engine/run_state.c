@@ -8,6 +8,9 @@ enum { SAME_SWITCH_NS = 500 };
 /* A thread counts as contended for so many times the length of each wait, so if it waits for over 5%. */
 enum { CONTENTION_MEMORY = 20 };
 
+/* After each stop a thread waits up to this long for an idle CPU to wake, which is no contention. */
+#define WAKING_NS (100 * MICROSECOND)
+
 /* The kernel charges a running thread at least this often. */
 #define KERNEL_TICK_LIMIT_NS (10 * MILLISECOND)
 
@@ -39,9 +42,9 @@ bool run_state_was_displaced(const struct tick_context *context, const struct sc
 void run_state_note_queueing(struct tick_context *context, struct thread *thread, int64_t queued_ns)
 {
 	int64_t *until_ns = &thread->history.contended_until_ns;
-	*until_ns =
-		MIN(MAX(*until_ns, thread->sampled_before_ns) + CONTENTION_MEMORY * MIN(queued_ns, SECOND),
-		    context->tick_ns + SECOND);
+	*until_ns = MIN(MAX(*until_ns, thread->sampled_before_ns) +
+				CONTENTION_MEMORY * MIN(MAX(queued_ns - WAKING_NS, 0), SECOND),
+			context->tick_ns + SECOND);
 }
 
 bool run_state_is_steady(const struct tick_context *context, const struct thread *thread)
