@@ -285,7 +285,8 @@ uint64_t x86_first_variable_read(const uint8_t *code, size_t size, uint64_t addr
 			break;
 		int32_t displacement;
 		if (next.length > MODRM_AT + sizeof displacement && start[0] == 0x48 &&
-		    memchr("\x8b\x83\x39\x3b", start[1], 4) && (start[MODRM_AT] & 0xc7) == RELATIVE_TO_PC) {
+		    memchr((const uint8_t[]){ 0x8b, 0x83, 0x39, 0x3b }, start[1], 4) &&
+		    (start[MODRM_AT] & 0xc7) == RELATIVE_TO_PC) {
 			memcpy(&displacement, start + MODRM_AT + 1, sizeof displacement);
 			return address + at + (uint64_t)(int64_t)displacement;
 		}
