@@ -173,16 +173,15 @@ static void take_stack(struct tick_context *context, struct thread *thread, cons
 		note_refusal(context, thread, purpose);
 }
 
-/* A thread that gets the CPU of one that this tick has stopped was not running at the tick. */
-static enum state state_before_stops(struct tick_context *context, struct thread *thread)
+/* False for a thread that has got the CPU of one that this tick has stopped, and so was not running at the
+ * tick. */
+static bool claim_cpu(struct tick_context *context, const struct thread *thread)
 {
-	enum state state = run_state_of(context, thread);
-	if (state != STATE_RUNNING || thread->cpu < 0 || thread->cpu >= CPU_SETSIZE || thread->retries)
-		return state;
-	if (CPU_ISSET((size_t)thread->cpu, &context->taken_cpus))
-		return STATE_QUEUED;
+	if (thread->cpu < 0 || thread->cpu >= CPU_SETSIZE || thread->retries)
+		return true;
+	bool was_free = !CPU_ISSET((size_t)thread->cpu, &context->taken_cpus);
 	CPU_SET((size_t)thread->cpu, &context->taken_cpus);
-	return state;
+	return was_free;
 }
 
 /* The thread has run none of its own code since it was asked to stop, so that stack will do for this tick
@@ -254,7 +253,15 @@ static void sample_runnable(struct tick_context *context, struct thread *thread,
 		observe_woken(thread, context->now);
 		return;
 	}
-	struct purpose purpose = purpose_of_state(context, state_before_stops(context, thread));
+	enum state state = run_state_of(context, thread);
+	bool has_moved_on = state == STATE_RUNNING && !claim_cpu(context, thread);
+	struct purpose purpose = purpose_of_state(context, has_moved_on ? STATE_QUEUED : state);
+	purpose.typical_of_queue = state == STATE_QUEUED;
+	/* A stop would find it in its work, rather than where it waited. */
+	if (has_moved_on && !context->stop_all && thread->queued_like_batch == context->batch_number) {
+		observe_stack(thread, &purpose, thread->queued_like.stack, thread->queued_like.gil);
+		return;
+	}
 	if (purpose.observation.state == STATE_RUNNING && (takes_cpu_sample || !thread_is_stoppable(stat)))
 		purpose.cpu_weight_ns = context->visit_weight_ns;
 	if (!thread_is_stoppable(stat))
