@@ -3,16 +3,12 @@
 #include "base/clock.h"
 #include "proc/access.h"
 #include "ptrace/stop_policy.h"
+#include "sampler/engine/inside_wait.h"
 #include "sampler/engine/run_state.h"
 #include "sampler/engine/stop_request.h"
 
-#include <errno.h>
-
 /* A blocked thread that ran this recently is checked at each tick for having been woken. */
 #define RECENTLY_ACTIVE_NS SECOND
-
-/* How far into a tick the sampler may still nap for wait_watch_judge. */
-#define JUDGING_NS MILLISECOND
 
 /* A thread that cannot be stopped for this long is taken to have another tracer. */
 #define REFUSED_FOR_GOOD_NS (200 * MILLISECOND)
@@ -76,79 +72,6 @@ static void observe_woken(struct thread *thread, struct moment at)
 			 (struct observation){ asleep->stack, NO_SYSCALL, STATE_QUEUED,
 					       asleep->gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED },
 			 at);
-}
-
-/* For a thread that is not stopped, and whose copy may take long. */
-static void copy_without_stop(struct tick_context *context, struct pending_sample *sample,
-			      const struct system_call *call)
-{
-	tick_context_begin_busy(context);
-	stack_capture_copy(&sample->capture, 0, call);
-	tick_context_end_busy(context);
-}
-
-/* With root, the kernel's stack of a displaced thread shows whether it is in a call. */
-static enum kernel_place place_of_displaced(struct tick_context *context, struct thread *thread)
-{
-	scoped_vec kernel_stack frames = { 0 };
-	if (thread->cpu == context->woke_cpu && !context->lacks_kernel_stacks)
-		context->lacks_kernel_stacks =
-			!kernel_stack_read(&thread->table->stack.walker->kernel, &thread->files, &frames) &&
-			errno != ESRCH && errno != ENOENT;
-	return kernel_stack_place(&frames);
-}
-
-/* `is_certain` tells knowledge from a verdict that only errs on the side of safety. */
-static enum wait_verdict judge_wait(struct tick_context *context, struct thread *thread,
-				    const struct thread_stat *stat, bool is_running, bool *is_certain)
-{
-	struct wait_watch *watch = &thread->wait;
-	struct schedstat totals = thread->schedstat;
-	*is_certain = true;
-	if (!wait_watch_holds(watch, &totals, stat))
-		return WAIT_LEFT;
-	if (totals.timeslices == watch->asleep.timeslices)
-		return WAIT_INSIDE;
-	enum kernel_place place = is_running ? place_of_displaced(context, thread) : PLACE_UNKNOWN;
-	if (place != PLACE_UNKNOWN)
-		return place == PLACE_IN_CALL ? WAIT_INSIDE : WAIT_LEFT;
-	*is_certain = false;
-	/* Only so many threads can be running; the rest of a long queue is not worth a nap each. */
-	if (!is_running && clock_now() - context->tick_ns >= JUDGING_NS)
-		return WAIT_INSIDE;
-	enum wait_verdict verdict =
-		wait_watch_judge(watch, &thread->files, &totals, &context->pinning, thread->cpu);
-	context->woke_ns = clock_now();
-	/* An interpreter calls a function as soon as a wait returns, so its work cannot pass for the wait. */
-	*is_certain = verdict == WAIT_INSIDE && runs_python(thread);
-	return verdict;
-}
-
-/* False if the thread has left the call that it slept in, and so may be stopped. */
-static bool sample_inside_wait(struct tick_context *context, struct thread *thread,
-			       const struct thread_stat *stat, struct purpose purpose)
-{
-	if (!wait_watch_holds(&thread->wait, &thread->schedstat, stat))
-		return false;
-	struct pending_sample *sample = tick_context_new_sample(context, thread, purpose,
-								&thread->wait.registers, REGISTERS_FROM_PROC);
-	copy_without_stop(context, sample, NULL);
-	bool is_certain;
-	tick_context_begin_busy(context);
-	enum wait_verdict verdict = judge_wait(context, thread, stat, purpose.cpu_weight_ns, &is_certain);
-	tick_context_end_busy(context);
-	if (verdict != WAIT_LEFT && !is_certain && purpose.cpu_weight_ns) {
-		observe_unplaced(context, thread, purpose.cpu_weight_ns);
-		purpose.cpu_weight_ns = sample->purpose.cpu_weight_ns = 0;
-	}
-	if (verdict == WAIT_UNKNOWN && purpose.timed)
-		observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);
-	sample->begins_watch = true;
-	if (verdict == WAIT_INSIDE)
-		vec_push(&context->pending, sample);
-	else
-		vec_push(&context->spare, sample);
-	return verdict != WAIT_LEFT;
 }
 
 /*

@@ -43,6 +43,14 @@ struct pending_sample *tick_context_new_sample(struct tick_context *context, str
 	return sample;
 }
 
+void copy_without_stop(struct tick_context *context, struct pending_sample *sample,
+		       const struct system_call *call)
+{
+	tick_context_begin_busy(context);
+	stack_capture_copy(&sample->capture, 0, call);
+	tick_context_end_busy(context);
+}
+
 void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_t stack, uint8_t gil)
 {
 	struct timeline *timeline = &thread->timeline;

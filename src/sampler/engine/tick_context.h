@@ -71,6 +71,10 @@ struct pending_sample *tick_context_new_sample(struct tick_context *context, str
 					       struct purpose purpose, const struct registers *registers,
 					       enum register_source source);
 
+/* For a thread that is not stopped, and whose copy may take long. */
+void copy_without_stop(struct tick_context *context, struct pending_sample *sample,
+		       const struct system_call *call);
+
 /* Gives the sink what the purpose asks for. */
 void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_t stack, uint8_t gil);
 
