@@ -132,6 +132,8 @@ def ticks_of(profiler):
 
 
 def await_ticks(profiler, count):
+    # The thread takes its name once it is set up, and the timeslices before that are no ticks.
+    wait_until(lambda: ticks_of(profiler), "pidprof's sampler to start")
     goal = ticks_of(profiler) + count
     wait_until(lambda: ticks_of(profiler) >= goal, "pidprof to sample")
 

@@ -120,7 +120,8 @@ def with_capabilities(*names):
     return [*as_user(), f"--inh-caps={wanted}", f"--ambient-caps={wanted}"]
 
 
-@pytest.mark.parametrize("command", [BRIEFLY, ["dump"], ["maps"], ["objects"], ["heap", *BRIEFLY[:2], "-f", "stats"]],
+@pytest.mark.parametrize("command", [BRIEFLY, ["dump"], ["maps"], ["objects"],
+                                     ["heap", *BRIEFLY[:2], "--fixed-interval", "-f", "stats"]],
                          ids=lambda command: command[0])
 def test_the_capabilities_that_another_users_process_takes(public, command):
     hoarder = "print('ready', flush=True)\nwhile True: kept = bytes(1 << 20)"

@@ -4,6 +4,7 @@ import ctypes
 import os
 import sys
 import threading
+import time
 
 from target import ready, start_thread, stay
 
@@ -124,11 +125,13 @@ def module_import():
 
 def gil():
     """Calls through PyDLL keep the GIL."""
-    libc, (readable, writable) = ctypes.PyDLL(None), os.pipe()
-    start_thread(lambda: (finished.set(), os.read(readable, 1), sleep()), "starved")
-    finished.wait()
+    def keep_waking():
+        while True:
+            time.sleep(0.001)
+
+    libc = ctypes.PyDLL(None)
+    start_thread(keep_waking, "starved")
     ready()
-    libc.write(writable, b"x", 1)
     while True:
         libc.pause()
 
