@@ -287,7 +287,6 @@ libpidprof_a_SOURCES = \
 	src/unwind/rule.c src/unwind/rule.h \
 	src/unwind/stack_copy.c src/unwind/stack_copy.h \
 	src/unwind/unwinder.c src/unwind/unwinder.h
-
 nodist_libpidprof_a_SOURCES = generated/profile.pb-c.c
 
 PAGE = src/formats/page/page.html src/formats/page/page.css src/formats/page/page.js

@@ -187,6 +187,11 @@ def state(pid):
     return Path(f"/proc/{pid}/stat").read_text(errors="replace").rpartition(")")[2].split()[0]
 
 
+def private_bytes(pid):
+    usage = dict(line.split()[:2] for line in Path(f"/proc/{pid}/smaps_rollup").read_text().splitlines())
+    return int(usage["Private_Dirty:"]) << 10
+
+
 class Stacks(collections.Counter):
     """Weights by stack, each a tuple of names from the root."""
 

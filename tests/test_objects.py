@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from interpreters import DEBIAN, VERSIONS, pythons, version_of
-from support import (PIDPROF, TARGETS, Stacks, build, finish, need, nudge, pidprof, refusal, run, running, started,
-                     state, wait_until)
+from support import (PIDPROF, TARGETS, Stacks, build, finish, need, nudge, pidprof, private_bytes, refusal, run,
+                     running, started, state, wait_until)
 
 SUPPORTED = [version for version in VERSIONS if not version.endswith("t")]
 every_python = pytest.mark.parametrize("python", pythons("debian", *SUPPORTED))
@@ -287,3 +287,12 @@ def test_a_thread_that_cannot_be_stopped_is_admitted():
         assert "could not be stopped" not in pidprof("objects", process.pid).stdout
         with running(build("debugger.c"), process.pid):
             assert "could not be stopped" in pidprof("objects", process.pid).stdout
+
+
+@pytest.mark.parametrize("options", [[], ["--no-pause"]])
+def test_a_forked_worker_goes_on_sharing_its_parents_memory(options):
+    with running(DEBIAN, TARGETS / "forked_worker.py") as parent:
+        worker = int(parent.stdout.readline())
+        before = private_bytes(worker)
+        assert table(pidprof("objects", "-f", "csv", "-o", "-", *options, worker).stdout)["str"][0] > 500000
+        assert private_bytes(worker) - before < 4 << 20

@@ -16,8 +16,10 @@ static const uint8_t *cached_page(struct census_memory *memory, uint64_t page)
 	size_t slot = page % CACHED_PAGES;
 	uint8_t *bytes = memory->cache + slot * MIN_PAGE_BYTES;
 	if (memory->cached_pages[slot] != page)
-		memory->cached_pages[slot] =
-			space_read(memory->space, page * MIN_PAGE_BYTES, bytes, MIN_PAGE_BYTES) ? page : 0;
+		memory->cached_pages[slot] = space_read_bulk(memory->space, page * MIN_PAGE_BYTES, bytes,
+							     MIN_PAGE_BYTES) == MIN_PAGE_BYTES
+						     ? page
+						     : 0;
 	return page && memory->cached_pages[slot] == page ? bytes : NULL;
 }
 
@@ -129,7 +131,7 @@ bool census_memory_copy(struct census_memory *memory, void (*between)(void *), v
 				between(context);
 				since_call = 0;
 			}
-			got = space_read_some(memory->space, copied.end, to,
+			got = space_read_bulk(memory->space, copied.end, to,
 					      MIN(span->end - copied.end, COPY_STEP_BYTES));
 			since_call += got;
 		}
@@ -147,7 +149,7 @@ const uint8_t *census_memory_window(struct census_memory *memory, struct span *s
 		memory->recent = (struct copied_span){ span->start, span->start, memory->buffer };
 	if (!memory->copied.count)
 		memory->recent.end +=
-			space_read_some(memory->space, span->start, memory->buffer, span->end - span->start);
+			space_read_bulk(memory->space, span->start, memory->buffer, span->end - span->start);
 	span->end = MIN(span->end, memory->recent.end);
 	return memory->recent.bytes + (span->start - memory->recent.start);
 }

@@ -1,5 +1,8 @@
 #include "proc/memory.h"
 
+#include "base/alloc.h"
+
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/param.h>
 
@@ -23,4 +26,10 @@ bool memory_read(pid_t tid, uint64_t address, void *to, size_t size)
 {
 	struct iovec range = remote_range(address, size);
 	return memory_gather(tid, &range, 1, to) == size;
+}
+
+int memory_open(pid_t tid)
+{
+	scoped_free char *path = text_format("/proc/%d/mem", tid);
+	return open(path, O_RDONLY | O_CLOEXEC);
 }

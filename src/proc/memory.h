@@ -16,3 +16,6 @@ static inline struct iovec remote_range(uint64_t address, size_t size)
 /* Reads the ranges one after another into `to`. Returns the bytes read before the first fault. */
 size_t memory_gather(pid_t tid, const struct iovec *ranges, size_t count, void *to);
 must_check bool memory_read(pid_t tid, uint64_t address, void *to, size_t size);
+
+/* /proc/PID/mem, for reading. */
+int memory_open(pid_t tid);

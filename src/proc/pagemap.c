@@ -7,7 +7,7 @@
 /* Reading the entries of a reservation larger than this would take seconds. */
 #define RANGE_LIMIT_BYTES (UINT64_C(4) << 40)
 
-enum { PRESENT_OR_SWAPPED_SHIFT = 62 };
+enum { EXCLUSIVE_BIT = 56, FILE_BIT = 61, PRESENT_OR_SWAPPED_SHIFT = 62, PRESENT_BIT = 63 };
 
 int pagemap_open(pid_t tid)
 {
@@ -37,4 +37,17 @@ void pagemap_committed(int pagemap, size_t page_bytes, struct span range, span_v
 				vec_push(parts, part);
 		}
 	}
+}
+
+bool pagemap_any_copy_on_write(int pagemap, size_t page_bytes, struct span range)
+{
+	uint64_t entries[PAGEMAP_SHARING_PAGES];
+	uint64_t first = range.start / page_bytes, count = (range.end - 1) / page_bytes + 1 - first;
+	ssize_t got = pread(pagemap, entries, MIN(count, COUNT_OF(entries)) * sizeof *entries,
+			    (off_t)(first * sizeof *entries));
+	for (ssize_t i = 0; i < got / (ssize_t)sizeof *entries; i++)
+		if (entries[i] >> PRESENT_BIT && !(entries[i] >> FILE_BIT & 1) &&
+		    !(entries[i] >> EXCLUSIVE_BIT & 1))
+			return true;
+	return false;
 }

@@ -10,3 +10,10 @@ int pagemap_open(pid_t tid);
 
 /* Appends the parts of `range` that lie on such pages. */
 void pagemap_committed(int pagemap, size_t page_bytes, struct span range, span_vec *parts);
+
+/*
+ * Is any of its pages one that the process shares until it writes there, as after a fork? Looks at no more
+ * than PAGEMAP_SHARING_PAGES.
+ */
+enum { PAGEMAP_SHARING_PAGES = 512 };
+bool pagemap_any_copy_on_write(int pagemap, size_t page_bytes, struct span range);

@@ -42,6 +42,12 @@ struct space_backend {
 
 	/* Its memory never changes but has holes, and only open_mapped_file can tell which file is right. */
 	bool is_core;
+
+	/*
+	 * For reading much of the memory; NULL if `gather` serves. That pins each page, and before the kernel
+	 * pins one that is shared since a fork, it gives the process a copy of its own, for good.
+	 */
+	size_t (*read_bulk)(struct space_backend *self, uint64_t address, void *to, size_t size);
 };
 
 static inline size_t backend_read_some(struct space_backend *backend, uint64_t address, void *to, size_t size)

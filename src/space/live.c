@@ -14,7 +14,7 @@ struct live {
 	struct space_backend backend;
 	const struct process *process;
 	_Atomic pid_t tid; /* the main thread, until that exits and so loses its memory */
-	int pagemap;
+	int pagemap, mem;  /* opened when they are first needed */
 };
 
 static struct live *live_of(struct space_backend *backend)
@@ -40,10 +40,43 @@ static size_t gather(struct space_backend *self, const struct iovec *ranges, siz
 	}
 }
 
+static void close_files(struct live *live)
+{
+	fd_release(&live->pagemap);
+	fd_release(&live->mem);
+}
+
+static bool open_pagemap(struct live *live)
+{
+	return live->pagemap >= 0 || (live->pagemap = pagemap_open(live->tid)) >= 0;
+}
+
+/* /proc/PID/mem pins nothing. It serves only where it must: it is slower, and would read a device's memory.
+ */
+static size_t read_bulk(struct space_backend *self, uint64_t address, void *to, size_t size)
+{
+	struct live *live = live_of(self);
+	size_t done = 0, step = PAGEMAP_SHARING_PAGES * self->page_bytes;
+	for (size_t part = 0, got = 0; got == part && done < size; done += got) {
+		uint64_t at = address + done;
+		part = MIN(size - done, step - at % self->page_bytes);
+		if (!open_pagemap(live) || !pagemap_any_copy_on_write(live->pagemap, self->page_bytes,
+								      (struct span){ at, at + part })) {
+			got = backend_read_some(self, at, (char *)to + done, part);
+			continue;
+		}
+		if (live->mem < 0)
+			live->mem = memory_open(live->tid);
+		ssize_t result = pread(live->mem, (char *)to + done, part, (off_t)at);
+		got = (size_t)MAX(result, 0);
+	}
+	return done;
+}
+
 static bool read_maps(struct space_backend *self, struct maps *maps)
 {
-	/* After an exec it would describe the old program. */
-	fd_release(&live_of(self)->pagemap);
+	/* After an exec they would describe the old program. */
+	close_files(live_of(self));
 	for (int attempt = 1; !maps_read(maps, live_of(self)->tid); attempt++) {
 		maps_deinit(maps);
 		if (attempt == THREAD_ATTEMPTS || !switch_thread(live_of(self)))
@@ -55,7 +88,7 @@ static bool read_maps(struct space_backend *self, struct maps *maps)
 static bool list_committed(struct space_backend *self, struct span range, span_vec *parts)
 {
 	struct live *live = live_of(self);
-	if (live->pagemap < 0 && (live->pagemap = pagemap_open(live->tid)) < 0)
+	if (!open_pagemap(live))
 		return false;
 	pagemap_committed(live->pagemap, self->page_bytes, range, parts);
 	return true;
@@ -116,7 +149,7 @@ static bool read_owner(struct space_backend *self, struct code_owner *owner)
 
 static void destroy(struct space_backend *self)
 {
-	fd_release(&live_of(self)->pagemap);
+	close_files(live_of(self));
 	free(self);
 }
 
@@ -124,13 +157,23 @@ struct space space_of_process(const struct process *process, struct modules *mod
 {
 	struct live *live = allocate(1, sizeof *live);
 	live->backend = (struct space_backend){
-		host_arch, (size_t)getpagesize(), gather,     read_maps,  list_committed,
-		open_root, open_mapped_file,      is_program, still_maps, read_owner,
-		destroy,   .is_core = false,
+		host_arch,
+		(size_t)getpagesize(),
+		gather,
+		read_maps,
+		list_committed,
+		open_root,
+		open_mapped_file,
+		is_program,
+		still_maps,
+		read_owner,
+		destroy,
+		.is_core = false,
+		.read_bulk = read_bulk,
 	};
 	live->process = process;
 	live->tid = process->pid;
-	live->pagemap = -1;
+	live->pagemap = live->mem = -1;
 	return space_of_backend(&live->backend, modules);
 }
 

@@ -65,6 +65,12 @@ must_check static inline bool space_read(const struct space *space, uint64_t add
 	return space_read_some(space, address, to, size) == size;
 }
 
+static inline size_t space_read_bulk(const struct space *space, uint64_t address, void *to, size_t size)
+{
+	struct space_backend *backend = space->backend;
+	return (backend->read_bulk ? backend->read_bulk : backend_read_some)(backend, address, to, size);
+}
+
 must_check static inline bool space_read_maps(const struct space *space, struct maps *maps)
 {
 	return space->backend->read_maps(space->backend, maps);
