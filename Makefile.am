@@ -108,8 +108,10 @@ libpidprof_a_SOURCES = \
 	src/formats/pstats.c \
 	src/formats/snapshot_json.c \
 	src/formats/speedscope.c \
+	src/formats/stack_text.c src/formats/stack_text.h \
 	src/formats/stats.c \
 	src/formats/summary.c src/formats/summary.h \
+	src/formats/task_text.c src/formats/task_text.h \
 	src/formats/thread_stacks.c \
 	src/formats/tree.c \
 	src/formats/wait_text.c src/formats/wait_text.h \
@@ -219,6 +221,8 @@ libpidprof_a_SOURCES = \
 	src/sampler/scheduling/schedule.c src/sampler/scheduling/schedule.h \
 	src/sampler/scheduling/watchdog.c src/sampler/scheduling/watchdog.h \
 	src/sampler/sink.c src/sampler/sink.h \
+	src/sampler/tasks/task_counts.c src/sampler/tasks/task_counts.h \
+	src/sampler/tasks/task_sampler.c src/sampler/tasks/task_sampler.h \
 	src/sampler/threads/cpu_accounting.c src/sampler/threads/cpu_accounting.h \
 	src/sampler/threads/process_tree.c src/sampler/threads/process_tree.h \
 	src/sampler/threads/thread_table.c src/sampler/threads/thread_table.h \
@@ -229,6 +233,7 @@ libpidprof_a_SOURCES = \
 	src/snapshot/locals.c src/snapshot/locals.h \
 	src/snapshot/seen.c src/snapshot/seen.h \
 	src/snapshot/snapshot.c src/snapshot/snapshot.h \
+	src/snapshot/tasks.c src/snapshot/tasks.h \
 	src/snapshot/waits/deadlocks.c src/snapshot/waits/deadlocks.h \
 	src/snapshot/waits/descriptor_wait.c src/snapshot/waits/descriptor_wait.h \
 	src/snapshot/waits/inquiry.c src/snapshot/waits/inquiry.h \
@@ -262,6 +267,8 @@ libpidprof_a_SOURCES = \
 	src/stack/interleave.c src/stack/interleave.h \
 	src/stack/raw_stack.c src/stack/raw_stack.h \
 	src/stack/symbolization.c src/stack/symbolization.h \
+	src/stack/task_list.c src/stack/task_list.h \
+	src/stack/tasks.c src/stack/tasks.h \
 	src/stack/variables.h \
 	src/stack/wait_object.c src/stack/wait_object.h \
 	src/stack/walker.c src/stack/walker.h \

@@ -90,6 +90,9 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 	};
 	capture->sampler =
 		sampler_create(process, &capture->modules, sink ? sink : &capture->counter.sink, &sampling);
+	if (options->sampling.tasks)
+		capture->tasks = task_sampler_create(capture->pid, target->subprocesses, sampling.rate_hz,
+						     target->debuginfod);
 	return true;
 }
 
@@ -97,6 +100,7 @@ void capture_deinit(struct capture *capture)
 {
 	if (capture->sampler)
 		sampler_destroy(capture->sampler);
+	task_sampler_destroy(capture->tasks);
 	if (capture->watches_descendants)
 		process_close(&capture->process);
 	counter_deinit(&capture->counter);
@@ -107,9 +111,21 @@ void capture_deinit(struct capture *capture)
 	*capture = (struct capture){ 0 };
 }
 
+enum wake capture_wait_for(struct capture *capture, bool sampling, int fd, int64_t deadline_ns)
+{
+	for (;;) {
+		int64_t round_ns = sampling && capture->tasks ? task_sampler_run(capture->tasks) : NEVER;
+		enum wake wake = events_wait_either(capture->events, fd,
+						    sampling ? sampler_done_fd(capture->sampler) : -1,
+						    MIN(round_ns, deadline_ns));
+		if (wake != WAKE_TIMEOUT || round_ns >= deadline_ns || clock_now() >= deadline_ns)
+			return wake;
+	}
+}
+
 enum wake capture_wait(struct capture *capture, int64_t deadline_ns)
 {
-	enum wake wake = events_wait(capture->events, sampler_done_fd(capture->sampler), deadline_ns);
+	enum wake wake = capture_wait_for(capture, true, -1, deadline_ns);
 	if (wake != WAKE_SUSPEND)
 		return wake == WAKE_READABLE ? WAKE_END : wake;
 	sampler_stop(capture->sampler);
@@ -228,6 +244,8 @@ static void collect(struct capture *capture, struct batch taken, struct profile 
 	size_t old_notes = profile->notes.count;
 	counts_symbolize(&counts, &batch, &capture->symbolizer, profile);
 	stack_symbolizer_release(&capture->symbolizer, &batch.retired);
+	if (capture->tasks)
+		task_sampler_collect(capture->tasks, batch.facts.duration_ns, profile);
 	note_busy_descendants(capture, &batch, profile);
 	capture_note_omissions(capture, &batch, profile, old_notes);
 	note_sampling_limits(&batch, profile);
@@ -242,6 +260,7 @@ void capture_collect(struct capture *capture, struct profile *profile)
 
 void capture_collect_garbage(struct capture *capture, struct profile *profile)
 {
-	if (sampler_has_garbage(capture->sampler))
+	if (sampler_has_garbage(capture->sampler) ||
+	    (capture->tasks && task_sampler_has_garbage(capture->tasks)))
 		collect(capture, sampler_take_early(capture->sampler), profile);
 }

@@ -5,6 +5,7 @@
 #include "cli/options/options.h"
 #include "sampler/counting/counter.h"
 #include "sampler/sampler.h"
+#include "sampler/tasks/task_sampler.h"
 
 struct capture {
 	pid_t pid;
@@ -23,6 +24,7 @@ struct capture {
 	struct stack_symbolizer symbolizer;
 	struct counter counter;
 	struct sampler *sampler;
+	struct task_sampler *tasks; /* or NULL */
 };
 
 /* Opens or starts the target. Samples go to `sink`, or if that is NULL to the counter. Deinitialise the
@@ -32,6 +34,10 @@ must_check bool capture_open(struct capture *capture, const struct options *opti
 /* May be called twice. */
 void capture_deinit(struct capture *capture);
 #define scoped_capture scoped(capture_deinit) struct capture
+
+/* Waits for a signal or for `fd`, which may be -1. If `sampling`, it takes the rounds of tasks meanwhile, and
+ * also wakes when the sampler is done. */
+enum wake capture_wait_for(struct capture *capture, bool sampling, int fd, int64_t deadline_ns);
 
 /* WAKE_END also when the sampler is done. Ctrl-Z is dealt with here. */
 enum wake capture_wait(struct capture *capture, int64_t deadline_ns);

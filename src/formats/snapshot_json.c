@@ -25,7 +25,7 @@ static void put_address(FILE *out, uint64_t address)
 		fprintf(out, ", \"address\": \"%#" PRIx64 "\"", address);
 }
 
-static void write_frame(const struct snapshot_thread *thread, const struct snapshot_frame *frame, FILE *out)
+static void write_frame(const struct snapshot_stack *stack, const struct snapshot_frame *frame, FILE *out)
 {
 	/* A Python frame's name ends in its file. */
 	scoped_free char *suffix = text_format(" (%s)", path_base(frame->file));
@@ -42,13 +42,24 @@ static void write_frame(const struct snapshot_thread *thread, const struct snaps
 	if (frame->inlined)
 		fputs(", \"inlined\": true", out);
 	for (uint32_t i = 0; i < frame->local_count; i++) {
-		const struct snapshot_value *local = &thread->locals.items[frame->first_local + i];
+		const struct snapshot_value *local = &stack->locals.items[frame->first_local + i];
 		fputs(i ? ", " : ", \"locals\": {", out);
 		json_put_text(out, local->name);
 		fputs(": ", out);
 		json_put_text(out, local->text);
 	}
 	fputs(frame->local_count ? "}}" : "}", out);
+}
+
+/* It ends the object of its thread or task. */
+static void write_stack(const struct snapshot_stack *stack, FILE *out)
+{
+	fputs(",\n     \"frames\": [", out);
+	vec_each (frame, &stack->frames) {
+		fputs(frame == stack->frames.items ? "\n      " : ",\n      ", out);
+		write_frame(stack, frame, out);
+	}
+	fputs("]}", out);
 }
 
 static void write_wait(const struct snapshot_wait *wait, FILE *out)
@@ -80,12 +91,47 @@ static void write_thread(const struct snapshot_thread *thread, FILE *out)
 	put_known(out, "fatal_signal", thread->fatal_signal);
 	if (thread->wait.kind)
 		write_wait(&thread->wait, out);
-	fputs(",\n     \"frames\": [", out);
-	vec_each (frame, &thread->frames) {
-		fputs(frame == thread->frames.items ? "\n      " : ",\n      ", out);
-		write_frame(thread, frame, out);
+	write_stack(&thread->stack, out);
+}
+
+static void write_task_heading(const struct snapshot_task *task, FILE *out)
+{
+	fprintf(out, "{\"id\": \"%s\"", task->id);
+	put_text(out, "name", task->name);
+}
+
+static void put_tasks(FILE *out, const char *key, const struct snapshot_process *process, const id_vec *tasks)
+{
+	if (!tasks->count)
+		return;
+	fprintf(out, ", \"%s\": [", key);
+	vec_each (index, tasks) {
+		fputs(index == tasks->items ? "" : ", ", out);
+		write_task_heading(&process->tasks.items[*index], out);
+		fputc('}', out);
 	}
-	fputs("]}", out);
+	fputc(']', out);
+}
+
+static void write_task(const struct snapshot_process *process, const struct snapshot_task *task, FILE *out)
+{
+	fputs("\n    ", out);
+	write_task_heading(task, out);
+	fprintf(out, ", \"kind\": \"%s\"", task->words->kind);
+	put_known(out, "state", task->state);
+	if (task->tid)
+		fprintf(out, ", \"tid\": %d", task->tid);
+	if (*task->awaited_type) {
+		fprintf(out, ",\n     \"waits_for\": {\"kind\": \"%s\"",
+			task->awaits.count ? "task" : "future");
+		if (task->awaits.count == 1)
+			put_known(out, "name", process->tasks.items[*task->awaits.items].name);
+		put_text(out, "type", task->awaited_type);
+		put_tasks(out, "tasks", process, &task->awaits);
+		fputc('}', out);
+	}
+	put_tasks(out, "awaited_by", process, &task->awaiters);
+	write_stack(&task->stack, out);
 }
 
 static void write_process(const struct snapshot_process *process, FILE *out)
@@ -100,6 +146,14 @@ static void write_process(const struct snapshot_process *process, FILE *out)
 			continue;
 		fputs(shown++ ? "," : "", out);
 		write_thread(thread, out);
+	}
+	fputs("],\n   \"tasks\": [", out);
+	shown = 0;
+	vec_each (task, &process->tasks) {
+		if (task->hidden)
+			continue;
+		fputs(shown++ ? "," : "", out);
+		write_task(process, task, out);
 	}
 	fputs("]}", out);
 }

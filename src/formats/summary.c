@@ -33,6 +33,17 @@ static void add_engine(summary *lines, const struct profile *profile)
 			facts->cpu_samples, facts->cpu_samples == 1 ? "" : "s", lost, read));
 }
 
+static void add_tasks(summary *lines, const struct capture_facts *facts)
+{
+	if (facts->task_rounds <= 0 || !facts->duration_ns)
+		return;
+	double rate = (double)facts->task_rounds * SECOND / (double)facts->duration_ns;
+	int decimals = rate < 0.1 ? 2 : rate < 10 ? 1 : 0;
+	add(lines, "Tasks",
+	    text_format("sampled at %.*f Hz; %" PRId64 " readings, and %" PRId64 " torn ones dropped",
+			decimals, rate, facts->task_readings, facts->torn_tasks));
+}
+
 static void add_usage(summary *lines, const struct capture_facts *facts)
 {
 	if (!facts->accounted_ns || facts->accounted_ns != facts->duration_ns)
@@ -67,6 +78,7 @@ static void add_capture(summary *lines, const struct view *view)
 				facts->ticks, facts->missed_ticks));
 	}
 	add_engine(lines, view->profile);
+	add_tasks(lines, facts);
 	int samples = profile_find_column(view->profile, COLUMN_SAMPLES);
 	if (samples != NO_COLUMN && !view->difference)
 		add(lines, "Samples",

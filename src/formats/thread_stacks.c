@@ -1,9 +1,9 @@
 /* A snapshot as text, with the threads that share a stack, a state and a wait grouped. */
 #include "base/text.h"
 #include "formats/format.h"
+#include "formats/stack_text.h"
+#include "formats/task_text.h"
 #include "formats/wait_text.h"
-
-enum { NAME_WIDTH_LIMIT = 48 };
 
 typedef VEC(const struct snapshot_thread *) thread_group;
 
@@ -54,44 +54,6 @@ static void write_heading(const thread_group *group, FILE *out)
 	fprintf(out, "%s%s\n", group->count == 1 ? ": " : "\n  ", doing);
 }
 
-static bool is_same_frame(const struct snapshot_frame *a, const struct snapshot_frame *b)
-{
-	return a->function == b->function && a->module == b->module && a->file == b->file &&
-	       a->line == b->line && a->inlined == b->inlined && !a->local_count && !b->local_count;
-}
-
-static void write_frames(const struct snapshot_thread *thread, FILE *out)
-{
-	int width = 0;
-	vec_each (frame, &thread->frames)
-		width = MAX(width, (int)strnlen(frame->function, NAME_WIDTH_LIMIT));
-	for (size_t at = 0, repeats; at < thread->frames.count; at += repeats) {
-		const struct snapshot_frame *frame = &thread->frames.items[at];
-		for (repeats = 1;
-		     at + repeats < thread->frames.count && is_same_frame(frame, frame + repeats);)
-			repeats++;
-		fprintf(out, "    %-*s", *frame->module || *frame->file ? width + 2 : 0, frame->function);
-		fprintf(out, "%s%s", (int)strlen(frame->function) > width ? "  " : "", frame->module);
-		if (*frame->file)
-			fprintf(out, "%s%s", *frame->module ? "  " : "", frame->file);
-		if (frame->line)
-			fprintf(out, ":%u", frame->line);
-		if (frame->inlined)
-			fputs("  (inlined)", out);
-		if (repeats > 1)
-			fprintf(out, "  (%zu times)", repeats);
-		fputc('\n', out);
-		for (uint32_t i = frame->first_local; i < frame->first_local + frame->local_count; i++)
-			fprintf(out, "        %s = %s\n", thread->locals.items[i].name,
-				thread->locals.items[i].text);
-	}
-}
-
-static void add_to_key(word_vec *key, const void *text)
-{
-	vec_push(key, (uintptr_t)text);
-}
-
 /* Equal texts have equal addresses. */
 static thread_group *group_of(struct table *groups, const struct snapshot_thread *thread)
 {
@@ -109,15 +71,8 @@ static thread_group *group_of(struct table *groups, const struct snapshot_thread
 	for (size_t i = 0; i < COUNT_OF(numbers); i++)
 		vec_push(&key, numbers[i]);
 	for (size_t i = 0; i < COUNT_OF(texts); i++)
-		add_to_key(&key, texts[i]);
-	vec_each (frame, &thread->frames) {
-		add_to_key(&key, frame->function);
-		add_to_key(&key, frame->module);
-		add_to_key(&key, frame->file);
-		vec_push(&key, (uint64_t)frame->line << 32 | frame->local_count << 1 | frame->inlined);
-	}
-	vec_each (local, &thread->locals)
-		add_to_key(&key, local->text);
+		vec_push(&key, (uintptr_t)texts[i]);
+	append_stack_key(&thread->stack, &key);
 	return table_put(groups, key.items, key.count * sizeof *key.items, NULL);
 }
 
@@ -150,19 +105,23 @@ static void write_process(const struct snapshot_process *process, bool titled, F
 	for (uint32_t id = 0; id < table_count(&by_key); id++)
 		vec_push(&groups, *(thread_group *)table_value(&by_key, id));
 	vec_sort(&groups, compare_groups);
-	if (shown)
+	bool has_heading = shown;
+	vec_each (task, &process->tasks)
+		has_heading |= !task->hidden;
+	if (has_heading)
 		fprintf(out, "\nProcess %d \"%s\", %zu thread%s", process->pid, process->name, count,
 			count == 1 ? "" : "s");
-	if (shown && shown < count)
+	if (has_heading && shown < count)
 		fprintf(out, ", %zu shown", shown);
-	if (shown)
+	if (has_heading)
 		fprintf(out, "%s%s\n", titled ? "\n  " : "", titled ? process->title : "");
 	vec_each (group, &groups) {
 		write_heading(group, out);
 		write_wait(group, out);
-		write_frames(group->items[0], out);
+		write_stack_text(&group->items[0]->stack, out);
 		vec_deinit(group);
 	}
+	write_task_text(process, out);
 }
 
 static bool has_urgent_thread(const struct snapshot_process *process)

@@ -176,6 +176,9 @@ void capture_facts_add(struct capture_facts *to, const struct capture_facts *mor
 	add_saturating(&to->pause_total_ns, more->pause_total_ns);
 	add_saturating(&to->cpu_samples, more->cpu_samples);
 	add_saturating(&to->lost_records, more->lost_records);
+	add_saturating(&to->task_rounds, more->task_rounds);
+	add_saturating(&to->task_readings, more->task_readings);
+	add_saturating(&to->torn_tasks, more->torn_tasks);
 	add_saturating(&to->accounted_ns, more->accounted_ns);
 	add_saturating(&to->user_ns, more->user_ns);
 	add_saturating(&to->system_ns, more->system_ns);

@@ -86,6 +86,7 @@ struct capture_facts {
 			      */
 	int64_t pauses, pause_total_ns, pause_worst_ns;
 	int64_t cpu_samples, lost_records;
+	int64_t task_rounds, task_readings, torn_tasks; /* of --tasks */
 	/* From the kernel's accounting, over `accounted_ns` of the duration. */
 	int64_t accounted_ns, user_ns, system_ns, minor_faults, major_faults;
 };

@@ -13,7 +13,7 @@ static bool is_same_place(struct profile *names, const struct frame *named, cons
 						code->first_line, frame->position);
 }
 
-void snapshot_set_locals(struct snapshot *snapshot, struct snapshot_thread *thread, struct id_list shown,
+void snapshot_set_locals(struct snapshot *snapshot, struct snapshot_stack *stack, struct id_list shown,
 			 const python_frames *frames, const python_locals *locals)
 {
 	size_t matched = 0;
@@ -25,13 +25,13 @@ void snapshot_set_locals(struct snapshot *snapshot, struct snapshot_thread *thre
 		const struct python_frame *frame = &frames->items[matched++];
 		if (!is_same_place(&snapshot->names, &named, frame))
 			return;
-		struct snapshot_frame *to = &thread->frames.items[i];
-		to->first_local = (uint32_t)thread->locals.count;
+		struct snapshot_frame *to = &stack->frames.items[i];
+		to->first_local = (uint32_t)stack->locals.count;
 		vec_each (local, locals)
 			if (local->frame == frame->address)
-				vec_push(&thread->locals,
+				vec_push(&stack->locals,
 					 (struct snapshot_value){ snapshot_text(snapshot, local->name),
 								  snapshot_text(snapshot, local->text) });
-		to->local_count = (uint32_t)thread->locals.count - to->first_local;
+		to->local_count = (uint32_t)stack->locals.count - to->first_local;
 	}
 }

@@ -84,9 +84,9 @@ void snapshot_fill(struct snapshot *snapshot, seen_thread_vec *threads, const st
 		thread->gil = snapshot_text(snapshot, observation_gil_text(observation));
 		struct id_list shown = frames_shown(
 			&roles, mode, profile_stack(&snapshot->names, stacks.items[i]), &storage);
-		snapshot_set_frames(snapshot, thread,
+		snapshot_set_frames(snapshot, &thread->stack,
 				    shown.count ? shown : (struct id_list){ &no_frames, 1 });
-		snapshot_set_locals(snapshot, thread, shown, &threads->items[i].python.frames,
+		snapshot_set_locals(snapshot, &thread->stack, shown, &threads->items[i].python.frames,
 				    &threads->items[i].locals);
 	}
 }

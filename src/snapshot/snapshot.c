@@ -8,13 +8,23 @@ void snapshot_init(struct snapshot *snapshot)
 	profile_init(&snapshot->names);
 }
 
+static void stack_deinit(struct snapshot_stack *stack)
+{
+	vec_deinit(&stack->frames);
+	vec_deinit(&stack->locals);
+}
+
 void snapshot_deinit(struct snapshot *snapshot)
 {
 	vec_each (process, &snapshot->processes) {
-		vec_each (thread, &process->threads) {
-			vec_deinit(&thread->frames);
-			vec_deinit(&thread->locals);
+		vec_each (thread, &process->threads)
+			stack_deinit(&thread->stack);
+		vec_each (task, &process->tasks) {
+			stack_deinit(&task->stack);
+			vec_deinit(&task->awaits);
+			vec_deinit(&task->awaiters);
 		}
+		vec_deinit(&process->tasks);
 		vec_deinit(&process->threads);
 	}
 	vec_deinit(&snapshot->processes);
@@ -52,20 +62,20 @@ static uint64_t exact_address(const struct profile *names, const struct frame *f
 	return strstr(name, "+0x") || *name == '[' ? frame->address : 0;
 }
 
-void snapshot_set_frames(struct snapshot *snapshot, struct snapshot_thread *thread, struct id_list stack)
+void snapshot_set_frames(struct snapshot *snapshot, struct snapshot_stack *to, struct id_list stack)
 {
 	const struct profile *names = &snapshot->names;
-	thread->frames.count = 0;
+	to->frames.count = 0;
 	for (size_t i = stack.count; i--;) {
 		struct frame frame = *profile_frame(names, stack.items[i]);
 		struct function function = *profile_function(names, frame.function);
 		const char *path = frame_is_python(names, &frame)
 					   ? ""
 					   : profile_text(names, profile_mapping(names, frame.mapping)->path);
-		vec_push(&thread->frames, (struct snapshot_frame){ profile_text(names, function.name),
-								   snapshot_text(snapshot, path_base(path)),
-								   profile_text(names, function.file),
-								   exact_address(names, &frame), frame.line,
-								   .inlined = frame.inlined });
+		vec_push(&to->frames, (struct snapshot_frame){ profile_text(names, function.name),
+							       snapshot_text(snapshot, path_base(path)),
+							       profile_text(names, function.file),
+							       exact_address(names, &frame), frame.line,
+							       .inlined = frame.inlined });
 	}
 }

@@ -1,7 +1,8 @@
-/* What `dump` shows: every thread of some processes at one instant. */
+/* What `dump` shows: every thread and task of some processes at one instant. */
 #pragma once
 
 #include "profile/mixed.h"
+#include "stack/task_list.h"
 
 /* Every text is "" where it is not known. Equal texts in one snapshot have the same address. */
 struct snapshot_value {
@@ -13,7 +14,12 @@ struct snapshot_frame {
 	uint64_t address; /* in the process, if the code has no symbol; otherwise 0 */
 	uint32_t line;    /* or 0 */
 	uint32_t inlined;
-	uint32_t first_local, local_count; /* among its thread's */
+	uint32_t first_local, local_count; /* among its stack's */
+};
+
+struct snapshot_stack {
+	VEC(struct snapshot_frame) frames; /* innermost first */
+	VEC(struct snapshot_value) locals;
 };
 
 #define NO_TIMEOUT (-1)
@@ -36,13 +42,22 @@ struct snapshot_wait {
 struct snapshot_thread {
 	pid_t tid;
 	const char *name, *state, *syscall, *gil;
-	const char *fatal_signal;          /* in a core file, of the thread that took it: "SIGSEGV" */
-	VEC(struct snapshot_frame) frames; /* innermost first */
-	VEC(struct snapshot_value) locals;
+	const char *fatal_signal; /* in a core file, of the thread that took it: "SIGSEGV" */
+	struct snapshot_stack stack;
 	struct snapshot_wait wait;
 	bool hidden;     /* by a filter */
 	size_t deadlock; /* from 1: the one that it is part of, or waits behind; or 0 */
 	bool in_cycle;
+};
+
+struct snapshot_task {
+	const struct task_words *words;
+	const char *id, *name, *state;
+	pid_t tid; /* of the thread that is running it, or 0 */
+	struct snapshot_stack stack;
+	const char *awaited_type; /* of the future that it waits for */
+	id_vec awaits, awaiters;  /* tasks, by their places in the process's list */
+	bool hidden;              /* by a filter */
 };
 
 struct snapshot_process {
@@ -50,6 +65,7 @@ struct snapshot_process {
 	const char *name, *title;            /* the second is its command line, as it has set it */
 	bool is_whole;                       /* it is known to have no other threads */
 	VEC(struct snapshot_thread) threads; /* the main one first, and then by id */
+	VEC(struct snapshot_task) tasks;
 };
 
 /* Each thread waits for the next, and the last for the first. */
@@ -76,4 +92,4 @@ struct snapshot_thread *snapshot_add_thread(struct snapshot *snapshot, pid_t pid
 					    pid_t tid, const char *name);
 
 /* `stack` has the ids of frames in `names`, outermost first. */
-void snapshot_set_frames(struct snapshot *snapshot, struct snapshot_thread *thread, struct id_list stack);
+void snapshot_set_frames(struct snapshot *snapshot, struct snapshot_stack *to, struct id_list stack);

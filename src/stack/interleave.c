@@ -105,3 +105,11 @@ void interleave(const struct native_stack *native, const struct python_stack *py
 	}
 	emit_all_but(&merger, 0);
 }
+
+void append_python_frames(struct code_store *store, const struct python_frame *frames, size_t count,
+			  word_vec *raw)
+{
+	python_frames borrowed = { (struct python_frame *)frames, count, count };
+	emit_all_but(
+		&(struct merger){ .frames = &borrowed, .store = store, .raw = raw, .frames_left = count }, 0);
+}

@@ -10,7 +10,8 @@ enum {
 	RAW_MARKER = MODULE_LIMIT,
 	RAW_PYTHON,
 	RAW_KERNEL,
-	RAW_TEXT, /* only after MARKER_WAITS_FOR, as the next is */
+	RAW_GROUP, /* a root, such as [goroutines]; it has a text that lasts, without the brackets */
+	RAW_TEXT,  /* only after MARKER_WAITS_FOR, as the next is */
 	RAW_ADDRESS,
 	RAW_SAVED /* a frame of a module that is gone; see stack_symbolizer_save */
 };

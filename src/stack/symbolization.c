@@ -117,6 +117,12 @@ static void name_kernel(struct symbolization *symbolization, const char *functio
 		 profile_add_item(symbolization->profile, MAPPING_KERNEL, name, 0));
 }
 
+static void name_group(struct symbolization *symbolization, const char *group)
+{
+	scoped_free char *name = text_format("[%s]", group);
+	vec_push(&symbolization->frame_ids, profile_add_marker(symbolization->profile, name));
+}
+
 code_address stack_symbolizer_save(struct stack_symbolizer *symbolizer, code_address raw)
 {
 	if (!symbolizer->saved)
@@ -183,6 +189,8 @@ static struct frame_run frames_of(struct symbolization *symbolization, code_addr
 		name_python(symbolization, raw_python_place(raw));
 	else if (code_module(raw) == RAW_KERNEL)
 		name_kernel(symbolization, raw_text(raw));
+	else if (code_module(raw) == RAW_GROUP)
+		name_group(symbolization, raw_text(raw));
 	else if (code_module(raw) == RAW_SAVED)
 		name_saved(symbolization, (uint32_t)code_offset(raw));
 	else

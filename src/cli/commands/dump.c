@@ -6,6 +6,7 @@
 #include "cli/output/snapshot_outputs.h"
 #include "snapshot/core.h"
 #include "snapshot/live.h"
+#include "snapshot/tasks.h"
 #include "snapshot/waits/waits.h"
 
 /* Perf events give the kernel frames of running threads, from just before the tick. */
@@ -28,6 +29,7 @@ static int run_on_core(const struct options *options)
 	snapshot_init(&snapshot);
 	core_snapshot_fill(&source, &snapshot, &symbolizer, options->output.view.frames);
 	snapshot_find_waits(&snapshot, &source.threads, &symbolizer, false);
+	snapshot_add_tasks(&snapshot, &source.threads, &symbolizer, options->output.view.frames);
 	vec_each (note, &snapshot.names.notes)
 		log_message("%s", profile_text(&snapshot.names, *note));
 	return snapshot_outputs_write(&options->output, &snapshot) ? EXIT_SUCCESS : EXIT_FAILURE;
@@ -61,6 +63,7 @@ static int run(struct options *options)
 	snapshot_fill(&snapshot, &sink.threads, &batch.stacks, &capture.symbolizer,
 		      options->output.view.frames);
 	snapshot_find_waits(&snapshot, &sink.threads, &capture.symbolizer, true);
+	snapshot_add_tasks(&snapshot, &sink.threads, &capture.symbolizer, options->output.view.frames);
 	vec_each (process, &snapshot.processes) {
 		scoped_free char *title = process_command_line(vec_last(&process->threads).tid);
 		process->title = snapshot_text(&snapshot, title);
@@ -75,7 +78,7 @@ const struct command dump_command = {
 	.arguments = "PID\n--core FILE",
 	.help = "Say why a process hangs: its deadlocks, and every thread's stack and what it waits for."
 		"\vThreads with the same stack and the same wait are grouped. The innermost frame comes "
-		"first.\n\n"
+		"first. Asyncio tasks, greenlets and goroutines follow the threads.\n\n"
 		"Examples:\n"
 		"  pidprof dump 1234           why is it stuck?\n"
 		"  pidprof dump -s 1234        its child processes too\n"

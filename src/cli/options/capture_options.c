@@ -5,7 +5,7 @@
 #include "cli/log.h"
 #include "cli/options/options.h"
 
-enum { KEY_DEBUGINFOD = LONG_ONLY, KEY_STOP_ALL, KEY_EVERY, KEY_KEEP, KEY_ENGINE, KEY_KERNEL };
+enum { KEY_DEBUGINFOD = LONG_ONLY, KEY_STOP_ALL, KEY_EVERY, KEY_KEEP, KEY_ENGINE, KEY_KERNEL, KEY_TASKS };
 
 static void set_pid(struct target_options *target, const char *text)
 {
@@ -139,6 +139,8 @@ static error_t parse_sampling(int key, char *argument, struct argp_state *state)
 	struct sampling_options *sampling = &((struct options *)state->input)->sampling;
 	if (key == KEY_STOP_ALL)
 		sampling->stop_all = true;
+	else if (key == KEY_TASKS)
+		sampling->tasks = true;
 	else if (key == KEY_ENGINE)
 		sampling->engine = engine_named(argument);
 	else if (key == KEY_KERNEL)
@@ -164,6 +166,11 @@ const struct argp sampling_argp = {
 			  .arg = "NAME",
 			  .doc = "How running threads are sampled: ptrace, perf (no stops), or auto (the "
 				 "default): ptrace, unless stops would mislead or do harm" },
+			{ .name = "tasks",
+			  .key = KEY_TASKS,
+			  .doc = "Also sample suspended asyncio tasks, greenlets and goroutines; see them "
+				 "with --by wall",
+			  .group = GROUP_CAPTURE },
 			{ .name = "stop-all",
 			  .key = KEY_STOP_ALL,
 			  .doc = "Hold all threads at once, so that each tick shows one instant" },

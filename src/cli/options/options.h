@@ -24,7 +24,7 @@ struct timing_options {
 struct sampling_options {
 	int rate_hz;
 	enum engine engine;
-	bool stop_all, kernel_frames, one_instant;
+	bool stop_all, kernel_frames, one_instant, tasks;
 };
 
 struct output_options {

@@ -41,7 +41,8 @@ const struct argp snapshot_argp = {
 			{ .name = "thread",
 			  .key = KEY_THREAD,
 			  .arg = "REGEX",
-			  .doc = "Show only the threads with such a name, or with this id" },
+			  .doc = "Show only the threads and tasks with such a name, or the thread with this "
+				 "id" },
 			{ .name = "locals",
 			  .key = KEY_LOCALS,
 			  .doc = "Show Python's arguments and local variables, which may be secrets" },
@@ -61,6 +62,13 @@ static bool hide_other_threads(const struct pattern *pattern, struct snapshot *s
 			thread->hidden = !matches;
 			any |= matches;
 		}
+		vec_each (task, &process->tasks) {
+			bool matches = false;
+			if (*task->name && !pattern_match(pattern, task->name, &matches, err))
+				return false;
+			task->hidden |= !matches;
+			any |= matches;
+		}
 	}
 	if (!any)
 		log_message("no thread matches '%s'; case matters", pattern->text);
@@ -70,10 +78,14 @@ static bool hide_other_threads(const struct pattern *pattern, struct snapshot *s
 /* They may be secrets. */
 static bool has_values(const struct snapshot *snapshot)
 {
-	vec_each (process, &snapshot->processes)
+	vec_each (process, &snapshot->processes) {
 		vec_each (thread, &process->threads)
-			if (thread->locals.count)
+			if (thread->stack.locals.count)
 				return true;
+		vec_each (task, &process->tasks)
+			if (task->stack.locals.count)
+				return true;
+	}
 	return false;
 }
 

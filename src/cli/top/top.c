@@ -206,8 +206,7 @@ static void watch(struct top *top)
 		else if (interactive)
 			due_ns = MIN(due_ns, clock_now() + FOREGROUND_POLL_NS);
 		enum wake wake =
-			events_wait_either(top->capture->events, on_screen ? STDIN_FILENO : -1,
-					   sampling ? sampler_done_fd(top->capture->sampler) : -1, due_ns);
+			capture_wait_for(top->capture, sampling, on_screen ? STDIN_FILENO : -1, due_ns);
 		top->quit = wake == WAKE_END;
 		if (wake == WAKE_WRITE_NOW)
 			save(top);

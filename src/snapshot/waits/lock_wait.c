@@ -22,8 +22,8 @@ static const char *kind_by_function(const struct snapshot_thread *thread)
 		{ "*pthread_rwlock_*lock*", "rwlock" },
 		{ "__cxa_guard_acquire", "static initializer" },
 	};
-	for (size_t depth = 0, i = 0; i < thread->frames.count && depth < LIBRARY_DEPTH; i++) {
-		const struct snapshot_frame *frame = &thread->frames.items[i];
+	for (size_t depth = 0, i = 0; i < thread->stack.frames.count && depth < LIBRARY_DEPTH; i++) {
+		const struct snapshot_frame *frame = &thread->stack.frames.items[i];
 		depth += !frame->inlined && !text_ends(frame->function, "_[k]");
 		for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
 			if (fnmatch(kinds[kind][0], frame->function, 0) == 0)
@@ -36,7 +36,7 @@ static const char *kind_by_function(const struct snapshot_thread *thread)
  */
 static bool bypasses_libc(const struct snapshot_thread *thread)
 {
-	vec_each (frame, &thread->frames)
+	vec_each (frame, &thread->stack.frames)
 		if (!text_ends(frame->function, "_[k]"))
 			return text_equal(frame->function, "syscall") ||
 			       text_starts(frame->function, "runtime.");
