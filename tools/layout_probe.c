@@ -92,6 +92,18 @@ static void print_threads(void)
 #endif
 }
 
+static void print_collector(void)
+{
+#if V >= 309
+	FIELD(interpreter_collector, PyInterpreterState, gc);
+#elif V >= 307
+	FIELD(runtime_collector, _PyRuntimeState, gc);
+#endif
+#if V >= 307
+	FIELD(collector_running, struct _gc_runtime_state, collecting);
+#endif
+}
+
 static void print_frames(void)
 {
 	FIELD(code_file, PyCodeObject, co_filename);
@@ -290,6 +302,8 @@ static void print_debug_offsets(void)
 	DEBUG(interpreter_threads, interpreter_state.threads_head);
 	DEBUG(interpreter_modules, interpreter_state.imports_modules);
 	DEBUG(interpreter_gil, interpreter_state.ceval_gil);
+	DEBUG(interpreter_collector, interpreter_state.gc);
+	DEBUG(collector_running, gc.collecting);
 	DEBUG(thread_next, thread_state.next);
 	DEBUG(thread_interpreter, thread_state.interp);
 	DEBUG(thread_frame, thread_state.current_frame);
@@ -317,6 +331,7 @@ int main(void)
 	VALUE(free_threaded, 1);
 #endif
 	print_threads();
+	print_collector();
 	print_frames();
 	print_frame_slots();
 	print_strings();

@@ -15,6 +15,7 @@ struct layout {
 
 	int runtime_interpreters, runtime_gil, runtime_current_thread;
 	int interpreter_size, interpreter_next, interpreter_threads, interpreter_modules, interpreter_gil;
+	int runtime_collector, interpreter_collector, collector_running;
 	int gil_size, gil_holder, gil_locked;
 	int thread_size, thread_next, thread_interpreter, thread_id, thread_frame, thread_cframe;
 	int cframe_previous, cframe_frame;
@@ -47,7 +48,7 @@ struct layout {
 	/* From 3.13: which of the above the target publishes, and where in its _Py_DebugOffsets. */
 	struct {
 		uint16_t field, position;
-	} debug[24];
+	} debug[32];
 };
 
 enum { DEBUG_OFFSETS_BYTES = 1024 };
