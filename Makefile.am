@@ -176,6 +176,10 @@ libpidprof_a_SOURCES = \
 	src/ptrace/stop.c src/ptrace/stop.h \
 	src/ptrace/stop_policy.c src/ptrace/stop_policy.h \
 	src/ptrace/stopper.c src/ptrace/stopper.h \
+	src/runtimes/go/layout.c src/runtimes/go/layout.h \
+	src/runtimes/go/process.c src/runtimes/go/process.h \
+	src/runtimes/go/threads.c src/runtimes/go/threads.h \
+	src/runtimes/go/types.c src/runtimes/go/types.h \
 	src/runtimes/python/build.c src/runtimes/python/build.h \
 	src/runtimes/python/builds.c src/runtimes/python/builds.h \
 	src/runtimes/python/codes.c src/runtimes/python/codes.h \
@@ -253,6 +257,7 @@ libpidprof_a_SOURCES = \
 	src/space/dynamic.c src/space/dynamic.h \
 	src/space/elf_file.c src/space/elf_file.h \
 	src/space/fde_index.c src/space/fde_index.h \
+	src/space/go_table.c src/space/go_table.h \
 	src/space/image.c src/space/image.h \
 	src/space/live.c src/space/live.h \
 	src/space/module.c src/space/module.h \
@@ -263,6 +268,7 @@ libpidprof_a_SOURCES = \
 	src/space/variables.c \
 	src/stack/capture.c src/stack/capture.h \
 	src/stack/copy_plan.c src/stack/copy_plan.h \
+	src/stack/go_capture.c src/stack/go_capture.h \
 	src/stack/identity.c src/stack/identity.h \
 	src/stack/interleave.c src/stack/interleave.h \
 	src/stack/raw_stack.c src/stack/raw_stack.h \
@@ -276,7 +282,7 @@ libpidprof_a_SOURCES = \
 	src/symbols/debug_info.c src/symbols/debug_info.h \
 	src/symbols/demangle.c src/symbols/demangle.h \
 	src/symbols/die_name.c src/symbols/die_name.h \
-	src/symbols/go_table.c src/symbols/go_table.h \
+	src/symbols/go_names.c src/symbols/go_names.h \
 	src/symbols/method_names.c src/symbols/method_names.h \
 	src/symbols/perf_map.c src/symbols/perf_map.h \
 	src/symbols/source_frame.h \
@@ -289,6 +295,8 @@ libpidprof_a_SOURCES = \
 	src/unwind/cursor.h \
 	src/unwind/debug_frame.c src/unwind/debug_frame.h \
 	src/unwind/eh_frame.c src/unwind/eh_frame.h \
+	src/unwind/go_frames.c src/unwind/go_frames.h \
+	src/unwind/goroutine_step.c src/unwind/goroutine_step.h \
 	src/unwind/libunwind_step.c src/unwind/libunwind_step.h \
 	src/unwind/recover.c src/unwind/recover.h \
 	src/unwind/rule.c src/unwind/rule.h \

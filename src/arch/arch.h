@@ -67,6 +67,7 @@ struct arch {
 	/* The registers at `function`'s first instruction, given a frame record that was pushed there. */
 	struct registers (*registers_at_entry)(uint64_t function, uint64_t frame_record, uint64_t caller_fp);
 	struct pthread_layout pthread;
+	int go_vdso_sp_register; /* in which Go keeps its SP while it calls the vDSO */
 
 	/* System calls */
 	const char *const *syscall_names; /* by number */

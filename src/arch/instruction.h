@@ -29,4 +29,5 @@ struct instruction {
 	int reg;
 	int32_t operand;
 	uint32_t length;
+	int32_t variable; /* from the next instruction to the static data that it names; 0 if none */
 };

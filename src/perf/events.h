@@ -20,7 +20,13 @@ struct perf_options {
 	uint32_t stack_bytes; /* to copy */
 	enum perf_access access;
 	bool kernel_frames, subprocesses;
+	bool user_frames; /* by frame pointers, as well as the copy */
 };
+
+static inline bool perf_takes_chain(const struct perf_options *options)
+{
+	return options->kernel_frames || options->user_frames;
+}
 
 /* Start it zeroed. */
 struct perf_events {

@@ -50,16 +50,30 @@ static void take_registers(const struct arch *arch, struct words *words, struct 
 			values[__builtin_popcountll(mask & ((UINT64_C(1) << arch->perf_numbers[reg]) - 1))]);
 }
 
-static void decode_sample(const struct arch *arch, bool kernel_frames, struct words *words,
+/* Each part follows a word that names it, and begins with the PC. */
+static void split_chain(const uint64_t *chain, size_t depth, struct perf_record *record)
+{
+	size_t user = 0;
+	while (user < depth && chain[user] != (uint64_t)PERF_CONTEXT_USER)
+		user++;
+	if (user && *chain == (uint64_t)PERF_CONTEXT_KERNEL) {
+		record->kernel_addresses = chain + 1;
+		record->kernel_depth = user - 1;
+	}
+	if (user + 2 <= depth) {
+		record->user_returns = chain + user + 2;
+		record->user_depth = depth - user - 2;
+	}
+}
+
+static void decode_sample(const struct arch *arch, bool has_chain, struct words *words,
 			  struct perf_record *record)
 {
 	take_ids_and_time(words, record);
-	uint64_t depth = kernel_frames ? take_one(words) : 0;
+	uint64_t depth = has_chain ? take_one(words) : 0;
 	const uint64_t *chain = take(words, depth);
-	if (chain && depth && *chain == (uint64_t)PERF_CONTEXT_KERNEL) {
-		record->kernel_addresses = chain + 1;
-		record->kernel_depth = depth - 1;
-	}
+	if (chain)
+		split_chain(chain, depth, record);
 	take_registers(arch, words, &record->registers);
 	uint64_t room = take_one(words) / sizeof(uint64_t);
 	record->stack = (const uint8_t *)take(words, room);
@@ -74,7 +88,7 @@ static void take_trailer(struct words *words, struct perf_record *record)
 	take_ids_and_time(words, record);
 }
 
-struct perf_record perf_record_decode(const struct arch *arch, bool kernel_frames,
+struct perf_record perf_record_decode(const struct arch *arch, bool has_chain,
 				      const uint64_t *record_words, size_t size)
 {
 	struct perf_record record = { 0 };
@@ -83,7 +97,7 @@ struct perf_record perf_record_decode(const struct arch *arch, bool kernel_frame
 	memcpy(&header, &(uint64_t){ take_one(&words) }, sizeof header);
 	if (header.type == PERF_RECORD_SAMPLE) {
 		record.kind = RECORD_SAMPLE;
-		decode_sample(arch, kernel_frames, &words, &record);
+		decode_sample(arch, has_chain, &words, &record);
 	} else if (header.type == PERF_RECORD_MMAP) {
 		record.kind = RECORD_MAPPING;
 		take(&words, 1);

@@ -5,9 +5,9 @@
 
 #include <linux/perf_event.h>
 
-static inline uint64_t perf_sample_fields(bool kernel_frames)
+static inline uint64_t perf_sample_fields(bool has_chain)
 {
-	return PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (kernel_frames ? PERF_SAMPLE_CALLCHAIN : 0) |
+	return PERF_SAMPLE_TID | PERF_SAMPLE_TIME | (has_chain ? PERF_SAMPLE_CALLCHAIN : 0) |
 	       PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
 }
 
@@ -30,6 +30,8 @@ struct perf_record {
 	size_t stack_bytes;
 	const uint64_t *kernel_addresses; /* innermost first */
 	size_t kernel_depth;
+	const uint64_t *user_returns; /* the same, from the frame pointer on */
+	size_t user_depth;
 
 	uint64_t start, end; /* of a mapping */
 	int64_t lost;
@@ -39,5 +41,5 @@ uint64_t perf_register_mask(const struct arch *arch);
 
 /* `record_words` holds the whole record, which is `size` bytes long. One that is cut short is RECORD_OTHER.
  */
-struct perf_record perf_record_decode(const struct arch *arch, bool kernel_frames,
+struct perf_record perf_record_decode(const struct arch *arch, bool has_chain,
 				      const uint64_t *record_words, size_t size);

@@ -1,6 +1,7 @@
 #include "stack/capture.h"
 
 #include "base/clock.h"
+#include "stack/go_capture.h"
 #include "stack/interleave.h"
 #include "stack/raw_stack.h"
 
@@ -25,6 +26,7 @@ void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 	/* A function that calls nothing may keep the registers that it saves below the stack pointer. */
 	spans[0].start -= space->arch->red_zone_bytes;
 	stack_copy_take(&capture->stack, space, spans);
+	go_capture_copy(&thread->process->go, capture->registers.value[REGISTER_SP], &capture->stack);
 	python_stack_take(python_subject_of(thread), thread_pointer, call, &capture->python);
 	if (thread->process->walker->reads_locals)
 		python_locals_take(python_subject_of(thread), &capture->python, &capture->locals);
@@ -142,6 +144,9 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 		(native->end == UNWIND_NEEDS_REGISTERS || native->end == UNWIND_SEARCHED_COPY) &&
 		!try_blocked_registers(capture);
 	bool joined = join_python(capture);
+	if (native->end == UNWIND_NEEDS_GOROUTINE &&
+	    go_capture_learn(&thread->process->go, capture->registers.value[REGISTER_SP], &capture->stack))
+		joined = false;
 	bool left_copy = native->end == UNWIND_LEFT_COPY || native->end == UNWIND_SEARCHED_COPY;
 	bool gap_harmed = capture->stack.has_gap && (native->end != UNWIND_REACHED_ROOT || !native->omitted);
 	if (gap_harmed && copy_plan_close_gap(&thread->plan))
@@ -158,7 +163,7 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 	return needs_registers ? CAPTURE_NEEDS_REGISTERS : CAPTURE_IS_BEST;
 }
 
-void stack_capture_unwind_bytes(struct stack_capture *capture, const uint8_t *bytes, size_t size)
+void stack_capture_unwind_bytes(struct stack_capture *capture, const uint8_t *bytes, size_t size, const uint64_t *returns, size_t return_count)
 {
 	struct stack_process *process = capture->thread->process;
 	struct stack_walker *walker = process->walker;
@@ -167,6 +172,7 @@ void stack_capture_unwind_bytes(struct stack_capture *capture, const uint8_t *by
 	capture->stack = (struct stack_copy){
 		.parts = { { capture->registers.value[REGISTER_SP], { (uint8_t *)bytes, size, size } } },
 		.space = &process->space,
+		.chain = { capture->registers.value[REGISTER_FP], returns, return_count },
 	};
 	unwind_with_current_modules(capture);
 	capture->stack = own;

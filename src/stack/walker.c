@@ -34,6 +34,7 @@ void stack_process_deinit(struct stack_process *process)
 {
 	space_deinit(&process->space);
 	python_process_deinit(&process->python);
+	go_process_deinit(&process->go);
 }
 
 bool stack_process_find_runtimes(struct stack_process *process)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "proc/kernel_stack.h"
+#include "runtimes/go/process.h"
 #include "runtimes/python/stacks.h"
 #include "stack/copy_plan.h"
 
@@ -23,6 +24,7 @@ struct stack_process {
 	struct stack_walker *walker;
 	struct space space;
 	struct python_process python;
+	struct go_process go; /* sought only when it is needed */
 	int64_t refresh_due_ns; /* the earliest that an unknown address may have the maps read again */
 };
 

@@ -7,7 +7,7 @@
 #include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
-#include "symbols/go_table.h"
+#include "symbols/go_names.h"
 #include "symbols/method_names.h"
 #include "symbols/perf_map.h"
 #include "symbols/symtab.h"
@@ -27,6 +27,7 @@ struct module_names {
 	Dwarf *shared_dwarf;
 	struct symtab symtab, variables; /* the second is loaded when first wanted */
 	struct debug_info info;
+	struct go_table go;
 	struct perf_map perf_map;
 };
 
@@ -73,11 +74,10 @@ static void load(struct module_names *names, const struct module *module, bool u
 	symtab_add_elf(&names->symtab, names->debug.elf);
 	symtab_add_elf(&names->symtab, names->mini.elf);
 	GElf_Shdr header;
-	if (!names->debug.elf && !elf_section_named(elf, ".symtab", &header)) {
-		if (symtab_mentions_python(&names->symtab))
-			symtab_add_python_methods(&names->symtab, module);
-		go_table_add(&names->symtab, elf);
-	}
+	if (!names->debug.elf && !elf_section_named(elf, ".symtab", &header) &&
+	    symtab_mentions_python(&names->symtab))
+		symtab_add_python_methods(&names->symtab, module);
+	go_table_init(&names->go, elf, &module->image);
 	symtab_sort(&names->symtab);
 	debug_info_init(&names->info, open_dwarf(names, module, use_debuginfod));
 	names->most_files = MAX(names->most_files, count_files(names));
@@ -170,6 +170,8 @@ static void name_by_offset(const struct module *module, uint64_t function, sourc
 static void describe(struct module_names *names, const struct module *module, uint64_t address,
 		     source_frames *frames)
 {
+	if (go_names_describe(&names->go, address, frames))
+		return;
 	debug_info_describe(&names->info, address, frames);
 	struct fde_place place;
 	uint64_t function = fde_index_find(module, address, &place) ? place.function : address;

@@ -12,12 +12,18 @@ void unwind_cache_init(struct unwind_cache *cache)
 	*cache = (struct unwind_cache){ .table = TABLE_OF(struct unwind_entry) };
 }
 
+static void module_frames_deinit(struct module_frames *frames)
+{
+	go_frames_deinit(&frames->go);
+	debug_frame_deinit(&frames->debug);
+}
+
 void unwind_cache_deinit(struct unwind_cache *cache)
 {
 	table_deinit(&cache->table);
-	vec_each (frames, &cache->debug_frames)
-		debug_frame_deinit(frames);
-	vec_deinit(&cache->debug_frames);
+	vec_each (frames, &cache->modules)
+		module_frames_deinit(frames);
+	vec_deinit(&cache->modules);
 }
 
 static uint64_t function_at(const struct module *module, uint64_t address)
@@ -41,9 +47,12 @@ static enum unwind_entry_kind find_rule(struct unwind_cache *cache, const struct
 {
 	uint64_t within = entry->exact ? address : address - 1;
 	enum rule_status status = eh_frame_rule(module, within, &entry->rule);
+	struct module_frames *frames = &cache->modules.items[module->id];
 	if (status == RULE_NONE)
-		status = debug_frame_rule(&cache->debug_frames.items[module->id], module, within,
-					  &entry->rule);
+		status = go_frames_rule(&frames->go, module, within, &entry->rule, &entry->go_role);
+	if (status == RULE_NONE)
+		status = debug_frame_rule(&frames->debug, module, within, &entry->rule);
+	entry->after_clone = entry->go_role == GO_STARTS_THREAD;
 	if (status != RULE_NONE)
 		return status == RULE_FOUND       ? ENTRY_TABLE
 		       : status == RULE_IRREGULAR ? ENTRY_IRREGULAR
@@ -85,15 +94,15 @@ static void resolve(struct unwind_cache *cache, const struct module *module, uin
 static void resolve_if_intact(struct unwind_cache *cache, const struct module *module, uint64_t address,
 			      bool returned_to, struct unwind_entry *entry)
 {
-	vec_extend(&cache->debug_frames, module->id + 1);
-	struct debug_frame *frames = &cache->debug_frames.items[module->id];
+	vec_extend(&cache->modules, module->id + 1);
+	struct module_frames *frames = &cache->modules.items[module->id];
 	if (module_intact(module)) {
 		resolve(cache, module, address, returned_to, entry);
-		entry->resolved = module_intact(module) && !elf_file_is_torn(&frames->file);
+		entry->resolved = module_intact(module) && !elf_file_is_torn(&frames->go.file) && !elf_file_is_torn(&frames->debug.file);
 	}
 	if (entry->resolved)
 		return;
-	debug_frame_deinit(frames);
+	module_frames_deinit(frames);
 	*entry = (struct unwind_entry){ .kind = ENTRY_UNREADABLE, .exact = !returned_to };
 }
 
@@ -120,8 +129,8 @@ void unwind_cache_forget(struct unwind_cache *cache, const module_vec *retired)
 	scoped_free bool *is_retired = allocate(MODULE_LIMIT, sizeof *is_retired);
 	vec_each (module, retired) {
 		is_retired[(*module)->id] = true;
-		if ((*module)->id < cache->debug_frames.count)
-			debug_frame_deinit(&cache->debug_frames.items[(*module)->id]);
+		if ((*module)->id < cache->modules.count)
+			module_frames_deinit(&cache->modules.items[(*module)->id]);
 	}
 	scoped_table before = cache->table;
 	cache->table = TABLE_OF(struct unwind_entry);

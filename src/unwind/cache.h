@@ -4,10 +4,11 @@
 #include "base/table.h"
 #include "unwind/code_walk.h"
 #include "unwind/debug_frame.h"
+#include "unwind/go_frames.h"
 
 enum unwind_entry_kind {
 	ENTRY_UNDESCRIBED, /* no rule; see recover.h */
-	ENTRY_TABLE,       /* the rule comes from .eh_frame or .debug_frame */
+	ENTRY_TABLE,       /* the rule comes from .eh_frame, Go's table or .debug_frame */
 	ENTRY_IRREGULAR,   /* in .eh_frame, but no rule can hold it; see libunwind_step.h */
 	ENTRY_WALKED,      /* the rule comes from the instructions, so its result needs checking */
 	ENTRY_SIGNAL,      /* the code that a signal handler returns to */
@@ -17,6 +18,7 @@ enum unwind_entry_kind {
 
 struct unwind_entry {
 	enum unwind_entry_kind kind;
+	enum go_role go_role;
 	bool exact;        /* the address is that of an instruction, not the one after a call */
 	bool follows_call; /* so it may be a return address */
 	bool after_clone;  /* just after a clone system call, where a new thread has no caller */
@@ -29,9 +31,15 @@ struct unwind_entry {
 	uint64_t seen_depth, seen_return;
 };
 
+/* The tables that are read through a module's sections. */
+struct module_frames {
+	struct go_frames go;
+	struct debug_frame debug;
+};
+
 struct unwind_cache {
 	struct table table;
-	VEC(struct debug_frame) debug_frames; /* by module id */
+	VEC(struct module_frames) modules; /* by module id */
 	struct recent_entry {
 		uint64_t key;
 		struct unwind_entry *entry;

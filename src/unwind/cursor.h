@@ -18,3 +18,8 @@ static inline uint64_t cursor_address(const struct cursor *cursor)
 {
 	return cursor->registers.value[REGISTER_PC] - cursor->region->bias;
 }
+
+static inline enum go_role cursor_go_role(const struct cursor *cursor)
+{
+	return cursor->entry ? cursor->entry->go_role : GO_NONE;
+}

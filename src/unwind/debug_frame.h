@@ -1,4 +1,4 @@
-/* Unwinding by .debug_frame, with libdw: Go, and C built with -g but no unwind tables. */
+/* Unwinding by .debug_frame, with libdw: C built with -g but no unwind tables, and Go before 1.18. */
 #pragma once
 
 #include "space/elf_file.h"

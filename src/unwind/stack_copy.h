@@ -11,6 +11,21 @@ struct stack_part {
 /* The second part is for what a handler on an alternate stack interrupted, or for a deep stack's far end. */
 enum { STACK_PARTS = 2 };
 
+/* The rest of the stack of a Go thread that is on a stack of its own; see goroutine_step.h. */
+struct goroutine_copy {
+	enum { GOROUTINE_UNKNOWN, GOROUTINE_ABSENT, GOROUTINE_COPIED } presence;
+	struct registers saved; /* at its switch to the system stack */
+	struct stack_part stack;
+	struct stack_part system_stack; /* only if the thread is in a signal handler */
+};
+
+/* The return addresses that the kernel found by following frame pointers, from `fp` on. */
+struct frame_chain {
+	uint64_t fp;
+	const uint64_t *returns;
+	size_t count;
+};
+
 struct stack_copy {
 	struct stack_part parts[STACK_PARTS];
 	const struct space *space;
@@ -18,14 +33,18 @@ struct stack_copy {
 	bool live;                /* what was not copied may be read from the target now */
 	bool missed;              /* a read has failed because it lay outside the copy */
 	struct stack_part window; /* the latest live read */
+	struct goroutine_copy goroutine;
+	struct frame_chain chain; /* a perf event copies one stack, and this leads into the goroutine's */
 };
+
+void stack_part_copy(struct stack_part *part, const struct space *space, struct span span);
 
 /* Copies as much of each span as is mapped. An empty span is skipped. */
 void stack_copy_take(struct stack_copy *stack, const struct space *space,
 		     const struct span spans[STACK_PARTS]);
 void stack_copy_deinit(struct stack_copy *stack);
 
-/* The slow path of stack_read_word: the second part, and then the target itself if `live`. */
+/* The slow path of stack_read_word: the other parts, and then the target itself if `live`. */
 bool stack_read_elsewhere(struct stack_copy *stack, uint64_t address, uint64_t *word);
 
 static inline bool stack_part_read(const struct stack_part *part, uint64_t address, uint64_t *word)

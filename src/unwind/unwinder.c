@@ -1,5 +1,6 @@
 #include "unwind/unwinder.h"
 
+#include "unwind/goroutine_step.h"
 #include "unwind/libunwind_step.h"
 #include "unwind/recover.h"
 
@@ -90,11 +91,38 @@ static bool is_new_thread(const struct cursor *cursor)
 	       !cursor->registers.value[REGISTER_RESULT];
 }
 
+/* Go always keeps frame pointers, so where the copy ends the kernel's chain of them can be trusted. */
+static bool follow_chain(struct cursor *cursor, struct native_stack *out)
+{
+	struct frame_chain chain = goroutine_chain(cursor);
+	size_t certain = out->frames.count;
+	for (size_t i = 0; i < chain.count; i++) {
+		bool returned_to = cursor_go_role(cursor) != GO_INTERRUPTS;
+		cursor->registers.value[REGISTER_PC] = chain.returns[i];
+		if (!enter_frame(cursor, returned_to, out) || !cursor->entry)
+			break;
+		if (cursor->entry->kind == ENTRY_OUTERMOST)
+			return true;
+		if (cursor_go_role(cursor) == GO_NONE)
+			break;
+		certain++;
+	}
+	out->frames.count = certain;
+	return false;
+}
+
+/* Was a goroutine interrupted by a signal at a place where FP points to the innermost frame? */
+static bool is_in_whole_go_frame(const struct cursor *cursor)
+{
+	const struct rule *rule = cursor->entry ? &cursor->entry->rule : NULL;
+	return cursor_go_role(cursor) != GO_NONE && rule && rule->steps[0].to == REGISTER_FP;
+}
+
 static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 {
-	struct span *used = &out->used[0];
+	struct span *used = &out->used[0], on_goroutine;
 	int signal_frames = 0;
-	bool returned_to = false;
+	bool returned_to = false, scheduling = false;
 	for (size_t depth = 0; depth < WALK_LIMIT_FRAMES; depth++) {
 		if (!enter_frame(cursor, returned_to, out))
 			return UNWIND_LEFT_CODE;
@@ -111,8 +139,20 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 
 		uint64_t inner_sp = cursor->registers.value[REGISTER_SP];
 		cursor->stack->missed = false;
+		scheduling |= cursor_go_role(cursor) == GO_SCHEDULES;
+		enum goroutine_step switched = goroutine_step(cursor, scheduling);
+		if (switched == GOROUTINE_STEP_AT_ROOT)
+			return UNWIND_REACHED_ROOT;
+		if (switched == GOROUTINE_STEP_FAILED)
+			return follow_chain(cursor, out) ? UNWIND_REACHED_ROOT : UNWIND_NEEDS_GOROUTINE;
+		/* How much of a goroutine's stack to copy need not be learnt. */
+		if (switched == GOROUTINE_STEP_TAKEN) {
+			used = &on_goroutine;
+			returned_to = true;
+			continue;
+		}
 		if (!step(cursor))
-			return why_stuck(cursor);
+			return signal_frames && is_in_whole_go_frame(cursor) && follow_chain(cursor, out) ? UNWIND_REACHED_ROOT : why_stuck(cursor);
 		uint64_t sp = cursor->registers.value[REGISTER_SP];
 		returned_to = kind != ENTRY_SIGNAL;
 		/* Only vfork, which holds its return address in a register, has an empty frame. */
@@ -126,6 +166,7 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 			used->start = sp;
 		}
 		used->end = sp;
+		returned_to &= cursor_go_role(cursor) != GO_INTERRUPTS;
 	}
 	return UNWIND_LOST;
 }

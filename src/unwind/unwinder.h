@@ -13,6 +13,7 @@ enum unwind_end {
 	UNWIND_LEFT_COPY,       /* the caller's frame lies beyond what was copied */
 	UNWIND_SEARCHED_COPY, /* the same, but with FP unknown, so a stop may help as well as a larger copy */
 	UNWIND_LEFT_CODE,     /* a PC in no known region: a corrupt stack, or code that is newly mapped */
+	UNWIND_NEEDS_GOROUTINE, /* the caller is on the stack of a goroutine, which was not copied */
 	UNWIND_LOST,          /* no caller was found, and neither a stop nor a larger copy would help */
 };
 

@@ -48,7 +48,7 @@ struct decoder {
 	uint8_t code[3 * INSTRUCTION_LIMIT_BYTES]; /* padded, so that only the total needs checking */
 	size_t at;
 	unsigned rex, map, opcode;
-	bool short_operand, vector;
+	bool short_operand, vector, from_pc;
 	int reg, direct, base; /* of ModRM: its register, its register operand, its lone base */
 	int32_t displacement, immediate;
 };
@@ -70,6 +70,7 @@ static void take_modrm(struct decoder *d)
 		return;
 	}
 	bool indexed = false;
+	d->from_pc = mode == 0 && rm == MACHINE_BP;
 	if (rm == MACHINE_SP) {
 		int sib = d->code[d->at++];
 		indexed = (sib >> 3 & 7) != MACHINE_SP || d->rex & REX_X;
@@ -230,6 +231,7 @@ struct instruction x86_decode(const uint8_t *code, size_t size)
 	d.immediate = take_signed(&d, immediate_size(&d, form));
 	struct instruction instruction = form == 'x' || d.at > size ? op(OP_HALT, 0) : classify(&d);
 	instruction.length = (uint32_t)d.at;
+	instruction.variable = d.from_pc ? d.displacement : 0;
 	return instruction;
 }
 

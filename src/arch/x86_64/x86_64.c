@@ -64,6 +64,7 @@ const struct arch x86_64_arch = {
 		     .glibc_id = 0x2d0,
 		     .musl_id = 0x30,
 		     .old_musl_id = 0x38 },
+	.go_vdso_sp_register = R12,
 
 	.syscall_names = syscall_names,
 	.syscall_count = COUNT_OF(syscall_names),

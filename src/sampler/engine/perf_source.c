@@ -80,6 +80,14 @@ static bool add_processes(struct perf_source *source, struct process_tree *tree,
 	return true;
 }
 
+static bool has_go(struct process_tree *tree)
+{
+	vec_each (table, &tree->processes)
+		if (go_process_update(&(*table)->stack.go, &(*table)->stack.space))
+			return true;
+	return false;
+}
+
 bool perf_source_open(struct perf_source *source, const struct tick_context *context,
 		      struct process_tree *tree, struct error *err)
 {
@@ -89,6 +97,7 @@ bool perf_source_open(struct perf_source *source, const struct tick_context *con
 					perf_find_access(err), .subprocesses = tree->subprocesses };
 	options.kernel_frames = context->kernel_frames && options.access == PERF_ALL_TIME &&
 				kernel_names_load_symbols(&tree->walker.kernel);
+	options.user_frames = source->met_go || has_go(tree);
 	if (options.access == PERF_NO_TIME ||
 	    !perf_events_open(&source->events, &options, process_tree_count_threads(tree), err))
 		return false;
@@ -170,12 +179,13 @@ static void take_sample(struct perf_source *source, struct batch *batch, struct 
 	for (size_t i = 0; i < record->kernel_depth; i++)
 		vec_push(&capture->kernel,
 			 kernel_name_of(&walker->kernel, record->kernel_addresses[i] - (i > 0)));
-	stack_capture_unwind_bytes(capture, record->stack, record->stack_bytes);
+	stack_capture_unwind_bytes(capture, record->stack, record->stack_bytes, record->user_returns, record->user_depth);
 	if (stack_process_runs_python(&table->stack) || is_outdated(source, record, &walker->native.regions))
 		return;
 	/* Until the copy has been enlarged no sample counts, or shallow stacks would get the deep ones' time.
 	 */
 	note_stack_size(source, record, &walker->native);
+	source->met_go |= walker->native.end == UNWIND_NEEDS_GOROUTINE;
 	if (source->wanted_stack_bytes > source->events.options.stack_bytes)
 		return;
 	batch->met_too_deep_stack |= walker->native.end == UNWIND_LEFT_COPY &&
@@ -204,7 +214,7 @@ static void read_records(struct perf_source *source, struct batch *batch, struct
 		    (kind == RECORD_SAMPLE))
 			continue;
 		struct perf_record record =
-			perf_record_decode(host_arch, source->events.options.kernel_frames, words, size);
+			perf_record_decode(host_arch, perf_takes_chain(&source->events.options), words, size);
 		struct thread_table *table = record.kind == kind ? process_tree_find(tree, record.pid) : NULL;
 		batch->facts.lost_records += record.lost;
 		source->samples += record.lost + (record.kind == RECORD_SAMPLE);
