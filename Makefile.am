@@ -176,6 +176,7 @@ libpidprof_a_SOURCES = \
 	src/ptrace/stop.c src/ptrace/stop.h \
 	src/ptrace/stop_policy.c src/ptrace/stop_policy.h \
 	src/ptrace/stopper.c src/ptrace/stopper.h \
+	src/runtimes/go/goroutines.c src/runtimes/go/goroutines.h \
 	src/runtimes/go/layout.c src/runtimes/go/layout.h \
 	src/runtimes/go/process.c src/runtimes/go/process.h \
 	src/runtimes/go/threads.c src/runtimes/go/threads.h \
@@ -269,6 +270,7 @@ libpidprof_a_SOURCES = \
 	src/stack/capture.c src/stack/capture.h \
 	src/stack/copy_plan.c src/stack/copy_plan.h \
 	src/stack/go_capture.c src/stack/go_capture.h \
+	src/stack/goroutine_tasks.c src/stack/goroutine_tasks.h \
 	src/stack/identity.c src/stack/identity.h \
 	src/stack/interleave.c src/stack/interleave.h \
 	src/stack/raw_stack.c src/stack/raw_stack.h \

@@ -62,7 +62,7 @@ def fingerprint(command):
 def compile_command(source, flags, compiler):
     """The words before and after the output's name, since Go takes no option after a file."""
     if source.suffix == ".go":
-        return [need("go"), "build", *flags, "-o"], [source]
+        return [need("go" if compiler == "gcc" else compiler), "build", *flags, "-o"], [source]
     if source.suffix == ".rs":
         return [need("rustc"), "-O", "-g", *flags, source, "-o"], []
     return [need(compiler), "-O2", "-g", "-pthread", source, *flags, "-o"], []
@@ -78,7 +78,9 @@ def build(source, *flags, compiler="gcc", name=None):
         output.unlink(missing_ok=True)
         shutil.copy(compiled, output)
         return output
-    run(*before, output, *after, env={**os.environ, "CGO_ENABLED": "0"}, timeout=5 * PATIENCE)
+    uses_cgo = b'import "C"' in (TARGETS / source).read_bytes()
+    go_settings = {"CGO_ENABLED": "1", "CC": "gcc"} if uses_cgo else {"CGO_ENABLED": "0"}
+    run(*before, output, *after, env={**os.environ, **go_settings}, timeout=5 * PATIENCE)
     # The checkout is read-only in the virtual machine.
     with contextlib.suppress(OSError):
         COMPILED.mkdir(parents=True, exist_ok=True)

@@ -56,6 +56,7 @@ DOWNLOADS = {
                    ["npm", "install", "--silent", "--prefix", FOLDER, "--no-audit", "--no-fund", "--ignore-scripts",
                     "speedscope@1.25.0"]),
     "gprof2dot": from_conda("conda", "gprof2dot", "gprof2dot"),
+    "Go 1.26": from_conda("go1.26", "go-nocgo=1.26.*", "go"),
     "Python 3.7.3": from_conda("python3.7/early", "python=3.7.3", "python"),
     "Python 3.14": from_conda("python3.14", "python=3.14.*=*_cp314", "python"),
     "Python 3.15": from_conda("python3.15", "python=3.15.*=*_cp315", "python"),

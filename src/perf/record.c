@@ -88,8 +88,8 @@ static void take_trailer(struct words *words, struct perf_record *record)
 	take_ids_and_time(words, record);
 }
 
-struct perf_record perf_record_decode(const struct arch *arch, bool has_chain,
-				      const uint64_t *record_words, size_t size)
+struct perf_record perf_record_decode(const struct arch *arch, bool has_chain, const uint64_t *record_words,
+				      size_t size)
 {
 	struct perf_record record = { 0 };
 	struct words words = { record_words, record_words + size / sizeof *record_words, false };

@@ -41,5 +41,5 @@ uint64_t perf_register_mask(const struct arch *arch);
 
 /* `record_words` holds the whole record, which is `size` bytes long. One that is cut short is RECORD_OTHER.
  */
-struct perf_record perf_record_decode(const struct arch *arch, bool has_chain,
-				      const uint64_t *record_words, size_t size);
+struct perf_record perf_record_decode(const struct arch *arch, bool has_chain, const uint64_t *record_words,
+				      size_t size);

@@ -12,7 +12,7 @@ enum { NAME_LIMIT_BYTES = 4096, FLAG_TOP_FRAME = 1, FLAG_SP_WRITE = 2, INLINE_IN
 struct header {
 	uint32_t magic;
 	uint8_t padding[2], instruction_unit, pointer_bytes;
-	uint64_t function_count, file_count, text; /* Go 1.26 no longer fills in `text` */
+	uint64_t function_count, file_count, text;       /* Go 1.26 no longer fills in `text` */
 	uint64_t names, units, files, values, functions; /* offsets from the header */
 };
 
@@ -172,7 +172,8 @@ bool go_table_init(struct go_table *table, Elf *elf, const struct image *image)
 static bool read_record(const struct go_table *table, uint64_t at, struct record *record)
 {
 	*record = (struct record){ 0 };
-	uint64_t line = at + sizeof record->head, line_bytes = table->since_1_20 ? sizeof record->start_line : 0;
+	uint64_t line = at + sizeof record->head,
+		 line_bytes = table->since_1_20 ? sizeof record->start_line : 0;
 	record->lists = line + line_bytes + sizeof record->tail;
 	return take(table->functions, at, &record->head, sizeof record->head) &&
 	       take(table->functions, line, &record->start_line, line_bytes) &&
@@ -244,9 +245,9 @@ static bool take_varint(struct go_bytes bytes, uint64_t *at, uint32_t *value)
 static int32_t value_at(const struct go_table *table, uint32_t values, uint64_t code_offset)
 {
 	uint32_t value = UINT32_MAX, change, length;
-	for (uint64_t at = values, end = 0;
-	     values && take_varint(table->values, &at, &change) && (change || !end) &&
-	     take_varint(table->values, &at, &length) && length;) {
+	for (uint64_t at = values, end = 0; values && take_varint(table->values, &at, &change) &&
+					    (change || !end) && take_varint(table->values, &at, &length) &&
+					    length;) {
 		value += change & 1 ? ~(change >> 1) : change >> 1;
 		end += length;
 		if (code_offset < end)
@@ -300,8 +301,8 @@ static struct go_call call_at(const struct go_table *table, const struct record 
 {
 	int32_t file = value_at(table, record->head.files, code_offset);
 	uint32_t text;
-	if (file < 0 || !take(table->units, ((uint64_t)record->head.unit + (uint32_t)file) * sizeof text, &text,
-			      sizeof text))
+	if (file < 0 || !take(table->units, ((uint64_t)record->head.unit + (uint32_t)file) * sizeof text,
+			      &text, sizeof text))
 		return (struct go_call){ name, NULL, start_line, 0 };
 	return (struct go_call){ name, text_at(table->files, text), start_line,
 				 MAX(value_at(table, record->head.lines, code_offset), 0) };
@@ -317,8 +318,8 @@ static size_t walk_inlined(const struct go_table *table, const struct go_functio
 		if (count == GO_INLINE_LIMIT - 1 || !read_inlined(table, record, (uint32_t)index, &call) ||
 		    !text_at(table->names, call.name) || call.parent_pc >= function->end - function->start)
 			return 0;
-		calls[count++] =
-			call_at(table, record, code_offset, text_at(table->names, call.name), call.start_line);
+		calls[count++] = call_at(table, record, code_offset, text_at(table->names, call.name),
+					 call.start_line);
 		/* The compiler keeps an instruction that has the position of the call. */
 		code_offset = call.parent_pc;
 		int32_t parent = inlined_index(table, record, code_offset);

@@ -58,6 +58,7 @@ struct go_bytes go_function_code(const struct go_table *table, const struct go_f
 /* How far below its value at the function's start SP is at `address`; negative if unknown. */
 int32_t go_frame_bytes(const struct go_table *table, const struct go_function *function, uint64_t address);
 
-/* The calls that are inlined at `address`, innermost first, and last the function itself. Returns how many. */
+/* The calls that are inlined at `address`, innermost first, and last the function itself. Returns how many.
+ */
 size_t go_calls_at(const struct go_table *table, const struct go_function *function, uint64_t address,
 		   struct go_call calls[GO_INLINE_LIMIT]);

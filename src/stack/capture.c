@@ -163,7 +163,8 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 	return needs_registers ? CAPTURE_NEEDS_REGISTERS : CAPTURE_IS_BEST;
 }
 
-void stack_capture_unwind_bytes(struct stack_capture *capture, const uint8_t *bytes, size_t size, const uint64_t *returns, size_t return_count)
+void stack_capture_unwind_bytes(struct stack_capture *capture, const uint8_t *bytes, size_t size,
+				const uint64_t *returns, size_t return_count)
 {
 	struct stack_process *process = capture->thread->process;
 	struct stack_walker *walker = process->walker;

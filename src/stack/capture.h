@@ -41,6 +41,7 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture);
  * The same for a stack that the kernel copied some time ago, from the stack pointer up. Its Python frames are
  * gone by now, so it gets none. `returns` are those that the kernel found by frame pointers, or NULL.
  */
-void stack_capture_unwind_bytes(struct stack_capture *capture, const uint8_t *bytes, size_t size, const uint64_t *returns, size_t return_count);
+void stack_capture_unwind_bytes(struct stack_capture *capture, const uint8_t *bytes, size_t size,
+				const uint64_t *returns, size_t return_count);
 
 void stack_capture_deinit(struct stack_capture *capture);

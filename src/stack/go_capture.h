@@ -1,4 +1,5 @@
-/* The part of a capture that is Go's own: a thread on its system stack has the rest of its stack elsewhere. */
+/* The part of a capture that is Go's own: a thread on its system stack has the rest of its stack elsewhere.
+ */
 #pragma once
 
 #include "runtimes/go/threads.h"

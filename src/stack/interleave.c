@@ -88,6 +88,8 @@ void interleave(const struct native_stack *native, const struct python_stack *py
 		/* Frames whose native frame was not unwound go where it would have been. */
 		if (anchored && !whole && i + 1 == native->frames.count && !is_eval)
 			emit_anchored(&merger, frame->sp);
+		if (frame->lacks_caller)
+			vec_push(raw, raw_marker(MARKER_OMITTED));
 		vec_push(raw, frame->code);
 		if (is_eval && anchored)
 			emit_anchored(&merger, frame->sp);

@@ -1,7 +1,8 @@
 #include "stack/tasks.h"
 
+#include "stack/goroutine_tasks.h"
+
 void tasks_read(struct stack_process *process, struct task_list *list)
 {
-	(void)process;
-	(void)list;
+	goroutine_tasks_read(process, list);
 }

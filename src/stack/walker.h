@@ -24,7 +24,7 @@ struct stack_process {
 	struct stack_walker *walker;
 	struct space space;
 	struct python_process python;
-	struct go_process go; /* sought only when it is needed */
+	struct go_process go;   /* sought only when it is needed */
 	int64_t refresh_due_ns; /* the earliest that an unknown address may have the maps read again */
 };
 

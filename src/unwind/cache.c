@@ -98,7 +98,8 @@ static void resolve_if_intact(struct unwind_cache *cache, const struct module *m
 	struct module_frames *frames = &cache->modules.items[module->id];
 	if (module_intact(module)) {
 		resolve(cache, module, address, returned_to, entry);
-		entry->resolved = module_intact(module) && !elf_file_is_torn(&frames->go.file) && !elf_file_is_torn(&frames->debug.file);
+		entry->resolved = module_intact(module) && !elf_file_is_torn(&frames->go.file) &&
+				  !elf_file_is_torn(&frames->debug.file);
 	}
 	if (entry->resolved)
 		return;

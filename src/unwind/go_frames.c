@@ -84,7 +84,13 @@ static enum go_role role_on_own_stack(const struct go_function *function)
 static enum rule_status rule_of_c_call(struct sp_writes writes, int32_t bytes, struct rule *rule,
 				       enum go_role *role)
 {
-	enum { ALIGNED = 2, ALIGNED_IN_PLACE = 4, SMALL_ROOM = 16, LARGE_ROOM = 64, PLACE_IN_LARGE_ROOM = 40 };
+	enum {
+		ALIGNED = 2,
+		ALIGNED_IN_PLACE = 4,
+		SMALL_ROOM = 16,
+		LARGE_ROOM = 64,
+		PLACE_IN_LARGE_ROOM = 40
+	};
 	if (writes.count <= ALIGNED)
 		*role = GO_ON_SYSTEM_STACK;
 	if (writes.count != ALIGNED_IN_PLACE)

@@ -24,8 +24,9 @@ void stack_copy_take(struct stack_copy *stack, const struct space *space,
 		stack_part_copy(&stack->parts[i], space, spans[i]);
 		/* The red zone can reach into a page that is not mapped yet. */
 		if (!stack->parts[i].bytes.count)
-			stack_part_copy(&stack->parts[i], space,
-				  (struct span){ round_up(spans[i].start, MIN_PAGE_BYTES), spans[i].end });
+			stack_part_copy(
+				&stack->parts[i], space,
+				(struct span){ round_up(spans[i].start, MIN_PAGE_BYTES), spans[i].end });
 	}
 }
 

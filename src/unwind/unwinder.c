@@ -23,7 +23,7 @@ static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_s
 	bool exact = cursor->entry ? cursor->entry->exact : !returned_to;
 	vec_push(&out->frames,
 		 (struct native_frame){ code_address_of(module->id, exact ? address : address - 1),
-					cursor->registers.value[REGISTER_SP] });
+					.sp = cursor->registers.value[REGISTER_SP] });
 	return true;
 }
 
@@ -91,11 +91,19 @@ static bool is_new_thread(const struct cursor *cursor)
 	       !cursor->registers.value[REGISTER_RESULT];
 }
 
+/* Does FP point to this frame, rather than to its caller's? */
+static bool is_in_whole_go_frame(const struct cursor *cursor)
+{
+	return cursor_go_role(cursor) != GO_NONE && cursor->entry->rule.steps[0].to == REGISTER_FP;
+}
+
 /* Go always keeps frame pointers, so where the copy ends the kernel's chain of them can be trusted. */
 static bool follow_chain(struct cursor *cursor, struct native_stack *out)
 {
 	struct frame_chain chain = goroutine_chain(cursor);
 	size_t certain = out->frames.count;
+	/* Before Go 1.21, the functions that switch stacks have no frame. */
+	vec_last(&out->frames).lacks_caller = chain.count && !is_in_whole_go_frame(cursor);
 	for (size_t i = 0; i < chain.count; i++) {
 		bool returned_to = cursor_go_role(cursor) != GO_INTERRUPTS;
 		cursor->registers.value[REGISTER_PC] = chain.returns[i];
@@ -109,13 +117,6 @@ static bool follow_chain(struct cursor *cursor, struct native_stack *out)
 	}
 	out->frames.count = certain;
 	return false;
-}
-
-/* Was a goroutine interrupted by a signal at a place where FP points to the innermost frame? */
-static bool is_in_whole_go_frame(const struct cursor *cursor)
-{
-	const struct rule *rule = cursor->entry ? &cursor->entry->rule : NULL;
-	return cursor_go_role(cursor) != GO_NONE && rule && rule->steps[0].to == REGISTER_FP;
 }
 
 static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
@@ -151,8 +152,12 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 			returned_to = true;
 			continue;
 		}
-		if (!step(cursor))
-			return signal_frames && is_in_whole_go_frame(cursor) && follow_chain(cursor, out) ? UNWIND_REACHED_ROOT : why_stuck(cursor);
+		if (!step(cursor)) {
+			/* Go handles signals on a stack of their own, and a perf event copies only that. */
+			bool chained =
+				signal_frames && is_in_whole_go_frame(cursor) && follow_chain(cursor, out);
+			return chained ? UNWIND_REACHED_ROOT : why_stuck(cursor);
+		}
 		uint64_t sp = cursor->registers.value[REGISTER_SP];
 		returned_to = kind != ENTRY_SIGNAL;
 		/* Only vfork, which holds its return address in a register, has an empty frame. */

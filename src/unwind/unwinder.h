@@ -14,12 +14,13 @@ enum unwind_end {
 	UNWIND_SEARCHED_COPY, /* the same, but with FP unknown, so a stop may help as well as a larger copy */
 	UNWIND_LEFT_CODE,     /* a PC in no known region: a corrupt stack, or code that is newly mapped */
 	UNWIND_NEEDS_GOROUTINE, /* the caller is on the stack of a goroutine, which was not copied */
-	UNWIND_LOST,          /* no caller was found, and neither a stop nor a larger copy would help */
+	UNWIND_LOST,            /* no caller was found, and neither a stop nor a larger copy would help */
 };
 
 struct native_frame {
 	code_address code; /* within the instruction that is running, or the call */
 	uint64_t sp;
+	bool lacks_caller; /* the next frame is its caller's caller */
 };
 
 struct native_stack {

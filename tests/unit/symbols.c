@@ -74,11 +74,13 @@ TEST(a_stripped_go_program_is_named_from_its_own_table)
 {
 	struct tiny_elf elf = { 0 };
 	tiny_add_go_table(&elf, (const char *[]){ "runtime.main", "main.(*shop).part" }, 2, 0x20);
-	struct tiny_elf cut = elf;
-	ASSERT_NAMES(&elf, { CODE + 0x1f, "runtime.main" }, { CODE + 0x20, "main.(*shop).part" },
+	struct tiny_elf unknown = elf, unended = elf;
+	ASSERT_NAMES(&elf, { CODE + 0xf, "runtime.main" }, { CODE + 0x20, "main.(*shop).part" },
 		     { CODE + 0x40, "tiny.so+0x1040" });
-	cut.sizes[TINY_GOPCLNTAB]--;
-	ASSERT_NAMES(&cut, { CODE, "runtime.main" }, { CODE + 0x20, "tiny.so+0x1020" });
+	unknown.pages[TINY_GOPCLNTAB][0]++;
+	ASSERT_NAMES(&unknown, { CODE, "tiny.so+0x1000" });
+	((char *)memmem(unended.pages, sizeof unended.pages, "part", 4))[4] = 'y';
+	ASSERT_NAMES(&unended, { CODE, "runtime.main" }, { CODE + 0x20, "tiny.so+0x1020" });
 }
 
 TEST(a_file_that_was_truncated_gives_no_names)

@@ -102,35 +102,76 @@ void tiny_add_symbol(struct tiny_elf *elf, const char *name, uint64_t start, uin
 	tiny_append(elf, TINY_SYMTAB, &symbol, sizeof symbol);
 }
 
+/* Pairs of a change from -1, in zigzag form, and the bytes of code that the value holds for. */
+static uint32_t append_go_values(struct tiny_elf *elf, size_t base, int first, int second, uint32_t size)
+{
+	size_t offset = elf->sizes[TINY_GOPCLNTAB] - base;
+	const uint8_t pairs[] = { (uint8_t)(2 * (first + 1)), (uint8_t)(size / 2),
+				  (uint8_t)(2 * (second - first)), (uint8_t)(size / 2), 0 };
+	tiny_append(elf, TINY_GOPCLNTAB, pairs, sizeof pairs);
+	return (uint32_t)offset;
+}
+
+static void append_go_slice(struct tiny_elf *elf, size_t offset, size_t length)
+{
+	const uint64_t slice[] = { tiny_address(TINY_GOPCLNTAB) + offset, length, length };
+	tiny_append(elf, TINY_GO_MODULE, slice, sizeof slice);
+}
+
 void tiny_add_go_table(struct tiny_elf *elf, const char *const *names, uint32_t count, uint32_t size)
 {
-	enum { HEADER_BYTES = 72, PAIR_BYTES = 8 };
-	uint32_t records = count * PAIR_BYTES + 4, name = 0;
-	const uint64_t header[HEADER_BYTES / 8] = { 0x08010000fffffff1,
-						    count,
-						    0,
-						    tiny_address(TINY_TEXT),
-						    HEADER_BYTES + records + count * PAIR_BYTES,
-						    [8] = HEADER_BYTES };
+	enum { HEADER_WORDS = 9, RANGE_BYTES = 8, RECORD_WORDS = 18, INLINED_BYTES = 16, FRAME_BYTES = 24 };
+	const size_t *end = &elf->sizes[TINY_GOPCLNTAB];
+	uint64_t header[HEADER_WORDS] = { 0x08010000fffffff1, count, 1 };
 	tiny_append(elf, TINY_GOPCLNTAB, header, sizeof header);
-	for (uint32_t i = 0; i < count; i++) {
-		append_32(elf, TINY_GOPCLNTAB, i * size);
-		append_32(elf, TINY_GOPCLNTAB, records + i * PAIR_BYTES);
-	}
-	append_32(elf, TINY_GOPCLNTAB, count * size);
-	for (uint32_t i = 0; i < count; name += (uint32_t)strlen(names[i++]) + 1) {
-		append_32(elf, TINY_GOPCLNTAB, i * size);
-		append_32(elf, TINY_GOPCLNTAB, name);
-	}
+	size_t texts = *end;
+	append_text(elf, TINY_GOPCLNTAB, "main.inlined");
+	uint32_t name = (uint32_t)(*end - texts);
 	for (uint32_t i = 0; i < count; i++)
 		append_text(elf, TINY_GOPCLNTAB, names[i]);
+	size_t units = *end;
+	append_32(elf, TINY_GOPCLNTAB, 0);
+	size_t files = append_text(elf, TINY_GOPCLNTAB, "main.go"),
+	       values = append_text(elf, TINY_GOPCLNTAB, "");
+	uint32_t frames = append_go_values(elf, values, 0, FRAME_BYTES, size),
+		 file = append_go_values(elf, values, 0, 0, 2 * size),
+		 lines = append_go_values(elf, values, 11, 21, size),
+		 inlined = append_go_values(elf, values, -1, 0, size);
+	size_t tree = *end;
+	tiny_append(elf, TINY_GOPCLNTAB, (const uint32_t[]){ [3] = 20 }, INLINED_BYTES);
+	size_t functions = *end;
+	for (uint32_t i = 0; i <= count; i++) {
+		append_32(elf, TINY_GOPCLNTAB, i * size);
+		append_32(elf, TINY_GOPCLNTAB,
+			  (count + 1) * RANGE_BYTES + i * RECORD_WORDS * sizeof(uint32_t));
+	}
+	for (uint32_t i = 0; i < count; name += (uint32_t)strlen(names[i++]) + 1) {
+		const uint32_t record[RECORD_WORDS] = { i * size, name, 0, 0,  frames,  file,
+							lines,    3,    0, 10, 4 << 24, [13] = inlined };
+		tiny_append(elf, TINY_GOPCLNTAB, record, sizeof record);
+	}
+	header[4] = texts;
+	header[8] = functions;
+	memcpy(elf->pages[TINY_GOPCLNTAB], header, sizeof header);
+
+	tiny_append(elf, TINY_GO_MODULE, &(uint64_t){ tiny_address(TINY_GOPCLNTAB) }, sizeof(uint64_t));
+	append_go_slice(elf, texts, units - texts);
+	append_go_slice(elf, units, 1);
+	append_go_slice(elf, files, values - files);
+	append_go_slice(elf, values, tree - values);
+	append_go_slice(elf, functions, *end - functions);
+	append_go_slice(elf, functions, count + 1);
+	const uint64_t rest[] = { [1] = tiny_address(TINY_TEXT),
+				  [3] = tiny_address(TINY_TEXT),
+				  [21] = tiny_address(TINY_GOPCLNTAB) + tree };
+	tiny_append(elf, TINY_GO_MODULE, rest, sizeof rest);
 }
 
 void tiny_finish(struct tiny_elf *elf)
 {
 	static const char *const names[TINY_PAGES] = {
 		"",        ".text",   ".eh_frame",  ".eh_frame_hdr", ".debug_frame",
-		".symtab", ".strtab", ".gopclntab", ".shstrtab"
+		".symtab", ".strtab", ".gopclntab", ".go.module",    ".shstrtab"
 	};
 	struct headers {
 		Elf64_Ehdr file;

@@ -12,6 +12,7 @@ enum tiny_section {
 	TINY_SYMTAB,
 	TINY_STRTAB,
 	TINY_GOPCLNTAB,
+	TINY_GO_MODULE,
 	TINY_SHSTRTAB,
 	TINY_PAGES
 };
@@ -43,7 +44,11 @@ void tiny_index_frames(struct tiny_elf *elf);
 
 void tiny_add_symbol(struct tiny_elf *elf, const char *name, uint64_t start, uint64_t size, int binding);
 
-/* Writes Go 1.20's table for functions of `size` bytes each, from the start of the code. */
+/*
+ * Writes Go 1.26's table for functions of `size` bytes each, from the start of the code. Each starts at line
+ * 10 of main.go. In its second half it has a frame of 24 bytes, and is at line 21 in main.inlined, from
+ * line 11.
+ */
 void tiny_add_go_table(struct tiny_elf *elf, const char *const *names, uint32_t count, uint32_t size);
 
 /* Writes the headers. `pages` is then the file. */

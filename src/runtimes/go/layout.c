@@ -46,15 +46,17 @@ static struct go_variables variables_of(const struct search *search, const char 
 	return found;
 }
 
-static bool locate_field(const struct space *space, const go_fields *fields, const struct wanted_field *wanted)
+static bool locate_field(const struct space *space, const go_fields *fields,
+			 const struct wanted_field *wanted)
 {
 	const struct go_field *field = go_fields_find(fields, wanted->name);
 	scoped_vec go_fields inner = { 0 };
 	uint64_t base = 0;
 	if (field && wanted->inner) {
 		base = field->offset;
-		field = go_type_read_fields(space, field->type, &inner) ? go_fields_find(&inner, wanted->inner)
-									: NULL;
+		field = go_type_read_fields(space, field->type, &inner)
+				? go_fields_find(&inner, wanted->inner)
+				: NULL;
 	}
 	if (!field || field->bytes != wanted->bytes || base + field->offset > GO_STRUCT_LIMIT_BYTES - WORD)
 		return false;
@@ -62,8 +64,8 @@ static bool locate_field(const struct space *space, const go_fields *fields, con
 	return true;
 }
 
-static bool locate_fields(const struct space *space, const go_fields *fields, const struct wanted_field *wanted,
-			  size_t count, uint32_t *bytes)
+static bool locate_fields(const struct space *space, const go_fields *fields,
+			  const struct wanted_field *wanted, size_t count, uint32_t *bytes)
 {
 	for (size_t i = 0; i < count; i++) {
 		if (!locate_field(space, fields, &wanted[i]))
@@ -82,6 +84,8 @@ static bool read_structures(struct go_layout *layout, const struct space *space,
 		{ "sched", "sp", WORD, &layout->g.saved_sp },
 		{ "sched", "pc", WORD, &layout->g.saved_pc },
 		{ "sched", "bp", WORD, &layout->g.saved_fp },
+		{ "syscallsp", NULL, WORD, &layout->g.syscall_sp },
+		{ "syscallpc", NULL, WORD, &layout->g.syscall_pc },
 		{ "atomicstatus", NULL, sizeof(uint32_t), &layout->g.status },
 		{ "goid", NULL, WORD, &layout->g.id },
 		{ "waitreason", NULL, 1, &layout->g.wait_reason },
@@ -135,7 +139,8 @@ bool go_read_string(const struct space *space, uint64_t array, size_t index, cha
 		uint64_t address, length;
 	} string;
 	if (!space_read(space, array + index * sizeof string, &string, sizeof string) ||
-	    string.length >= size || (string.length && !space_read(space, string.address, text, string.length)))
+	    string.length >= size ||
+	    (string.length && !space_read(space, string.address, text, string.length)))
 		return false;
 	text[string.length] = 0;
 	for (size_t i = 0; i < string.length; i++)

@@ -1,6 +1,6 @@
 /*
- * Where one build of Go's runtime keeps its goroutines and threads. Nothing here is listed by version, or needs
- * a symbol: offsets come from the descriptions of types that the runtime holds for its collector, and
+ * Where one build of Go's runtime keeps its goroutines and threads. Nothing here is listed by version, or
+ * needs a symbol: offsets come from the descriptions of types that the runtime holds for its collector, and
  * variables from the code of the functions that use them.
  */
 #pragma once
@@ -19,13 +19,13 @@ struct go_variables {
 struct go_layout {
 	struct {
 		uint32_t bytes, stack_low, stack_high, thread, saved_sp, saved_pc, saved_fp, status, id;
-		uint32_t wait_reason, start_pc, stop_count;
+		uint32_t syscall_sp, syscall_pc, wait_reason, start_pc, stop_count;
 	} g;
 	struct {
 		uint32_t bytes, system_g, signal_g, current_g, tid, next, vdso_sp;
 	} m;
-	uint64_t goroutines;               /* the slice allgs */
-	uint64_t wait_reasons;             /* an array of strings, or 0 */
+	uint64_t goroutines;              /* the slice allgs */
+	uint64_t wait_reasons;            /* an array of strings, or 0 */
 	struct go_variables thread_lists; /* allm is one of these */
 };
 

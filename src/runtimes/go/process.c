@@ -21,12 +21,24 @@ static bool is_go(const struct module *module)
 	return found;
 }
 
-static bool is_still_there(const struct go_process *process, const struct space *space)
+bool go_is_program_of(const struct space *space)
+{
+	const struct region *program = space_find_program(space);
+	return program && is_go(program->module);
+}
+
+static const struct region *find_home(const struct go_process *process, const struct space *space)
 {
 	vec_each (region, &space->regions)
 		if (region->module->serial == process->home_serial && region->bias == process->home_bias)
-			return true;
-	return false;
+			return region;
+	return NULL;
+}
+
+bool go_process_is_in_place(const struct go_process *process, const struct space *space)
+{
+	struct region_set home = { { find_home(process, space) }, 1 };
+	return home.items[0] && space_has_regions(space, &home);
 }
 
 static void try_region(struct go_process *process, const struct space *space, const struct region *region)
@@ -45,7 +57,7 @@ bool go_process_update(struct go_process *process, const struct space *space)
 	bool retry = process->is_go && !process->is_readable && clock_now() >= process->retry_due_ns;
 	if (process->searched_version == space->version + 1 && !retry)
 		return process->is_readable;
-	if (!process->is_readable || !is_still_there(process, space)) {
+	if (!process->is_readable || !find_home(process, space)) {
 		go_process_deinit(process);
 		/* The program comes first, since a plugin has a copy of the runtime that never runs. */
 		const struct region *program = space_find_program(space);
@@ -67,7 +79,8 @@ const char *go_process_wait_reason(struct go_process *process, const struct spac
 	if (!process->wait_reasons)
 		process->wait_reasons = allocate(UINT8_MAX + 1, sizeof *process->wait_reasons);
 	char *text = process->wait_reasons[number];
-	if (!*text && !go_read_string(space, process->layout.wait_reasons, number, text, GO_WAIT_REASON_BYTES))
+	if (!*text &&
+	    !go_read_string(space, process->layout.wait_reasons, number, text, GO_WAIT_REASON_BYTES))
 		*text = 0;
 	return text;
 }

@@ -29,5 +29,11 @@ void go_process_deinit(struct go_process *process);
 /* Looks for a runtime, if the modules have changed. Returns `is_readable`. */
 bool go_process_update(struct go_process *process, const struct space *space);
 
+/* Far cheaper than an update, which looks into every library too. */
+bool go_is_program_of(const struct space *space);
+
+/* False once the process has ended or called exec, which the modules may not show yet. */
+bool go_process_is_in_place(const struct go_process *process, const struct space *space);
+
 /* As Go's tracebacks word it; "" if there is none, or it is unknown. Valid until the next update. */
 const char *go_process_wait_reason(struct go_process *process, const struct space *space, uint8_t number);

@@ -83,7 +83,7 @@ static bool add_processes(struct perf_source *source, struct process_tree *tree,
 static bool has_go(struct process_tree *tree)
 {
 	vec_each (table, &tree->processes)
-		if (go_process_update(&(*table)->stack.go, &(*table)->stack.space))
+		if (go_is_program_of(&(*table)->stack.space))
 			return true;
 	return false;
 }
@@ -179,14 +179,16 @@ static void take_sample(struct perf_source *source, struct batch *batch, struct 
 	for (size_t i = 0; i < record->kernel_depth; i++)
 		vec_push(&capture->kernel,
 			 kernel_name_of(&walker->kernel, record->kernel_addresses[i] - (i > 0)));
-	stack_capture_unwind_bytes(capture, record->stack, record->stack_bytes, record->user_returns, record->user_depth);
+	stack_capture_unwind_bytes(capture, record->stack, record->stack_bytes, record->user_returns,
+				   record->user_depth);
 	if (stack_process_runs_python(&table->stack) || is_outdated(source, record, &walker->native.regions))
 		return;
 	/* Until the copy has been enlarged no sample counts, or shallow stacks would get the deep ones' time.
 	 */
 	note_stack_size(source, record, &walker->native);
 	source->met_go |= walker->native.end == UNWIND_NEEDS_GOROUTINE;
-	if (source->wanted_stack_bytes > source->events.options.stack_bytes)
+	if (source->wanted_stack_bytes > source->events.options.stack_bytes ||
+	    (source->met_go && !source->events.options.user_frames))
 		return;
 	batch->met_too_deep_stack |= walker->native.end == UNWIND_LEFT_COPY &&
 				     record->stack_bytes >= PERF_MOST_STACK_BYTES - MIN_PAGE_BYTES;

@@ -16,6 +16,7 @@ struct perf_source {
 	 * threads. */
 	int64_t least_period_ns, wanted_period_ns;
 	bool has_churn;
+	bool met_go; /* and when Go code turns up, whose stacks need the kernel's frame chain too */
 	int64_t samples, new_threads, counted_since_ns;
 	struct stack_capture capture;
 	VEC(struct perf_record) mappings; /* among the records that are being read */
@@ -38,7 +39,8 @@ static inline bool perf_source_is_outgrown(const struct perf_source *source)
 {
 	return perf_source_is_open(source) &&
 	       (source->wanted_stack_bytes > source->events.options.stack_bytes ||
-		source->wanted_period_ns != source->events.options.period_ns);
+		source->wanted_period_ns != source->events.options.period_ns ||
+		(source->met_go && !source->events.options.user_frames));
 }
 
 /* Gives the sink the samples that have come, but for those after `until_ns`. */
