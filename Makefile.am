@@ -194,6 +194,7 @@ libpidprof_a_SOURCES = \
 	src/runtimes/python/lock_names.c src/runtimes/python/lock_names.h \
 	src/runtimes/python/lock_objects.c src/runtimes/python/lock_objects.h \
 	src/runtimes/python/locks.c src/runtimes/python/locks.h \
+	src/runtimes/python/machine_code.c src/runtimes/python/machine_code.h \
 	src/runtimes/python/members.c src/runtimes/python/members.h \
 	src/runtimes/python/number.c src/runtimes/python/number.h \
 	src/runtimes/python/page_cache.c src/runtimes/python/page_cache.h \
@@ -201,6 +202,7 @@ libpidprof_a_SOURCES = \
 	src/runtimes/python/repr.c src/runtimes/python/repr.h \
 	src/runtimes/python/slots.c src/runtimes/python/slots.h \
 	src/runtimes/python/stacks.c src/runtimes/python/stacks.h \
+	src/runtimes/python/states.c src/runtimes/python/states.h \
 	src/runtimes/python/str.c src/runtimes/python/str.h \
 	src/runtimes/python/threads.c src/runtimes/python/threads.h \
 	src/runtimes/python/types.c src/runtimes/python/types.h \

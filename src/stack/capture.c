@@ -13,6 +13,16 @@ void stack_capture_deinit(struct stack_capture *capture)
 	vec_deinit(&capture->kernel);
 }
 
+static struct resting_thread resting_thread_of(const struct stack_capture *capture)
+{
+	struct resting_thread resting = { .handle = capture->thread_pointer };
+	for (size_t i = 0; i < COPIED_PARTS; i++) {
+		const struct stack_part *part = &capture->stack.parts[i];
+		resting.stack[i] = (struct copied_part){ part->start, part->bytes.items, part->bytes.count };
+	}
+	return resting;
+}
+
 void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 			const struct system_call *call)
 {
@@ -27,7 +37,7 @@ void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 	spans[0].start -= space->arch->red_zone_bytes;
 	stack_copy_take(&capture->stack, space, spans);
 	go_capture_copy(&thread->process->go, capture->registers.value[REGISTER_SP], &capture->stack);
-	python_stack_take(python_subject_of(thread), thread_pointer, call, &capture->python);
+	python_stack_take(python_subject_of(thread), resting_thread_of(capture), call, &capture->python);
 	if (thread->process->walker->reads_locals)
 		python_locals_take(python_subject_of(thread), &capture->python, &capture->locals);
 }
@@ -104,16 +114,18 @@ static bool join_python(struct stack_capture *capture)
 	struct python_stack *python = &capture->python;
 	bool newly_found = stack_process_find_runtimes(process);
 	const struct build *build = process->python.interpreter.build;
+	size_t evals = count_eval_frames(&walker->native, build);
+	bool whole = walker->native.end == UNWIND_REACHED_ROOT && !walker->native.omitted;
+	bool moved = python_stack_check_states(subject, resting_thread_of(capture), evals, whole, python);
 	python_stack_confirm(subject, python);
 	interleave(&walker->native, python, build, &walker->pythons.store, &walker->raw);
 	add_kernel_frames(capture, &walker->raw);
 	python_thread_refresh_name(subject);
-	subject.thread->search =
-		!python->frames.count && !python->searched && count_eval_frames(&walker->native, build);
+	subject.thread->search = !python->frames.count && !python->searched && evals;
 	/* A thread that is stopped again and again may never get the CPU to finish linking its frame. */
 	bool newly_broken = python->broken && !subject.thread->was_broken;
 	subject.thread->was_broken = python->broken;
-	return !newly_found && !newly_broken && !subject.thread->search;
+	return !newly_found && !moved && !newly_broken && !subject.thread->search;
 }
 
 /* The registers from an earlier stop in the same place spare the thread another. False if a stop would help.

@@ -77,6 +77,7 @@ void interleave(const struct native_stack *native, const struct python_stack *py
 	struct merger merger = { native, &python->frames, build, store, raw, build ? python->frames.count : 0,
 				 0 };
 	bool anchored = build && build->layout.version >= 310, whole = native->end == UNWIND_REACHED_ROOT;
+	bool awaits_collector = build && python->may_collect;
 	raw->count = 0;
 	if (!whole || python->broken)
 		vec_push(raw, raw_marker(MARKER_TRUNCATED));
@@ -90,6 +91,11 @@ void interleave(const struct native_stack *native, const struct python_stack *py
 			emit_anchored(&merger, frame->sp);
 		if (frame->lacks_caller)
 			vec_push(raw, raw_marker(MARKER_OMITTED));
+		/* The flag is the whole interpreter's, and a finalizer may let other threads run. */
+		if (awaits_collector && build_is_collector(build, frame->code)) {
+			vec_push(raw, raw_marker(MARKER_COLLECTION));
+			awaits_collector = false;
+		}
 		vec_push(raw, frame->code);
 		if (is_eval && anchored)
 			emit_anchored(&merger, frame->sp);

@@ -26,6 +26,7 @@ enum marker {
 	MARKER_UNPLACED_WITHOUT_ROOT,
 	MARKER_SYSTEM_TIME,
 	MARKER_ENDED_CHILDREN,
+	MARKER_COLLECTION,
 	MARKER_WAITS_FOR, /* no frame: the one word after it, the stack's last, is a file or a lock */
 };
 

@@ -176,6 +176,7 @@ static struct frame_run frames_of(struct symbolization *symbolization, code_addr
 		[MARKER_UNPLACED_WITHOUT_ROOT] = "[unplaced: run as root]",
 		[MARKER_SYSTEM_TIME] = "[system time]",
 		[MARKER_ENDED_CHILDREN] = "[short-lived children]",
+		[MARKER_COLLECTION] = "[garbage collection]",
 	};
 	bool added;
 	struct frame_run *run = table_put(&symbolization->frames, &raw, sizeof raw, &added);

@@ -4,7 +4,6 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "space/dynamic.h"
-#include "space/fde_index.h"
 #include "space/sections.h"
 
 static const char *const symbol_names[SYMBOL_COUNT] = {
@@ -147,29 +146,21 @@ static void find_import_variables(struct build *build, Elf64_Sym release)
 	}
 }
 
-/* The cold part has no symbol in a stripped build, but only it is ever jumped into the middle of. */
-static void find_cold_part(struct build *build)
+static void find_collector(struct build *build, const exports *table)
 {
-	enum { EVAL_LIMIT_BYTES = 1 << 20, TRIES = 32 };
-	struct eval_part hot = build->eval[0];
-	size_t size = MIN(hot.end - hot.start, EVAL_LIMIT_BYTES);
-	scoped_free uint8_t *code = allocate(size, 1);
-	size = module_read_some(build->module, hot.start, code, size);
-	for (size_t at = 0, tries = 0; at < size && tries < TRIES;) {
-		struct instruction instruction = build->module->image.arch->decode(code + at, size - at);
-		at += instruction.length;
-		uint64_t target = hot.start + at + (uint64_t)(int64_t)instruction.operand;
-		struct fde_place place;
-		if ((instruction.operation != OP_JUMP && instruction.operation != OP_BRANCH) ||
-		    (target >= hot.start && target < hot.end))
-			continue;
-		tries++;
-		if (fde_index_find(build->module, target, &place) && place.function != target) {
-			build->eval[1] =
-				(struct eval_part){ place.function, fde_index_end(build->module, &place) };
-			return;
-		}
-	}
+	static const char *const names[] = { "_PyObject_GC_New", "_PyObject_GC_Malloc",
+					     "PyErr_CheckSignals" };
+	scoped_vec word_vec triggers = { 0 };
+	scoped_vec word_vec exported = { 0 };
+	for (size_t i = 0; i < COUNT_OF(names); i++)
+		if (address_of(table, names[i]))
+			vec_push(&triggers, address_of(table, names[i]));
+	for (uint32_t id = 0; id < table_count(table); id++)
+		if (!text_starts(table_key(table, id), "_PyGC_"))
+			vec_push(&exported, ((const Elf64_Sym *)table_value(table, id))->st_value);
+	vec_sort(&exported, compare_leading_words);
+	collector_find(build->module, address_of(table, "PyGC_Collect"), &triggers, &exported,
+		       build->collector);
 }
 
 static void find_symbols(struct build *build, const exports *table)
@@ -196,8 +187,9 @@ static void find_symbols(struct build *build, const exports *table)
 		find_import_variables(build, find(table, "_PyImport_ReleaseLock"));
 	Elf64_Sym eval =
 		find(table, layout->version == 207 ? "PyEval_EvalFrameEx" : "_PyEval_EvalFrameDefault");
-	build->eval[0] = (struct eval_part){ eval.st_value, eval.st_value + eval.st_size };
-	find_cold_part(build);
+	build->eval = split_function_at(build->module,
+					(struct span){ eval.st_value, eval.st_value + eval.st_size });
+	find_collector(build, table);
 }
 
 enum verdict build_recognise(struct build *build, const struct module *module, struct error *why)
@@ -211,7 +203,7 @@ enum verdict build_recognise(struct build *build, const struct module *module, s
 	if (!choose_layout(build, &table, why))
 		return PYTHON_UNSUPPORTED;
 	find_symbols(build, &table);
-	if (build->symbols[SYMBOL_INTERPRETERS] && build->eval[0].start)
+	if (build->symbols[SYMBOL_INTERPRETERS] && build->eval.hot.start)
 		return PYTHON_SUPPORTED;
 	error_set(why, "this build of Python hides its interpreter state");
 	return PYTHON_UNSUPPORTED;
@@ -219,9 +211,14 @@ enum verdict build_recognise(struct build *build, const struct module *module, s
 
 bool build_is_eval(const struct build *build, code_address code)
 {
-	uint64_t address = code_offset(code);
-	for (size_t i = 0; code_module(code) == build->module->id && i < COUNT_OF(build->eval); i++)
-		if (address >= build->eval[i].start && address < build->eval[i].end)
+	return code_module(code) == build->module->id &&
+	       split_function_holds(&build->eval, code_offset(code));
+}
+
+bool build_is_collector(const struct build *build, code_address code)
+{
+	for (size_t i = 0; code_module(code) == build->module->id && i < COLLECTOR_COPIES; i++)
+		if (split_function_holds(&build->collector[i], code_offset(code)))
 			return true;
 	return false;
 }

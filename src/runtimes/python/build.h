@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "runtimes/python/layout.h"
-#include "space/module.h"
+#include "runtimes/python/machine_code.h"
 
 enum python_symbol {
 	SYMBOL_RUNTIME,
@@ -34,9 +34,7 @@ struct build {
 	const struct module *module;
 	struct layout layout;
 	uint64_t symbols[SYMBOL_COUNT]; /* link-time addresses */
-	struct eval_part {
-		uint64_t start, end;
-	} eval[2]; /* the eval function, and the part of it that the compiler moved out as cold */
+	struct split_function eval, collector[COLLECTOR_COPIES];
 	uint64_t import_variables[4]; /* up to 3.11: the import lock and its owner are among these; then 0 */
 	int unicode_width;            /* 2.7 */
 };
@@ -47,6 +45,7 @@ enum verdict { NOT_PYTHON, PYTHON_SUPPORTED, PYTHON_UNSUPPORTED };
 enum verdict build_recognise(struct build *build, const struct module *module, struct error *why);
 
 bool build_is_eval(const struct build *build, code_address code);
+bool build_is_collector(const struct build *build, code_address code);
 
 /* NULL if Python exports no symbol for it. */
 const char *build_symbol_name(const struct build *build, enum python_symbol symbol);

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 
-enum { SLOT_LIMIT = 1 << 20 };
+enum { SLOT_LIMIT = 1 << 20, SEARCHES_AFTER_A_CHANGE = 256 };
 
 #define HANDLES_FRESH_NS (5 * MILLISECOND)
 
@@ -85,29 +85,10 @@ static uint64_t find_handle(struct python_subject subject)
 	return clock_now() - process->handles_ns < SECOND ? listed.state : 0;
 }
 
-/* A thread has a state in each interpreter that it has entered, and a new thread's starts with its parent's
- * id. */
-static void find_state(struct python_subject subject, uint64_t likely)
+static bool find_states(struct python_subject subject, const struct resting_thread *resting, uint64_t likely)
 {
-	struct python_thread *thread = subject.thread;
 	scoped_vec page_plan once = { 0 };
-	struct reader *reader = begin(subject, &once);
-	/* A search of the list for each of a thousand threads would read a million states. */
-	scoped_vec python_frames likely_frames = { 0 };
-	thread->state = likely;
-	if (likely && read_word(reader, likely, reader->layout->thread_id) == thread->handle &&
-	    frames_walk(reader, likely, &likely_frames) && likely_frames.count)
-		return;
-	thread->state = 0;
-	for (struct thread_state_cursor cursor = { 0 };
-	     thread->handle && thread_state_next(reader, &cursor);) {
-		if (read_word(reader, cursor.state, reader->layout->thread_id) != thread->handle)
-			continue;
-		thread->state = cursor.state;
-		scoped_vec python_frames frames = { 0 };
-		if (!frames_walk(reader, cursor.state, &frames) || frames.count)
-			return;
-	}
+	return thread_states_find(begin(subject, &once), resting, likely, &subject.thread->states);
 }
 
 static void identify_frames(struct python_subject subject, struct reader *reader, struct python_stack *stack)
@@ -127,34 +108,97 @@ static void identify_frames(struct python_subject subject, struct reader *reader
 	}
 }
 
-void python_stack_take(struct python_subject subject, uint64_t handle, const struct system_call *call,
-		       struct python_stack *stack)
+static void refresh_states(struct python_subject subject, struct resting_thread *resting)
+{
+	struct python_thread *thread = subject.thread;
+	uint64_t handle = resting->handle;
+	if (thread->generation != subject.process->generation || (handle && handle != thread->handle) ||
+	    thread->search) {
+		thread->generation = subject.process->generation;
+		thread->handle = handle;
+		uint64_t likely = handle ? 0 : find_handle(subject);
+		resting->handle = thread->handle;
+		find_states(subject, resting, thread->searches_left ? 0 : likely);
+		thread->search = false;
+		return;
+	}
+	resting->handle = thread->handle;
+	if (thread->searches_left)
+		thread->searches_left = find_states(subject, resting, 0) ? SEARCHES_AFTER_A_CHANGE
+									 : thread->searches_left - 1;
+}
+
+/* 2.7 and 3.6 keep the flag in a private variable, so only the native stack can tell. */
+static bool may_be_collecting(struct reader *reader, uint64_t interpreter)
+{
+	const struct layout *layout = reader->layout;
+	uint64_t collector = layout->runtime_collector
+				     ? at_offset(reader->symbols[SYMBOL_RUNTIME], layout->runtime_collector)
+				     : at_offset(interpreter, layout->interpreter_collector);
+	return !layout->collector_running || read_int(reader, collector, layout->collector_running);
+}
+
+void python_stack_take(struct python_subject subject, struct resting_thread resting,
+		       const struct system_call *call, struct python_stack *stack)
 {
 	struct python_thread *thread = subject.thread;
 	stack->frames.count = 0;
-	stack->broken = false;
+	stack->broken = stack->may_collect = false;
 	stack->gil = GIL_UNRELATED;
 	if (!subject.process->interpreter.build)
 		return;
-	bool fresh =
-		thread->generation != subject.process->generation || (handle && handle != thread->handle);
 	stack->searched = thread->search;
-	if (fresh || thread->search) {
-		thread->generation = subject.process->generation;
-		thread->handle = handle;
-		find_state(subject, handle ? 0 : find_handle(subject));
-		thread->search = false;
-	}
+	refresh_states(subject, &resting);
 	struct reader *reader = begin(subject, &thread->frame_pages);
-	if (!thread->state || read_word(reader, thread->state, reader->layout->thread_id) != thread->handle)
-		return;
-	stack->broken = !frames_walk(reader, thread->state, &stack->frames);
+	struct thread_states used;
+	stack->broken = !thread_states_walk(reader, &resting, &thread->states, &stack->frames, &used);
+	thread->state = used.count ? used.items[0].address : 0;
 	identify_frames(subject, reader, stack);
-	uint64_t interpreter = read_word(reader, thread->state, reader->layout->thread_interpreter);
-	if (call && gil_is_awaited_in(reader, interpreter, call))
-		stack->gil = GIL_WANTED;
-	else if (gil_holder(reader, interpreter) == thread->state)
-		stack->gil = GIL_HELD;
+	for (size_t i = 0; i < used.count; i++) {
+		uint64_t state = used.items[i].address;
+		uint64_t interpreter = read_word(reader, state, reader->layout->thread_interpreter);
+		stack->may_collect |= may_be_collecting(reader, interpreter);
+		if (call && gil_is_awaited_in(reader, interpreter, call))
+			stack->gil = GIL_WANTED;
+		else if (stack->gil == GIL_UNRELATED && gil_holder(reader, interpreter) == state)
+			stack->gil = GIL_HELD;
+	}
+}
+
+static size_t count_groups(const struct layout *layout, const python_frames *frames)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < frames->count; i++)
+		count += layout->version < 310 ||
+			 (frames->items[i].anchor &&
+			  (!i || frames->items[i].anchor != frames->items[i - 1].anchor));
+	return count;
+}
+
+bool python_stack_check_states(struct python_subject subject, struct resting_thread resting,
+			       size_t eval_calls, bool are_all, struct python_stack *stack)
+{
+	struct python_thread *thread = subject.thread;
+	const struct reader *interpreter = &subject.process->interpreter;
+	if (!interpreter->build || thread->generation != subject.process->generation)
+		return false;
+	/* A stale word on the stack has made another thread's frames look like this one's. */
+	if (interpreter->layout->version < 310 && thread->states.count > 1 && are_all &&
+	    stack->frames.count > eval_calls) {
+		stack->frames.count = 0;
+		stack->broken = true;
+	}
+	if (thread->searches_left ||
+	    (!stack->broken && eval_calls <= count_groups(interpreter->layout, &stack->frames)))
+		return false;
+	scoped_vec page_plan once = { 0 };
+	struct reader *reader = begin(subject, &once);
+	resting.handle = thread->handle;
+	if ((thread->states.count <= 1 && !has_subinterpreters(reader)) ||
+	    !thread_states_find(reader, &resting, 0, &thread->states))
+		return false;
+	thread->searches_left = SEARCHES_AFTER_A_CHANGE;
+	return true;
 }
 
 void python_stack_confirm(struct python_subject subject, struct python_stack *stack)
@@ -186,13 +230,13 @@ void python_thread_refresh_name(struct python_subject subject)
 	enum { TIME_SHARE = 200 };
 	struct python_process *process = subject.process;
 	struct python_thread *thread = subject.thread;
-	if (!process->interpreter.build || !thread->state)
+	if (!process->interpreter.build || !thread->states.count)
 		return;
 	int64_t began = clock_now();
 	/* A thread with no name yet may be new, and soon gone. */
 	if (began >= process->names_due_ns + (*thread->name ? SECOND : 0)) {
 		scoped_vec page_plan once = { 0 };
-		threads_list_names(begin(subject, &once), &process->names);
+		threads_list_names(begin(subject, &once), subject.space, &process->names);
 		process->names_due_ns = began + TIME_SHARE * (clock_now() - began);
 	}
 	uint32_t id = table_find(&process->names, &thread->handle, sizeof thread->handle);

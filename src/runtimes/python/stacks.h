@@ -2,8 +2,8 @@
 #pragma once
 
 #include "runtimes/python/builds.h"
-#include "runtimes/python/frames.h"
 #include "runtimes/python/page_cache.h"
+#include "runtimes/python/states.h"
 #include "runtimes/python/threads.h"
 
 /* For a whole capture. Its code store must outlive the naming of frames. */
@@ -27,7 +27,9 @@ struct python_process {
 struct python_thread {
 	uint64_t generation;
 	uint64_t handle; /* its pthread_t, or 0 if that is not known yet */
-	uint64_t state;
+	struct thread_states states;
+	uint64_t state;    /* the innermost of them, at the last sample */
+	int searches_left; /* it goes in and out of sub-interpreters, so each sample seeks its states */
 	pid_t inner_id;
 	bool search;     /* for its state, at the next sample */
 	bool was_broken; /* its last stack */
@@ -38,6 +40,7 @@ struct python_thread {
 struct python_stack {
 	python_frames frames;
 	bool broken, searched;
+	bool may_collect; /* some thread of its interpreter is collecting garbage */
 	enum gil gil;
 };
 
@@ -63,12 +66,18 @@ void python_process_forget_code(struct python_process *process);
 bool python_process_update(struct pythons *pythons, struct python_process *process,
 			   const struct space *space);
 
-/* While the thread is at rest. `handle` is its thread pointer or 0; `call`, the one it is blocked in or NULL.
- */
-void python_stack_take(struct python_subject subject, uint64_t handle, const struct system_call *call,
-		       struct python_stack *stack);
+/* While the thread is at rest. Its handle may be 0. `call` is the one that it is blocked in, or NULL. */
+void python_stack_take(struct python_subject subject, struct resting_thread resting,
+		       const struct system_call *call, struct python_stack *stack);
 
-/* After it has resumed: checks the code that was taken on trust, and drops the frames that Python hides. */
+/*
+ * After it has resumed, with the number of eval calls that its native stack was found to have, and whether
+ * those are all. True if it has entered or left a sub-interpreter, so that another sample would do better.
+ */
+bool python_stack_check_states(struct python_subject subject, struct resting_thread resting,
+			       size_t eval_calls, bool are_all, struct python_stack *stack);
+
+/* Then checks the code that was taken on trust, and drops the frames that Python hides. */
 void python_stack_confirm(struct python_subject subject, struct python_stack *stack);
 
 /* Reads the names of threads again if that is due. */

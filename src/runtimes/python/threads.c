@@ -73,8 +73,19 @@ void threads_list_handles(struct reader *reader, struct table *handles)
 	}
 }
 
-static void list_names_in(struct reader *reader, uint64_t interpreter, struct table *names)
+static bool is_main_thread_object(struct reader *reader, uint64_t object)
 {
+	static const char wanted[] = "_MainThread";
+	char name[sizeof wanted];
+	return reader->read(reader, read_word(reader, type_of(reader, object), reader->layout->type_name),
+			    name, sizeof name) &&
+	       memcmp(name, wanted, sizeof name) == 0;
+}
+
+/* True if one of the threads is the one that started the interpreter. */
+static bool list_names_in(struct reader *reader, uint64_t interpreter, struct table *names)
+{
+	bool has_main = false;
 	uint64_t threading = dict_find(
 		dict_open(reader, read_word(reader, interpreter, reader->layout->interpreter_modules)),
 		"threading");
@@ -83,6 +94,7 @@ static void list_names_in(struct reader *reader, uint64_t interpreter, struct ta
 	scoped_vec byte_vec text = { 0 };
 	/* The keys are pthread_t values, and such an integer is its own hash. */
 	for (struct dict_item item; dict_next(&active, &item); text.count = 0) {
+		has_main = has_main || is_main_thread_object(reader, item.value);
 		if (!string_append(reader,
 				   attribute_find(reader, item.value,
 						  reader->layout->version == 207 ? "_Thread__name" : "_name"),
@@ -94,15 +106,32 @@ static void list_names_in(struct reader *reader, uint64_t interpreter, struct ta
 		snprintf(table_put(names, &item.hash, sizeof item.hash, NULL), NAME_BYTES, "%.*s",
 			 (int)length, text.items);
 	}
+	return has_main;
 }
 
-void threads_list_names(struct reader *reader, struct table *names)
+/* The thread that forks becomes the child's main thread, but `threading` leaves it the name of its old job.
+ */
+static void rename_forked_thread(struct reader *reader, const struct space *space, struct table *names)
+{
+	struct code_owner process;
+	if (!table_count(names) || !space->backend->read_owner(space->backend, &process))
+		return;
+	int offset = find_id_offset(reader);
+	for (uint32_t id = 0; id < table_count(names); id++)
+		if (read_id(reader, *(const uint64_t *)table_key(names, id), offset) == process.inner_pid)
+			snprintf(table_value(names, id), NAME_BYTES, "MainThread");
+}
+
+void threads_list_names(struct reader *reader, const struct space *space, struct table *names)
 {
 	table_deinit(names);
+	bool has_main = false;
 	uint64_t interpreter = first_interpreter(reader);
 	for (int i = 0; interpreter && i < INTERPRETER_LIMIT;
 	     i++, interpreter = read_word(reader, interpreter, reader->layout->interpreter_next))
-		list_names_in(reader, interpreter, names);
+		has_main = list_names_in(reader, interpreter, names);
+	if (!has_main)
+		rename_forked_thread(reader, space, names);
 }
 
 static uint64_t gil_of(struct reader *reader, uint64_t interpreter)

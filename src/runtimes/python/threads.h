@@ -5,6 +5,7 @@
 #include "base/table.h"
 #include "proc/process.h"
 #include "runtimes/python/reader.h"
+#include "space/space.h"
 
 enum gil { GIL_UNRELATED, GIL_HELD, GIL_WANTED };
 
@@ -28,7 +29,7 @@ struct listed_thread {
 void threads_list_handles(struct reader *reader, struct table *handles);
 
 /* Fills a table from a pthread_t to the thread's name in `threading`, of NAME_BYTES. */
-void threads_list_names(struct reader *reader, struct table *names);
+void threads_list_names(struct reader *reader, const struct space *space, struct table *names);
 
 /* The thread state that holds the GIL which `interpreter` uses, or 0. */
 uint64_t gil_holder(struct reader *reader, uint64_t interpreter);
