@@ -265,6 +265,7 @@ libpidprof_a_SOURCES = \
 	src/space/live.c src/space/live.h \
 	src/space/module.c src/space/module.h \
 	src/space/modules.c src/space/modules.h \
+	src/space/placement.c src/space/placement.h \
 	src/space/read_log.c src/space/read_log.h \
 	src/space/sections.c src/space/sections.h \
 	src/space/space.c src/space/space.h \
@@ -299,6 +300,7 @@ libpidprof_a_SOURCES = \
 	src/unwind/cursor.h \
 	src/unwind/debug_frame.c src/unwind/debug_frame.h \
 	src/unwind/eh_frame.c src/unwind/eh_frame.h \
+	src/unwind/fiber.c src/unwind/fiber.h \
 	src/unwind/go_frames.c src/unwind/go_frames.h \
 	src/unwind/goroutine_step.c src/unwind/goroutine_step.h \
 	src/unwind/libunwind_step.c src/unwind/libunwind_step.h \

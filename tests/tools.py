@@ -14,6 +14,7 @@ FOLDER = ROOT / "build" / "tools"
 
 # Debian's packages, by the program or library that a test asks for.
 PACKAGES = {
+    "Boost.Context": "libboost-context-dev g++",
     "callgrind_annotate": "valgrind",
     "chromedriver": "chromium-driver",
     "chromium": "chromium fonts-dejavu-core",

@@ -10,6 +10,7 @@ enum operation {
 	OP_OTHER,
 	OP_PUSH, /* of `reg`, or of something else if that is REGISTER_PC */
 	OP_POP,
+	OP_LOAD,       /* `reg` = the word at sp + operand */
 	OP_ADD_TO_SP,  /* sp += operand */
 	OP_SP_FROM_FP, /* sp = fp + operand */
 	OP_FP_FROM_SP, /* fp = sp + operand */
@@ -19,7 +20,7 @@ enum operation {
 	OP_JUMP,
 	OP_BRANCH,
 	OP_CALL_INDIRECT,
-	OP_JUMP_INDIRECT,
+	OP_JUMP_INDIRECT, /* to the address in `reg`, or in memory if that is REGISTER_PC */
 	OP_RETURN,
 	OP_HALT, /* also anything that cannot be decoded */
 };

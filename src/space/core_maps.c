@@ -1,6 +1,7 @@
 #include "space/core_maps.h"
 
 #include "base/table.h"
+#include "base/text.h"
 
 enum { CODE_MAPPING_LIMIT = 4 * CORE_IMAGE_LIMIT };
 
@@ -59,12 +60,34 @@ static const Elf64_Phdr *segment_loaded_at(const struct core_image *loaded, cons
 	return found;
 }
 
-static int add_image(struct core_maps *maps, const struct core_file *file, const struct mapping *header)
+struct dumped_image {
+	const struct core_maps *maps;
+	const struct core_file *file;
+	const struct core_mapping *header;
+};
+
+static bool read_dumped(const void *source, uint64_t offset, void *to, size_t size)
 {
-	struct core_image loaded = { .path = header->path, .start = header->start };
-	bool is_elf = core_file_read_memory(file, header->start, loaded.image.first_page, MIN_PAGE_BYTES) ==
+	enum { NEIGHBOUR_LIMIT = 64 };
+	const struct dumped_image *dumped = source;
+	const struct core_mapping *header = dumped->header;
+	for (const struct core_mapping *each = header;
+	     each <= &vec_last(&dumped->maps->mappings) && each - header < NEIGHBOUR_LIMIT; each++) {
+		uint64_t into = offset - each->mapping.offset;
+		if (into < each->dumped && size <= each->dumped - into &&
+		    text_equal(each->mapping.path, header->mapping.path))
+			return core_file_read_memory(dumped->file, each->mapping.start + into, to, size) ==
+			       size;
+	}
+	return false;
+}
+
+static int add_image(struct core_maps *maps, const struct core_file *file, const struct core_mapping *header)
+{
+	struct core_image loaded = { .path = header->mapping.path, .start = header->mapping.start };
+	bool is_elf = core_file_read_memory(file, loaded.start, loaded.image.first_page, MIN_PAGE_BYTES) ==
 			      MIN_PAGE_BYTES &&
-		      image_parse(&loaded.image);
+		      image_parse(&loaded.image, read_dumped, &(struct dumped_image){ maps, file, header });
 	if (is_elf && maps->images.count < CORE_IMAGE_LIMIT) {
 		vec_push(&maps->images, loaded);
 		return (int)maps->images.count - 1;
@@ -74,14 +97,25 @@ static int add_image(struct core_maps *maps, const struct core_file *file, const
 	return NO_IMAGE;
 }
 
+/* All of an image's code may have been copied to anonymous memory; see placement.h. */
+static void notice_moved_code(struct core_maps *maps, const struct mapping *anonymous)
+{
+	struct core_image *last = maps->images.count ? &vec_last(&maps->images) : NULL;
+	if (last && mapping_executable(anonymous) &&
+	    image_code_segment(&last->image, last->start - last->image.base, anonymous))
+		last->has_code = true;
+}
+
 static void find_images(struct core_maps *maps, const struct core_file *file)
 {
 	scoped_table latest = TABLE_OF(int); /* a path -> the image that was last loaded from it */
 	size_t code_mappings = 0;
 	vec_each (each, &maps->mappings) {
 		struct mapping *mapping = &each->mapping;
-		if (!*mapping->path)
+		if (!*mapping->path) {
+			notice_moved_code(maps, mapping);
 			continue;
+		}
 		bool added;
 		int *image = table_put(&latest, mapping->path, strlen(mapping->path), &added);
 		if (added)
@@ -89,7 +123,7 @@ static void find_images(struct core_maps *maps, const struct core_file *file)
 		mapping->inode = 1 + table_find(&latest, mapping->path, strlen(mapping->path));
 		if (!mapping->offset &&
 		    (*image == NO_IMAGE || !segment_loaded_at(&maps->images.items[*image], mapping)))
-			*image = add_image(maps, file, mapping);
+			*image = add_image(maps, file, each);
 		const Elf64_Phdr *segment =
 			*image == NO_IMAGE ? NULL : segment_loaded_at(&maps->images.items[*image], mapping);
 		if (!segment)

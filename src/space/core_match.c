@@ -16,8 +16,8 @@ static const char deleted_mark[] = " (deleted)";
 static bool has_same_segments(int fd, const struct image *image)
 {
 	scoped(image_deinit) struct image found = { 0 };
-	return pread(fd, found.first_page, sizeof found.first_page, 0) > 0 && image_parse(&found) &&
-	       found.segments.count == image->segments.count &&
+	return pread(fd, found.first_page, sizeof found.first_page, 0) > 0 &&
+	       image_parse(&found, image_read_file, &fd) && found.segments.count == image->segments.count &&
 	       memcmp(found.segments.items, image->segments.items,
 		      found.segments.count * sizeof *found.segments.items) == 0;
 }

@@ -2,6 +2,9 @@
 
 #include <unistd.h>
 
+/* The kernel runs no program that has more. */
+enum { SEGMENT_LIMIT = (64 << 10) / sizeof(Elf64_Phdr) };
+
 static void find_build_id(struct image *image, const Elf64_Phdr *notes)
 {
 	if (notes->p_offset > MIN_PAGE_BYTES)
@@ -21,19 +24,28 @@ static void find_build_id(struct image *image, const Elf64_Phdr *notes)
 	}
 }
 
-bool image_parse(struct image *image)
+bool image_read_file(const void *source, uint64_t offset, void *to, size_t size)
+{
+	return pread(*(const int *)source, to, size, (off_t)offset) == (ssize_t)size;
+}
+
+bool image_parse(struct image *image, image_reader *read, const void *source)
 {
 	Elf64_Ehdr header;
 	memcpy(&header, image->first_page, sizeof header);
 	if (memcmp(header.e_ident, ELFMAG, SELFMAG) != 0 || header.e_ident[EI_CLASS] != ELFCLASS64 ||
-	    !(image->arch = arch_of_elf_machine(header.e_machine)) || header.e_phoff > MIN_PAGE_BYTES ||
-	    header.e_phoff + header.e_phnum * sizeof(Elf64_Phdr) > MIN_PAGE_BYTES)
+	    !(image->arch = arch_of_elf_machine(header.e_machine)) || header.e_phnum > SEGMENT_LIMIT)
 		return false;
 	image->entry = header.e_entry;
+	image->signature_offset = 0;
 	image->signature_size = MIN_PAGE_BYTES;
+	image->segments.count = 0;
 	vec_extend(&image->segments, header.e_phnum);
-	memcpy(image->segments.items, image->first_page + header.e_phoff,
-	       header.e_phnum * sizeof(Elf64_Phdr));
+	size_t size = header.e_phnum * sizeof(Elf64_Phdr);
+	if (header.e_phoff <= MIN_PAGE_BYTES && header.e_phoff + size <= MIN_PAGE_BYTES)
+		memcpy(image->segments.items, image->first_page + header.e_phoff, size);
+	else if (!read(source, header.e_phoff, image->segments.items, size))
+		return false;
 	vec_each (segment, &image->segments)
 		if (segment->p_type == PT_NOTE)
 			find_build_id(image, segment);
@@ -68,6 +80,16 @@ bool image_bias(const struct image *image, const struct mapping *code, uint64_t 
 		}
 	}
 	return false;
+}
+
+const Elf64_Phdr *image_code_segment(const struct image *image, uint64_t bias, const struct mapping *code)
+{
+	vec_each (segment, &image->segments)
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_X &&
+		    bias + segment->p_vaddr < code->end &&
+		    code->start < bias + segment->p_vaddr + segment->p_filesz)
+			return segment;
+	return NULL;
 }
 
 bool image_locate(const struct image *image, uint64_t address, uint64_t *offset, uint64_t *left)

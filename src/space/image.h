@@ -1,4 +1,4 @@
-/* An ELF image, as its first page describes it. Addresses are the link-time ones. */
+/* An ELF image, as its headers describe it. Addresses are the link-time ones. */
 #pragma once
 
 #include "arch/arch.h"
@@ -18,14 +18,26 @@ struct image {
 	size_t signature_offset, signature_size;
 };
 
-/* Parses first_page. Fails for anything but a 64-bit ELF image for a CPU that pidprof knows. */
-must_check bool image_parse(struct image *image);
+/* Reads all of a range of the image's file, from wherever `source` has it. */
+typedef bool image_reader(const void *source, uint64_t offset, void *to, size_t size);
+
+/* One whose source is a descriptor's address. */
+image_reader image_read_file;
+
+/*
+ * Parses first_page, and reads the program headers if they lie beyond it, where patchelf and BOLT put them.
+ * Fails for anything but a 64-bit ELF image for a CPU that pidprof knows.
+ */
+must_check bool image_parse(struct image *image, image_reader *read, const void *source);
 void image_deinit(struct image *image);
 
 const Elf64_Phdr *image_segment(const struct image *image, uint32_t type);
 
 /* What was added to the image's addresses to load it so that `code` maps its code. */
 must_check bool image_bias(const struct image *image, const struct mapping *code, uint64_t *bias);
+
+/* The executable segment that `code` overlaps when the image is loaded with that bias, or NULL. */
+const Elf64_Phdr *image_code_segment(const struct image *image, uint64_t bias, const struct mapping *code);
 
 /* Where an address lies in the file, and how many bytes of its segment follow. */
 must_check bool image_locate(const struct image *image, uint64_t address, uint64_t *offset, uint64_t *left);

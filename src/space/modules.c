@@ -115,9 +115,9 @@ static bool adopt_file(struct module *module, int opened)
 }
 
 /* In a chroot the maps show pidprof's path; in a container, the target's. */
-static bool open_file(struct module *module, struct space_backend *backend, const char *shown)
+static bool open_file(struct module *module, struct space_backend *backend, const struct mapping *file)
 {
-	struct span code = { module->code.start, module->code.end };
+	struct span code = { file->start, file->end };
 	if (backend->is_core) {
 		module->fd = backend->open_mapped_file(backend, code, module->is_program);
 		if (module->fd >= 0 && fstat(module->fd, &module->file))
@@ -129,7 +129,7 @@ static bool open_file(struct module *module, struct space_backend *backend, cons
 		adopt_file(module, file_open_regular(module->root->fd, module->path)) ||
 		adopt_file(module, file_open_regular(AT_FDCWD, module->path)) ||
 		/* The mark of a deleted file can also be part of a name. */
-		adopt_file(module, file_open_regular(module->root->fd, shown)));
+		adopt_file(module, file_open_regular(module->root->fd, file->path)));
 }
 
 static void copy_range(int fd, struct space_backend *backend, uint64_t address, uint64_t offset,
@@ -183,11 +183,11 @@ static void copy_from_memory(struct modules *modules, struct module *module, str
 	fstat(module->fd, &module->file);
 }
 
-static const struct module *find_known(const struct modules *modules, const struct module *seen)
+static const struct module *find_known(const struct modules *modules, const struct placement *seen)
 {
 	for (size_t i = modules->known.count; i--;) {
 		const struct module *known = modules->known.items[i];
-		if (known->code.inode == seen->code.inode && known->code.device == seen->code.device &&
+		if (known->code.inode == seen->file->inode && known->code.device == seen->file->device &&
 		    known->image.signature_size == seen->image.signature_size &&
 		    memcmp(image_signature(&known->image), image_signature(&seen->image),
 			   seen->image.signature_size) == 0)
@@ -197,22 +197,22 @@ static const struct module *find_known(const struct modules *modules, const stru
 }
 
 const struct module *modules_open(struct modules *modules, struct space_backend *backend,
-				  const struct mapping *header, const struct mapping *code, uint64_t *bias)
+				  struct placement *placement)
 {
-	struct module *module = module_create();
-	module->code = *code;
-	module->code.path = NULL;
-	bool is_elf = backend_read_some(backend, header->start, module->image.first_page, MIN_PAGE_BYTES) ==
-			      MIN_PAGE_BYTES &&
-		      image_parse(&module->image) && image_bias(&module->image, code, bias);
-	const struct module *known = is_elf ? find_known(modules, module) : NULL;
-	if (!is_elf || known || !add(modules, module, backend, code->path)) {
-		module_destroy(module);
+	const struct module *known = find_known(modules, placement);
+	if (known)
 		return known;
+	struct module *module = module_create();
+	module->code = placement->segment;
+	module->bias = placement->bias;
+	module->image = placement->image;
+	memset(&placement->image.segments, 0, sizeof placement->image.segments);
+	if (!add(modules, module, backend, placement->file->path)) {
+		module_destroy(module);
+		return NULL;
 	}
-	module->bias = *bias;
-	module->is_program = backend->is_program(backend, code->path);
-	if (!open_file(module, backend, code->path))
+	module->is_program = backend->is_program(backend, placement->file->path);
+	if (!open_file(module, backend, placement->file))
 		copy_from_memory(modules, module, backend);
 	ration_descriptor(module);
 	fde_index_build(module);

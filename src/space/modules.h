@@ -6,6 +6,7 @@
 #pragma once
 
 #include "space/module.h"
+#include "space/placement.h"
 
 struct modules {
 	struct module *_Atomic *items; /* by id, NULL where that is free */
@@ -17,9 +18,9 @@ struct modules {
 void modules_init(struct modules *modules);
 void modules_deinit(struct modules *modules);
 
-/* The module that `code` maps and the bias there, or NULL. `header` maps the start of the same file. */
+/* NULL if there is no room for another module. A new one takes over the placement's image. */
 const struct module *modules_open(struct modules *modules, struct space_backend *backend,
-				  const struct mapping *header, const struct mapping *code, uint64_t *bias);
+				  struct placement *placement);
 const struct module *modules_add_generated(struct modules *modules, struct space_backend *backend);
 
 /* A module that is held is not retired. */

@@ -1,7 +1,6 @@
 #include "space/space.h"
 
 #include "base/clock.h"
-#include "base/text.h"
 
 #define RECHECK_LIMIT_NS SECOND
 
@@ -27,18 +26,38 @@ void space_deinit(struct space *space)
 		space->backend->destroy(space->backend);
 }
 
-static const struct mapping *header_of(const struct maps *maps, const struct mapping *code)
+/* Breakpoints and relocations change a few bytes of a copy; other code would differ in most. */
+static bool holds_same_code(const struct space *space, const struct region *region, struct span segment)
 {
-	enum { SEGMENTS_BEFORE_CODE_LIMIT = 64 };
-	if (!code->inode)
-		return text_equal(code->path, "[vdso]") ? code : NULL;
-	size_t index = (size_t)(code - maps->mappings.items);
-	for (size_t back = 0; back <= MIN(index, SEGMENTS_BEFORE_CODE_LIMIT); back++) {
-		const struct mapping *mapping = code - back;
-		if (mapping->inode == code->inode && mapping->device == code->device && !mapping->offset)
-			return mapping;
+	enum { COMPARED_BYTES = 1024, DIFFERENCE_LIMIT = COMPARED_BYTES / 4 };
+	uint64_t start = MAX(region->start, segment.start), end = MIN(region->end, segment.end);
+	uint8_t in_file[COMPARED_BYTES], in_memory[COMPARED_BYTES];
+	uint64_t middle = start + (end - start) / 2 / MIN_PAGE_BYTES * MIN_PAGE_BYTES;
+	size_t size = module_read_some(region->module, middle - region->bias, in_file, sizeof in_file);
+	if (!space_read(space, middle, in_memory, size))
+		return false;
+	size_t differences = 0;
+	for (size_t i = 0; i < size; i++)
+		differences += in_file[i] != in_memory[i];
+	return differences <= DIFFERENCE_LIMIT;
+}
+
+/* Its module is NULL for a library that was being unloaded, which must not pass for generated code. */
+static struct region region_of(struct space *space, const struct maps *maps, const struct mapping *code)
+{
+	scoped(placement_deinit) struct placement placement;
+	if (placement_find(&placement, space->backend, maps, code)) {
+		struct region region = { code->start, code->end, placement.bias,
+					 modules_open(space->modules, space->backend, &placement) };
+		struct span segment = { placement.segment.start, placement.segment.end };
+		if (region.module && (!placement.moved || holds_same_code(space, &region, segment)))
+			return region;
 	}
-	return NULL;
+	if (placement.unloading)
+		return (struct region){ 0 };
+	if (!space->generated && (space->generated = modules_add_generated(space->modules, space->backend)))
+		module_hold(space->modules, space->generated);
+	return (struct region){ code->start, code->end, 0, space->generated };
 }
 
 static uint64_t summary_of_modules(const struct space *space)
@@ -61,19 +80,7 @@ void space_refresh_modules(struct space *space)
 	vec_each (mapping, &maps.mappings) {
 		if (!mapping_executable(mapping) || mapping->start >> ADDRESS_BITS)
 			continue;
-		struct region region = { .start = mapping->start, .end = mapping->end };
-		const struct mapping *header = header_of(&maps, mapping);
-		if (header)
-			region.module =
-				modules_open(space->modules, space->backend, header, mapping, &region.bias);
-		/* A library that was being unloaded is not generated code: leave it unknown. */
-		if (!region.module && !(header && !space_read(space, header->start, &(char){ 0 }, 1))) {
-			if (!space->generated &&
-			    (space->generated = modules_add_generated(space->modules, space->backend)))
-				module_hold(space->modules, space->generated);
-			region.module = space->generated;
-			region.bias = 0;
-		}
+		struct region region = region_of(space, &maps, mapping);
 		if (region.module) {
 			module_hold(space->modules, region.module);
 			vec_push(&space->regions, region);

@@ -108,6 +108,11 @@ struct elf_file debug_file_find(const struct module *module, Elf *elf, bool use_
 	const struct image *image = &module->image;
 	struct wanted wanted = { image_signature(image),
 				 image_has_build_id(image) ? image->signature_size : 0, 0 };
+	/* patchelf may move the build id out of the first page. */
+	const void *id;
+	ssize_t id_size = elf && !wanted.id_size ? dwelf_elf_gnu_build_id(elf, &id) : 0;
+	if (id_size > 0 && id_size <= BUILD_ID_LIMIT)
+		wanted = (struct wanted){ id, (size_t)id_size, 0 };
 	const char *link = elf ? dwelf_elf_gnu_debuglink(elf, &wanted.checksum) : NULL;
 	struct elf_file file = { 0 };
 	if (!try_build_id(module, &wanted, false, &file) &&

@@ -3,6 +3,7 @@
 #include "arch/arch.h"
 #include "space/fde_index.h"
 #include "unwind/eh_frame.h"
+#include "unwind/fiber.h"
 
 /* A corrupt stack could otherwise make the cache grow without end. */
 enum { ENTRY_LIMIT = 1 << 19 };
@@ -63,7 +64,9 @@ static enum unwind_entry_kind find_rule(struct unwind_cache *cache, const struct
 	entry->after_clone = module_read(module, address - module->image.arch->syscall_instruction_bytes,
 					 around, sizeof around) &&
 			     module->image.arch->is_clone(around, sizeof around);
-	return code_walk_to_return(module, address, &entry->rule) ? ENTRY_WALKED : ENTRY_UNDESCRIBED;
+	bool walked = code_walk_to_return(module, address, &entry->rule) ||
+		      (entry->exact && fiber_switch_rule(module, address, &entry->rule));
+	return walked ? ENTRY_WALKED : ENTRY_UNDESCRIBED;
 }
 
 static void resolve(struct unwind_cache *cache, const struct module *module, uint64_t address,
@@ -83,10 +86,12 @@ static void resolve(struct unwind_cache *cache, const struct module *module, uin
 		entry->callee = call.operation == OP_CALL ? address + (uint64_t)(int64_t)call.operand : 0;
 	}
 	entry->function = function_at(module, entry->exact ? address : address - 1);
-	/* makecontext and Go begin a new stack with a return address that no call has pushed. */
-	bool planted = returned_to && entry->exact &&
-		       ((entry->function && address - entry->function <= 1) ||
-			module->image.arch->is_goroutine_exit(before[sizeof before - 1], code));
+	/* makecontext, Boost.Context and Go begin a new stack with a return address that no call has pushed.
+	 */
+	bool planted =
+		returned_to && entry->exact &&
+		((entry->function && address - entry->function <= 1) || fiber_is_exit(module, address) ||
+		 module->image.arch->is_goroutine_exit(before[sizeof before - 1], code));
 	entry->kind = planted ? ENTRY_OUTERMOST : find_rule(cache, module, address, entry);
 }
 

@@ -99,7 +99,7 @@ static bool try_rule(struct cursor *cursor, const struct rule *rule)
 {
 	struct registers caller = cursor->registers;
 	if (!rule_apply(rule, &caller, cursor->stack) ||
-	    caller.value[REGISTER_SP] <= cursor->registers.value[REGISTER_SP] ||
+	    caller.value[REGISTER_SP] < cursor->registers.value[REGISTER_SP] ||
 	    !is_return_address(cursor, caller.value[REGISTER_PC]))
 		return false;
 	cursor->registers = caller;

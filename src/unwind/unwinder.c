@@ -119,6 +119,19 @@ static bool follow_chain(struct cursor *cursor, struct native_stack *out)
 	return false;
 }
 
+/*
+ * Ruby and other makers of fibers give the first function a null return address. A wrong table often leads to
+ * a zero too, so the function's own instructions must agree about where its return address is.
+ */
+static bool is_first_on_fiber(const struct cursor *cursor, uint64_t pc, uint64_t frame_bytes)
+{
+	if (cursor->registers.value[REGISTER_PC] || cursor_go_role(cursor) != GO_NONE)
+		return false;
+	const struct region *region = cursor->region;
+	int32_t depth = unwind_entry_depths(cursor->entry, region->module, pc - region->bias).return_address;
+	return depth >= 0 && frame_bytes == (uint64_t)depth + cursor->space->arch->call_push_bytes;
+}
+
 static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 {
 	struct span *used = &out->used[0], on_goroutine;
@@ -139,6 +152,7 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 			omit_middle(out);
 
 		uint64_t inner_sp = cursor->registers.value[REGISTER_SP];
+		uint64_t inner_pc = cursor->registers.value[REGISTER_PC];
 		cursor->stack->missed = false;
 		scheduling |= cursor_go_role(cursor) == GO_SCHEDULES;
 		enum goroutine_step switched = goroutine_step(cursor, scheduling);
@@ -160,7 +174,7 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 		}
 		uint64_t sp = cursor->registers.value[REGISTER_SP];
 		returned_to = kind != ENTRY_SIGNAL;
-		/* Only vfork, which holds its return address in a register, has an empty frame. */
+		/* Only vfork and a fiber's switch, whose return address is in a register, have no frame. */
 		if (returned_to ? sp < inner_sp || (sp == inner_sp && depth)
 				: ++signal_frames > SIGNAL_FRAME_LIMIT)
 			return UNWIND_LOST;
@@ -172,6 +186,8 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 		}
 		used->end = sp;
 		returned_to &= cursor_go_role(cursor) != GO_INTERRUPTS;
+		if (kind == ENTRY_TABLE && is_first_on_fiber(cursor, inner_pc, sp - inner_sp))
+			return UNWIND_REACHED_ROOT;
 	}
 	return UNWIND_LOST;
 }

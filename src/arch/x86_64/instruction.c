@@ -159,10 +159,15 @@ static struct instruction arithmetic_with_immediate(const struct decoder *d)
 	return op(OP_ADD_TO_SP, which == ADD ? d->immediate : -d->immediate);
 }
 
-static struct instruction classify(const struct decoder *d)
+static struct instruction op_on(enum operation operation, unsigned machine_number, int32_t operand)
 {
 	static const int by_machine_number[] = { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI,
 						 R8,  R9,  R10, R11, R12, R13, R14, R15 };
+	return (struct instruction){ operation, by_machine_number[machine_number], .operand = operand };
+}
+
+static struct instruction classify(const struct decoder *d)
+{
 	static const enum operation group_ff[8] = {
 		[2] = OP_CALL_INDIRECT, [4] = OP_JUMP_INDIRECT, [6] = OP_PUSH
 	};
@@ -170,10 +175,7 @@ static struct instruction classify(const struct decoder *d)
 	if (d->map)
 		return op(d->map == 1 && !d->vector && opcode >> 4 == 8 ? OP_BRANCH : OP_OTHER, d->immediate);
 	if (opcode >> 4 == 5)
-		return (struct instruction){
-			.operation = opcode & 8 ? OP_POP : OP_PUSH,
-			.reg = by_machine_number[(opcode & 7) | (d->rex & REX_B ? 8 : 0)]
-		};
+		return op_on(opcode & 8 ? OP_POP : OP_PUSH, (opcode & 7) | (d->rex & REX_B ? 8 : 0), 0);
 	if (opcode >> 4 == 7 || (opcode >= 0xe0 && opcode <= 0xe3))
 		return op(OP_BRANCH, d->immediate);
 	switch (opcode) {
@@ -198,6 +200,8 @@ static struct instruction classify(const struct decoder *d)
 	case 0x89:
 		return move(d->direct, d->reg, 0);
 	case 0x8b:
+		if (d->base == MACHINE_SP && d->reg != MACHINE_SP && d->rex & REX_W)
+			return op_on(OP_LOAD, (unsigned)d->reg, d->displacement);
 		return move(d->reg, d->direct, 0);
 	case 0x8d:
 		return move(d->reg, d->base, d->displacement);
@@ -214,6 +218,8 @@ static struct instruction classify(const struct decoder *d)
 	case 0xeb:
 		return op(OP_JUMP, d->immediate);
 	case 0xff:
+		if (group_ff[d->reg & 7] == OP_JUMP_INDIRECT && d->direct != NO_BASE)
+			return op_on(OP_JUMP_INDIRECT, (unsigned)d->direct, 0);
 		return op(group_ff[d->reg & 7], 0);
 	default:
 		return op(OP_OTHER, 0);
