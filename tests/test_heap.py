@@ -13,7 +13,7 @@ from support import (TARGETS, Stacks, await_ticks, build, finish, need, order, p
 
 MIB = 1 << 20
 WAYS = ("malloc calloc realloc memalign aligned_alloc posix_memalign new mmap mremap partial_munmap "
-        "variable thread").split()
+        "variable thread nothrow_new aligned_new aligned_nothrow_new valloc pvalloc shmat").split()
 OUTPUTS = ("-o", "p.folded", "-o", "p.pb.gz", "-o", "p.stats")
 
 
@@ -45,13 +45,14 @@ def weight(stacks, name):
 def test_each_way_of_allocating_is_counted_once(flags):
     stacks = capture(every_function(*flags))
     assert {way: weight(stacks, f"by_{way}") for way in WAYS} == dict.fromkeys(WAYS, 8 * MIB)
-    assert weight(stacks, "freed") == 0
+    assert weight(stacks, "freed") == weight(stacks, "detached") == 0
     assert weight(stacks, "small_blocks") == pytest.approx(64 * MIB, rel=0.25)
 
 
 def test_the_other_values_and_the_notes():
     capture(every_function())
     assert weight(report("--by", "allocated"), "freed") == 16 * MIB
+    assert weight(report("--by", "allocated"), "detached") == 8 * MIB
     assert weight(report("--by", "count"), "small_blocks") == pytest.approx(65536, rel=0.25)
     committed = report("--by", "committed")
     assert weight(committed, "half_written") == pytest.approx(32 * MIB, rel=0.01)

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Stacks, build, order, pidprof, running
+from support import Stacks, build, order, pidprof, running, started
 
 
 def maps(pid, *options):
@@ -30,6 +30,17 @@ def test_kinds():
         sizes = maps(target.pid, "--by", "size")
     assert sizes.weight(str(program)) and sizes.weight("heap")
     assert len([stack for stack in sizes if stack[0] == "stacks" and " rw" in stack[1]]) == 6
+
+
+def test_stacks_whose_guards_are_inside_them():
+    if not Path("/sys/kernel/mm/transparent_hugepage").exists():
+        pytest.skip("without huge pages the kernel does not mark stacks")
+    with started(build("inner_guards.c")) as target:
+        if not target.stdout.readline() and target.wait() == 77:
+            pytest.skip("MADV_GUARD_INSTALL needs Linux 6.13")
+        sizes = maps(target.pid, "--by", "size")
+    assert sum(size for stack, size in sizes.items() if stack[1].endswith("thread stack")) == 2 << 20
+    assert sizes.weight("anonymous") >= 64 << 20
 
 
 def test_base_shows_what_was_written_since():

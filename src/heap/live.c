@@ -109,6 +109,14 @@ static void remove_range(struct live *live, uint64_t start, uint64_t end)
 	}
 }
 
+/* shmdt fails for any other mapping. */
+static void remove_segment(struct live *live, uint64_t start)
+{
+	const struct live_item *mapping = vec_find_range(&live->mappings, start);
+	if (mapping && mapping->is_segment && mapping->start == start)
+		remove_range(live, start, mapping->end);
+}
+
 void live_add_mapping(struct live *live, struct live_item mapping)
 {
 	remove_range(live, mapping.start, mapping.end);
@@ -127,7 +135,11 @@ void live_follow_unmappings(struct live *live)
 		while (entry->serial <= live->unmappings_seen && clock_now() < deadline_ns)
 			usleep(20);
 		uint64_t start = entry->address, size = entry->size;
-		if (entry->serial == live->unmappings_seen + 1)
+		if (entry->serial != live->unmappings_seen + 1)
+			continue;
+		if (size == WHOLE_SEGMENT)
+			remove_segment(live, start);
+		else
 			remove_range(live, start, round_up(start + size, live->page_bytes));
 	}
 }
@@ -152,8 +164,9 @@ static double count_mapping(struct live_item item, const struct maps *maps, cons
 				  item.end - 1);
 	for (; at-- && maps->mappings.items[at].end > item.start; count = 0) {
 		const struct mapping *mapping = &maps->mappings.items[at];
-		struct live_item part = { MAX(item.start, mapping->start), MIN(item.end, mapping->end),
-					  item.weight, 0, 0 };
+		struct live_item part = { .start = MAX(item.start, mapping->start),
+					  .end = MIN(item.end, mapping->end),
+					  .weight = item.weight };
 		scoped_free char *text = text_format("%s %s", mapping->permissions, mapping->path);
 		variance += count_item(
 			part, count, space,

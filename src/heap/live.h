@@ -9,7 +9,8 @@ struct live_item {
 	uint64_t start, end;
 	double weight; /* how many like it it stands for */
 	uint32_t site;
-	uint32_t key; /* of a block: its place in the shared table */
+	uint32_t key;    /* of a block: its place in the shared table */
+	bool is_segment; /* a mapping that shmat made */
 };
 
 struct live {

@@ -4,6 +4,7 @@
 #include "base/file.h"
 #include "base/priority.h"
 #include "base/rlimits.h"
+#include "base/text.h"
 #include "base/worker.h"
 #include "heap/allocation_stack.h"
 #include "heap/hooks/got_patch.h"
@@ -125,24 +126,35 @@ static bool resume_caller(struct mailbox *mailbox, uint32_t ready)
 	return awaited;
 }
 
+/* 0 if it has been detached already. */
+static uint64_t segment_bytes(const struct space *space, uint64_t address)
+{
+	scoped_maps maps = { 0 };
+	const struct mapping *mapping =
+		space_read_maps(space, &maps) ? vec_find_range(&maps.mappings, address) : NULL;
+	return mapping && text_starts(mapping->path, "/SYSV") ? mapping->end - address : 0;
+}
+
 /* Answers one mailbox. The block is entered before its thread goes on, so its free cannot be missed. */
 static void answer(struct tracker *tracker, struct mailbox *mailbox, uint32_t ready)
 {
 	int64_t began = clock_now();
 	struct mailbox_message message = mailbox->message;
-	bool believable = message.size && message.address && !(message.size >> ADDRESS_BITS) &&
+	bool is_segment = message.hook == HOOK_SHMAT;
+	uint64_t size = is_segment ? segment_bytes(space_of(tracker), message.address) : message.size;
+	bool believable = size && message.size && message.address && !(message.size >> ADDRESS_BITS) &&
 			  !(message.address >> ADDRESS_BITS) && !(message.interval >> ADDRESS_BITS);
 	bool is_mapping = hook_is_mapping(message.hook);
 	struct live_item item = {
 		.start = message.address,
-		.end = message.address +
-		       (is_mapping ? round_up(message.size, space_of(tracker)->page_bytes) : message.size),
+		.end = message.address + (is_mapping ? round_up(size, space_of(tracker)->page_bytes) : size),
 		.weight = message.interval && believable
 				  ? -1 / expm1(-(double)message.size / (double)message.interval)
 				  : 1,
 		.site = believable ? allocation_stacks_find_site(&tracker->stacks, &tracker->allocator,
 								 &message, &tracker->allocations)
 				   : NO_ID,
+		.is_segment = is_segment,
 	};
 	double bytes = item.weight * (double)(item.end - item.start);
 	bool wanted = item.site != NO_ID,
@@ -150,7 +162,8 @@ static void answer(struct tracker *tracker, struct mailbox *mailbox, uint32_t re
 	if (is_mapping)
 		live_follow_unmappings(&tracker->live);
 	bool awaited = resume_caller(mailbox, ready);
-	throttle_charge(&tracker->throttle, wanted ? bytes : 0, clock_now() - began);
+	double sampled_bytes = is_segment ? item.weight * SEGMENT_NOMINAL_BYTES : bytes;
+	throttle_charge(&tracker->throttle, wanted ? sampled_bytes : 0, clock_now() - began);
 	if (entered && !awaited && !is_mapping)
 		live_retract_block(&tracker->live, item);
 	tracker->lost_bytes += wanted && !entered && awaited ? bytes : 0;

@@ -53,9 +53,9 @@ void core_add_to_profile(const struct core *core, struct profile *profile)
 			continue;
 		}
 		total += size;
-		struct usage usage = { each->mapping,
-				       { [SIZE] = (int64_t)size, [DUMPED] = (int64_t)each->dumped },
-				       is_stack[each - core->maps.mappings.items] };
+		struct usage usage = { .mapping = each->mapping,
+				       .values = { [SIZE] = (int64_t)size, [DUMPED] = (int64_t)each->dumped },
+				       .is_stack = is_stack[each - core->maps.mappings.items] };
 		if (!process->file_note && !*usage.mapping.path && !usage.is_stack)
 			usage.mapping.path = USAGE_UNKNOWN_PATH;
 		usage_add_to_profile(&usage, labels, profile);

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "maps/usage.h"
 #include "proc/field.h"
+#include "proc/pagemap.h"
 #include "proc/thread.h"
 #include "profile/columns.h"
 
@@ -43,6 +44,8 @@ static void parse_smaps(char *text, usages *all)
 		struct usage usage = { 0 };
 		if (mapping_parse(&usage.mapping, line))
 			vec_push(all, usage);
+		if (all->count && text_starts(line, "VmFlags:"))
+			vec_last(all).no_huge_pages = strstr(line, " nh");
 		for (size_t i = 0; all->count && i < COUNT_OF(fields); i++)
 			for (int value = 0; text_starts(line, fields[i].key) && value < VALUES; value++)
 				vec_last(all).values[value] +=
@@ -79,6 +82,20 @@ static void find_stacks(const struct process *process, usages *all)
 	}
 }
 
+/*
+ * From glibc 2.42 a stack's guard is its own first page, so stacks that touch are one mapping. The mark that
+ * MAP_STACK leaves keeps other memory out of it, and tells it from an allocator's guarded memory.
+ */
+static void find_stacks_with_inner_guards(const struct process *process, usages *all)
+{
+	scoped_fd pagemap = pagemap_open(process_live_thread(process));
+	vec_each (usage, all)
+		if (usage->no_huge_pages && !*usage->mapping.path && usage->mapping.permissions[1] == 'w')
+			usage->is_stack |=
+				pagemap_is_guard(pagemap, usage->mapping.start / (uint64_t)getpagesize(),
+						 usage->values[SWAPPED]);
+}
+
 bool smaps_add_to_profile(const struct process *process, uint32_t labels, struct profile *profile,
 			  struct error *err)
 {
@@ -90,6 +107,7 @@ bool smaps_add_to_profile(const struct process *process, uint32_t labels, struct
 		return fail(err, "cannot read the memory map of process %d; it may have exited",
 			    process->pid);
 	find_stacks(process, &all);
+	find_stacks_with_inner_guards(process, &all);
 	vec_each (usage, &all)
 		usage_add_to_profile(usage, labels, profile);
 	return true;

@@ -13,6 +13,7 @@ struct usage {
 	struct mapping mapping;
 	int64_t values[USAGE_VALUE_LIMIT]; /* by column */
 	bool is_stack;
+	bool no_huge_pages; /* as MAP_STACK asks, since Linux 6.7 */
 };
 
 /* Adds a sample whose stack is the mapping's kind, and then the mapping itself. */

@@ -7,7 +7,14 @@
 /* Reading the entries of a reservation larger than this would take seconds. */
 #define RANGE_LIMIT_BYTES (UINT64_C(4) << 40)
 
-enum { EXCLUSIVE_BIT = 56, FILE_BIT = 61, PRESENT_OR_SWAPPED_SHIFT = 62, PRESENT_BIT = 63 };
+enum {
+	EXCLUSIVE_BIT = 56,
+	GUARD_BIT = 58,
+	SWAPPED_BIT = 62,
+	FILE_BIT = 61,
+	PRESENT_OR_SWAPPED_SHIFT = 62,
+	PRESENT_BIT = 63
+};
 
 int pagemap_open(pid_t tid)
 {
@@ -27,7 +34,8 @@ void pagemap_committed(int pagemap, size_t page_bytes, struct span range, span_v
 		if (got < (ssize_t)sizeof *entries)
 			return;
 		for (size_t i = 0; i < (size_t)got / sizeof *entries; i++, page++) {
-			if (!(entries[i] >> PRESENT_OR_SWAPPED_SHIFT))
+			/* The kernel shows a guard as swapped. */
+			if (!(entries[i] >> PRESENT_OR_SWAPPED_SHIFT) || entries[i] >> GUARD_BIT & 1)
 				continue;
 			struct span part = { MAX(page * page_bytes, range.start),
 					     MIN((page + 1) * page_bytes, range.end) };
@@ -37,6 +45,13 @@ void pagemap_committed(int pagemap, size_t page_bytes, struct span range, span_v
 				vec_push(parts, part);
 		}
 	}
+}
+
+bool pagemap_is_guard(int pagemap, uint64_t page, bool may_be_swapped)
+{
+	uint64_t entry;
+	return pread(pagemap, &entry, sizeof entry, (off_t)(page * sizeof entry)) == sizeof entry &&
+	       (entry >> GUARD_BIT & 1 || (!may_be_swapped && entry >> SWAPPED_BIT & 1));
 }
 
 bool pagemap_any_copy_on_write(int pagemap, size_t page_bytes, struct span range)

@@ -12,6 +12,12 @@ int pagemap_open(pid_t tid);
 void pagemap_committed(int pagemap, size_t page_bytes, struct span range, span_vec *parts);
 
 /*
+ * Has MADV_GUARD_INSTALL made the page with this number a guard? The first kernels that can do so show it
+ * only as swapped.
+ */
+bool pagemap_is_guard(int pagemap, uint64_t page, bool may_be_swapped);
+
+/*
  * Is any of its pages one that the process shares until it writes there, as after a fork? Looks at no more
  * than PAGEMAP_SHARING_PAGES.
  */

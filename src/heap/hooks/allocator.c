@@ -76,7 +76,11 @@ static void find_real(struct allocator *allocator, const link_vec *links)
 	if (homes[HOOK_MALLOC])
 		allocator->anchors[1] = *homes[HOOK_MALLOC];
 	allocator->home = allocator->anchors[1].module;
-	/* Another module's operator new calls malloc, and would be counted twice. */
+	/* Another module's operator new calls malloc, and would be counted twice. But jemalloc leaves
+	 * pvalloc to glibc, which serves it from a heap of its own. */
+	if (homes[HOOK_PVALLOC] &&
+	    imports_of(&allocator->linker.imports, homes[HOOK_PVALLOC]->module)->defines[HOOK_MALLOC].address)
+		homes[HOOK_PVALLOC] = homes[HOOK_MALLOC];
 	for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
 		if (hook_is_allocators(hook) && homes[hook] != homes[HOOK_MALLOC])
 			allocator->real[hook] = (struct function_place){ 0 };

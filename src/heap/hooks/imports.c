@@ -23,6 +23,7 @@ static const char *const names[NAME_COUNT] = {
 	[HOOK_DELETE_ALIGNED_NOTHROW] = "_ZdlPvSt11align_val_tRKSt9nothrow_t",
 	[HOOK_DELETE_ARRAY_ALIGNED_NOTHROW] = "_ZdaPvSt11align_val_tRKSt9nothrow_t",
 	[HOOK_MUNMAP] = "munmap",
+	[HOOK_SHMDT] = "shmdt",
 	[HOOK_REALLOC] = "realloc",
 	[HOOK_RALLOCX] = "rallocx",
 	[HOOK_MREMAP] = "mremap",
@@ -30,6 +31,7 @@ static const char *const names[NAME_COUNT] = {
 	[HOOK_CALLOC] = "calloc",
 	[HOOK_MALLOCX] = "mallocx",
 	[HOOK_VALLOC] = "valloc",
+	[HOOK_PVALLOC] = "pvalloc",
 	[HOOK_MEMALIGN] = "memalign",
 	[HOOK_ALIGNED_ALLOC] = "aligned_alloc",
 	[HOOK_POSIX_MEMALIGN] = "posix_memalign",
@@ -42,6 +44,7 @@ static const char *const names[NAME_COUNT] = {
 	[HOOK_NEW_ALIGNED_NOTHROW] = "_ZnwmSt11align_val_tRKSt9nothrow_t",
 	[HOOK_NEW_ARRAY_ALIGNED_NOTHROW] = "_ZnamSt11align_val_tRKSt9nothrow_t",
 	[HOOK_MMAP] = "mmap",
+	[HOOK_SHMAT] = "shmat",
 	[NAME_MMAP64] = "mmap64",
 };
 

@@ -39,7 +39,8 @@ void import_cache_deinit(import_cache *cache);
 
 static inline bool hook_is_mapping(enum hook hook)
 {
-	return hook == HOOK_MMAP || hook == HOOK_MREMAP || hook == HOOK_MUNMAP;
+	return hook == HOOK_MMAP || hook == HOOK_MREMAP || hook == HOOK_MUNMAP || hook == HOOK_SHMAT ||
+	       hook == HOOK_SHMDT;
 }
 
 /* The others wrap system calls. */

@@ -31,6 +31,7 @@ enum hook {
 	HOOK_DELETE_ALIGNED_NOTHROW,
 	HOOK_DELETE_ARRAY_ALIGNED_NOTHROW,
 	HOOK_MUNMAP,
+	HOOK_SHMDT,
 	HOOK_REALLOC, /* these three release and allocate */
 	HOOK_RALLOCX,
 	HOOK_MREMAP,
@@ -38,6 +39,7 @@ enum hook {
 	HOOK_CALLOC,
 	HOOK_MALLOCX,
 	HOOK_VALLOC,
+	HOOK_PVALLOC,
 	HOOK_MEMALIGN,
 	HOOK_ALIGNED_ALLOC,
 	HOOK_POSIX_MEMALIGN,
@@ -50,6 +52,7 @@ enum hook {
 	HOOK_NEW_ALIGNED_NOTHROW,
 	HOOK_NEW_ARRAY_ALIGNED_NOTHROW,
 	HOOK_MMAP,
+	HOOK_SHMAT,
 	HOOK_COUNT,
 };
 
@@ -94,6 +97,15 @@ struct mailbox {
 	_Alignas(64) _Atomic uint32_t state;
 	struct mailbox_message message;
 };
+
+/*
+ * shmat and shmdt are given no size, and asking for it is a system call that a filter may forbid. So shmat
+ * is sampled as if it had this one, which biases nothing, and pidprof finds the real one in the maps.
+ */
+enum { SEGMENT_NOMINAL_BYTES = 1 << 20 };
+
+/* As an unmapping's size: all of the segment that shmat put at its address. */
+#define WHOLE_SEGMENT UINT64_MAX
 
 struct unmapping {
 	_Atomic uint64_t serial; /* its position + 1, once the rest is written */

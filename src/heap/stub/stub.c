@@ -278,6 +278,7 @@ ALLOCATOR(on_malloc, HOOK_MALLOC, a)
 ALLOCATOR(on_calloc, HOOK_CALLOC, a * b)
 ALLOCATOR(on_mallocx, HOOK_MALLOCX, a)
 ALLOCATOR(on_valloc, HOOK_VALLOC, a)
+ALLOCATOR(on_pvalloc, HOOK_PVALLOC, a)
 ALLOCATOR(on_memalign, HOOK_MEMALIGN, b)
 ALLOCATOR(on_aligned_alloc, HOOK_ALIGNED_ALLOC, b)
 ALLOCATOR(on_posix_memalign, HOOK_POSIX_MEMALIGN, c)
@@ -315,7 +316,7 @@ FAST void note_mapping(enum hook hook, word address, word size, const word *fram
 	word interval = !certain && counts_down(size) ? decide(size) : 0;
 	if (certain || interval)
 		post(hook, address, size, interval, frame);
-	else
+	else if (hook != HOOK_SHMAT)
 		note_unmapping(address, size); /* it may have replaced one that was sampled */
 }
 
@@ -340,6 +341,19 @@ static word on_mremap(word old, word old_size, word size, word flags, word wante
 	if (address <= (word)-ERRORS)
 		note_unmapping(old, old_size);
 	note_mapping(HOOK_MREMAP, address, size, FRAME);
+	return address;
+}
+
+static word on_shmdt(word address)
+{
+	note_unmapping(address, WHOLE_SEGMENT);
+	return call_real(HOOK_SHMDT, address, 0, 0);
+}
+
+static word on_shmat(word id, word wanted, word flags)
+{
+	word address = call_real(HOOK_SHMAT, id, wanted, flags);
+	note_mapping(HOOK_SHMAT, address, SEGMENT_NOMINAL_BYTES, FRAME);
 	return address;
 }
 
@@ -416,6 +430,7 @@ __attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT
 	[HOOK_DELETE_ALIGNED_NOTHROW] = on_delete_aligned_nothrow,
 	[HOOK_DELETE_ARRAY_ALIGNED_NOTHROW] = on_delete_array_aligned_nothrow,
 	[HOOK_MUNMAP] = on_munmap,
+	[HOOK_SHMDT] = on_shmdt,
 	[HOOK_REALLOC] = on_realloc,
 	[HOOK_RALLOCX] = on_rallocx,
 	[HOOK_MREMAP] = on_mremap,
@@ -423,6 +438,7 @@ __attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT
 	[HOOK_CALLOC] = on_calloc,
 	[HOOK_MALLOCX] = on_mallocx,
 	[HOOK_VALLOC] = on_valloc,
+	[HOOK_PVALLOC] = on_pvalloc,
 	[HOOK_MEMALIGN] = on_memalign,
 	[HOOK_ALIGNED_ALLOC] = on_aligned_alloc,
 	[HOOK_POSIX_MEMALIGN] = on_posix_memalign,
@@ -435,5 +451,6 @@ __attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT
 	[HOOK_NEW_ALIGNED_NOTHROW] = on_new_aligned_nothrow,
 	[HOOK_NEW_ARRAY_ALIGNED_NOTHROW] = on_new_array_aligned_nothrow,
 	[HOOK_MMAP] = on_mmap,
+	[HOOK_SHMAT] = on_shmat,
 	[HOOK_COUNT] = await_unload_lock,
 };
