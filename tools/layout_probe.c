@@ -292,6 +292,22 @@ static void print_values(void)
 #endif
 }
 
+static void print_tasks(void)
+{
+	FIELD(type_subclasses, PyTypeObject, tp_subclasses);
+	FIELD(function_code, PyFunctionObject, func_code);
+	FIELD(function_closure, PyFunctionObject, func_closure);
+	FIELD(method_function, PyMethodObject, im_func);
+	FIELD(method_self, PyMethodObject, im_self);
+#if V <= 310
+	FIELD(code_bytecode, PyCodeObject, co_code);
+	FIELD(generator_frame_object, PyGenObject, gi_frame);
+#else
+	VALUE(state_created, FRAME_CREATED);
+	VALUE(state_executing, FRAME_EXECUTING);
+#endif
+}
+
 static void print_debug_offsets(void)
 {
 #if V >= 313
@@ -337,6 +353,7 @@ int main(void)
 	print_strings();
 	print_objects();
 	print_values();
+	print_tasks();
 	print_debug_offsets();
 	puts("},");
 	return 0;

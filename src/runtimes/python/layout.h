@@ -45,6 +45,11 @@ struct layout {
 	int import_lock;      /* counted from interpreter_modules, since the target publishes only that */
 	int thread_join_lock; /* a weak reference to the lock that the thread releases as it ends */
 
+	int type_subclasses, function_code, function_closure, method_function, method_self;
+	int code_bytecode, generator_frame_object;
+	int state_created,
+		state_executing; /* values of generator_state; those between are for a suspended one */
+
 	/* From 3.13: which of the above the target publishes, and where in its _Py_DebugOffsets. */
 	struct {
 		uint16_t field, position;
