@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import build, need, order, pidprof, record, run, running, wait_until
+from support import Stacks, build, need, order, pidprof, record, run, running, wait_until
 from test_core import gcore
 from test_engines import need_perf_events
 
@@ -177,6 +177,22 @@ def test_the_collectors_work_stands_under_the_goroutine_that_does_it(go, engine)
     callers = {stack[stack.index("runtime.systemstack") - 1] for stack in stacks
                if any(name.startswith("runtime.gcBgMarkWorker.func") for name in stack[3:])}
     assert callers == {"[frames omitted]" if (go, engine) == (OLD, "perf") else "runtime.gcBgMarkWorker"}
+
+
+@both_versions
+def test_moving_a_stack_stands_under_the_function_that_outgrew_it(go):
+    with scene("grow", go) as target:
+        stacks = record(target.pid, "--engine", "ptrace")
+    moving = stacks.weight("runtime.copystack")
+    assert stacks.weight("runtime.goexit", "main.grow", "runtime.morestack", "runtime.copystack") > 0.9 * moving > 0
+
+
+def test_perf_events_say_when_they_lose_the_goroutine():
+    need_perf_events()
+    with scene("grow", NEW) as target:
+        pidprof("--engine", "perf", "-d", 0.3, "-r", 500, "-o", "p.stats", "-o", "p.folded", target.pid)
+    assert "back to their goroutines" in Path("p.stats").read_text()
+    assert {stack[0] for stack in Stacks.read("p.folded") if "runtime.copystack" in stack} == {"[truncated]"}
 
 
 @pytest.mark.parametrize("go, flags", [(OLD, []), (NEW, [STRIPPED, PIE])], ids=["with symbols", "1.26, stripped PIE"])

@@ -194,6 +194,9 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 	if (batch->met_too_deep_stack)
 		profile_add_note(profile, "some stacks are deeper than a perf event can copy; --engine "
 					  "ptrace gives them whole");
+	if (batch->met_lost_goroutine)
+		profile_add_note(profile, "perf events could not follow some of Go's stacks back to their "
+					  "goroutines; --engine ptrace gives them whole");
 	if (batch->met_ignored_children)
 		profile_add_note(profile, "a process ignores SIGCHLD, so the kernel keeps no account of its "
 					  "ended children; what they used between ticks is missing");

@@ -327,7 +327,12 @@ static size_t walk_inlined(const struct go_table *table, const struct go_functio
 			return 0;
 		index = parent;
 	}
-	calls[count++] = call_at(table, record, code_offset, function->name, function->start_line);
+	/* Code that was moved out of an inlined call may keep its file, which would split the function's row.
+	 */
+	struct go_call own = call_at(table, record, 0, function->name, function->start_line),
+		       here = call_at(table, record, code_offset, function->name, function->start_line);
+	own.line = here.file == own.file ? here.line : 0;
+	calls[count++] = own;
 	return count;
 }
 

@@ -72,9 +72,10 @@ static enum go_role role_on_own_stack(const struct go_function *function)
 {
 	if (is_runtime(function, "asyncPreempt") || is_runtime(function, "sigpanic"))
 		return GO_INTERRUPTS;
-	return is_runtime(function, "clone")     ? GO_STARTS_THREAD
-	       : is_runtime(function, "execute") ? GO_SCHEDULES
-						 : GO_ORDINARY;
+	if (is_runtime(function, "goschedImpl") || is_runtime(function, "preemptPark") ||
+	    is_runtime(function, "schedule"))
+		return GO_SCHEDULES;
+	return is_runtime(function, "clone") ? GO_STARTS_THREAD : GO_ORDINARY;
 }
 
 /*

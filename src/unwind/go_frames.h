@@ -18,7 +18,7 @@ enum go_role {
 	GO_ORDINARY,
 	GO_INTERRUPTS,    /* a signal handler faked the call, so the caller's PC is no return address */
 	GO_STARTS_THREAD, /* it has no caller in the new thread */
-	GO_SCHEDULES,     /* it is giving the thread another goroutine */
+	GO_SCHEDULES,     /* it puts the goroutine aside, and finds the thread another */
 	/* These have moved to the thread's system stack; see goroutine_step.h. */
 	GO_ON_SYSTEM_STACK, /* the rule holds for the SP that the goroutine has saved */
 	GO_GROWS_STACK,     /* the goroutine has saved the caller's registers */

@@ -23,9 +23,8 @@ enum goroutine_step goroutine_step(struct cursor *cursor, bool scheduling)
 	enum go_role role = cursor_go_role(cursor);
 	if (role < GO_ON_SYSTEM_STACK || (role == GO_CALLS_VDSO && vdso_caller_is_near(cursor)))
 		return GOROUTINE_STEP_NOT_NEEDED;
-	/* A goroutine is also preempted through morestack, and a chain cannot tell when it has been. */
-	if (role == GO_GROWS_STACK &&
-	    (scheduling || goroutine->presence == GOROUTINE_ABSENT || cursor->stack->chain.returns))
+	/* A goroutine is also preempted through morestack. */
+	if (role == GO_GROWS_STACK && (scheduling || goroutine->presence == GOROUTINE_ABSENT))
 		return GOROUTINE_STEP_AT_ROOT;
 	if (goroutine->presence != GOROUTINE_COPIED)
 		return GOROUTINE_STEP_FAILED;

@@ -45,7 +45,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 
 	scoped(image_deinit) struct image image = { 0 };
 	memcpy(image.first_page, file->pages[0], sizeof image.first_page);
-	EXPECT(image_parse(&image));
+	EXPECT(image_parse(&image, NULL, NULL));
 	elf_version(EV_CURRENT);
 	Elf *elf = elf_memory((char *)file->pages, sizeof file->pages);
 	struct go_table table;

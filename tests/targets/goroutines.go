@@ -66,6 +66,23 @@ func allocate() {
 	}
 }
 
+//go:noinline
+func grow(depth int) int {
+	var room [100]int
+	if depth > 0 {
+		room[sink] = grow(depth - 1)
+	}
+	return room[sink]
+}
+
+// Each new goroutine starts with a small stack, which the runtime must move several times.
+func growStacks() {
+	started.Done()
+	for done := make(chan int); ; <-done {
+		go func() { done <- grow(60) }()
+	}
+}
+
 // The two paths have frames of one size, so a stack that is mixed from both would still unwind.
 //
 //go:noinline
@@ -115,6 +132,8 @@ func main() {
 		start(3, compute)
 	case "allocate":
 		start(4, allocate)
+	case "grow":
+		start(1, growStacks)
 	case "alternate":
 		for i := 0; i < 2; i++ {
 			pipe := make(chan int)

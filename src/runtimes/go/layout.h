@@ -7,7 +7,7 @@
 
 #include "space/space.h"
 
-enum { GO_STRUCT_LIMIT_BYTES = 1024, GO_VARIABLE_LIMIT = 64 };
+enum { GO_STRUCT_LIMIT_BYTES = 4096, GO_VARIABLE_LIMIT = 64 };
 
 /* The addresses of the variables that some function names. */
 struct go_variables {

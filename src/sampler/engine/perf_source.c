@@ -190,6 +190,7 @@ static void take_sample(struct perf_source *source, struct batch *batch, struct 
 	if (source->wanted_stack_bytes > source->events.options.stack_bytes ||
 	    (source->met_go && !source->events.options.user_frames))
 		return;
+	batch->met_lost_goroutine |= walker->native.end == UNWIND_NEEDS_GOROUTINE;
 	batch->met_too_deep_stack |= walker->native.end == UNWIND_LEFT_COPY &&
 				     record->stack_bytes >= PERF_MOST_STACK_BYTES - MIN_PAGE_BYTES;
 	uint32_t stack = table_intern(&batch->stacks, walker->raw.items,
