@@ -287,10 +287,13 @@ libpidprof_a_SOURCES = \
 	src/symbols/debug_info.c src/symbols/debug_info.h \
 	src/symbols/demangle.c src/symbols/demangle.h \
 	src/symbols/die_name.c src/symbols/die_name.h \
+	src/symbols/dwarf_package.c src/symbols/dwarf_package.h \
 	src/symbols/go_names.c src/symbols/go_names.h \
 	src/symbols/method_names.c src/symbols/method_names.h \
 	src/symbols/perf_map.c src/symbols/perf_map.h \
 	src/symbols/source_frame.h \
+	src/symbols/split_ranges.c src/symbols/split_ranges.h \
+	src/symbols/split_unit.c src/symbols/split_unit.h \
 	src/symbols/symbolizer.c src/symbols/symbolizer.h \
 	src/symbols/symtab.c src/symbols/symtab.h \
 	src/unwind/cache.c src/unwind/cache.h \

@@ -1,12 +1,15 @@
 """Stacks and names of code that was moved, split, made at run time or run on a fiber."""
 
+import os
+import re
+import shutil
 import struct
 from pathlib import Path
 
 import pytest
 
-from support import build, record, running
-from test_stacks import CHAIN, assert_whole, stacks_in
+from support import TARGETS, build, need, pidprof, record, run, running
+from test_stacks import CHAIN, assert_whole, stacks_in, staying
 
 PAGE = 4096
 boost = pytest.mark.needs("Boost.Context")
@@ -51,6 +54,60 @@ def test_program_headers_that_a_library_does_not_load():
     program = build(Path("empty.c").absolute(), library)
     move_program_headers(library, loaded=False)
     assert_whole(stacks_in(program), CHAIN)
+
+
+def build_split(compiler="gcc", *flags):
+    """In two units, so that the one that runs is first in no section. The pieces stay in objects/."""
+    Path("objects").mkdir(exist_ok=True)
+    Path("first.c").write_text("int unused(int n) { for (int i = n; i; i--) n *= n + i; return n; }")
+    for source in Path("first.c"), TARGETS / "chain.c":
+        run(need(compiler), "-O2", "-g", "-gsplit-dwarf", *flags, "-c", source, "-o", f"objects/{source.stem}.o")
+    run("gcc", "objects/first.o", "objects/chain.o", "-o", "chain")
+    return Path("chain").absolute()
+
+
+def dump_of(program):
+    with staying(program) as target:
+        done = pidprof("dump", target.pid)
+    return done.stdout + done.stderr
+
+
+def assert_inlined_call_has_its_lines(program):
+    lines = [line.partition("/* line of ")[2][:-3] for line in (TARGETS / "chain.c").read_text().splitlines()]
+    text = dump_of(program)
+    assert re.search(rf"folded_in +chain +\S*chain.c:{lines.index('folded_in') + 1} +\(inlined\)\n"
+                     rf".*outer +chain +\S*chain.c:{lines.index('outer') + 1}\n", text), text
+    assert "split DWARF" not in text
+
+
+@pytest.mark.parametrize("options", ["gcc -gdwarf-4", "gcc -gdwarf-5", "gcc -gz", "clang -gdwarf-4", "clang -gdwarf-5",
+                                     "clang -gsplit-dwarf=single", "clang -fsplit-dwarf-inlining"])
+def test_split_dwarf(options):
+    assert_inlined_call_has_its_lines(build_split(*options.split()))
+
+
+@pytest.mark.parametrize("compiler, flag, packer", [("gcc", "-gdwarf-4", "dwp"), ("clang", "-gdwarf-5", "llvm-dwp")])
+def test_split_dwarf_in_a_package(compiler, flag, packer):
+    program = build_split(compiler, flag)
+    run(need(packer), "objects/first.dwo", "objects/chain.dwo", "-o", "chain.dwp")
+    shutil.rmtree("objects")
+    assert_inlined_call_has_its_lines(program)
+
+
+def test_split_dwarf_that_was_moved_with_its_program():
+    program = build_split()
+    os.rename("objects/chain.dwo", "chain.dwo")
+    assert_inlined_call_has_its_lines(program)
+
+
+@pytest.mark.parametrize("make", [os.mkfifo, lambda path: shutil.copy("objects/first.dwo", path)],
+                         ids=["a pipe", "another unit"])
+def test_split_dwarf_that_is_not_the_units_is_not_used(make):
+    program = build_split()
+    os.unlink("objects/chain.dwo")
+    make("objects/chain.dwo")
+    text = dump_of(program)
+    assert "outer" in text and "folded_in" not in text and "split DWARF of chain is missing" in text
 
 
 def boost_fiber():

@@ -32,6 +32,7 @@ PACKAGES = {
     "libc's symbols": "libc6-dbg",
     "libjemalloc": "libjemalloc2",
     "libpython": "python3-dev",
+    "llvm-dwp": "llvm",
     "mount": "mount",
     "musl-gcc": "musl-tools",
     "node": "nodejs",

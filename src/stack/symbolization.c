@@ -30,8 +30,22 @@ void symbolization_init(struct symbolization *symbolization, struct stack_symbol
 	symbolizer_begin_round(&symbolizer->native);
 }
 
+static void explain_gaps(struct symbolization *symbolization)
+{
+	const struct stack_symbolizer *symbolizer = symbolization->symbolizer;
+	for (uint32_t id = 0; id < symbolization->mappings.count; id++) {
+		const struct module *module = symbolization->mappings.items[id] == NO_MAPPING
+						      ? NULL
+						      : symbolizer->modules->items[id];
+		scoped_free char *note = module ? symbolizer_explain_gaps(&symbolizer->native, module) : NULL;
+		if (note)
+			profile_add_note(symbolization->profile, "%s", note);
+	}
+}
+
 void symbolization_deinit(struct symbolization *symbolization)
 {
+	explain_gaps(symbolization);
 	for (enum shortage shortage = 0; shortage < SHORTAGE_COUNT; shortage++)
 		if (shortage_note(shortage))
 			profile_add_note(symbolization->profile, "%s", shortage_note(shortage));

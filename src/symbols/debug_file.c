@@ -138,6 +138,18 @@ struct elf_file debug_file_find_shared(const struct module *module, Dwarf *dwarf
 	return file;
 }
 
+struct elf_file debug_file_find_package(const struct module *module)
+{
+	const char *const prefixes[] = { "", DEBUG_DIRECTORY };
+	struct elf_file file = { 0 };
+	for (size_t i = 0; !file.elf && i < COUNT_OF(prefixes); i++) {
+		scoped_free char *path = text_format("%s%s.dwp", prefixes[i], module->path);
+		int fd = file_open_regular(module->root->fd, path);
+		file = elf_file_open(fd >= 0 ? fd : file_open_regular(AT_FDCWD, path));
+	}
+	return file;
+}
+
 static bool unpack(const Elf_Data *packed, int fd)
 {
 	scoped(lzma_end) lzma_stream stream = LZMA_STREAM_INIT;

@@ -10,5 +10,8 @@ struct elf_file debug_file_find(const struct module *module, Elf *elf, bool use_
 /* The file that dwz moved shared parts of `dwarf` to. */
 struct elf_file debug_file_find_shared(const struct module *module, Dwarf *dwarf, bool use_debuginfod);
 
+/* The module's .dwp file. Nothing ties it to a module but the id of each unit in it. */
+struct elf_file debug_file_find_package(const struct module *module);
+
 /* MiniDebugInfo: a symbol table compressed into the module itself. */
 struct elf_file debug_file_unpack_mini(Elf *elf);

@@ -3,6 +3,7 @@
 
 #include "symbols/die_name.h"
 #include "symbols/source_frame.h"
+#include "symbols/split_unit.h"
 
 #include <elfutils/libdw.h>
 
@@ -17,12 +18,13 @@ struct debug_info {
 	Dwarf *dwarf;
 	bool indexed;
 	die_ranges units;
-	struct table functions; /* a unit's offset -> die_ranges */
+	struct table read_units; /* a unit's offset -> struct unit */
+	struct split_files split;
 	struct die_names names;
 };
 
 /* Takes over `dwarf`, which may be NULL. */
-void debug_info_init(struct debug_info *info, Dwarf *dwarf);
+void debug_info_init(struct debug_info *info, const struct module *module, Dwarf *dwarf);
 void debug_info_deinit(struct debug_info *info);
 
 /* Adds nothing if the address is not described. A frame's name may be NULL. */

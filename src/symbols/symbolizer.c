@@ -79,7 +79,7 @@ static void load(struct module_names *names, const struct module *module, bool u
 		symtab_add_python_methods(&names->symtab, module);
 	go_table_init(&names->go, elf, &module->image);
 	symtab_sort(&names->symtab);
-	debug_info_init(&names->info, open_dwarf(names, module, use_debuginfod));
+	debug_info_init(&names->info, module, open_dwarf(names, module, use_debuginfod));
 	names->most_files = MAX(names->most_files, count_files(names));
 }
 
@@ -188,7 +188,7 @@ static void describe(struct module_names *names, const struct module *module, ui
 static bool is_torn(const struct module_names *names)
 {
 	return elf_file_is_torn(&names->own) || elf_file_is_torn(&names->debug) ||
-	       elf_file_is_torn(&names->shared);
+	       elf_file_is_torn(&names->shared) || elf_file_is_torn(&names->info.split.package.file);
 }
 
 bool symbolizer_describe(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
@@ -213,6 +213,19 @@ bool symbolizer_describe(struct symbolizer *symbolizer, const struct module *mod
 	}
 	name_by_offset(module, address, frames);
 	return false;
+}
+
+char *symbolizer_explain_gaps(const struct symbolizer *symbolizer, const struct module *module)
+{
+	const struct module_names *names =
+		module->id < symbolizer->modules.count ? symbolizer->modules.items[module->id] : NULL;
+	if (!names || !names->loaded || !names->info.split.any_missing)
+		return NULL;
+	const char *name = path_base(module->path);
+	return text_format(
+		"some of the split DWARF of %s is missing or from another build, so inlined functions are "
+		"not shown; put its .dwo files or %s.dwp beside it",
+		name, name);
 }
 
 char *symbolizer_name_variable(struct symbolizer *symbolizer, const struct module *module, uint64_t address,

@@ -27,6 +27,10 @@ static inline void symbolizer_begin_round(struct symbolizer *symbolizer)
 bool symbolizer_describe(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
 			 source_frames *frames);
 
+/* A note, to be freed, on names that the module lacked in this round and that the user could supply; or NULL.
+ */
+char *symbolizer_explain_gaps(const struct symbolizer *symbolizer, const struct module *module);
+
 /* The variable that covers an address, to be freed, or NULL. `offset` is the address's within it. */
 char *symbolizer_name_variable(struct symbolizer *symbolizer, const struct module *module, uint64_t address,
 			       uint64_t *offset);
