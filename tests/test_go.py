@@ -2,13 +2,14 @@
 
 import collections
 import json
+import os
 import re
 import time
 from pathlib import Path
 
 import pytest
 
-from support import Stacks, build, need, order, pidprof, record, run, running, wait_until
+from support import Stacks, build, need, order, pidprof, record, run, running, started, state, wait_until
 from test_core import gcore
 from test_engines import need_perf_events
 
@@ -57,22 +58,22 @@ def listed_by_go(target):
     order(target, "")
     listed = {}
     for text in Path("truth.txt").read_text().split("\n\n")[1:]:
-        number, state = re.match(r"goroutine (\d+) \[([^],]+)", text).groups()
+        number, reason = re.match(r"goroutine (\d+) \[([^],]+)", text).groups()
         frames = re.findall(r"^(\S+)\(.*\)\n\t(.+):(\d+)", text, re.MULTILINE)
-        listed[number] = state, [(name, file, int(line)) for name, file, line in frames if is_shown_by_go(name)]
+        listed[number] = reason, [(name, file, int(line)) for name, file, line in frames if is_shown_by_go(name)]
     return listed
 
 
 def assert_as_go_lists(found, listed):
     assert listed
     ours = {task["id"]: task for task in tasks(found)}
-    for number, (state, frames) in listed.items():
+    for number, (reason, frames) in listed.items():
         shown = [(frame["function"], frame["file"], frame["line"]) for frame in ours[number]["frames"]
                  if is_shown_by_go(frame["function"])]
         # Go 1.19 names that wrapper as it does any closure.
         if len(shown) == len(frames) + 1 and re.search(r"\.func\d+$", shown[-1][0]):
             shown.pop()
-        assert (ours[number]["state"], shown) == (state, frames)
+        assert (ours[number]["state"], shown) == (reason, frames)
         assert functions(ours[number])[-1] == "runtime.goexit"
 
 
@@ -118,8 +119,8 @@ def test_a_goroutine_that_moves_on_is_never_a_mix_of_two_moments(go):
         pidprof("--tasks", "-d", 1, "-r", 2000, "-o", "p.pb.gz", target.pid)
     paths = collections.defaultdict(set)
     for trace in run(need("go"), "tool", "pprof", "-traces", "p.pb.gz").stdout.split("-+-"):
-        if state := re.search(r"state: +(chan .*)", trace):
-            paths[state[1]].add(tuple(re.findall(r"main\.\w+(?:Inner|Outer)", trace)))
+        if label := re.search(r"state: +(chan .*)", trace):
+            paths[label[1]].add(tuple(re.findall(r"main\.\w+(?:Inner|Outer)", trace)))
     assert paths == {"chan send": {("main.sendInner", "main.sendOuter")},
                      "chan receive": {("main.receiveInner", "main.receiveOuter")}}
 
@@ -162,6 +163,14 @@ def test_an_unknown_runtime_gets_a_note(known, unknown, why):
         found = dump(target.pid)
     (note,) = found["notes"]
     assert "goroutines are not shown" in note and why in note and not found["processes"][0].get("tasks")
+
+
+def test_a_program_that_is_still_being_loaded_gets_no_such_note():
+    os.mkfifo("never.so")
+    with started(build("calls_c.go", STRIPPED, PIE, compiler=NEW), env={"LD_PRELOAD": "./never.so"}) as target:
+        wait_until(lambda: state(target.pid) == "S", "the dynamic linker to wait for the library")
+        found = dump(target.pid)
+    assert not found["notes"] and not found["processes"][0].get("tasks")
 
 
 @both_versions

@@ -104,6 +104,7 @@ static bool adopt(struct go_table *table, const struct module_data *data)
 	    header.function_count > MIN(functions.size / offsetof(struct range, end), UINT32_MAX))
 		return false;
 	table->since_1_20 = header.magic == GO_1_20_MAGIC;
+	table->header = data->header;
 	table->text = data->text;
 	table->function_count = (uint32_t)header.function_count;
 	table->functions = functions;
@@ -117,12 +118,14 @@ static bool adopt(struct go_table *table, const struct module_data *data)
 }
 
 /* No symbol is left to say where moduledata is, but it agrees with the header that it points to. */
-static bool search(struct go_table *table, struct go_bytes section)
+static bool search(struct go_table *table, struct go_bytes section, uint64_t address)
 {
 	struct module_data data;
-	for (size_t at = 0; take(section, at, &data, sizeof data); at += sizeof(uint64_t))
+	for (size_t at = 0; take(section, at, &data, sizeof data); at += sizeof(uint64_t)) {
+		table->module_data = address + at;
 		if (adopt(table, &data))
 			return true;
+	}
 	return false;
 }
 
@@ -140,7 +143,7 @@ static bool search_relocated(struct go_table *table, Elf *elf, struct go_bytes s
 		if (!ELF64_R_SYM(entry.r_info) &&
 		    entry.r_offset - address <= section.size - sizeof entry.r_addend)
 			memcpy(copy + (entry.r_offset - address), &entry.r_addend, sizeof entry.r_addend);
-	return search(table, (struct go_bytes){ copy, section.size });
+	return search(table, (struct go_bytes){ copy, section.size }, address);
 }
 
 /* moduledata has had a section of its own since Go 1.26. */
@@ -162,7 +165,8 @@ bool go_table_init(struct go_table *table, Elf *elf, const struct image *image)
 	if (find_data_section(elf, &header) &&
 	    (table->file.at = (const uint8_t *)elf_rawfile(elf, &table->file.size))) {
 		struct go_bytes section = bytes_at(table, header.sh_addr, header.sh_size);
-		if (search(table, section) || search_relocated(table, elf, section, header.sh_addr))
+		if (search(table, section, header.sh_addr) ||
+		    search_relocated(table, elf, section, header.sh_addr))
 			return true;
 	}
 	*table = (struct go_table){ 0 };

@@ -18,7 +18,8 @@ struct go_table {
 	const struct image *image;
 	struct go_bytes file;
 	bool since_1_20;
-	uint64_t text; /* where Go's code starts, which with cgo is not where .text does */
+	uint64_t header, module_data; /* the second starts with a pointer to the first */
+	uint64_t text;                /* where Go's code starts, which with cgo is not where .text does */
 	uint32_t function_count;
 	struct go_bytes names, units, files, values, functions, function_data;
 };

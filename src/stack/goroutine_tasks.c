@@ -69,7 +69,7 @@ void goroutine_tasks_read(struct stack_process *process, struct task_list *list)
 {
 	struct go_process *go = &process->go;
 	if (!go_process_update(go, &process->space)) {
-		if (go->is_go) {
+		if (go->is_go && !go->is_loading) {
 			scoped_free char *note =
 				text_format("a Go program's goroutines are not shown: %s", go->refusal.text);
 			task_list_note(list, note);

@@ -169,13 +169,24 @@ static uint64_t find_wait_reasons(const struct search *search)
 	return 0;
 }
 
+/* The dynamic linker goes by address, and the module data lies after the types. */
+static bool is_relocated(const struct search *search)
+{
+	uint64_t header;
+	return space_read(search->space, search->bias + search->table.module_data, &header, sizeof header) &&
+	       header == search->bias + search->table.header;
+}
+
 bool go_layout_find(struct go_layout *layout, const struct space *space, const struct region *home,
-		    struct error *err)
+		    bool *is_loading, struct error *err)
 {
 	scoped(elf_file_close) struct elf_file file = elf_file_open(module_open_file(home->module));
 	struct search search = { .space = space, .bias = home->bias };
 	if (!go_table_init(&search.table, file.elf, &home->module->image))
 		return fail(err, "its table of functions is not in a form that Go 1.18 to 1.26 write");
+	*is_loading = !space->backend->is_core && !is_relocated(&search);
+	if (*is_loading)
+		return fail(err, "it is still being loaded");
 	if (!find_structures(layout, &search))
 		return fail(err, "its runtime's structures are not laid out in a known way");
 	layout->goroutines = find_goroutines(&search);

@@ -29,9 +29,9 @@ struct go_layout {
 	struct go_variables thread_lists; /* allm is one of these */
 };
 
-/* `home` is a region of a Go module. */
+/* `home` is a region of a Go module. It sets `is_loading` if it fails only because it is too early. */
 must_check bool go_layout_find(struct go_layout *layout, const struct space *space, const struct region *home,
-			       struct error *err);
+			       bool *is_loading, struct error *err);
 
 /* A string of an array of them. False unless it is printable, and fits with a NUL. */
 must_check bool go_read_string(const struct space *space, uint64_t array, size_t index, char *text,

@@ -46,14 +46,14 @@ static void try_region(struct go_process *process, const struct space *space, co
 	if (process->is_readable || !is_go(region->module))
 		return;
 	process->is_go = true;
-	process->is_readable = go_layout_find(&process->layout, space, region, &process->refusal);
+	process->is_readable =
+		go_layout_find(&process->layout, space, region, &process->is_loading, &process->refusal);
 	process->home_serial = region->module->serial;
 	process->home_bias = region->bias;
 }
 
 bool go_process_update(struct go_process *process, const struct space *space)
 {
-	/* The types of a module that is just being loaded make no sense until it has been relocated. */
 	bool retry = process->is_go && !process->is_readable && clock_now() >= process->retry_due_ns;
 	if (process->searched_version == space->version + 1 && !retry)
 		return process->is_readable;
@@ -66,7 +66,7 @@ bool go_process_update(struct go_process *process, const struct space *space)
 		vec_each (region, &space->regions)
 			if (!region->module->is_program)
 				try_region(process, space, region);
-		process->retry_due_ns = clock_now() + SECOND;
+		process->retry_due_ns = clock_now() + (process->is_loading ? 10 * MILLISECOND : SECOND);
 	}
 	process->searched_version = space->version + 1;
 	return process->is_readable;

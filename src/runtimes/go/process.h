@@ -14,6 +14,7 @@ enum { GO_WAIT_REASON_BYTES = 48 };
 /* Start it zeroed. */
 struct go_process {
 	bool is_go, is_readable;
+	bool is_loading;      /* so it has no goroutines yet */
 	struct error refusal; /* why it is Go but not readable */
 	struct go_layout layout;
 	uint64_t searched_version; /* of the address space, plus 1 */
