@@ -204,6 +204,19 @@ libpidprof_a_SOURCES = \
 	src/runtimes/python/stacks.c src/runtimes/python/stacks.h \
 	src/runtimes/python/states.c src/runtimes/python/states.h \
 	src/runtimes/python/str.c src/runtimes/python/str.h \
+	src/runtimes/python/tasks/awaiters.c src/runtimes/python/tasks/awaiters.h \
+	src/runtimes/python/tasks/awaits.c src/runtimes/python/tasks/awaits.h \
+	src/runtimes/python/tasks/decoder.c src/runtimes/python/tasks/decoder.h \
+	src/runtimes/python/tasks/event_loops.c src/runtimes/python/tasks/event_loops.h \
+	src/runtimes/python/tasks/futures.c src/runtimes/python/tasks/futures.h \
+	src/runtimes/python/tasks/greenlets.c src/runtimes/python/tasks/greenlets.h \
+	src/runtimes/python/tasks/instances.c src/runtimes/python/tasks/instances.h \
+	src/runtimes/python/tasks/listing.c src/runtimes/python/tasks/listing.h \
+	src/runtimes/python/tasks/registry.c src/runtimes/python/tasks/registry.h \
+	src/runtimes/python/tasks/roots.c src/runtimes/python/tasks/roots.h \
+	src/runtimes/python/tasks/running.c src/runtimes/python/tasks/running.h \
+	src/runtimes/python/tasks/task.c src/runtimes/python/tasks/task.h \
+	src/runtimes/python/tasks/watch.c src/runtimes/python/tasks/watch.h \
 	src/runtimes/python/threads.c src/runtimes/python/threads.h \
 	src/runtimes/python/types.c src/runtimes/python/types.h \
 	src/runtimes/python/variables.c src/runtimes/python/variables.h \
@@ -276,6 +289,7 @@ libpidprof_a_SOURCES = \
 	src/stack/goroutine_tasks.c src/stack/goroutine_tasks.h \
 	src/stack/identity.c src/stack/identity.h \
 	src/stack/interleave.c src/stack/interleave.h \
+	src/stack/python_tasks.c src/stack/python_tasks.h \
 	src/stack/raw_stack.c src/stack/raw_stack.h \
 	src/stack/symbolization.c src/stack/symbolization.h \
 	src/stack/task_list.c src/stack/task_list.h \

@@ -85,6 +85,7 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 		.one_instant = options->sampling.one_instant,
 		.stop_all = options->sampling.stop_all,
 		.reads_locals = options->dump.locals,
+		.reads_awaiters = options->sampling.tasks,
 		.subprocesses = target->subprocesses,
 		.own_child = capture->child,
 	};

@@ -11,6 +11,9 @@ int pagemap_open(pid_t tid);
 /* Appends the parts of `range` that lie on such pages. */
 void pagemap_committed(int pagemap, size_t page_bytes, struct span range, span_vec *parts);
 
+/* The same, but without those in swap, whose size it returns. */
+uint64_t pagemap_resident(int pagemap, size_t page_bytes, struct span range, span_vec *parts);
+
 /*
  * Has MADV_GUARD_INSTALL made the page with this number a guard? The first kernels that can do so show it
  * only as swapped.

@@ -66,6 +66,7 @@ struct sampler *sampler_create(struct process process, struct modules *modules, 
 	sampler->context.stop_all = options->stop_all;
 	process_tree_init(&sampler->tree, process, modules, sink, options->subprocesses, options->own_child);
 	sampler->tree.walker.reads_locals = options->reads_locals;
+	sampler->tree.walker.reads_awaiters = options->reads_awaiters;
 	return sampler;
 }
 

@@ -13,9 +13,10 @@ struct sampler_options {
 	int64_t duration_ns; /* or NEVER */
 	enum engine engine;
 	bool stop_all, subprocesses, kernel_frames;
-	bool reads_locals; /* of Python frames, for the sink's note_capture */
-	bool one_instant;  /* for a snapshot */
-	bool own_child;    /* pidprof started the target */
+	bool reads_locals;   /* of Python frames, for the sink's note_capture */
+	bool reads_awaiters; /* see stack/walker.h */
+	bool one_instant;    /* for a snapshot */
+	bool own_child;      /* pidprof started the target */
 };
 
 struct sampler_progress {

@@ -48,6 +48,8 @@ struct space_backend {
 	 * pins one that is shared since a fork, it gives the process a copy of its own, for good.
 	 */
 	size_t (*read_bulk)(struct space_backend *self, uint64_t address, void *to, size_t size);
+	/* As list_committed, but leaves out what is in swap and returns its size. NULL if nothing ever is. */
+	uint64_t (*list_resident)(struct space_backend *self, struct span range, span_vec *parts);
 };
 
 static inline size_t backend_read_some(struct space_backend *backend, uint64_t address, void *to, size_t size)

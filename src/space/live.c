@@ -94,6 +94,15 @@ static bool list_committed(struct space_backend *self, struct span range, span_v
 	return true;
 }
 
+static uint64_t list_resident(struct space_backend *self, struct span range, span_vec *parts)
+{
+	struct live *live = live_of(self);
+	if (open_pagemap(live))
+		return pagemap_resident(live->pagemap, self->page_bytes, range, parts);
+	vec_push(parts, range);
+	return 0;
+}
+
 static struct root *open_root(struct space_backend *self)
 {
 	return root_open(live_of(self)->tid);
@@ -170,6 +179,7 @@ struct space space_of_process(const struct process *process, struct modules *mod
 		destroy,
 		.is_core = false,
 		.read_bulk = read_bulk,
+		.list_resident = list_resident,
 	};
 	live->process = process;
 	live->tid = process->pid;

@@ -81,6 +81,14 @@ static inline bool space_list_committed(const struct space *space, struct span r
 	return space->backend->list_committed(space->backend, range, parts);
 }
 
+static inline uint64_t space_list_resident(const struct space *space, struct span range, span_vec *parts)
+{
+	if (space->backend->list_resident)
+		return space->backend->list_resident(space->backend, range, parts);
+	vec_push(parts, range);
+	return 0;
+}
+
 /* Modules */
 
 /* Reads the maps again and opens new modules. Keeps what it had if the process is gone. */

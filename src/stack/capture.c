@@ -1,6 +1,7 @@
 #include "stack/capture.h"
 
 #include "base/clock.h"
+#include "runtimes/python/tasks/running.h"
 #include "stack/go_capture.h"
 #include "stack/interleave.h"
 #include "stack/raw_stack.h"
@@ -9,6 +10,7 @@ void stack_capture_deinit(struct stack_capture *capture)
 {
 	stack_copy_deinit(&capture->stack);
 	vec_deinit(&capture->python.frames);
+	vec_deinit(&capture->python.awaiters);
 	python_locals_deinit(&capture->locals);
 	vec_deinit(&capture->kernel);
 }
@@ -38,6 +40,8 @@ void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 	stack_copy_take(&capture->stack, space, spans);
 	go_capture_copy(&thread->process->go, capture->registers.value[REGISTER_SP], &capture->stack);
 	python_stack_take(python_subject_of(thread), resting_thread_of(capture), call, &capture->python);
+	if (thread->process->walker->reads_awaiters)
+		running_task_take(thread->process->event_loops, python_subject_of(thread), &capture->python);
 	if (thread->process->walker->reads_locals)
 		python_locals_take(python_subject_of(thread), &capture->python, &capture->locals);
 }
@@ -121,6 +125,10 @@ static bool join_python(struct stack_capture *capture)
 	interleave(&walker->native, python, build, &walker->pythons.store, &walker->raw);
 	add_kernel_frames(capture, &walker->raw);
 	python_thread_refresh_name(subject);
+	if (walker->reads_awaiters && build) {
+		newly_found |= !process->event_loops;
+		event_loops_refresh(&process->event_loops, subject);
+	}
 	subject.thread->search = !python->frames.count && !python->searched && evals;
 	/* A thread that is stopped again and again may never get the CPU to finish linking its frame. */
 	bool newly_broken = python->broken && !subject.thread->was_broken;

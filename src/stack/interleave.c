@@ -24,6 +24,7 @@ struct merger {
 	struct code_store *store;
 	word_vec *raw;
 	size_t frames_left, evals_to_skip;
+	const struct python_stack *python; /* NULL for frames of no thread */
 };
 
 static void emit_python(struct merger *merger)
@@ -35,6 +36,13 @@ static void emit_python(struct merger *merger)
 		return;
 	}
 	const struct python_frame *frame = &merger->frames->items[index];
+	const struct python_stack *python = merger->python;
+	if (python && python->awaiters.count && frame->address == python->task_frame) {
+		if (python->awaiters_omitted)
+			vec_push(merger->raw, raw_marker(MARKER_OMITTED));
+		append_python_frames(merger->store, python->awaiters.items, python->awaiters.count,
+				     merger->raw);
+	}
 	const struct python_place *place = code_store_place(merger->store, frame->code, frame->position);
 	vec_push(merger->raw, place ? raw_python(place) : raw_marker(MARKER_OMITTED));
 }
@@ -75,7 +83,7 @@ void interleave(const struct native_stack *native, const struct python_stack *py
 		const struct build *build, struct code_store *store, word_vec *raw)
 {
 	struct merger merger = { native, &python->frames, build, store, raw, build ? python->frames.count : 0,
-				 0 };
+				 0,      python };
 	bool anchored = build && build->layout.version >= 310, whole = native->end == UNWIND_REACHED_ROOT;
 	bool awaits_collector = build && python->may_collect;
 	raw->count = 0;

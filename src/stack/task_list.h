@@ -4,8 +4,6 @@
 #include "runtimes/python/locals.h"
 #include "stack/raw_stack.h"
 
-enum { AWAITER_DEPTH_LIMIT = 32 };
-
 enum task_kind { TASK_ASYNCIO, TASK_TORNADO, TASK_GREENLET, TASK_GOROUTINE };
 
 /* Its texts are literals, or come from task_list_text. NULL is for one that is not known. */
@@ -14,7 +12,7 @@ struct task {
 	uint64_t id; /* a goroutine's number, or an object's address */
 	const char *name;
 	const char *state; /* one of a few, since profiles have a row for each: "ready", "chan receive" */
-	uint32_t stack;    /* from task_list_stack; it may be empty */
+	uint32_t stack;    /* from task_list_stack; it may be empty. See also the walker's reads_awaiters. */
 	/* Its stack is a thread's just now, so a profile has its time there and must not count it again. */
 	bool on_thread;
 	pid_t inner_tid; /* of that thread, in the target's PID namespace; or 0 */

@@ -34,6 +34,7 @@ void stack_process_deinit(struct stack_process *process)
 {
 	space_deinit(&process->space);
 	python_process_deinit(&process->python);
+	event_loops_destroy(process->event_loops);
 	go_process_deinit(&process->go);
 }
 

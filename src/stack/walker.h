@@ -4,7 +4,7 @@
 
 #include "proc/kernel_stack.h"
 #include "runtimes/go/process.h"
-#include "runtimes/python/stacks.h"
+#include "runtimes/python/tasks/event_loops.h"
 #include "stack/copy_plan.h"
 
 /* One for all processes, so that a library which they share is studied once. One thread uses it at a time. */
@@ -15,6 +15,7 @@ struct stack_walker {
 	struct kernel_names kernel;
 	struct table locks, files; /* that threads have waited for; see wait_object.h */
 	bool reads_locals;         /* of Python frames, which lengthens the pause */
+	bool reads_awaiters;       /* puts each Python task's frames under those of the tasks that await it */
 	/* The results of the latest stack_capture_unwind. */
 	struct native_stack native;
 	word_vec raw; /* see raw_stack.h */
@@ -24,7 +25,8 @@ struct stack_process {
 	struct stack_walker *walker;
 	struct space space;
 	struct python_process python;
-	struct go_process go;   /* sought only when it is needed */
+	struct event_loops *event_loops; /* NULL until tasks are asked for */
+	struct go_process go;            /* sought only when it is needed */
 	int64_t refresh_due_ns; /* the earliest that an unknown address may have the maps read again */
 };
 

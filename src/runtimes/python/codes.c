@@ -78,6 +78,16 @@ const struct python_place *code_store_place(struct code_store *store, const stru
 	return id == NO_ID ? NULL : table_key(&store->places, id);
 }
 
+const struct code *code_store_named(struct code_store *store, const char *name, const char *file)
+{
+	byte_vec *key = &store->scratch;
+	key->count = 0;
+	vec_extend(key, sizeof(struct code_header) + strlen(name) + strlen(file) + 2);
+	stpcpy(stpcpy((char *)key->items + sizeof(struct code_header), name) + 1, file);
+	uint32_t id = intern_if_room(store, &store->codes, key->items, key->count);
+	return id == NO_ID ? NULL : code_at(store, id, 0);
+}
+
 static bool append_names(struct reader *reader, uint64_t address, byte_vec *key)
 {
 	return string_append(reader, read_word(reader, address, reader->layout->code_name), key) &&

@@ -36,6 +36,9 @@ const struct python_place *code_store_copy_place(struct code_store *store, const
 const struct python_place *code_store_place(struct code_store *store, const struct code *code,
 					    int64_t position);
 
+/* For a frame that has no bytecode, and so no line. NULL once the store is full. */
+const struct code *code_store_named(struct code_store *store, const char *name, const char *file);
+
 /* What was last found at one address of one process. */
 struct code_slot {
 	const struct code *code;

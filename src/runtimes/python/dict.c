@@ -110,6 +110,13 @@ bool dict_next(struct dict_cursor *cursor, struct dict_item *item)
 	return false;
 }
 
+uint64_t dict_value_address(const struct dict_cursor *cursor)
+{
+	return (cursor->values ? cursor->values + cursor->next * WORD
+			       : cursor->entries + cursor->next * cursor->entry_size) -
+	       WORD;
+}
+
 uint64_t dict_find(struct dict_cursor cursor, const char *key)
 {
 	cursor.count = MIN(cursor.count, SEARCH_LIMIT);

@@ -24,6 +24,9 @@ struct dict_cursor attributes_open(struct reader *reader, uint64_t object, uint6
 
 must_check bool dict_next(struct dict_cursor *cursor, struct dict_item *item);
 
+/* Where the value of the item that dict_next last gave is kept. */
+uint64_t dict_value_address(const struct dict_cursor *cursor);
+
 /* The value for a string key, or 0. */
 uint64_t dict_find(struct dict_cursor cursor, const char *key);
 

@@ -29,6 +29,16 @@ static int64_t position_of(struct reader *reader, uint64_t frame, uint64_t code)
 	return (int64_t)(read_word(reader, frame, layout->frame_position) - start) / CODE_UNIT_BYTES;
 }
 
+struct python_frame frame_read(struct reader *reader, uint64_t address)
+{
+	const struct layout *layout = reader->layout;
+	uint64_t code = read_reference(reader, address, layout->frame_code);
+	return (struct python_frame){ address, code, position_of(reader, address, code),
+				      .in_generator = layout->frame_owner &&
+						      read_byte(reader, address, layout->frame_owner) ==
+							      layout->owner_generator };
+}
+
 /* To pass throw() on, 3.9 and 3.10 link a generator's frame without running it; 3.9 leaves out its caller. */
 static bool is_suspended(struct reader *reader, uint64_t frame)
 {
@@ -81,11 +91,7 @@ bool frames_walk(struct reader *reader, uint64_t thread_state, python_frames *fr
 		if (layout->owner_entry && owner >= layout->owner_entry) {
 			group = close_group(frames, group, frame);
 		} else {
-			uint64_t code = read_reference(reader, frame, layout->frame_code);
-			struct python_frame found = { frame, code, position_of(reader, frame, code),
-						      .in_generator = layout->frame_owner &&
-								      owner == layout->owner_generator };
-			vec_push(frames, found);
+			vec_push(frames, frame_read(reader, frame));
 		}
 		if (layout->frame_is_entry && read_byte(reader, frame, layout->frame_is_entry)) {
 			uint64_t outer = read_word(reader, cframe, layout->cframe_previous);

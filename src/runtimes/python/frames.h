@@ -18,6 +18,9 @@ struct python_frame {
 /* Innermost first. */
 typedef VEC(struct python_frame) python_frames;
 
+/* Its address, its code's, and its position. */
+struct python_frame frame_read(struct reader *reader, uint64_t address);
+
 /* False if the chain is broken, as it is for a few instructions whenever a frame is linked in or out. */
 must_check bool frames_walk(struct reader *reader, uint64_t thread_state, python_frames *frames);
 

@@ -47,26 +47,32 @@ static void take_frame(struct types *types, const struct python_frame *frame, in
 	}
 }
 
-void python_locals_take(struct python_subject subject, const struct python_stack *stack,
+void python_locals_read(struct pythons *pythons, struct types *types, const python_frames *frames,
 			python_locals *locals)
 {
-	struct pythons *pythons = subject.pythons;
 	python_locals_deinit(locals);
-	if (!stack->frames.count)
-		return;
 	int64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	int64_t deadline_ns = began_ns + MIN(THREAD_LIMIT_NS, TOTAL_LIMIT_NS - pythons->locals_ns);
-	scoped_vec page_plan once = { 0 };
-	scoped(types_deinit) struct types types;
-	types_init(&types,
-		   page_cache_begin(&pythons->cache, &subject.process->interpreter, subject.space, &once));
-	for (size_t i = 0; i < MIN(stack->frames.count, LOCALS_FRAME_LIMIT); i++) {
+	for (size_t i = 0; i < MIN(frames->count, LOCALS_FRAME_LIMIT); i++) {
 		/* One more frame has its names read, to show where the time ran out. */
 		bool is_last = !has_time(deadline_ns);
 		size_t before = locals->count;
-		take_frame(&types, &stack->frames.items[i], deadline_ns, locals);
+		take_frame(types, &frames->items[i], deadline_ns, locals);
 		if (is_last && locals->count > before)
 			break;
 	}
 	pythons->locals_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+}
+
+void python_locals_take(struct python_subject subject, const struct python_stack *stack,
+			python_locals *locals)
+{
+	python_locals_deinit(locals);
+	if (!stack->frames.count)
+		return;
+	scoped_vec page_plan once = { 0 };
+	scoped(types_deinit) struct types types;
+	types_init(&types, page_cache_begin(&subject.pythons->cache, &subject.process->interpreter,
+					    subject.space, &once));
+	python_locals_read(subject.pythons, &types, &stack->frames, locals);
 }

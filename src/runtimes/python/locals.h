@@ -2,6 +2,7 @@
 #pragma once
 
 #include "runtimes/python/stacks.h"
+#include "runtimes/python/types.h"
 
 enum { LOCALS_FRAME_LIMIT = 256 };
 
@@ -18,6 +19,10 @@ typedef VEC(struct python_local) python_locals;
 
 /* Replaces the list. Call it straight after python_stack_take. */
 void python_locals_take(struct python_subject subject, const struct python_stack *stack,
+			python_locals *locals);
+
+/* The same for any frames, through the reader that `types` has. */
+void python_locals_read(struct pythons *pythons, struct types *types, const python_frames *frames,
 			python_locals *locals);
 
 /* Replaces `to`. */

@@ -32,7 +32,8 @@ bool member_next(struct member_cursor *cursor, struct member *member)
 		cursor->next += sizeof found;
 		if ((found.type == OBJECT || found.type == OBJECT_OR_NULL) && found.offset >= HEADER_BYTES) {
 			*member = (struct member){
-				found.name, read_word(reader, cursor->object + (uint64_t)found.offset, 0)
+				found.name, read_word(reader, cursor->object + (uint64_t)found.offset, 0),
+				(int)found.offset
 			};
 			return true;
 		}

@@ -12,6 +12,7 @@ struct member_cursor {
 struct member {
 	uint64_t name;  /* the address of a C string */
 	uint64_t value; /* 0 if it is not set */
+	int offset;
 };
 
 struct member_cursor members_open(struct reader *reader, uint64_t type, uint64_t object);

@@ -18,16 +18,21 @@ static struct planned_page *page_at(page_plan *plan, uint64_t address)
 	return &plan->items[before];
 }
 
+static bool fetch(const struct page_cache *cache, uint64_t address, void *to, size_t size)
+{
+	return (cache->reads_in_bulk ? space_read_bulk : space_read_some)(cache->space, address, to, size) ==
+	       size;
+}
+
 static bool read_in_page(struct page_cache *cache, uint64_t address, void *to, size_t size)
 {
 	size_t from = address % MIN_PAGE_BYTES;
 	struct planned_page *page = page_at(cache->plan, address - from);
 	if (!page)
-		return space_read(cache->space, address, to, size);
+		return fetch(cache, address, to, size);
 	if (from < page->have_from || from + size > page->have_to) {
 		vec_reserve(&cache->bytes, cache->bytes.count + MIN_PAGE_BYTES);
-		if (!space_read(cache->space, page->address, cache->bytes.items + cache->bytes.count,
-				MIN_PAGE_BYTES))
+		if (!fetch(cache, page->address, cache->bytes.items + cache->bytes.count, MIN_PAGE_BYTES))
 			return false;
 		page->buffer_offset = (uint32_t)cache->bytes.count;
 		page->have_from = 0;

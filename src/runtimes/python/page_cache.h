@@ -21,6 +21,7 @@ struct page_cache {
 	struct reader reader;
 	const struct space *space;
 	page_plan *plan;
+	bool reads_in_bulk; /* for walks that touch many pages; see space/backend.h */
 	byte_vec bytes;
 	VEC(struct iovec) ranges;
 };

@@ -32,6 +32,13 @@ void python_process_deinit(struct python_process *process)
 	table_deinit(&process->names);
 }
 
+struct code_slot *python_process_code_slot(struct python_process *process, uint64_t address)
+{
+	if (table_count(&process->slots) > SLOT_LIMIT)
+		table_deinit(&process->slots);
+	return table_put(&process->slots, &address, sizeof address, NULL);
+}
+
 void python_process_forget_code(struct python_process *process)
 {
 	table_deinit(&process->slots);
@@ -41,6 +48,7 @@ void python_thread_deinit(struct python_thread *thread)
 {
 	vec_deinit(&thread->frame_pages);
 	vec_deinit(&thread->code_pages);
+	vec_deinit(&thread->task_pages);
 }
 
 bool python_process_update(struct pythons *pythons, struct python_process *process, const struct space *space)
@@ -93,14 +101,10 @@ static bool find_states(struct python_subject subject, const struct resting_thre
 
 static void identify_frames(struct python_subject subject, struct reader *reader, struct python_stack *stack)
 {
-	struct table *slots = &subject.process->slots;
 	int64_t now_ns = clock_now();
 	uint64_t walk = ++subject.pythons->walks;
-	if (table_count(slots) > SLOT_LIMIT)
-		table_deinit(slots);
 	vec_each (frame, &stack->frames) {
-		struct code_slot *slot =
-			table_put(slots, &frame->code_address, sizeof frame->code_address, NULL);
+		struct code_slot *slot = python_process_code_slot(subject.process, frame->code_address);
 		frame->unchecked = code_slot_is_settled(slot, now_ns);
 		frame->code = frame->unchecked ? slot->code
 					       : code_identify(&subject.pythons->store, slot, reader,
@@ -142,7 +146,7 @@ void python_stack_take(struct python_subject subject, struct resting_thread rest
 		       const struct system_call *call, struct python_stack *stack)
 {
 	struct python_thread *thread = subject.thread;
-	stack->frames.count = 0;
+	stack->frames.count = stack->awaiters.count = 0;
 	stack->broken = stack->may_collect = false;
 	stack->gil = GIL_UNRELATED;
 	if (!subject.process->interpreter.build)
@@ -210,8 +214,8 @@ void python_stack_confirm(struct python_subject subject, struct python_stack *st
 	size_t kept = 0;
 	vec_each (frame, &stack->frames) {
 		if (frame->unchecked && reader) {
-			struct code_slot *slot = table_put(&subject.process->slots, &frame->code_address,
-							   sizeof frame->code_address, NULL);
+			struct code_slot *slot =
+				python_process_code_slot(subject.process, frame->code_address);
 			if (code_identify(&subject.pythons->store, slot, reader, frame->code_address, walk) !=
 			    frame->code)
 				frame->code = NULL;

@@ -33,7 +33,7 @@ struct python_thread {
 	pid_t inner_id;
 	bool search;     /* for its state, at the next sample */
 	bool was_broken; /* its last stack */
-	page_plan frame_pages, code_pages;
+	page_plan frame_pages, code_pages, task_pages;
 	char name[NAME_BYTES];
 };
 
@@ -42,6 +42,11 @@ struct python_stack {
 	bool broken, searched;
 	bool may_collect; /* some thread of its interpreter is collecting garbage */
 	enum gil gil;
+	/* If they are asked for: the frames of the tasks that await the one whose outermost frame is
+	 * `task_frame`. */
+	python_frames awaiters;
+	uint64_t task_frame;
+	bool awaiters_omitted;
 };
 
 /* One thread of one process. */
@@ -58,6 +63,8 @@ void pythons_deinit(struct pythons *pythons);
 void python_process_init(struct python_process *process);
 void python_process_deinit(struct python_process *process);
 void python_thread_deinit(struct python_thread *thread);
+
+struct code_slot *python_process_code_slot(struct python_process *process, uint64_t address);
 
 /* Call when the code store has been replaced. */
 void python_process_forget_code(struct python_process *process);

@@ -27,34 +27,14 @@ void task_counts_deinit(struct task_counts *counts)
 	task_counts_init(counts);
 }
 
-/* The task and those above it, by each one's first awaiter. Tasks that wait for each other form a cycle. */
-static size_t find_ancestry(const struct task_list *list, const struct task *task, const struct task **chain)
+static uint32_t stack_under_root(struct task_counts *counts, const struct task_list *list,
+				 const struct task *task, word_vec *raw)
 {
-	for (size_t count = 0;; task = &list->tasks.items[*task->awaiters.items]) {
-		for (size_t i = 0; i < count; i++)
-			if (chain[i] == task)
-				return count;
-		chain[count++] = task;
-		if (!task->awaiters.count || count == AWAITER_DEPTH_LIMIT)
-			return count;
-	}
-}
-
-static uint32_t stack_under_awaiters(struct task_counts *counts, const struct task_list *list,
-				     const struct task *task, word_vec *raw)
-{
-	const struct task *chain[AWAITER_DEPTH_LIMIT];
-	size_t count = find_ancestry(list, task, chain);
+	const code_address *frames = table_key(&list->stacks, task->stack);
 	raw->count = 0;
-	vec_push(raw, code_address_of(RAW_GROUP, (uintptr_t)task_words(chain[count - 1]->kind)->several));
-	if (count == AWAITER_DEPTH_LIMIT && chain[count - 1]->awaiters.count)
-		vec_push(raw, raw_marker(MARKER_OMITTED));
-	while (count--) {
-		const code_address *frames = table_key(&list->stacks, chain[count]->stack);
-		for (size_t i = 0; i < table_key_size(&list->stacks, chain[count]->stack) / sizeof *frames;
-		     i++)
-			vec_push(raw, frames[i]);
-	}
+	vec_push(raw, code_address_of(RAW_GROUP, (uintptr_t)task_words(task->kind)->several));
+	for (size_t i = 0; i < table_key_size(&list->stacks, task->stack) / sizeof *frames; i++)
+		vec_push(raw, frames[i]);
 	return table_intern(&counts->stacks, raw->items, raw->count * sizeof *raw->items);
 }
 
@@ -73,7 +53,7 @@ void task_counts_add(struct task_counts *counts, pid_t pid, const char *process,
 		}
 		last = task;
 		row.state = table_intern(&counts->states, task->state, strlen(task->state));
-		row.stack = stack_under_awaiters(counts, list, task, &raw);
+		row.stack = stack_under_root(counts, list, task, &raw);
 		uint32_t id = table_intern(&counts->rows, &row, sizeof row);
 		if (!((struct task_sums *)table_value(&counts->rows, id))->in_this_round++)
 			vec_push(&counts->rows_of_round, id);

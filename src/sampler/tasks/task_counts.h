@@ -18,7 +18,7 @@ void task_counts_init(struct task_counts *counts);
 /* Leaves them empty and usable. */
 void task_counts_deinit(struct task_counts *counts);
 
-/* One process's part of a round. Each task stands under the tasks that await it. */
+/* One process's part of a round. */
 void task_counts_add(struct task_counts *counts, pid_t pid, const char *process,
 		     const struct task_list *list);
 

@@ -60,6 +60,7 @@ struct task_sampler *task_sampler_create(pid_t pid, bool subprocesses, int rate_
 	struct task_sampler *sampler = allocate(1, sizeof *sampler);
 	modules_init(&sampler->modules);
 	stack_walker_init(&sampler->walker, &sampler->modules);
+	sampler->walker.reads_awaiters = true;
 	sampler->symbolizer = (struct stack_symbolizer){ .modules = &sampler->modules,
 							 .native.use_debuginfod = use_debuginfod };
 	sampler->subprocesses = subprocesses;

@@ -1,0 +1,216 @@
+#include "runtimes/python/tasks/listing.h"
+
+#include "base/clock.h"
+#include "runtimes/python/tasks/awaiters.h"
+#include "runtimes/python/tasks/futures.h"
+#include "runtimes/python/tasks/greenlets.h"
+#include "runtimes/python/tasks/instances.h"
+#include "runtimes/python/tasks/registry.h"
+#include "runtimes/python/tasks/watch.h"
+
+enum { ATTEMPTS = 6, SHARED_PAGE_LIMIT = 512, TIME_LIMIT_SECONDS = 10 };
+
+/* Of an entry of the registry, over the last two listings. */
+struct history {
+	uint64_t hash;
+	bool unchanged;
+};
+
+struct listing {
+	struct event_loops *loops;
+	struct python_subject subject;
+	struct task_listener *listener;
+	/* Neighbours share pages, so a first attempt uses what has been fetched. The others fetch anew. */
+	struct page_cache shared, fresh;
+	page_plan shared_plan, fresh_plan;
+	struct watch watch;
+	struct python_task task;
+	size_t dropped;
+	int64_t deadline_ns;
+};
+
+static void note(struct listing *listing, const char *format, ...) printf_like(2);
+
+static void note(struct listing *listing, const char *format, ...)
+{
+	va_list arguments;
+	va_start(arguments, format);
+	scoped_free char *text = text_format_list(format, arguments);
+	va_end(arguments);
+	listing->listener->note(listing->listener, text);
+}
+
+static void note_unknown(struct listing *listing, const char *what)
+{
+	note(listing, "tasks may be missing: this pidprof does not know the structures of %s", what);
+}
+
+static bool has_time(struct listing *listing)
+{
+	if (clock_now() < listing->deadline_ns)
+		return true;
+	note(listing, "tasks may be missing: reading them was given up after %d s", TIME_LIMIT_SECONDS);
+	return false;
+}
+
+static struct reader *begin(struct listing *listing, struct page_cache *cache, page_plan *plan)
+{
+	return page_cache_begin(cache, &listing->subject.process->interpreter, listing->subject.space, plan);
+}
+
+static struct reader *forget_shared_pages(struct listing *listing)
+{
+	listing->shared_plan.count = 0;
+	return begin(listing, &listing->shared, &listing->shared_plan);
+}
+
+/* A coroutine that is not Python's own does not show that it runs. */
+static bool is_current(struct listing *listing, uint64_t address)
+{
+	scoped_vec word_vec running = { 0 };
+	registry_list_running(listing->loops->decoder.plain, &listing->loops->roots, 0, &running);
+	vec_each (task, &running)
+		if (*task == address)
+			return true;
+	return false;
+}
+
+static enum task_reading read_coroutine_task(struct listing *listing, uint64_t address)
+{
+	struct task_decoder *decoder = &listing->loops->decoder;
+	struct python_task *task = &listing->task;
+	enum task_reading reading = task_read(decoder, address, task);
+	if (reading != TASK_READ)
+		return reading;
+	if (task->state == PYTHON_TASK_READY && (!task->frames.count || !vec_last(&task->frames).address) &&
+	    is_current(listing, address)) {
+		task->state = PYTHON_TASK_RUNNING;
+		task->frames.count = 0;
+	}
+	/* By now it may have yielded. Only its name and its awaiters are shown, so only they must hold. */
+	if (task->state == PYTHON_TASK_RUNNING)
+		watch_begin(&listing->watch, decoder->plain);
+	if (listing->listener->wants_awaiter_frames)
+		return task->state == PYTHON_TASK_RUNNING || awaiters_follow(decoder, task) ? TASK_READ
+											    : TASK_BROKEN;
+	task_read_name(decoder, task);
+	awaiters_list(decoder, task);
+	return TASK_READ;
+}
+
+static enum task_reading read_once(struct listing *listing, uint64_t entry, bool is_registered)
+{
+	struct task_decoder *decoder = &listing->loops->decoder;
+	uint64_t address = is_registered ? registry_resolve(decoder, &listing->loops->roots, entry) : entry;
+	const struct object_class *class = class_of(decoder, address);
+	listing->task.address = address;
+	if (is_task(class))
+		return read_coroutine_task(listing, address);
+	if (is_registered)
+		return address ? TASK_UNKNOWN_LAYOUT : TASK_BROKEN;
+	enum task_reading reading =
+		class->role == ROLE_GREENLET ? greenlet_read(decoder, address, &listing->task) : TASK_ABSENT;
+	if (reading == TASK_READ && !listing->listener->wants_awaiter_frames)
+		greenlet_read_name(decoder, &listing->task);
+	return reading;
+}
+
+/* Returns a hash of what it saw. */
+static uint64_t read_entry(struct listing *listing, uint64_t entry, bool is_registered)
+{
+	struct task_decoder *decoder = &listing->loops->decoder;
+	struct python_task *task = &listing->task;
+	if (listing->shared_plan.count > SHARED_PAGE_LIMIT)
+		forget_shared_pages(listing);
+	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+		struct reader *plain = attempt ? begin(listing, &listing->fresh, &listing->fresh_plan)
+					       : &listing->shared.reader;
+		decoder_read_through(decoder, plain, watch_begin(&listing->watch, plain));
+		enum task_reading reading = read_once(listing, entry, is_registered);
+		if (reading == TASK_READ && listing->listener->wants_locals)
+			python_locals_read(listing->subject.pythons, &decoder->types, &task->frames,
+					   &task->locals);
+		if (reading == TASK_BROKEN ||
+		    (reading != TASK_ABSENT && !watch_holds(&listing->watch, listing->subject.space)))
+			continue;
+		if (reading == TASK_READ)
+			listing->listener->add(listing->listener, task);
+		else if (reading == TASK_UNKNOWN_LAYOUT)
+			note_unknown(listing, class_of(decoder, task->address)->name);
+		return watch_hash(&listing->watch);
+	}
+	listing->dropped++;
+	return 0;
+}
+
+static bool was_unchanged(const struct table *history, uint64_t entry)
+{
+	uint32_t id = table_find(history, &entry, sizeof entry);
+	return id != NO_ID && ((const struct history *)table_value(history, id))->unchanged;
+}
+
+/* Those that are new or busy come first, so that few of them have ended by the time that they are read. */
+static void read_registered(struct listing *listing)
+{
+	struct event_loops *loops = listing->loops;
+	scoped_vec word_vec entries = { 0 };
+	if (!registry_list(listing->subject, &loops->roots, &entries))
+		note(listing,
+		     "tasks may be missing: asyncio's list of them was too long, or changed too fast");
+	vec_sort(&entries, compare_leading_words);
+	scoped_table before = loops->history;
+	loops->history = TABLE_OF(struct history);
+	for (int unchanged = 0; unchanged <= 1; unchanged++) {
+		forget_shared_pages(listing);
+		vec_each (entry, &entries) {
+			if (was_unchanged(&before, *entry) != unchanged)
+				continue;
+			if (!has_time(listing))
+				return;
+			uint64_t hash = read_entry(listing, *entry, true);
+			uint32_t id = table_find(&before, entry, sizeof *entry);
+			*(struct history *)table_put(&loops->history, entry, sizeof *entry,
+						     NULL) = (struct history){
+				hash, hash && id != NO_ID &&
+					      ((struct history *)table_value(&before, id))->hash == hash
+			};
+		}
+	}
+}
+
+static void read_unlisted(struct listing *listing)
+{
+	scoped(instance_search_deinit) struct instance_search search = { 0 };
+	scoped_vec word_vec found = { 0 };
+	instance_search_init(&search, forget_shared_pages(listing), listing->subject.space,
+			     &listing->loops->roots.unlisted_types);
+	while (has_time(listing) && instance_search_next(&search, &found)) {
+		forget_shared_pages(listing);
+		for (size_t i = 0; i < found.count && has_time(listing); i++)
+			read_entry(listing, found.items[i], false);
+	}
+	if (search.swapped_bytes)
+		note(listing, "greenlets and Tornado coroutines may be missing: memory that is in swap was "
+			      "not searched, "
+			      "so that it stays there");
+}
+
+size_t python_tasks_list(struct event_loops *loops, struct python_subject subject,
+			 struct task_listener *listener)
+{
+	struct listing listing = { loops, subject, listener, .shared.reads_in_bulk = true,
+				   .deadline_ns = clock_now() + TIME_LIMIT_SECONDS * SECOND };
+	loops->decoder.subject = subject;
+	loops->decoder.walk = ++subject.pythons->walks;
+	if (*loops->roots.unknown)
+		note_unknown(&listing, loops->roots.unknown);
+	read_registered(&listing);
+	read_unlisted(&listing);
+	page_cache_deinit(&listing.shared);
+	page_cache_deinit(&listing.fresh);
+	vec_deinit(&listing.shared_plan);
+	vec_deinit(&listing.fresh_plan);
+	watch_deinit(&listing.watch);
+	python_task_deinit(&listing.task);
+	return listing.dropped;
+}

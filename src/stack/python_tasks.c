@@ -1,0 +1,94 @@
+#include "stack/python_tasks.h"
+
+#include "runtimes/python/tasks/listing.h"
+#include "stack/interleave.h"
+
+struct collector {
+	struct task_listener listener;
+	struct task_list *list;
+	struct code_store *store;
+	struct table places; /* a task's address -> its index in the list */
+	VEC(struct link {
+		uint64_t awaiter; /* an address */
+		uint32_t task;
+	}) links;
+	word_vec raw;
+};
+
+static const enum task_kind kinds[] = { [PYTHON_TASK_ASYNCIO] = TASK_ASYNCIO,
+					[PYTHON_TASK_TORNADO] = TASK_TORNADO,
+					[PYTHON_TASK_GREENLET] = TASK_GREENLET };
+
+static uint32_t stack_of(struct collector *collector, const struct python_task *task)
+{
+	word_vec *raw = &collector->raw;
+	raw->count = 0;
+	if (task->awaiters_omitted)
+		vec_push(raw, raw_marker(MARKER_OMITTED));
+	append_python_frames(collector->store, task->awaiter_frames.items, task->awaiter_frames.count, raw);
+	append_python_frames(collector->store, task->frames.items, task->frames.count, raw);
+	return task_list_stack(collector->list, raw->items, raw->count);
+}
+
+static void add(struct task_listener *listener, struct python_task *found)
+{
+	static const char *const states[] = { [PYTHON_TASK_RUNNING] = "running",
+					      [PYTHON_TASK_READY] = "ready",
+					      [PYTHON_TASK_AWAITING] = "awaiting",
+					      [PYTHON_TASK_SUSPENDED] = "suspended" };
+	struct collector *collector = (struct collector *)listener;
+	struct task_list *list = collector->list;
+	bool is_new;
+	uint32_t *place = table_put(&collector->places, &found->address, sizeof found->address, &is_new);
+	if (!is_new)
+		return;
+	*place = (uint32_t)list->tasks.count;
+	struct task task = {
+		.kind = kinds[found->kind],
+		.id = found->address,
+		.name = found->name.count ? task_list_text(list, (char *)found->name.items) : NULL,
+		.state = states[found->state],
+		.stack = stack_of(collector, found),
+		.on_thread = found->state == PYTHON_TASK_RUNNING,
+		.awaited_type = found->awaited_type ? task_list_text(list, found->awaited_type) : NULL,
+		.root_frame = found->root_frame,
+	};
+	if (found->locals.count) {
+		python_locals_copy(&task.locals, &found->locals);
+		vec_each (frame, &found->frames)
+			vec_push(&task.frames, *frame);
+	}
+	vec_push(&list->tasks, task);
+	vec_each (awaiter, &found->awaiters)
+		vec_push(&collector->links, (struct link){ *awaiter, *place });
+}
+
+static void note(struct task_listener *listener, const char *text)
+{
+	task_list_note(((struct collector *)listener)->list, text);
+}
+
+void python_tasks_read(struct stack_process *process, struct task_list *list)
+{
+	struct stack_walker *walker = process->walker;
+	if (!stack_process_runs_python(process))
+		return;
+	struct python_subject subject = { .pythons = &walker->pythons,
+					  .process = &process->python,
+					  .space = &process->space };
+	struct collector collector = { { walker->reads_awaiters, walker->reads_locals, add, note },
+				       list,
+				       &walker->pythons.store,
+				       .places = TABLE_OF(uint32_t) };
+	event_loops_refresh(&process->event_loops, subject);
+	list->torn += python_tasks_list(process->event_loops, subject, &collector.listener);
+	vec_each (link, &collector.links) {
+		uint32_t id = table_find(&collector.places, &link->awaiter, sizeof link->awaiter);
+		if (id != NO_ID)
+			vec_push(&list->tasks.items[link->task].awaiters,
+				 *(uint32_t *)table_value(&collector.places, id));
+	}
+	table_deinit(&collector.places);
+	vec_deinit(&collector.links);
+	vec_deinit(&collector.raw);
+}
