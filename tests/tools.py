@@ -43,6 +43,8 @@ PACKAGES = {
     "selenium": "python3-selenium",
     "time": "time",
     "tmux": "tmux",
+    "tornado": "python3-tornado",
+    "uvloop": "python3-uvloop",
     "xz": "xz-utils",
 }
 

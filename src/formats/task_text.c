@@ -4,6 +4,21 @@
 
 enum { NAMES_SHOWN = 4 };
 
+/* "Task-2" comes before "Task-10". */
+static int compare_tasks(const void *left, const void *right, void *process)
+{
+	const struct snapshot_task *tasks = ((const struct snapshot_process *)process)->tasks.items;
+	uint32_t a = *(const uint32_t *)left, b = *(const uint32_t *)right;
+	int by_name = strverscmp(tasks[a].name, tasks[b].name);
+	return by_name ? by_name : COMPARE(a, b);
+}
+
+static void sort_tasks(const struct snapshot_process *process, const id_vec *tasks)
+{
+	if (tasks->count)
+		qsort_r(tasks->items, tasks->count, sizeof *tasks->items, compare_tasks, (void *)process);
+}
+
 static void write_names(const struct snapshot_process *process, const id_vec *tasks, FILE *out)
 {
 	for (size_t i = 0; i < MIN(tasks->count, NAMES_SHOWN); i++) {
@@ -26,6 +41,7 @@ static id_vec related_to(const struct snapshot_process *process, const id_vec *g
 			if (table_intern(&seen, other, sizeof *other) == related.count)
 				vec_push(&related, *other);
 	}
+	sort_tasks(process, &related);
 	return related;
 }
 
@@ -49,10 +65,11 @@ static void write_group(const struct snapshot_process *process, const id_vec *gr
 	write_stack_text(&first->stack, out);
 }
 
-static int compare_groups(const void *left, const void *right)
+static int compare_groups(const void *left, const void *right, void *process)
 {
 	const id_vec *a = left, *b = right;
-	return a->count != b->count ? COMPARE(b->count, a->count) : COMPARE(*a->items, *b->items);
+	return a->count != b->count ? COMPARE(b->count, a->count)
+				    : compare_tasks(a->items, b->items, process);
 }
 
 void write_task_text(const struct snapshot_process *process, FILE *out)
@@ -75,9 +92,12 @@ void write_task_text(const struct snapshot_process *process, FILE *out)
 		vec_push(group, i);
 	}
 	scoped_vec VEC(id_vec) groups = { 0 };
-	for (uint32_t id = 0; id < table_count(&by_key); id++)
+	for (uint32_t id = 0; id < table_count(&by_key); id++) {
+		sort_tasks(process, table_value(&by_key, id));
 		vec_push(&groups, *(id_vec *)table_value(&by_key, id));
-	vec_sort(&groups, compare_groups);
+	}
+	if (groups.count)
+		qsort_r(groups.items, groups.count, sizeof *groups.items, compare_groups, (void *)process);
 	vec_each (group, &groups) {
 		write_group(process, group, out);
 		vec_deinit(group);

@@ -125,10 +125,7 @@ static bool join_python(struct stack_capture *capture)
 	interleave(&walker->native, python, build, &walker->pythons.store, &walker->raw);
 	add_kernel_frames(capture, &walker->raw);
 	python_thread_refresh_name(subject);
-	if (walker->reads_awaiters && build) {
-		newly_found |= !process->event_loops;
-		event_loops_refresh(&process->event_loops, subject);
-	}
+	stack_process_find_event_loops(process);
 	subject.thread->search = !python->frames.count && !python->searched && evals;
 	/* A thread that is stopped again and again may never get the CPU to finish linking its frame. */
 	bool newly_broken = python->broken && !subject.thread->was_broken;

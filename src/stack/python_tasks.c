@@ -73,9 +73,7 @@ void python_tasks_read(struct stack_process *process, struct task_list *list)
 	struct stack_walker *walker = process->walker;
 	if (!stack_process_runs_python(process))
 		return;
-	struct python_subject subject = { .pythons = &walker->pythons,
-					  .process = &process->python,
-					  .space = &process->space };
+	struct python_subject subject = python_subject_of_process(process);
 	struct collector collector = { { walker->reads_awaiters, walker->reads_locals, add, note },
 				       list,
 				       &walker->pythons.store,

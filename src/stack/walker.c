@@ -47,6 +47,13 @@ void stack_process_refresh(struct stack_process *process)
 {
 	space_refresh_modules(&process->space);
 	stack_process_find_runtimes(process);
+	stack_process_find_event_loops(process);
+}
+
+void stack_process_find_event_loops(struct stack_process *process)
+{
+	if (process->walker->reads_awaiters && stack_process_runs_python(process))
+		event_loops_refresh(&process->event_loops, python_subject_of_process(process));
 }
 
 void stack_thread_deinit(struct stack_thread *thread)

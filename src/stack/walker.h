@@ -61,6 +61,9 @@ static inline bool stack_process_runs_python(const struct stack_process *process
 /* Reads the maps again, and then looks for an interpreter. */
 void stack_process_refresh(struct stack_process *process);
 
+/* If awaiters are read, and a search is due. It is slow, so no thread should be stopped. */
+void stack_process_find_event_loops(struct stack_process *process);
+
 void stack_thread_deinit(struct stack_thread *thread);
 
 /* The name that its runtime gives the thread, if any; otherwise `kernel_name`. */
@@ -72,9 +75,16 @@ static inline const char *stack_thread_name(const struct stack_thread *thread, c
 /* Reads that name again, if that is due. */
 void stack_thread_refresh_name(struct stack_thread *thread);
 
+static inline struct python_subject python_subject_of_process(struct stack_process *process)
+{
+	return (struct python_subject){ &process->walker->pythons, &process->python,
+					.space = &process->space };
+}
+
 static inline struct python_subject python_subject_of(struct stack_thread *thread)
 {
-	struct stack_process *process = thread->process;
-	return (struct python_subject){ &process->walker->pythons, &process->python, &thread->python,
-					&process->space, thread->tid };
+	struct python_subject subject = python_subject_of_process(thread->process);
+	subject.thread = &thread->python;
+	subject.tid = thread->tid;
+	return subject;
 }

@@ -1,6 +1,5 @@
-"""asyncio_tasks.py SCENE [pure|uvloop]: tasks in known states. It runs on 3.6 too."""
+"""asyncio_tasks.py SCENE [pure|mixed|uvloop]: tasks in known states. It runs on 3.6 too."""
 
-import asyncio
 import json
 import os
 import sys
@@ -8,14 +7,16 @@ import types
 
 from target import ready, start_thread
 
+if "pure" in sys.argv:
+    sys.modules["_asyncio"] = None
+asyncio = __import__("asyncio")
 kept = []
 
 
 def new_loop():
     loop = __import__("uvloop").new_event_loop() if "uvloop" in sys.argv else asyncio.new_event_loop()
-    if "pure" in sys.argv:
+    if "mixed" in sys.argv:
         loop.set_task_factory(lambda loop, coroutine, **_: asyncio.tasks._PyTask(coroutine, loop=loop))
-        loop.create_future = lambda: asyncio.futures._PyFuture(loop=loop)
     asyncio.set_event_loop(loop)
     return loop
 

@@ -126,9 +126,15 @@ static bool lay_out_task(struct reader *reader, uint64_t type, struct object_cla
 	       read_int(reader, type, layout->type_basic_size) == start + own_words * WORD;
 }
 
-static void lay_out(struct reader *reader, struct object_class *class)
+static void lay_out(struct task_decoder *decoder, struct object_class *class)
 {
+	struct reader *reader = decoder->plain;
+	const struct python_type *base =
+		types_find(&decoder->types, read_word(reader, class->base, reader->layout->type_base));
+	/* In 3.6 the task in Python builds on the future in C. */
+	bool is_mixed = class->role == ROLE_PYTHON_TASK && base && text_equal(base->name, "_asyncio.Future");
 	if ((class->role == ROLE_C_TASK && !lay_out_task(reader, class->base, class)) ||
+	    (is_mixed && !lay_out_future(reader, base->address, class)) ||
 	    (class->role == ROLE_C_FUTURE && !lay_out_future(reader, class->base, class)))
 		class->role = ROLE_UNKNOWN_LAYOUT;
 	if (class->role != ROLE_GENERATOR)
@@ -150,7 +156,7 @@ static void learn(struct task_decoder *decoder, const struct python_type *type, 
 			class->role = known->role;
 			class->wrapped = known->wrapped;
 			class->base = type->address;
-			lay_out(decoder->plain, class);
+			lay_out(decoder, class);
 			return;
 		}
 		type = types_find(&decoder->types,

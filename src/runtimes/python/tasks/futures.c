@@ -34,7 +34,7 @@ static bool is_done(struct task_decoder *decoder, uint64_t future, const struct 
 {
 	if (class->role == ROLE_TORNADO_FUTURE)
 		return is_set(decoder, future, "_done");
-	if (class->role == ROLE_C_TASK || class->role == ROLE_C_FUTURE)
+	if (class->state)
 		return read_int(decoder->watched, future, class->state);
 	/* Until it is done, the state is only the class's. */
 	uint64_t state = is_future(class) ? field_of(decoder, future, "_state") : 0;

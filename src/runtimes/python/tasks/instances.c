@@ -46,7 +46,7 @@ static size_t filter_bit(uint64_t address)
 
 static bool may_hold_objects(const struct mapping *mapping)
 {
-	return text_starts(mapping->permissions, "rw-p") &&
+	return text_starts(mapping->permissions, "rw-") && mapping->permissions[3] != 's' &&
 	       (!*mapping->path || text_equal(mapping->path, "[heap]") ||
 		text_starts(mapping->path, "[anon:"));
 }

@@ -11,12 +11,6 @@
 
 enum { WORD = sizeof(uint64_t), MODULE_SEARCH_LIMIT = 1 << 17, ROOT_LIMIT = 1024 };
 
-/* Part of a module's memory, at this process's addresses. */
-struct segment {
-	const struct region *region; /* NULL if there is none */
-	uint64_t start, end;
-};
-
 static void add_once(word_vec *words, uint64_t word)
 {
 	vec_each (known, words)
@@ -53,24 +47,22 @@ static void add_asyncio(struct task_decoder *decoder, uint64_t module, struct ta
 	add_current_tasks(reader, attribute_find(reader, owner, "_current_tasks"), roots);
 }
 
-/* An extension's definition lies among its variables, whether it has a file of its own or is built in. */
-static struct segment variables_of(struct task_decoder *decoder, uint64_t module)
+static struct span segment_around(const struct region *region, uint64_t address)
 {
-	uint64_t definition = read_word(decoder->plain, module, field_at(decoder->layout, 1));
-	vec_each (region, &decoder->subject.space->regions)
-		vec_each (header, &region->module->image.segments) {
-			uint64_t start = region->bias + header->p_vaddr;
-			if (header->p_type == PT_LOAD && definition - start < header->p_memsz)
-				return (struct segment){ region, start, start + header->p_memsz };
-		}
-	return (struct segment){ 0 };
+	vec_each (header, &region->module->image.segments) {
+		uint64_t start = region->bias + header->p_vaddr;
+		if (header->p_type == PT_LOAD && address - start < header->p_memsz)
+			return (struct span){ start, start + header->p_memsz };
+	}
+	return (struct span){ 0 };
 }
 
-/* 3.6 keeps the set and the dict of its tasks in C only in static variables. */
-static void add_static_roots(struct task_decoder *decoder, struct segment variables, struct task_roots *roots)
+/* 3.6 keeps the set and the dict of its tasks in C only in static variables, as it does their type. */
+static bool add_static_roots(struct task_decoder *decoder, struct span variables, struct task_roots *roots)
 {
 	enum { SEARCH_LIMIT_BYTES = 4 << 20, DICT_DISTANCE = 2 };
 	struct reader *reader = decoder->plain;
+	size_t known = roots->weak_sets.count;
 	uint64_t end = MIN(variables.end, variables.start + SEARCH_LIMIT_BYTES);
 	for (uint64_t at = round_up(variables.start, WORD); at < end; at += WORD) {
 		size_t before = roots->weak_sets.count;
@@ -79,6 +71,7 @@ static void add_static_roots(struct task_decoder *decoder, struct segment variab
 		for (int i = -DICT_DISTANCE; roots->weak_sets.count > before && i <= DICT_DISTANCE; i++)
 			add_current_tasks(reader, read_word(reader, at, i * WORD), roots);
 	}
+	return roots->weak_sets.count > known;
 }
 
 static bool read_task_lists(struct reader *reader, const struct region *region, struct task_lists *lists)
@@ -113,12 +106,15 @@ static bool read_task_lists(struct reader *reader, const struct region *region, 
 static void add_c_asyncio(struct task_decoder *decoder, uint64_t module, struct task_roots *roots)
 {
 	int version = decoder->layout->version;
-	if ((version != 306 && version < 314) || !attribute_find(decoder->plain, module, "Task"))
+	uint64_t task = version == 306 || version >= 314 ? attribute_find(decoder->plain, module, "Task") : 0;
+	if (!task)
 		return;
-	struct segment variables = variables_of(decoder, module);
-	if (variables.region && version == 306)
-		add_static_roots(decoder, variables, roots);
-	else if (variables.region && !read_task_lists(decoder->plain, variables.region, &roots->lists))
+	/* The type's destructor tells the extension's file, or the interpreter's if it is built in. */
+	uint64_t destructor = read_word(decoder->plain, task, decoder->layout->type_item_size + WORD);
+	const struct region *region = space_find_region(decoder->subject.space, destructor);
+	/* A module that has just been loaded is not yet known. */
+	if (region && !(version == 306 ? add_static_roots(decoder, segment_around(region, task), roots)
+				       : read_task_lists(decoder->plain, region, &roots->lists)))
 		snprintf(roots->unknown, sizeof roots->unknown, "this build of asyncio");
 }
 
