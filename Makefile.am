@@ -286,6 +286,7 @@ libpidprof_a_SOURCES = \
 	src/stack/capture.c src/stack/capture.h \
 	src/stack/copy_plan.c src/stack/copy_plan.h \
 	src/stack/go_capture.c src/stack/go_capture.h \
+	src/stack/greenlet_root.c src/stack/greenlet_root.h \
 	src/stack/goroutine_tasks.c src/stack/goroutine_tasks.h \
 	src/stack/identity.c src/stack/identity.h \
 	src/stack/interleave.c src/stack/interleave.h \
@@ -297,6 +298,9 @@ libpidprof_a_SOURCES = \
 	src/stack/variables.h \
 	src/stack/wait_object.c src/stack/wait_object.h \
 	src/stack/walker.c src/stack/walker.h \
+	src/symbols/cython.c src/symbols/cython.h \
+	src/symbols/cython_names.c src/symbols/cython_names.h \
+	src/symbols/cython_source.c src/symbols/cython_source.h \
 	src/symbols/debug_file.c src/symbols/debug_file.h \
 	src/symbols/debug_info.c src/symbols/debug_info.h \
 	src/symbols/demangle.c src/symbols/demangle.h \

@@ -1,13 +1,17 @@
-"""Python stacks that pass through more than one interpreter's plain calls."""
+"""Python stacks through sub-interpreters, the collector, trampolines, greenlets and Cython."""
 
+import json
+import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
-from interpreters import PYTHONS, pythons
-from support import (TARGETS, Stacks, await_ticks, finish, nudge, order, pidprof, running, sampling, thread_files,
-                     wait_until)
+import tools
+from interpreters import DEBIAN, PYTHONS, pythons
+from support import (TARGETS, Stacks, await_ticks, finish, need, nudge, order, pidprof, run, running,
+                     sampling, thread_files, wait_until)
 
 every_python = pytest.mark.parametrize("python", PYTHONS)
 READ = "0 0x0 "
@@ -23,11 +27,18 @@ def await_read(pid):
     wait_until(lambda: any(call.startswith(READ) for call in thread_files(pid, "syscall").values()), "a read")
 
 
+def frames_of(pid, *options):
+    """Each thread's frames, from the root, by the thread's name."""
+    [process] = json.loads(pidprof("dump", "-f", "json", *options, pid).stdout)["processes"]
+    return {thread["name"]: thread["frames"][::-1] for thread in process["threads"]}
+
+
 def dump(pid, *options):
-    """The names of each thread's frames, from the root, by the thread's name."""
-    threads = re.findall(r'^Thread \d+ "(.*?)".*\n((?: .*\n)*)', pidprof("dump", *options, pid).stdout, re.M)
-    return {name: [re.split(r"  +", line.strip())[0] for line in reversed(text.splitlines()) if line.startswith("    ")]
-            for name, text in threads}
+    def name(frame):
+        is_python = "file" in frame and "module" not in frame
+        return f"{frame['function']} ({Path(frame['file']).name})" if is_python else frame["function"]
+
+    return {thread: list(map(name, frames)) for thread, frames in frames_of(pid, *options).items()}
 
 
 def view(*options):
@@ -116,3 +127,96 @@ def test_a_worker_forked_from_a_thread_is_named_as_a_main_thread(python):
         child = int(target.stdout.readline())
         assert set(dump(child)) == {"MainThread", "its own"}
         assert set(dump(target.pid)) == {"renamed", "forker"}
+
+
+@pytest.mark.parametrize("python", pythons("3.12", "3.13", "3.15"))
+def test_perf_trampolines_do_not_show_or_break_the_stack(python):
+    with running(python, TARGETS / "layers.py") as target:
+        await_read(target.pid)
+        plain = dump(target.pid)
+    with running(python, "-X", "perf", TARGETS / "layers.py") as target:
+        await_read(target.pid)
+        pidprof("-d", 0.02, "-o", "saved.pb.gz", target.pid)
+        Path(f"/tmp/perf-{target.pid}.map").unlink()
+        assert dump(target.pid) == plain
+    [mixed], [native] = view("--by", "wall"), view("--by", "wall", "--frames", "native")
+    end = mixed.index("stay (target.py)") + 1
+    assert list(mixed[:end]) == plain["MainThread"][:end] and native[0] == "_start"
+    assert any(frame.startswith("py::weigh:") for frame in native)
+
+
+@pytest.mark.parametrize("source, library", [("Debian", "gevent"), ("Debian", "eventlet"), ("greenlet 3", "gevent"),
+                                             ("greenlet 3", "eventlet"), ("greenlet on 3.10", "gevent")])
+def test_the_running_greenlet_s_stack_is_whole_and_its_own(source, library):
+    if source == "Debian":
+        tools.install(library)
+        if run(DEBIAN, "-c", f"import {library}", status=None).returncode:
+            pytest.skip(f"{library} is not installed")
+    with running(DEBIAN if source == "Debian" else need(source), TARGETS / "greenlets.py", library) as target:
+        save(target, 1000)
+    stacks = view()
+    assert stacks.share("[truncated]") < 1 and stacks.share("[greenlet switch]") < 30
+    computing = [stack for stack in stacks if "compute (greenlets.py)" in stack and stack[0] != "[truncated]"]
+    depths = set()
+    for stack in computing:
+        assert re.fullmatch(r"<module> .*|Greenlet\.run .*|GreenThread\.main .*", stack[0]), stack
+        assert stack[1] == "serve (greenlets.py)"
+        calls = "".join("P" if "serve_through_c" in frame else "C" if "sorted" in frame else "" for frame in stack)
+        assert re.fullmatch("P(CP)*", calls), stack
+        depths.add(calls)
+    assert len(depths) == 4
+
+
+COMPILED = ["drive", "drive.nested", "Plain.foo_bar", "Shelf.both", "Shelf.ordered.__get__",
+            "produce", "relay", "relay", "relay"]
+
+
+def cythonize(version, *flags, options=()):
+    """Builds compiled.pyx, and a script that blocks below its functions. Gives the command that runs that."""
+    shutil.copy(TARGETS / "compiled.pyx", ".")
+    run(need("cython3" if version == "0.29" else "Cython 3"), *options, "compiled.pyx")
+    include = run(DEBIAN, "-c", "import sysconfig; print(sysconfig.get_paths()['include'])").stdout.strip()
+    run(need("gcc"), "-w", "-shared", "-fPIC", f"-I{include}", *flags, "compiled.c", "-o", "compiled.so")
+    Path("main.py").write_text("import compiled, target\n"
+                               "def callback():\n    target.stay()\n"
+                               "def outer(mark=42):\n    compiled.drive()\n"
+                               "outer()\n")
+    return DEBIAN, "main.py"
+
+
+def compiled_places(pid):
+    return [(frame["function"], frame.get("line", 0)) for frame in frames_of(pid)["MainThread"]
+            if "module" not in frame and frame.get("file", "").endswith("compiled.pyx")]
+
+
+@pytest.mark.parametrize("version, flags, options", [("0.29", ["-O0"], []), ("3", ["-O1"], []),
+                                                     ("0.29", ["-O0"], ["--line-directives"])])
+def test_cython_functions_have_their_own_names_and_lines(version, flags, options):
+    source = (TARGETS / "compiled.pyx").read_text().splitlines()
+    lines = [(line.partition("# in ")[2], number) for number, line in enumerate(source, 1) if "# in " in line]
+    with running(*cythonize(version, "-g", *flags, options=options)) as target:
+        await_read(target.pid)
+        pure, mixed, native = (dump(target.pid, "--frames", mode)["MainThread"]
+                               for mode in ("python", "mixed", "native"))
+        places, with_locals = compiled_places(target.pid), pidprof("dump", "--locals", target.pid).stdout
+        # A C file that is newer than the module, or that is another, says nothing of its lines.
+        os.utime("compiled.c", (0, os.stat("compiled.so").st_mtime + 60))
+        newer = compiled_places(target.pid)
+        Path("compiled.c").write_text("\n" + Path("compiled.c").read_text())
+        os.utime("compiled.c", (0, 0))
+        other = compiled_places(target.pid)
+    assert pure == ["<module> (main.py)", "outer (main.py)", *(f"{name} (compiled.pyx)" for name in COMPILED),
+                    "callback (main.py)", "stay (target.py)"]
+    assert mixed[:len(pure)] == pure
+    assert "__pyx_f_8compiled_relay" in native and not any(".pyx" in frame for frame in native)
+    assert set(places) == set(lines) and "mark = 42" in with_locals
+    assert newer == other == (places if options else [(name, 0) for name in COMPILED])
+
+
+def test_cython_without_debug_information_and_then_without_symbols():
+    command = cythonize("0.29", "-O0")
+    with running(*command) as target:
+        assert compiled_places(target.pid) == [(name, 0) for name in COMPILED]
+    run(need("strip"), "compiled.so")
+    with running(*command) as target:
+        assert compiled_places(target.pid) == [("drive", 0), ("Plain.foo_bar", 0), ("Shelf.both", 0)]

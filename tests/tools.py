@@ -20,10 +20,13 @@ PACKAGES = {
     "chromium": "chromium fonts-dejavu-core",
     "clang": "clang",
     "clang++": "clang g++",
+    "cython3": "cython3 python3-dev",
     "debuginfod-find": "debuginfod",
     "dot": "graphviz fonts-dejavu-core",
     "dwz": "dwz",
+    "eventlet": "python3-eventlet",
     "g++": "g++",
+    "gevent": "python3-gevent",
     "git": "git",
     "go": "golang-go",
     "google-pprof": "google-perftools",
@@ -49,9 +52,9 @@ PACKAGES = {
 }
 
 
-def from_conda(folder, package, program):
+def from_conda(folder, packages, program):
     return FOLDER / folder / "bin" / program, ["micromamba", "create", "--yes", "--quiet", "--prefix", FOLDER / folder,
-                                               "--override-channels", "-c", "conda-forge", package]
+                                               "--override-channels", "-c", "conda-forge", *packages.split()]
 
 
 # What Debian lacks: a file, and the command that makes it. Without that command's program, its tests skip.
@@ -61,6 +64,9 @@ DOWNLOADS = {
                     "speedscope@1.25.0"]),
     "gprof2dot": from_conda("conda", "gprof2dot", "gprof2dot"),
     "Go 1.26": from_conda("go1.26", "go-nocgo=1.26.*", "go"),
+    "Cython 3": from_conda("cython", "python=3.13.*=*_cp313 cython", "cython"),
+    "greenlet 3": from_conda("greenlet", "python=3.13.*=*_cp313 gevent eventlet", "python"),
+    "greenlet on 3.10": from_conda("greenlet-3.10", "python=3.10 gevent", "python"),
     "Python 3.7.3": from_conda("python3.7/early", "python=3.7.3", "python"),
     "Python 3.14": from_conda("python3.14", "python=3.14.*=*_cp314", "python"),
     "Python 3.15": from_conda("python3.15", "python=3.15.*=*_cp315", "python"),

@@ -68,6 +68,8 @@ static const char *const plumbing[] = {
 	"thread_run",
 	"pythread_wrapper",
 	"context_run",
+	"py_trampoline_evaluator",
+	"getset_[gs]et",
 	"*+0x*",
 };
 
@@ -77,8 +79,11 @@ static const char *const dispatch[] = {
 	"binary_*op*", "do_richcompare", "call_attribute", "builtin_[ghs]??attr",
 };
 
-static const char *const starts[] = { "_start",       "_start_c", "main",    "*libc_start*",
-				      "start_thread", "*clone",   "*clone3", "start" };
+/* The same outside the interpreter: the trampolines of `python -X perf`, and Cython's helpers. */
+static const char *const outer_plumbing[] = { "py::*:*", "__[pP]yx_*" };
+
+static const char *const starts[] = { "_start", "_start_c", "main",  "*libc_start*", "start_thread",
+				      "*clone", "*clone3",  "start", "_gevent_*+0x*" };
 
 static bool matches_any(const char *const *patterns, size_t count, const char *name)
 {
@@ -88,10 +93,19 @@ static bool matches_any(const char *const *patterns, size_t count, const char *n
 	return false;
 }
 
+static const char *path_of(const struct profile *profile, const struct frame *frame)
+{
+	return profile_text(profile, profile_mapping(profile, frame->mapping)->path);
+}
+
+bool frame_is_cython(const struct profile *profile, const struct frame *frame)
+{
+	return text_equal(path_of(profile, frame), MAPPING_CYTHON);
+}
+
 bool frame_is_python(const struct profile *profile, const struct frame *frame)
 {
-	return text_equal(profile_text(profile, profile_mapping(profile, frame->mapping)->path),
-			  MAPPING_PYTHON);
+	return text_equal(path_of(profile, frame), MAPPING_PYTHON) || frame_is_cython(profile, frame);
 }
 
 bool profile_has_python(const struct profile *profile)
@@ -102,8 +116,27 @@ bool profile_has_python(const struct profile *profile)
 	return false;
 }
 
-/* The interpreter is whatever module holds the eval function, which Python frames follow. */
-static bool *find_interpreters(const struct profile *profile, const uint8_t *roles)
+/* The native frames from `first` to `end` are one call, which runs the Python frame at `end`. */
+static void study_runner(const struct profile *profile, struct id_list stack, size_t first, size_t end,
+			 uint8_t *roles, bool *interpreters)
+{
+	if (frame_is_cython(profile, profile_frame(profile, stack.items[end]))) {
+		for (size_t i = first; i < end; i++)
+			roles[stack.items[i]] = ROLE_PLUMBING;
+	} else if (strstr(profile_frame_name(profile, stack.items[first]), "PyEval_EvalFrame")) {
+		interpreters[profile_frame(profile, stack.items[first])->mapping] = true;
+		/* A trampoline that no perf map names. */
+		if (first &&
+		    text_equal(profile_frame_name(profile, stack.items[first - 1]), "[generated code]"))
+			roles[stack.items[first - 1]] = ROLE_PLUMBING;
+	}
+}
+
+/*
+ * The interpreter is whatever module holds the eval function, which Python frames follow. Also marks the
+ * plumbing that only its place in a stack gives away.
+ */
+static bool *find_interpreters(const struct profile *profile, uint8_t *roles)
 {
 	bool *interpreters = allocate(table_count(&profile->mappings), sizeof *interpreters);
 	for (uint32_t id = 0; id < table_count(&profile->stacks); id++) {
@@ -114,8 +147,7 @@ static bool *find_interpreters(const struct profile *profile, const uint8_t *rol
 			size_t real = i - 1;
 			while (real && profile_frame(profile, stack.items[real])->inlined)
 				real--;
-			if (strstr(profile_frame_name(profile, stack.items[real]), "PyEval_EvalFrame"))
-				interpreters[profile_frame(profile, stack.items[real])->mapping] = true;
+			study_runner(profile, stack, real, i, roles, interpreters);
 		}
 	}
 	return interpreters;
@@ -133,6 +165,11 @@ static enum role native_role(const struct profile *profile, uint32_t id, const b
 		return ROLE_PLUMBING;
 	if (interpreters[frame->mapping] && matches_any(dispatch, COUNT_OF(dispatch), name))
 		return ROLE_DISPATCH;
+	if (matches_any(outer_plumbing, COUNT_OF(outer_plumbing), name))
+		return ROLE_PLUMBING;
+	const char *file = path_base(path_of(profile, frame));
+	if (text_starts(file + (*file == '_'), "greenlet."))
+		return ROLE_START;
 	bool nameless_libc = fnmatch("libc[.-]*+0x*", name, 0) == 0 || fnmatch("ld-musl*+0x*", name, 0) == 0;
 	return nameless_libc || matches_any(starts, COUNT_OF(starts), name) ? ROLE_START : ROLE_WORK;
 }
@@ -148,7 +185,7 @@ void frame_roles_init(struct frame_roles *roles, const struct profile *profile)
 			frame_is_python(profile, profile_frame(profile, id)) ? ROLE_PYTHON : ROLE_WORK;
 	scoped_free bool *interpreters = find_interpreters(profile, roles->roles);
 	for (uint32_t id = 0; id < count; id++)
-		if (roles->roles[id] != ROLE_PYTHON)
+		if (roles->roles[id] == ROLE_WORK)
 			roles->roles[id] = (uint8_t)native_role(profile, id, interpreters);
 }
 

@@ -20,4 +20,6 @@ struct id_list frames_shown(const struct frame_roles *roles, enum frame_mode mod
 			    id_vec *shown);
 
 bool profile_has_python(const struct profile *profile);
+/* Cython's frames count as Python's. */
+bool frame_is_cython(const struct profile *profile, const struct frame *frame);
 bool frame_is_python(const struct profile *profile, const struct frame *frame);

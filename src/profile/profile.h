@@ -28,8 +28,9 @@ enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0 };
 #define LABEL_PERMISSIONS "permissions"
 #define LABEL_BASE "pprof::base"
 
-/* The paths of the mappings that Python's frames and the kernel's are in. */
+/* The paths of the mappings that Python's frames, Cython's and the kernel's are in. */
 #define MAPPING_PYTHON "[python]"
+#define MAPPING_CYTHON "[cython]"
 #define MAPPING_KERNEL "[kernel]"
 /* And those of frames that are a type, or a part of the address space. */
 #define MAPPING_TYPES "[types]"

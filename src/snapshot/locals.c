@@ -20,7 +20,7 @@ void snapshot_set_locals(struct snapshot *snapshot, struct snapshot_stack *stack
 	for (size_t i = 0;
 	     locals->count && i < shown.count && matched < MIN(frames->count, LOCALS_FRAME_LIMIT); i++) {
 		struct frame named = *profile_frame(&snapshot->names, shown.items[shown.count - 1 - i]);
-		if (!frame_is_python(&snapshot->names, &named))
+		if (!frame_is_python(&snapshot->names, &named) || frame_is_cython(&snapshot->names, &named))
 			continue;
 		const struct python_frame *frame = &frames->items[matched++];
 		if (!is_same_place(&snapshot->names, &named, frame))

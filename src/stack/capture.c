@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "runtimes/python/tasks/running.h"
 #include "stack/go_capture.h"
+#include "stack/greenlet_root.h"
 #include "stack/interleave.h"
 #include "stack/raw_stack.h"
 
@@ -53,6 +54,8 @@ static const struct native_stack *unwind_native(struct stack_capture *capture, b
 	capture->stack.window.bytes.count = 0;
 	unwind(&process->walker->cache, &process->space, &capture->registers, &capture->stack,
 	       &process->walker->native);
+	capture->python.between_greenlets = greenlet_cut_stack(
+		&process->python, &capture->python, capture->thread->plan.top, &process->walker->native);
 	return &process->walker->native;
 }
 
@@ -118,6 +121,10 @@ static bool join_python(struct stack_capture *capture)
 	struct python_stack *python = &capture->python;
 	bool newly_found = stack_process_find_runtimes(process);
 	const struct build *build = process->python.interpreter.build;
+	if (python->between_greenlets) {
+		python->frames.count = 0;
+		python->broken = false;
+	}
 	size_t evals = count_eval_frames(&walker->native, build);
 	bool whole = walker->native.end == UNWIND_REACHED_ROOT && !walker->native.omitted;
 	bool moved = python_stack_check_states(subject, resting_thread_of(capture), evals, whole, python);

@@ -89,6 +89,8 @@ void interleave(const struct native_stack *native, const struct python_stack *py
 	raw->count = 0;
 	if (!whole || python->broken)
 		vec_push(raw, raw_marker(MARKER_TRUNCATED));
+	if (python->between_greenlets)
+		vec_push(raw, raw_marker(MARKER_GREENLET_SWITCH));
 	if (merger.frames_left && !anchored)
 		align_by_count(&merger);
 	for (size_t i = native->frames.count; i--;) {

@@ -27,6 +27,7 @@ enum marker {
 	MARKER_SYSTEM_TIME,
 	MARKER_ENDED_CHILDREN,
 	MARKER_COLLECTION,
+	MARKER_GREENLET_SWITCH,
 	MARKER_WAITS_FOR, /* no frame: the one word after it, the stack's last, is a file or a lock */
 };
 

@@ -83,6 +83,20 @@ static uint32_t mapping_of(struct symbolization *symbolization, const struct mod
 	return *id;
 }
 
+static void add_python_frame(struct symbolization *symbolization, const char *mapping, const char *bare_name,
+			     const char *file, int start_line, int line)
+{
+	struct profile *profile = symbolization->profile;
+	scoped_free char *name = text_format("%s (%s)", bare_name, path_base(file));
+	struct function function = { .name = profile_add_text(profile, name),
+				     .start_line = (uint32_t)MAX(start_line, 0) };
+	function.file = profile_add_text(profile, file);
+	struct frame frame = { .function = profile_add_function(profile, function), .line = (uint32_t)line };
+	frame.mapping = profile_add_mapping(
+		profile, (struct profile_mapping){ .path = profile_add_text(profile, mapping) });
+	vec_push(&symbolization->frame_ids, profile_add_frame(profile, frame));
+}
+
 static void name_native(struct symbolization *symbolization, code_address raw)
 {
 	struct profile *profile = symbolization->profile;
@@ -94,16 +108,24 @@ static void name_native(struct symbolization *symbolization, code_address raw)
 				 "%s or its debug file was written over during the capture, so names and "
 				 "callers may be missing",
 				 path_base(module->path));
+	uint64_t address = code_offset(raw) + shown_bias(symbolization, module);
 	vec_each (source, &sources) {
+		if (source->is_cython) {
+			add_python_frame(symbolization, MAPPING_CYTHON, source->name, source->file,
+					 source->start_line, source->line);
+			/* What follows is a call of its own, and one address must not count as two. */
+			address = 0;
+			continue;
+		}
 		struct function function = { .name = profile_add_text(profile, source->name),
 					     .start_line = (uint32_t)source->start_line };
 		function.file = profile_add_text(profile, source->file);
 		struct frame frame = {
-			.address = code_offset(raw) + shown_bias(symbolization, module),
+			.address = address,
 			.mapping = mapping_of(symbolization, module),
 			.function = profile_add_function(profile, function),
 			.line = (uint32_t)MAX(source->line, 0),
-			.inlined = source != sources.items,
+			.inlined = source != sources.items && !source[-1].is_cython,
 		};
 		vec_push(&symbolization->frame_ids, profile_add_frame(profile, frame));
 	}
@@ -111,17 +133,9 @@ static void name_native(struct symbolization *symbolization, code_address raw)
 
 static void name_python(struct symbolization *symbolization, const struct python_place *place)
 {
-	struct profile *profile = symbolization->profile;
 	const struct code *code = place->code;
-	scoped_free char *name = text_format("%s (%s)", code->name, path_base(code->file));
-	struct function function = { .name = profile_add_text(profile, name),
-				     .start_line = (uint32_t)MAX(code->first_line, 0) };
-	function.file = profile_add_text(profile, code->file);
-	struct frame frame = { .function = profile_add_function(profile, function),
-			       .line = (uint32_t)place->line };
-	frame.mapping = profile_add_mapping(
-		profile, (struct profile_mapping){ .path = profile_add_text(profile, MAPPING_PYTHON) });
-	vec_push(&symbolization->frame_ids, profile_add_frame(profile, frame));
+	add_python_frame(symbolization, MAPPING_PYTHON, code->name, code->file, code->first_line,
+			 (int)place->line);
 }
 
 static void name_kernel(struct symbolization *symbolization, const char *function)
@@ -191,6 +205,7 @@ static struct frame_run frames_of(struct symbolization *symbolization, code_addr
 		[MARKER_SYSTEM_TIME] = "[system time]",
 		[MARKER_ENDED_CHILDREN] = "[short-lived children]",
 		[MARKER_COLLECTION] = "[garbage collection]",
+		[MARKER_GREENLET_SWITCH] = "[greenlet switch]",
 	};
 	bool added;
 	struct frame_run *run = table_put(&symbolization->frames, &raw, sizeof raw, &added);

@@ -165,7 +165,7 @@ static void add_frame(struct debug_info *info, const struct unit *unit, Dwarf_Di
 	const char *name = die_name(&info->names, die);
 	vec_push(frames, (struct source_frame){ name ? text_copy(name) : NULL,
 						file_attribute(unit, die, DW_AT_decl_file),
-						line_attribute(die, DW_AT_decl_line), 0 });
+						line_attribute(die, DW_AT_decl_line), .line = 0 });
 }
 
 /*

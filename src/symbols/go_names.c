@@ -23,7 +23,8 @@ bool go_names_describe(const struct go_table *table, uint64_t address, source_fr
 	for (size_t i = go_calls_at(table, &function, address, calls); i--;) {
 		const struct go_call *call = &calls[i];
 		char *name = text_format("%s%s", call->name, is_adapter(call) ? ".wrapper" : "");
-		vec_push(frames, (struct source_frame){ name, call->file, call->start_line, call->line });
+		vec_push(frames,
+			 (struct source_frame){ name, call->file, call->start_line, .line = call->line });
 	}
 	return frames->count;
 }

@@ -7,6 +7,7 @@ struct source_frame {
 	char *name;
 	const char *file; /* where the function is defined; NULL if unknown */
 	int start_line, line;
+	bool is_cython; /* what the C functions before it were compiled from */
 };
 
 /* The function that holds the address, then those inlined into it, innermost last. */

@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "space/fde_index.h"
 #include "space/sections.h"
+#include "symbols/cython.h"
 #include "symbols/debug_file.h"
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
@@ -28,6 +29,7 @@ struct module_names {
 	struct symtab symtab, variables; /* the second is loaded when first wanted */
 	struct debug_info info;
 	struct go_table go;
+	struct cython cython;
 	struct perf_map perf_map;
 };
 
@@ -74,9 +76,12 @@ static void load(struct module_names *names, const struct module *module, bool u
 	symtab_add_elf(&names->symtab, names->debug.elf);
 	symtab_add_elf(&names->symtab, names->mini.elf);
 	GElf_Shdr header;
-	if (!names->debug.elf && !elf_section_named(elf, ".symtab", &header) &&
-	    symtab_mentions_python(&names->symtab))
-		symtab_add_python_methods(&names->symtab, module);
+	if (symtab_mentions_python(&names->symtab)) {
+		bool is_stripped = !names->debug.elf && !elf_section_named(elf, ".symtab", &header);
+		if (is_stripped)
+			symtab_add_python_methods(&names->symtab, module);
+		cython_init(&names->cython, elf, is_stripped);
+	}
 	go_table_init(&names->go, elf, &module->image);
 	symtab_sort(&names->symtab);
 	debug_info_init(&names->info, module, open_dwarf(names, module, use_debuginfod));
@@ -88,6 +93,7 @@ static void unload(struct module_names *names)
 	if (!names->loaded)
 		return;
 	debug_info_deinit(&names->info);
+	cython_deinit(&names->cython);
 	dwarf_end(names->shared_dwarf);
 	names->shared_dwarf = NULL;
 	symtab_deinit(&names->symtab);
@@ -183,6 +189,7 @@ static void describe(struct module_names *names, const struct module *module, ui
 	free(frames->items[0].name);
 	frames->items[0].name = demangle(symbol->name);
 	drop_first_half(&names->symtab, module, address, symbol, frames);
+	cython_add_frames(&names->cython, module, &names->symtab, address, frames);
 }
 
 static bool is_torn(const struct module_names *names)

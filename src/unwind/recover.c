@@ -185,12 +185,51 @@ static bool try_frameless(struct cursor *cursor)
 	return try_rule(cursor, &rule);
 }
 
+/*
+ * A stub that only passes a call on, as those of `python -X perf` do, has a frame of one word and may leave
+ * the frame pointer alone. Its few instructions are followed to their return.
+ */
+static bool try_trampoline(struct cursor *cursor)
+{
+	enum { TRAMPOLINE_LIMIT_BYTES = 24 };
+	const struct region *region;
+	uint64_t sp = cursor->registers.value[REGISTER_SP], pc;
+	bool is_innermost = register_known(&cursor->registers, REGISTER_RESULT);
+	/* This spares most generated code the system call that reads it. */
+	if (!(peek(cursor, sp + WORD, &pc) && return_entry(cursor, pc, &region)) &&
+	    !(is_innermost && peek(cursor, sp, &pc) && return_entry(cursor, pc, &region)))
+		return false;
+	uint8_t code[TRAMPOLINE_LIMIT_BYTES];
+	size_t size = space_read_some(cursor->space, cursor->registers.value[REGISTER_PC], code, sizeof code);
+	struct rule rule = rule_empty(cursor->space->arch);
+	int64_t moved = 0;
+	for (size_t at = 0; at < size;) {
+		struct instruction next = cursor->space->arch->decode(code + at, size - at);
+		at += next.length;
+		if (next.operation == OP_RETURN && moved >= 0) {
+			rule_add(&rule, REGISTER_PC, REGISTER_SP, moved, true);
+			rule_add(&rule, REGISTER_SP, REGISTER_SP, moved + WORD, false);
+			return try_rule(cursor, &rule);
+		}
+		if (next.operation == OP_POP && next.reg != REGISTER_PC && moved >= 0)
+			rule_add(&rule, next.reg, REGISTER_SP, moved, true);
+		if (next.operation == OP_PUSH || next.operation == OP_POP)
+			moved += next.operation == OP_POP ? WORD : -WORD;
+		else if (next.operation == OP_ADD_TO_SP)
+			moved += next.operand;
+		else if (next.operation != OP_OTHER && next.operation != OP_FP_FROM_SP &&
+			 next.operation != OP_CALL_INDIRECT)
+			break;
+	}
+	return false;
+}
+
 bool recover_caller(struct cursor *cursor)
 {
 	const struct unwind_entry *entry = cursor->entry;
 	if (!entry)
 		return (register_known(&cursor->registers, REGISTER_RESULT) && try_frameless(cursor)) ||
-		       try_frame_pointer(cursor);
+		       try_trampoline(cursor) || try_frame_pointer(cursor);
 	return (entry->kind == ENTRY_WALKED && try_rule(cursor, &entry->rule)) || try_matching_call(cursor) ||
 	       try_frame_pointer(cursor) || try_nearby_root(cursor);
 }

@@ -112,3 +112,11 @@ bool frames_walk(struct reader *reader, uint64_t thread_state, python_frames *fr
 		return false;
 	return layout->version <= 310 || group == frames->count;
 }
+
+size_t python_frames_count_calls(int version, const python_frames *frames)
+{
+	size_t count = 0;
+	for (size_t i = 0; i < frames->count; i++)
+		count += version <= 310 || !i || frames->items[i].anchor != frames->items[i - 1].anchor;
+	return count;
+}

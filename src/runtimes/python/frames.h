@@ -24,6 +24,9 @@ struct python_frame frame_read(struct reader *reader, uint64_t address);
 /* False if the chain is broken, as it is for a few instructions whenever a frame is linked in or out. */
 must_check bool frames_walk(struct reader *reader, uint64_t thread_state, python_frames *frames);
 
+/* How many calls of the eval function run these frames. */
+size_t python_frames_count_calls(int version, const python_frames *frames);
+
 /* It is being set up, or is the interpreter's own shim around __init__: Python would not show it. */
 static inline bool frame_is_incomplete(const struct python_frame *frame)
 {

@@ -61,6 +61,7 @@ bool python_process_update(struct pythons *pythons, struct python_process *proce
 	    (before.build == process->interpreter.build && before.bias == process->interpreter.bias))
 		return false;
 	process->generation++;
+	process->greenlet_start = 0;
 	process->handles_ns = process->names_due_ns = 0;
 	return true;
 }
@@ -147,7 +148,7 @@ void python_stack_take(struct python_subject subject, struct resting_thread rest
 {
 	struct python_thread *thread = subject.thread;
 	stack->frames.count = stack->awaiters.count = 0;
-	stack->broken = stack->may_collect = false;
+	stack->broken = stack->may_collect = stack->between_greenlets = false;
 	stack->gil = GIL_UNRELATED;
 	if (!subject.process->interpreter.build)
 		return;
@@ -169,16 +170,6 @@ void python_stack_take(struct python_subject subject, struct resting_thread rest
 	}
 }
 
-static size_t count_groups(const struct layout *layout, const python_frames *frames)
-{
-	size_t count = 0;
-	for (size_t i = 0; i < frames->count; i++)
-		count += layout->version < 310 ||
-			 (frames->items[i].anchor &&
-			  (!i || frames->items[i].anchor != frames->items[i - 1].anchor));
-	return count;
-}
-
 bool python_stack_check_states(struct python_subject subject, struct resting_thread resting,
 			       size_t eval_calls, bool are_all, struct python_stack *stack)
 {
@@ -193,7 +184,8 @@ bool python_stack_check_states(struct python_subject subject, struct resting_thr
 		stack->broken = true;
 	}
 	if (thread->searches_left ||
-	    (!stack->broken && eval_calls <= count_groups(interpreter->layout, &stack->frames)))
+	    (!stack->broken &&
+	     eval_calls <= python_frames_count_calls(interpreter->layout->version, &stack->frames)))
 		return false;
 	scoped_vec page_plan once = { 0 };
 	struct reader *reader = begin(subject, &once);

@@ -22,6 +22,7 @@ struct python_process {
 	struct table slots;        /* an address -> struct code_slot */
 	struct table handles, names;
 	int64_t handles_ns, names_due_ns;
+	code_address greenlet_start; /* see stack/greenlet_root.h; 0 until it is known */
 };
 
 struct python_thread {
@@ -39,7 +40,7 @@ struct python_thread {
 
 struct python_stack {
 	python_frames frames;
-	bool broken, searched;
+	bool broken, searched, between_greenlets;
 	bool may_collect; /* some thread of its interpreter is collecting garbage */
 	enum gil gil;
 	/* If they are asked for: the frames of the tasks that await the one whose outermost frame is
