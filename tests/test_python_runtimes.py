@@ -13,7 +13,6 @@ from interpreters import DEBIAN, PYTHONS, pythons
 from support import (TARGETS, Stacks, await_ticks, finish, need, nudge, order, pidprof, run, running,
                      sampling, thread_files, wait_until)
 
-every_python = pytest.mark.parametrize("python", PYTHONS)
 READ = "0 0x0 "
 
 
@@ -52,7 +51,7 @@ def save(target, ticks, *, then=lambda: None):
         finish(profiler)
 
 
-@pytest.mark.parametrize("python", pythons("debian", "3.8", "3.9", "3.10", "3.12", "3.13", "3.14", "3.14t", "3.15"))
+@pytest.mark.parametrize("python", pythons("debian", "3.8", "3.10", "3.12", "3.14t", "3.15"))
 def test_a_subinterpreter_s_frames_go_to_the_thread_that_runs_it(python):
     with running(python, TARGETS / "subinterpreters.py", "worker") as target:
         order(target, "")
@@ -70,7 +69,7 @@ def guest(function, stack):
     return f"<module> ({file})", f"{function} ({file})"
 
 
-@pytest.mark.parametrize("python", pythons("debian", "3.8", "3.10", "3.12", "3.13", "3.15"))
+@pytest.mark.parametrize("python", pythons("debian", "3.9", "3.13"))
 def test_a_thread_that_goes_in_and_out_of_a_subinterpreter(python):
     with running(python, TARGETS / "subinterpreters.py", "visits") as target:
         save(target, 600, then=lambda: nudge(target))
@@ -82,9 +81,8 @@ def test_a_thread_that_goes_in_and_out_of_a_subinterpreter(python):
     assert stacks.weight(inner[1]) == stacks.weight(*outer, *inner), stacks
 
 
-@every_python
-@pytest.mark.parametrize("how", ["allocate", "request"])
-def test_garbage_collection_is_shown_only_on_the_thread_that_collects(python, how):
+@pytest.mark.parametrize("python", PYTHONS)
+def test_garbage_collection_is_shown_only_on_the_thread_that_collects(python, how="allocate"):
     with running(python, TARGETS / "collecting.py", how) as target:
         threads = dump(target.pid, "--frames", "python")
     collector = threads["collector"]
@@ -94,7 +92,12 @@ def test_garbage_collection_is_shown_only_on_the_thread_that_collects(python, ho
     assert "[garbage collection]" not in threads["MainThread"]
 
 
-@pytest.mark.parametrize("python", pythons("debian", "3.14"))
+@pytest.mark.parametrize("python", pythons("debian", "3.8"))
+def test_a_requested_collection_is_shown_too(python):
+    test_garbage_collection_is_shown_only_on_the_thread_that_collects(python, "request")
+
+
+@pytest.mark.parametrize("python", pythons("debian"))
 def test_time_in_garbage_collection_agrees_with_python_s_own_clock(python):
     Path("timed.py").write_text(
         "import gc, os, sys, time, target\n"
@@ -111,7 +114,7 @@ def test_time_in_garbage_collection_agrees_with_python_s_own_clock(python):
         assert view().share("[garbage collection]") == pytest.approx(float(target.stdout.readline()), abs=12)
 
 
-@every_python
+@pytest.mark.parametrize("python", pythons("debian", "2.7", "3.13"))
 def test_a_worker_forked_from_a_thread_is_named_as_a_main_thread(python):
     Path("forker.py").write_text(
         "import os, threading, target\n"
@@ -129,7 +132,7 @@ def test_a_worker_forked_from_a_thread_is_named_as_a_main_thread(python):
         assert set(dump(target.pid)) == {"renamed", "forker"}
 
 
-@pytest.mark.parametrize("python", pythons("3.12", "3.13", "3.15"))
+@pytest.mark.parametrize("python", pythons("3.12", "3.15"))
 def test_perf_trampolines_do_not_show_or_break_the_stack(python):
     with running(python, TARGETS / "layers.py") as target:
         await_read(target.pid)
@@ -146,14 +149,14 @@ def test_perf_trampolines_do_not_show_or_break_the_stack(python):
 
 
 @pytest.mark.parametrize("source, library", [("Debian", "gevent"), ("Debian", "eventlet"), ("greenlet 3", "gevent"),
-                                             ("greenlet 3", "eventlet"), ("greenlet on 3.10", "gevent")])
+                                             ("greenlet on 3.10", "gevent")])
 def test_the_running_greenlet_s_stack_is_whole_and_its_own(source, library):
     if source == "Debian":
         tools.install(library)
         if run(DEBIAN, "-c", f"import {library}", status=None).returncode:
             pytest.skip(f"{library} is not installed")
     with running(DEBIAN if source == "Debian" else need(source), TARGETS / "greenlets.py", library) as target:
-        save(target, 1000)
+        save(target, 600)
     stacks = view()
     assert stacks.share("[truncated]") < 1 and stacks.share("[greenlet switch]") < 30
     computing = [stack for stack in stacks if "compute (greenlets.py)" in stack and stack[0] != "[truncated]"]

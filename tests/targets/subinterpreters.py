@@ -16,7 +16,7 @@ def guest_blocks():
     os.write(1, b"ready\\n")
     os.read(0, 1)
 def guest_works():
-    for _ in range(100000):
+    for _ in range(400000):
         pass
 """
 
@@ -30,7 +30,7 @@ def worker():
 
 
 def host_works():
-    for _ in range(100000):
+    for _ in range(400000):
         pass
 
 
