@@ -155,15 +155,15 @@ def test_the_running_greenlet_s_stack_is_whole_and_its_own(source, library):
         tools.install(library)
         if run(DEBIAN, "-c", f"import {library}", status=None).returncode:
             pytest.skip(f"{library} is not installed")
-    with running(DEBIAN if source == "Debian" else need(source), TARGETS / "greenlets.py", library) as target:
+    with running(DEBIAN if source == "Debian" else need(source), TARGETS / "busy_greenlets.py", library) as target:
         save(target, 600)
     stacks = view()
     assert stacks.share("[truncated]") < 1 and stacks.share("[greenlet switch]") < 30
-    computing = [stack for stack in stacks if "compute (greenlets.py)" in stack and stack[0] != "[truncated]"]
+    computing = [stack for stack in stacks if "compute (busy_greenlets.py)" in stack and stack[0] != "[truncated]"]
     depths = set()
     for stack in computing:
         assert re.fullmatch(r"<module> .*|Greenlet\.run .*|GreenThread\.main .*", stack[0]), stack
-        assert stack[1] == "serve (greenlets.py)"
+        assert stack[1] == "serve (busy_greenlets.py)"
         calls = "".join("P" if "serve_through_c" in frame else "C" if "sorted" in frame else "" for frame in stack)
         assert re.fullmatch("P(CP)*", calls), stack
         depths.add(calls)

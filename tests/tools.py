@@ -65,7 +65,7 @@ DOWNLOADS = {
     "gprof2dot": from_conda("conda", "gprof2dot", "gprof2dot"),
     "Go 1.26": from_conda("go1.26", "go-nocgo=1.26.*", "go"),
     "Cython 3": from_conda("cython", "python=3.13.*=*_cp313 cython", "cython"),
-    "greenlet 3": from_conda("greenlet", "python=3.13.*=*_cp313 gevent", "python"),
+    "greenlet 3": from_conda("greenlet", "python=3.13.*=*_cp313 gevent eventlet", "python"),
     "greenlet on 3.10": from_conda("greenlet-3.10", "python=3.10 gevent", "python"),
     "Python 3.7.3": from_conda("python3.7/early", "python=3.7.3", "python"),
     "Python 3.14": from_conda("python3.14", "python=3.14.*=*_cp314", "python"),
