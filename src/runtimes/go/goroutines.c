@@ -81,7 +81,7 @@ static void read_structures(struct reader *reader, const uint64_t *addresses, si
 			    bool *failed)
 {
 	const struct go_layout *layout = &reader->process->layout;
-	struct iovec ranges[BATCH];
+	struct iovec ranges[BATCH] = { 0 };
 	for (size_t i = 0; i < count; i++)
 		ranges[i] = remote_range(addresses[i], layout->g.bytes);
 	gather_each(reader->space, ranges, count, &reader->structures, failed);
@@ -160,7 +160,7 @@ static void read_batch(struct reader *reader, const uint64_t *addresses, size_t 
 		       enum outcome *outcomes)
 {
 	struct g before[BATCH], after[BATCH];
-	struct iovec stacks[BATCH];
+	struct iovec stacks[BATCH] = { 0 };
 	bool failed[BATCH] = { 0 }, any_alive = false;
 	read_structures(reader, addresses, count, before, failed);
 	for (size_t i = 0; i < count; i++) {
