@@ -167,7 +167,8 @@ static void learn(struct task_decoder *decoder, const struct python_type *type, 
 const struct object_class *class_of(struct task_decoder *decoder, uint64_t object)
 {
 	static const struct object_class none = { .role = ROLE_NONE };
-	const struct python_type *type = object ? types_of_object(&decoder->types, object) : NULL;
+	const struct python_type *type =
+		type_of(decoder->watched, object) ? types_of_object(&decoder->types, object) : NULL;
 	if (!type)
 		return &none;
 	bool added;

@@ -115,8 +115,9 @@ static enum task_reading read_once(struct listing *listing, uint64_t entry, bool
 	return reading;
 }
 
-/* Returns a hash of what it saw. */
-static uint64_t read_entry(struct listing *listing, uint64_t entry, bool is_registered)
+/* Returns a hash of what it saw. `known_hash` is of a reading that has held before, and needs no second
+ * check. */
+static uint64_t read_entry(struct listing *listing, uint64_t entry, bool is_registered, uint64_t known_hash)
 {
 	struct task_decoder *decoder = &listing->loops->decoder;
 	struct python_task *task = &listing->task;
@@ -130,23 +131,26 @@ static uint64_t read_entry(struct listing *listing, uint64_t entry, bool is_regi
 		if (reading == TASK_READ && listing->listener->wants_locals)
 			python_locals_read(listing->subject.pythons, &decoder->types, &task->frames,
 					   &task->locals);
-		if (reading == TASK_BROKEN ||
-		    (reading != TASK_ABSENT && !watch_holds(&listing->watch, listing->subject.space)))
+		uint64_t hash = watch_hash(&listing->watch);
+		/* An object that is being made or freed is strange only for a moment. */
+		if (reading == TASK_BROKEN || (reading == TASK_UNKNOWN_LAYOUT && attempt + 1 < ATTEMPTS) ||
+		    (reading != TASK_ABSENT && hash != known_hash &&
+		     !watch_holds(&listing->watch, listing->subject.space)))
 			continue;
 		if (reading == TASK_READ)
 			listing->listener->add(listing->listener, task);
 		else if (reading == TASK_UNKNOWN_LAYOUT)
 			note_unknown(listing, class_of(decoder, task->address)->name);
-		return watch_hash(&listing->watch);
+		return reading == TASK_READ ? hash : 0;
 	}
 	listing->dropped++;
 	return 0;
 }
 
-static bool was_unchanged(const struct table *history, uint64_t entry)
+static struct history history_of(const struct table *history, uint64_t entry)
 {
 	uint32_t id = table_find(history, &entry, sizeof entry);
-	return id != NO_ID && ((const struct history *)table_value(history, id))->unchanged;
+	return id == NO_ID ? (struct history){ 0 } : *(const struct history *)table_value(history, id);
 }
 
 /* Those that are new or busy come first, so that few of them have ended by the time that they are read. */
@@ -163,17 +167,14 @@ static void read_registered(struct listing *listing)
 	for (int unchanged = 0; unchanged <= 1; unchanged++) {
 		forget_shared_pages(listing);
 		vec_each (entry, &entries) {
-			if (was_unchanged(&before, *entry) != unchanged)
+			struct history was = history_of(&before, *entry);
+			if (was.unchanged != unchanged)
 				continue;
 			if (!has_time(listing))
 				return;
-			uint64_t hash = read_entry(listing, *entry, true);
-			uint32_t id = table_find(&before, entry, sizeof *entry);
-			*(struct history *)table_put(&loops->history, entry, sizeof *entry,
-						     NULL) = (struct history){
-				hash, hash && id != NO_ID &&
-					      ((struct history *)table_value(&before, id))->hash == hash
-			};
+			uint64_t hash = read_entry(listing, *entry, true, was.hash);
+			*(struct history *)table_put(&loops->history, entry, sizeof *entry, NULL) =
+				(struct history){ hash, hash == was.hash };
 		}
 	}
 }
@@ -187,7 +188,7 @@ static void read_unlisted(struct listing *listing)
 	while (has_time(listing) && instance_search_next(&search, &found)) {
 		forget_shared_pages(listing);
 		for (size_t i = 0; i < found.count && has_time(listing); i++)
-			read_entry(listing, found.items[i], false);
+			read_entry(listing, found.items[i], false, 0);
 	}
 	if (search.swapped_bytes)
 		note(listing, "greenlets and Tornado coroutines may be missing: memory that is in swap was "
