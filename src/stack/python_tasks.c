@@ -3,15 +3,22 @@
 #include "runtimes/python/tasks/listing.h"
 #include "stack/interleave.h"
 
+struct listed {
+	uint32_t index;   /* in the list */
+	uint64_t awaited; /* 0 unless it waits */
+};
+
+struct link {
+	struct awaiter awaiter;
+	uint32_t task;
+};
+
 struct collector {
 	struct task_listener listener;
 	struct task_list *list;
 	struct code_store *store;
-	struct table places; /* a task's address -> its index in the list */
-	VEC(struct link {
-		uint64_t awaiter; /* an address */
-		uint32_t task;
-	}) links;
+	struct table listed; /* by address */
+	VEC(struct link) links;
 	word_vec raw;
 };
 
@@ -39,10 +46,10 @@ static void add(struct task_listener *listener, struct python_task *found)
 	struct collector *collector = (struct collector *)listener;
 	struct task_list *list = collector->list;
 	bool is_new;
-	uint32_t *place = table_put(&collector->places, &found->address, sizeof found->address, &is_new);
+	struct listed *listed = table_put(&collector->listed, &found->address, sizeof found->address, &is_new);
 	if (!is_new)
 		return;
-	*place = (uint32_t)list->tasks.count;
+	*listed = (struct listed){ (uint32_t)list->tasks.count, found->awaited_type ? found->awaited : 0 };
 	struct task task = {
 		.kind = kinds[found->kind],
 		.id = found->address,
@@ -60,7 +67,7 @@ static void add(struct task_listener *listener, struct python_task *found)
 	}
 	vec_push(&list->tasks, task);
 	vec_each (awaiter, &found->awaiters)
-		vec_push(&collector->links, (struct link){ *awaiter, *place });
+		vec_push(&collector->links, (struct link){ *awaiter, listed->index });
 }
 
 static void note(struct task_listener *listener, const char *text)
@@ -77,16 +84,17 @@ void python_tasks_read(struct stack_process *process, struct task_list *list)
 	struct collector collector = { { walker->reads_awaiters, walker->reads_locals, add, note },
 				       list,
 				       &walker->pythons.store,
-				       .places = TABLE_OF(uint32_t) };
+				       .listed = TABLE_OF(struct listed) };
 	event_loops_refresh(&process->event_loops, subject);
 	list->torn += python_tasks_list(process->event_loops, subject, &collector.listener);
 	vec_each (link, &collector.links) {
-		uint32_t id = table_find(&collector.places, &link->awaiter, sizeof link->awaiter);
-		if (id != NO_ID)
-			vec_push(&list->tasks.items[link->task].awaiters,
-				 *(uint32_t *)table_value(&collector.places, id));
+		uint32_t id = table_find(&collector.listed, &link->awaiter.task, sizeof link->awaiter.task);
+		const struct listed *awaiter = id == NO_ID ? NULL : table_value(&collector.listed, id);
+		/* It was read at another instant. */
+		if (awaiter && awaiter->awaited == link->awaiter.awaited)
+			vec_push(&list->tasks.items[link->task].awaiters, awaiter->index);
 	}
-	table_deinit(&collector.places);
+	table_deinit(&collector.listed);
 	vec_deinit(&collector.links);
 	vec_deinit(&collector.raw);
 }

@@ -25,7 +25,7 @@ static const struct relay {
 
 struct search {
 	struct task_decoder *decoder;
-	word_vec *found;
+	awaiter_vec *found;
 	size_t wanted;
 	int steps;
 };
@@ -110,7 +110,7 @@ static void search_from(struct search *search, uint64_t future, int hops)
 		for (uint64_t object = *callback; object && goes_on(search, hop); hop++) {
 			const struct object_class *class = class_of(decoder, object);
 			if (is_task(class) && task_awaited(decoder, object) == future)
-				vec_push(search->found, object);
+				vec_push(search->found, (struct awaiter){ object, future });
 			else if (is_future(class) && !is_task(class) && via != ROLE_METHOD &&
 				 via != ROLE_BUILTIN)
 				search_from(search, object, hop + 1);
@@ -127,20 +127,20 @@ void awaiters_list(struct task_decoder *decoder, struct python_task *task)
 bool awaiters_follow(struct task_decoder *decoder, struct python_task *task)
 {
 	scoped(python_task_deinit) struct python_task awaiter = { .future = task->future };
-	scoped_vec word_vec path = { 0 };
-	vec_push(&path, task->address);
+	scoped_vec awaiter_vec path = { 0 };
+	vec_push(&path, (struct awaiter){ .task = task->address });
 	for (struct search search = { decoder, &path, .wanted = 2 };; search.wanted++) {
 		search_from(&search, awaiter.future, 0);
 		if (path.count < search.wanted)
 			return true;
 		/* Tasks can wait for each other. */
 		for (size_t i = 0; i + 1 < path.count; i++)
-			if (path.items[i] == vec_last(&path))
+			if (path.items[i].task == vec_last(&path).task)
 				return true;
 		task->awaiters_omitted = path.count > DEPTH_LIMIT;
 		if (task->awaiters_omitted)
 			return true;
-		if (task_read(decoder, vec_last(&path), &awaiter) != TASK_READ ||
+		if (task_read(decoder, vec_last(&path).task, &awaiter) != TASK_READ ||
 		    awaiter.state == PYTHON_TASK_RUNNING)
 			return false;
 		vec_each (frame, &awaiter.frames)

@@ -102,8 +102,13 @@ static enum await_chain follow_generator(struct task_decoder *decoder, uint64_t 
 		return AWAITS_SUSPENDED;
 	if (!task->root_frame)
 		task->root_frame = address;
-	if (state == GENERATOR_RUNNING)
-		return AWAITS_RUNNING;
+	if (state == GENERATOR_RUNNING) {
+		const struct code *code = code_of(
+			decoder, read_reference(decoder->watched, address, decoder->layout->frame_code));
+		return code && add_named_frame(decoder, code->name, code->file, &task->frames)
+			       ? AWAITS_RUNNING
+			       : AWAITS_BROKEN;
+	}
 	struct python_frame frame = frame_read(decoder->watched, address);
 	if (!(frame.code = code_of(decoder, frame.code_address)))
 		return AWAITS_BROKEN;
@@ -150,8 +155,6 @@ enum await_chain awaits_follow(struct task_decoder *decoder, uint64_t coroutine,
 	for (uint64_t link = coroutine, steps = 0; link && chain == AWAITS_SUSPENDED; steps++)
 		chain = steps < TASK_FRAME_LIMIT ? follow(decoder, &link, task) : AWAITS_BROKEN;
 	python_frames *frames = &task->frames;
-	if (chain != AWAITS_SUSPENDED)
-		frames->count = 0;
 	for (size_t i = 0; i < frames->count / 2; i++) {
 		struct python_frame outer = frames->items[i];
 		frames->items[i] = frames->items[frames->count - 1 - i];

@@ -83,16 +83,13 @@ static enum task_reading read_coroutine_task(struct listing *listing, uint64_t a
 	if (reading != TASK_READ)
 		return reading;
 	if (task->state == PYTHON_TASK_READY && (!task->frames.count || !vec_last(&task->frames).address) &&
-	    is_current(listing, address)) {
+	    is_current(listing, address))
 		task->state = PYTHON_TASK_RUNNING;
-		task->frames.count = 0;
-	}
-	/* By now it may have yielded. Only its name and its awaiters are shown, so only they must hold. */
-	if (task->state == PYTHON_TASK_RUNNING)
-		watch_begin(&listing->watch, decoder->plain);
-	if (listing->listener->wants_awaiter_frames)
-		return task->state == PYTHON_TASK_RUNNING || awaiters_follow(decoder, task) ? TASK_READ
-											    : TASK_BROKEN;
+	if (listing->listener->is_sampling && task->state != PYTHON_TASK_RUNNING)
+		return awaiters_follow(decoder, task) ? TASK_READ : TASK_BROKEN;
+	/* Its time is its thread's. To read it again once it has yielded would count that time twice. */
+	if (listing->listener->is_sampling)
+		return TASK_ABSENT;
 	task_read_name(decoder, task);
 	awaiters_list(decoder, task);
 	return TASK_READ;
@@ -110,7 +107,7 @@ static enum task_reading read_once(struct listing *listing, uint64_t entry, bool
 		return address ? TASK_UNKNOWN_LAYOUT : TASK_BROKEN;
 	enum task_reading reading =
 		class->role == ROLE_GREENLET ? greenlet_read(decoder, address, &listing->task) : TASK_ABSENT;
-	if (reading == TASK_READ && !listing->listener->wants_awaiter_frames)
+	if (reading == TASK_READ && !listing->listener->is_sampling)
 		greenlet_read_name(decoder, &listing->task);
 	return reading;
 }
@@ -153,30 +150,59 @@ static struct history history_of(const struct table *history, uint64_t entry)
 	return id == NO_ID ? (struct history){ 0 } : *(const struct history *)table_value(history, id);
 }
 
-/* Those that are new or busy come first, so that few of them have ended by the time that they are read. */
-static void read_registered(struct listing *listing)
+/* Sorted: those above `after` that were, or were not, unchanged. */
+static void list_entries(struct listing *listing, const struct table *history, bool unchanged, uint64_t after,
+			 word_vec *entries)
 {
-	struct event_loops *loops = listing->loops;
-	scoped_vec word_vec entries = { 0 };
-	if (!registry_list(listing->subject, &loops->roots, &entries))
+	entries->count = 0;
+	if (!registry_list(listing->subject, &listing->loops->roots, entries))
 		note(listing,
 		     "tasks may be missing: asyncio's list of them was too long, or changed too fast");
-	vec_sort(&entries, compare_leading_words);
-	scoped_table before = loops->history;
-	loops->history = TABLE_OF(struct history);
-	for (int unchanged = 0; unchanged <= 1; unchanged++) {
-		forget_shared_pages(listing);
-		vec_each (entry, &entries) {
-			struct history was = history_of(&before, *entry);
-			if (was.unchanged != unchanged)
-				continue;
+	size_t kept = 0;
+	vec_each (entry, entries)
+		if (*entry > after && history_of(history, *entry).unchanged == unchanged)
+			entries->items[kept++] = *entry;
+	entries->count = kept;
+	vec_sort(entries, compare_leading_words);
+	forget_shared_pages(listing);
+}
+
+/*
+ * A list that has aged lacks the youngest tasks, so a profile would undercount short ones. Busy tasks are
+ * therefore read in order of address, from a list that is renewed on the way.
+ */
+static void read_entries(struct listing *listing, const struct table *history, bool unchanged)
+{
+	enum { LISTING_TIME_SHARE = 4, FRESH_NS = 100000 };
+	scoped_vec word_vec entries = { 0 };
+	for (uint64_t last = 0, next = 0; !last || next < entries.count;) {
+		int64_t began_ns = clock_now();
+		list_entries(listing, history, unchanged, last, &entries);
+		int64_t renewal_ns =
+			unchanged || !listing->listener->is_sampling
+				? NEVER
+				: began_ns + FRESH_NS + LISTING_TIME_SHARE * (clock_now() - began_ns);
+		for (next = 0; next < entries.count && (!next || clock_now() < renewal_ns); next++) {
 			if (!has_time(listing))
 				return;
-			uint64_t hash = read_entry(listing, *entry, true, was.hash);
-			*(struct history *)table_put(&loops->history, entry, sizeof *entry, NULL) =
-				(struct history){ hash, hash == was.hash };
+			last = entries.items[next];
+			uint64_t before = history_of(history, last).hash,
+				 hash = read_entry(listing, last, true, before);
+			*(struct history *)table_put(&listing->loops->history, &last, sizeof last, NULL) =
+				(struct history){ hash, hash && hash == before };
 		}
+		if (!entries.count)
+			return;
 	}
+}
+
+static void read_registered(struct listing *listing)
+{
+	scoped_table history = listing->loops->history;
+	listing->loops->history = TABLE_OF(struct history);
+	read_entries(listing, &history, false);
+	if (table_count(&history))
+		read_entries(listing, &history, true);
 }
 
 static void read_unlisted(struct listing *listing)

@@ -5,8 +5,8 @@
 #include "runtimes/python/tasks/task.h"
 
 struct task_listener {
-	/* With these each task has its `awaiter_frames`; without, its name and its `awaiters`. */
-	bool wants_awaiter_frames;
+	/* Then each task has its `awaiter_frames`, and none is running; otherwise, its name and `awaiters`. */
+	bool is_sampling;
 	bool wants_locals;
 	/* A task may come twice. */
 	void (*add)(struct task_listener *self, struct python_task *task);

@@ -14,6 +14,13 @@ enum python_task_state {
 	PYTHON_TASK_SUSPENDED
 };
 
+/* A task that waits for another, perhaps by way of other futures. */
+struct awaiter {
+	uint64_t task, awaited;
+};
+
+typedef VEC(struct awaiter) awaiter_vec;
+
 /* Start it zeroed. One serves for many readings. */
 struct python_task {
 	enum python_task_kind kind;
@@ -23,9 +30,9 @@ struct python_task {
 	uint64_t awaited;         /* the future that it waits for, or 0 */
 	const char *awaited_type; /* or NULL */
 	uint64_t root_frame;      /* 0 if its coroutine is not Python's */
-	python_frames frames;     /* none while it runs, since they are then its thread's */
+	python_frames frames; /* they end at the first that is running, which has no line */
 	byte_vec name;            /* with a NUL; empty if it has none */
-	word_vec awaiters;        /* the addresses of the tasks that wait for it */
+	awaiter_vec awaiters;
 	/* Those of its first awaiter, then of that one's, and so on. */
 	python_frames awaiter_frames;
 	bool awaiters_omitted;
