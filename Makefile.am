@@ -275,9 +275,12 @@ libpidprof_a_SOURCES = \
 	src/space/fde_index.c src/space/fde_index.h \
 	src/space/go_table.c src/space/go_table.h \
 	src/space/image.c src/space/image.h \
+	src/space/jit.c src/space/jit.h \
 	src/space/live.c src/space/live.h \
 	src/space/module.c src/space/module.h \
 	src/space/modules.c src/space/modules.h \
+	src/space/perf_history.c src/space/perf_history.h \
+	src/space/perf_map.c src/space/perf_map.h \
 	src/space/placement.c src/space/placement.h \
 	src/space/read_log.c src/space/read_log.h \
 	src/space/sections.c src/space/sections.h \
@@ -308,7 +311,6 @@ libpidprof_a_SOURCES = \
 	src/symbols/dwarf_package.c src/symbols/dwarf_package.h \
 	src/symbols/go_names.c src/symbols/go_names.h \
 	src/symbols/method_names.c src/symbols/method_names.h \
-	src/symbols/perf_map.c src/symbols/perf_map.h \
 	src/symbols/source_frame.h \
 	src/symbols/split_ranges.c src/symbols/split_ranges.h \
 	src/symbols/split_unit.c src/symbols/split_unit.h \

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import pytest
 
-from support import TARGETS, build, need, pidprof, record, run, running
-from test_stacks import CHAIN, assert_whole, stacks_in, staying
+from support import (TARGETS, Stacks, await_ticks, build, finish, need, order, pidprof, record, run, running,
+                     sampling, wait_until)
+from test_stacks import CHAIN, assert_whole, perf_map_of, stacks_in, staying
 
 PAGE = 4096
 boost = pytest.mark.needs("Boost.Context")
@@ -108,6 +109,73 @@ def test_split_dwarf_that_is_not_the_units_is_not_used(make):
     make("objects/chain.dwo")
     text = dump_of(program)
     assert "outer" in text and "folded_in" not in text and "split DWARF of chain is missing" in text
+
+
+@pytest.mark.parametrize("changes, names", [
+    ("+one +two +one", "one two one"), ("=one =two =one", "one two one"), ("=one =one +two", "one one two"),
+    ("- =two +six", "two two six"), ("+one +two -", "one two [generated"), ("=one - =six", "one six six")])
+def test_a_sample_keeps_the_name_of_its_time(changes, names):
+    changes = changes.split()
+    with running(build("renamed_code.c")) as target, perf_map_of(target):
+        order(target, changes[0])
+        with sampling("--engine", "ptrace", "--by", "wall", "-r", 500, "-o", "p.folded", target.pid) as profiler:
+            for change in changes[1:]:
+                await_ticks(profiler, 40)
+                order(target, change)
+            await_ticks(profiler, 40)
+            finish(profiler)
+    steps = "first", "second", "third"
+    seen = {(stack[stack.index(step) - 1].split()[0], step)
+            for stack in Stacks.read("p.folded") for step in steps if step in stack}
+    assert seen == set(zip(names.split(), steps))
+
+
+def skip_under_yama():
+    yama = Path("/proc/sys/kernel/yama/ptrace_scope")
+    if os.geteuid() and yama.exists() and int(yama.read_text()):
+        pytest.skip("Yama forbids attaching, and this runtime cannot permit it")
+
+
+def profile_of(target):
+    """Its stacks, and its advice on generated code if it has any."""
+    pidprof("-d", 0.3, "-r", 200, "-o", "p.folded", "-o", "p.stats", target.pid)
+    advice = re.search(r"to name .*generated code.*", Path("p.stats").read_text())
+    return Stacks.read("p.folded"), advice and advice[0]
+
+
+def test_the_advice_for_node_names_its_code():
+    skip_under_yama()
+    script = """function hot(n) { let x = 0; while (n--) x += Math.sqrt(n); return x }
+                console.log("ready"); for (;;) globalThis.sink = hot(1e6)"""
+    with running(need("node"), "-e", script) as target:
+        advice = wait_until(lambda: profile_of(target)[1], "advice")
+        assert advice in pidprof("dump", target.pid).stderr
+    options = " ".join(re.findall(r"--[\w-]+", advice))
+    with running("node", "-e", script, env={**os.environ, "NODE_OPTIONS": options}) as target, perf_map_of(target):
+        stacks, advice = profile_of(target)
+    assert not advice and stacks.share("[generated code]") < 10
+    assert any(frame.startswith("JS:") for stack in stacks for frame in stack)
+
+
+def test_the_advice_for_java_names_its_code():
+    skip_under_yama()
+    need("jcmd")
+    run(need("javac"), "-J-XX:TieredStopAtLevel=1", "-d", ".", TARGETS / "Hot.java")
+    flag = "-XX:+PreserveFramePointer"
+    with running(need("java"), flag, "-XX:-UsePerfData", "Hot") as target, perf_map_of(target):
+        stacks, advice = profile_of(target)
+        assert stacks.share("[generated code]") > 50 and flag in advice
+        run(*re.search(r"`(jcmd .*)`", advice)[1].replace("PID", str(target.pid)).split())
+        Path(f"/tmp/.java_pid{target.pid}").unlink(missing_ok=True)
+        stacks, advice = profile_of(target)
+    assert not advice and any("Hot.hot" in frame for stack in stacks for frame in stack)
+    assert stacks.share("[generated code]") < 20 and stacks.share("[truncated]") < 20
+
+
+def test_other_generated_code_gets_no_advice():
+    with staying(build("generated_code.c"), how="run") as target:
+        stacks, advice = profile_of(target)
+    assert stacks.weight("[generated code]") and not advice
 
 
 def boost_fiber():

@@ -3,6 +3,7 @@
 
 #include "space/backend.h"
 #include "space/image.h"
+#include "space/perf_history.h"
 
 #include <sys/stat.h>
 
@@ -30,7 +31,9 @@ struct module {
 	struct mapping code; /* where it was first seen; the path is not kept */
 	uint64_t bias;       /* there */
 	bool is_program;
-	struct code_owner owner;    /* of MODULE_GENERATED */
+	/* Of MODULE_GENERATED, whose addresses in a raw stack are dated by the first. */
+	struct perf_history *perf_history;
+	const char *naming_advice;  /* see jit.h */
 	VEC(struct fde_place) fdes; /* only where the linker wrote no index */
 	/* Only these three ever change, and only the thread that opens modules uses them. */
 	uint32_t holders;

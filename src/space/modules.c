@@ -6,6 +6,7 @@
 #include "base/rlimits.h"
 #include "base/text.h"
 #include "space/fde_index.h"
+#include "space/jit.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>
@@ -25,6 +26,7 @@ void modules_init(struct modules *modules)
 static void module_destroy(struct module *module)
 {
 	fd_release(&module->fd);
+	perf_history_destroy(module->perf_history);
 	root_release(module->root);
 	image_deinit(&module->image);
 	free(module->fdes.items);
@@ -219,18 +221,21 @@ const struct module *modules_open(struct modules *modules, struct space_backend 
 	return module;
 }
 
-const struct module *modules_add_generated(struct modules *modules, struct space_backend *backend)
+const struct module *modules_add_generated(struct modules *modules, struct space_backend *backend,
+					   const struct maps *maps)
 {
 	struct code_owner owner;
 	if (!backend->read_owner(backend, &owner))
 		return NULL;
 	struct module *module = module_create();
 	module->kind = MODULE_GENERATED;
-	module->owner = owner;
-	if (add(modules, module, backend, "[generated]"))
-		return module;
-	module_destroy(module);
-	return NULL;
+	if (!add(modules, module, backend, "[generated]")) {
+		module_destroy(module);
+		return NULL;
+	}
+	module->perf_history = perf_history_create(module->root, owner);
+	module->naming_advice = jit_naming_advice(maps);
+	return module;
 }
 
 void module_hold(struct modules *modules, const struct module *module)

@@ -21,7 +21,8 @@ void modules_deinit(struct modules *modules);
 /* NULL if there is no room for another module. A new one takes over the placement's image. */
 const struct module *modules_open(struct modules *modules, struct space_backend *backend,
 				  struct placement *placement);
-const struct module *modules_add_generated(struct modules *modules, struct space_backend *backend);
+const struct module *modules_add_generated(struct modules *modules, struct space_backend *backend,
+					   const struct maps *maps);
 
 /* A module that is held is not retired. */
 void module_hold(struct modules *modules, const struct module *module);

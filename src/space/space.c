@@ -55,7 +55,8 @@ static struct region region_of(struct space *space, const struct maps *maps, con
 	}
 	if (placement.unloading)
 		return (struct region){ 0 };
-	if (!space->generated && (space->generated = modules_add_generated(space->modules, space->backend)))
+	if (!space->generated &&
+	    (space->generated = modules_add_generated(space->modules, space->backend, maps)))
 		module_hold(space->modules, space->generated);
 	return (struct region){ code->start, code->end, 0, space->generated };
 }

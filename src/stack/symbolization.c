@@ -108,7 +108,8 @@ static void name_native(struct symbolization *symbolization, code_address raw)
 				 "%s or its debug file was written over during the capture, so names and "
 				 "callers may be missing",
 				 path_base(module->path));
-	uint64_t address = code_offset(raw) + shown_bias(symbolization, module);
+	uint64_t address = module->perf_history ? perf_history_address(module->perf_history, code_offset(raw))
+						: code_offset(raw) + shown_bias(symbolization, module);
 	vec_each (source, &sources) {
 		if (source->is_cython) {
 			add_python_frame(symbolization, MAPPING_CYTHON, source->name, source->file,

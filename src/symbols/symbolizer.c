@@ -10,7 +10,6 @@
 #include "symbols/demangle.h"
 #include "symbols/go_names.h"
 #include "symbols/method_names.h"
-#include "symbols/perf_map.h"
 #include "symbols/symtab.h"
 
 #include <inttypes.h>
@@ -30,7 +29,7 @@ struct module_names {
 	struct debug_info info;
 	struct go_table go;
 	struct cython cython;
-	struct perf_map perf_map;
+	size_t addresses, unnamed; /* of generated code, in this round */
 };
 
 static bool has_dwarf(Elf *elf)
@@ -111,7 +110,6 @@ static void names_destroy(struct module_names *names)
 	if (!names)
 		return;
 	unload(names);
-	perf_map_deinit(&names->perf_map);
 	free(names);
 }
 
@@ -140,8 +138,9 @@ static struct module_names *names_of(struct symbolizer *symbolizer, const struct
 		names = symbolizer->modules.items[module->id] = allocate(1, sizeof *names);
 	names->round = symbolizer->round;
 	names->reloads = 0;
+	names->addresses = names->unnamed = 0;
 	if (module->kind == MODULE_GENERATED)
-		perf_map_refresh(&names->perf_map, module);
+		perf_history_refresh(module->perf_history);
 	/* A file that was lost while being written over may be back. */
 	if (count_files(names) < names->most_files)
 		unload(names);
@@ -203,7 +202,9 @@ bool symbolizer_describe(struct symbolizer *symbolizer, const struct module *mod
 {
 	struct module_names *names = names_of(symbolizer, module);
 	if (module->kind == MODULE_GENERATED) {
-		const char *name = perf_map_find(&names->perf_map, address);
+		const char *name = perf_history_name(module->perf_history, address);
+		names->addresses++;
+		names->unnamed += !name;
 		vec_push(frames,
 			 (struct source_frame){ .name = text_copy(name ? name : "[generated code]") });
 		return true;
@@ -222,10 +223,24 @@ bool symbolizer_describe(struct symbolizer *symbolizer, const struct module *mod
 	return false;
 }
 
+static char *explain_generated(const struct module_names *names, const struct module *module)
+{
+	/* Even a good map lacks a few stubs, and the newest code. */
+	enum { TOLERATED_SHARE = 5 };
+	if (names->unnamed && perf_history_is_full(module->perf_history))
+		return text_copy(
+			"a perf map grew too large to follow, so from then on its code is [generated code]");
+	return module->naming_advice && names->unnamed > names->addresses / TOLERATED_SHARE
+		       ? text_copy(module->naming_advice)
+		       : NULL;
+}
+
 char *symbolizer_explain_gaps(const struct symbolizer *symbolizer, const struct module *module)
 {
 	const struct module_names *names =
 		module->id < symbolizer->modules.count ? symbolizer->modules.items[module->id] : NULL;
+	if (names && module->kind == MODULE_GENERATED)
+		return explain_generated(names, module);
 	if (!names || !names->loaded || !names->info.split.any_missing)
 		return NULL;
 	const char *name = path_base(module->path);

@@ -3,8 +3,8 @@
 
 #include "array_space.h"
 #include "base/file.h"
+#include "space/perf_map.h"
 #include "symbols/demangle.h"
-#include "symbols/perf_map.h"
 #include "symbols/symbolizer.h"
 #include "tiny_elf.h"
 
@@ -127,7 +127,8 @@ TEST(a_perf_maps_latest_whole_line_names_an_address)
 	scoped_fd fd = memfd_create("map", MFD_CLOEXEC);
 	assert_int_equal(pwrite(fd, text, strlen(text), 0), strlen(text));
 	scoped(perf_map_deinit) struct perf_map map = { 0 };
-	perf_map_read(&map, fd);
+	assert_true(fd_read_all(fd, sizeof text, &map.text));
+	perf_map_index(&map);
 	assert_int_equal(map.symbols.count, 2);
 	assert_string_equal(perf_map_find(&map, 0x200f), "recompiled");
 	assert_string_equal(perf_map_find(&map, 0x2010), "first one");
