@@ -161,6 +161,14 @@ def test_a_torn_task_is_never_shown(python):
     assert stacks.weight("load_user") == pytest.approx(stacks.weight("run_forever"), rel=0.05)
 
 
+@pytest.mark.alone
+def test_short_tasks_get_their_share():
+    with asyncio_scene(DEBIAN, "succession") as target:
+        stacks = shortened(record(target.pid, "--tasks", "--by", "wall", seconds=2, rate=100))
+    parents = stacks[("[asyncio tasks]", "one_after_another", "[awaiting]")]
+    assert stacks.weight("[asyncio tasks]", "brief") == pytest.approx(parents, rel=0.06)
+
+
 def test_a_torn_greenlet_is_never_shown():
     with greenlet_scene("debian", "changing") as target:
         stacks = shortened(record(target.pid, "--tasks", "--by", "wall", seconds=1))

@@ -46,8 +46,11 @@ static void add(struct task_listener *listener, struct python_task *found)
 	struct collector *collector = (struct collector *)listener;
 	struct task_list *list = collector->list;
 	bool is_new;
-	struct listed *listed = table_put(&collector->listed, &found->address, sizeof found->address, &is_new);
-	if (!is_new)
+	struct listed *listed =
+		table_put(&collector->listed, &found->address, sizeof found->address, &is_new);
+	/* A later task may have an earlier one's address. A dump needs one id each, but a profile needs both.
+	 */
+	if (!is_new && !listener->is_sampling)
 		return;
 	*listed = (struct listed){ (uint32_t)list->tasks.count, found->awaited_type ? found->awaited : 0 };
 	struct task task = {

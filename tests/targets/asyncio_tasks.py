@@ -179,6 +179,23 @@ def changing(loop):
     loop.run_forever()
 
 
+async def brief(seconds):
+    await asyncio.sleep(seconds)
+
+
+async def one_after_another(number):
+    while True:
+        await asyncio.ensure_future(brief(0.02 + number / 5000))
+
+
+def succession(loop):
+    """Each parent has one child at nearly all times, and a new child takes the memory of an old one."""
+    for number in range(200):
+        spawn(one_after_another(number))
+    loop.call_soon(ready)
+    loop.run_forever()
+
+
 async def compute():
     ready()
     while True:

@@ -101,6 +101,7 @@ static enum task_reading read_once(struct listing *listing, uint64_t entry, bool
 	uint64_t address = is_registered ? registry_resolve(decoder, &listing->loops->roots, entry) : entry;
 	const struct object_class *class = class_of(decoder, address);
 	listing->task.address = address;
+	listing->task.state = PYTHON_TASK_READY;
 	if (is_task(class))
 		return read_coroutine_task(listing, address);
 	if (is_registered)
@@ -129,16 +130,19 @@ static uint64_t read_entry(struct listing *listing, uint64_t entry, bool is_regi
 			python_locals_read(listing->subject.pythons, &decoder->types, &task->frames,
 					   &task->locals);
 		uint64_t hash = watch_hash(&listing->watch);
+		/* A task that seems to be over may be an old page's, whose entry now leads to another. */
+		bool needs_check =
+			reading != TASK_ABSENT || (is_registered && task->state != PYTHON_TASK_RUNNING);
 		/* An object that is being made or freed is strange only for a moment. */
 		if (reading == TASK_BROKEN || (reading == TASK_UNKNOWN_LAYOUT && attempt + 1 < ATTEMPTS) ||
-		    (reading != TASK_ABSENT && hash != known_hash &&
+		    (needs_check && hash != known_hash &&
 		     !watch_holds(&listing->watch, listing->subject.space)))
 			continue;
 		if (reading == TASK_READ)
 			listing->listener->add(listing->listener, task);
 		else if (reading == TASK_UNKNOWN_LAYOUT)
 			note_unknown(listing, class_of(decoder, task->address)->name);
-		return reading == TASK_READ ? hash : 0;
+		return needs_check && reading != TASK_UNKNOWN_LAYOUT ? hash : 0;
 	}
 	listing->dropped++;
 	return 0;
