@@ -5,7 +5,8 @@
 #include "runtimes/python/tasks/task.h"
 
 struct task_listener {
-	/* Then each task has its `awaiter_frames`, and none is running; otherwise, its name and `awaiters`. */
+	/* Then each task has its `awaiter_frames`, and none is running; otherwise, its name and `awaiters`.
+	 */
 	bool is_sampling;
 	bool wants_locals;
 	/* A task may come twice. */

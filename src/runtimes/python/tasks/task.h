@@ -30,7 +30,7 @@ struct python_task {
 	uint64_t awaited;         /* the future that it waits for, or 0 */
 	const char *awaited_type; /* or NULL */
 	uint64_t root_frame;      /* 0 if its coroutine is not Python's */
-	python_frames frames; /* they end at the first that is running, which has no line */
+	python_frames frames;     /* they end at the first that is running, which has no line */
 	byte_vec name;            /* with a NUL; empty if it has none */
 	awaiter_vec awaiters;
 	/* Those of its first awaiter, then of that one's, and so on. */
