@@ -22,6 +22,18 @@ uninstall-local:
 # Everything but main, so that tests can link it.
 noinst_LIBRARIES = libpidprof.a
 libpidprof_a_SOURCES = \
+	src/allocators/glibc/arenas.c src/allocators/glibc/arenas.h \
+	src/allocators/glibc/caches.c src/allocators/glibc/caches.h \
+	src/allocators/glibc/chunks.c src/allocators/glibc/chunks.h \
+	src/allocators/glibc/glibc.c src/allocators/glibc/glibc.h \
+	src/allocators/heaps.c src/allocators/heaps.h \
+	src/allocators/jemalloc/caches.c src/allocators/jemalloc/caches.h \
+	src/allocators/jemalloc/extents.c src/allocators/jemalloc/extents.h \
+	src/allocators/jemalloc/jemalloc.c src/allocators/jemalloc/jemalloc.h \
+	src/allocators/pool.c src/allocators/pool.h \
+	src/allocators/pymalloc.c src/allocators/pymalloc.h \
+	src/allocators/totals.c src/allocators/totals.h \
+	src/allocators/walk.c src/allocators/walk.h \
 	src/arch/arch.c src/arch/arch.h \
 	src/arch/instruction.h \
 	src/arch/registers.h \
@@ -46,23 +58,39 @@ libpidprof_a_SOURCES = \
 	src/base/quantity.c src/base/quantity.h \
 	src/base/random.h \
 	src/base/rlimits.c src/base/rlimits.h \
-	src/base/span.h \
+	src/base/span.c src/base/span.h \
 	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h \
 	src/base/vec.h \
 	src/base/worker.c src/base/worker.h \
-	src/census/census.c src/census/census.h \
-	src/census/count.c src/census/count.h \
-	src/census/marks.c src/census/marks.h \
-	src/census/memory.c src/census/memory.h \
-	src/census/paths.c src/census/paths.h \
-	src/census/pause.c src/census/pause.h \
-	src/census/pool.c src/census/pool.h \
-	src/census/referents.c src/census/referents.h \
-	src/census/retainers.c src/census/retainers.h \
-	src/census/roots.c src/census/roots.h \
-	src/census/sizes.c src/census/sizes.h \
-	src/census/state.c src/census/state.h \
+	src/census/account.c src/census/account.h \
+	src/census/graph/answer.c src/census/graph/answer.h \
+	src/census/graph/dominators.c src/census/graph/dominators.h \
+	src/census/graph/graph.h \
+	src/census/graph/paths.c src/census/graph/paths.h \
+	src/census/graph/reach.c src/census/graph/reach.h \
+	src/census/job.c src/census/job.h \
+	src/census/native/census.c src/census/native/census.h \
+	src/census/native/confirm.c src/census/native/confirm.h \
+	src/census/native/freeze.c src/census/native/freeze.h \
+	src/census/native/pointers.c src/census/native/pointers.h \
+	src/census/native/roots.c src/census/native/roots.h \
+	src/census/native/threads.c src/census/native/threads.h \
+	src/census/native/types.c src/census/native/types.h \
+	src/census/native/vtable_scan.c src/census/native/vtable_scan.h \
+	src/census/python/census.c src/census/python/census.h \
+	src/census/python/count.c src/census/python/count.h \
+	src/census/python/marks.c src/census/python/marks.h \
+	src/census/python/memory.c src/census/python/memory.h \
+	src/census/python/named_roots.c src/census/python/named_roots.h \
+	src/census/python/pause.c src/census/python/pause.h \
+	src/census/python/referents.c src/census/python/referents.h \
+	src/census/python/retained.c src/census/python/retained.h \
+	src/census/python/retainers.c src/census/python/retainers.h \
+	src/census/python/roots.c src/census/python/roots.h \
+	src/census/python/sizes.c src/census/python/sizes.h \
+	src/census/python/state.c src/census/python/state.h \
+	src/census/python/steps.c src/census/python/steps.h \
 	src/cli/capture.c src/cli/capture.h \
 	src/cli/commands.c src/cli/commands.h \
 	src/cli/commands/dump.c \
@@ -128,6 +156,8 @@ libpidprof_a_SOURCES = \
 	src/heap/live.c src/heap/live.h \
 	src/heap/throttle.c src/heap/throttle.h \
 	src/heap/tracker.c src/heap/tracker.h \
+	src/maps/allocators.c src/maps/allocators.h \
+	src/maps/conclusion.c src/maps/conclusion.h \
 	src/maps/core.c src/maps/core.h \
 	src/maps/smaps.c src/maps/smaps.h \
 	src/maps/usage.c src/maps/usage.h \
@@ -263,6 +293,7 @@ libpidprof_a_SOURCES = \
 	src/snapshot/waits/timeout.c src/snapshot/waits/timeout.h \
 	src/snapshot/waits/waits.c src/snapshot/waits/waits.h \
 	src/space/backend.h \
+	src/space/bulk.c src/space/bulk.h \
 	src/space/core.c src/space/core.h \
 	src/space/core_file.c src/space/core_file.h \
 	src/space/core_maps.c src/space/core_maps.h \
@@ -289,8 +320,8 @@ libpidprof_a_SOURCES = \
 	src/stack/capture.c src/stack/capture.h \
 	src/stack/copy_plan.c src/stack/copy_plan.h \
 	src/stack/go_capture.c src/stack/go_capture.h \
-	src/stack/greenlet_root.c src/stack/greenlet_root.h \
 	src/stack/goroutine_tasks.c src/stack/goroutine_tasks.h \
+	src/stack/greenlet_root.c src/stack/greenlet_root.h \
 	src/stack/identity.c src/stack/identity.h \
 	src/stack/interleave.c src/stack/interleave.h \
 	src/stack/python_tasks.c src/stack/python_tasks.h \
@@ -301,6 +332,7 @@ libpidprof_a_SOURCES = \
 	src/stack/variables.h \
 	src/stack/wait_object.c src/stack/wait_object.h \
 	src/stack/walker.c src/stack/walker.h \
+	src/symbols/classes.c src/symbols/classes.h \
 	src/symbols/cython.c src/symbols/cython.h \
 	src/symbols/cython_names.c src/symbols/cython_names.h \
 	src/symbols/cython_source.c src/symbols/cython_source.h \

@@ -11,8 +11,10 @@ SOURCE = ROOT / "src"
 USES = {"base": [], "arch": ["base"], "proc": ["arch"], "ptrace": ["proc"], "perf": ["proc"], "space": ["proc"],
         "unwind": ["space"], "symbols": ["space"], "runtimes": ["space"], "profile": ["base"],
         "stack": ["unwind", "symbols", "runtimes", "profile"], "sampler": ["stack", "ptrace", "perf"],
-        "snapshot": ["sampler"], "census": ["runtimes", "ptrace", "profile"], "heap": ["stack", "ptrace"],
-        "maps": ["space", "profile"], "formats": ["snapshot"], "cli": ["formats", "heap", "census", "maps"]}
+        "snapshot": ["sampler"], "allocators": ["space"], "heap": ["stack", "ptrace"],
+        "census": ["allocators", "symbols", "runtimes", "ptrace", "profile"],
+        "maps": ["allocators", "runtimes", "profile"], "formats": ["snapshot"],
+        "cli": ["formats", "heap", "census", "maps"]}
 
 
 def reach(folder):

@@ -17,6 +17,9 @@ struct regset {
 	uint64_t words[34];
 };
 
+/* The most that is read of a thread's vector registers. */
+enum { VECTOR_REGSET_LIMIT_BYTES = 4096 };
+
 /* What a regset says. */
 struct thread_state {
 	struct registers registers;
@@ -53,6 +56,8 @@ struct pthread_layout {
 struct arch {
 	/* ELF */
 	uint16_t elf_machine;
+	uint32_t vector_regset; /* the type of the note, and of ptrace's regset, that has the vector registers
+				 */
 	uint32_t relocation_jump_slot, relocation_global_data, relocation_absolute;
 
 	/* Registers and frames */

@@ -16,7 +16,7 @@ const char *listing_subject(const struct view *view)
 		const char *path = profile_text(profile, profile_mapping(profile, id)->path);
 		if (text_equal(path, MAPPING_TYPES))
 			return "type";
-		if (text_equal(path, MAPPING_MEMORY))
+		if (text_equal(path, MAPPING_MEMORY) || text_equal(path, MAPPING_ALLOCATORS))
 			return "mapping";
 	}
 	return NULL;
@@ -79,54 +79,93 @@ static void print_lines(const struct view *view, const struct table *values, con
 	}
 }
 
-/* Sums the rows by the names of some of their frames, counted from the root or, if negative, the leaf. */
-static void sum_rows(const struct view *view, int first, size_t count, struct table *sums)
+/* Which of a row's frames name its line. */
+enum key { BY_ROOT, BY_PROCESS_AND_ROOT, BY_KIND, BY_MAPPING, BY_LEAF, BY_PATH };
+
+/* A mapping's row ends in its kind and itself, but an allocator's in its arena and its use. */
+static bool is_allocator_row(const struct view *view, struct row row)
+{
+	return row.nodes.count &&
+	       view->nodes.items[row.nodes.items[row.nodes.count - 1]].kind == NODE_LIBRARY;
+}
+
+static struct id_list frames_of(const struct view *view, struct row row, enum key key)
+{
+	size_t count = row.nodes.count, from_leaf = count, shown = count;
+	if (key == BY_ROOT || key == BY_PROCESS_AND_ROOT)
+		shown = key == BY_ROOT ? 1 : 2;
+	else if (key == BY_MAPPING)
+		from_leaf = is_allocator_row(view, row) ? 2 : 1;
+	else if (key != BY_PATH)
+		from_leaf = key == BY_KIND && !is_allocator_row(view, row) ? 2 : 1;
+	from_leaf = MIN(from_leaf, count);
+	return (struct id_list){ row.nodes.items + count - from_leaf,
+				 MIN(key == BY_KIND ? 1 : shown, from_leaf) };
+}
+
+static void sum_rows(const struct view *view, enum key key, struct table *sums)
 {
 	for (uint32_t id = 0; id < view_row_count(view); id++) {
 		struct row row = view_row(view, id);
-		size_t start =
-			first < 0 ? row.nodes.count - MIN(row.nodes.count, (size_t)-first) : (size_t)first;
+		struct id_list frames = frames_of(view, row, key);
 		scoped_free char *text = NULL;
 		size_t size;
 		FILE *out = open_memstream(&text, &size);
-		for (size_t i = start; i < row.nodes.count && i - start < count; i++)
-			fprintf(out, "%s%s", i > start ? " → " : "",
-				view->nodes.items[row.nodes.items[i]].name);
+		for (size_t i = 0; i < frames.count; i++)
+			fprintf(out, "%s%s", i ? " → " : "", view->nodes.items[frames.items[i]].name);
 		fclose(out);
 		values_add(table_put(sums, text, size, NULL), row.values, view->profile->column_count);
 	}
 }
 
+static enum key kind_key(const struct view *view)
+{
+	return !text_equal(listing_subject(view), "mapping") ? BY_LEAF
+	       : view->options->threads                      ? BY_PROCESS_AND_ROOT
+							     : BY_KIND;
+}
+
 void listing_sum_kinds(const struct view *view, struct table *sums)
 {
-	if (!text_equal(listing_subject(view), "mapping"))
-		sum_rows(view, -1, 1, sums);
-	else if (view->options->threads)
-		sum_rows(view, 0, 2, sums);
-	else
-		sum_rows(view, -2, 1, sums);
+	sum_rows(view, kind_key(view), sums);
+}
+
+static void print_sums(const struct view *view, enum key key, const char *title, int limit, FILE *out)
+{
+	scoped_table lines = TABLE_OF(int64_t[COLUMN_LIMIT]);
+	sum_rows(view, key, &lines);
+	print_lines(view, &lines, title, limit, out);
+}
+
+/* Paths that end in many types tell who holds how much; those that end in one are a search for that type. */
+static bool tells_holders(const struct view *view)
+{
+	scoped_table types = TABLE_OF(int64_t[COLUMN_LIMIT]);
+	scoped_table roots = TABLE_OF(int64_t[COLUMN_LIMIT]);
+	sum_rows(view, BY_LEAF, &types);
+	sum_rows(view, BY_ROOT, &roots);
+	return table_count(&types) > 1 && table_count(&roots) > 1;
 }
 
 void write_listing(const struct view *view, int limit, FILE *out)
 {
 	const char *subject = listing_subject(view);
-	scoped_table lines = TABLE_OF(int64_t[COLUMN_LIMIT]);
+	bool by_process = view->options->threads;
 	summary_print(view, out);
 	write_components(view, out);
-	bool has_paths = profile_has_callers(view->profile);
-	if (view->options->threads) {
-		sum_rows(view, 0, 1, &lines);
-		print_lines(view, &lines, "process", limit, out);
-		table_deinit(&lines);
-	}
+	if (by_process)
+		print_sums(view, BY_ROOT, "process", limit, out);
 	if (text_equal(subject, "mapping")) {
-		listing_sum_kinds(view, &lines);
-		print_lines(view, &lines, "kind", limit, out);
-		table_deinit(&lines);
-		has_paths = false;
+		print_sums(view, kind_key(view), "kind", limit, out);
+		print_sums(view, by_process ? BY_PATH : BY_MAPPING, subject, limit, out);
+	} else if (profile_has_callers(view->profile)) {
+		if (tells_holders(view))
+			print_sums(view, by_process ? BY_PROCESS_AND_ROOT : BY_ROOT, "holder", limit, out);
+		print_sums(view, BY_PATH, "reference path", limit, out);
+	} else {
+		print_sums(view, BY_PATH, subject, limit, out);
 	}
-	sum_rows(view, text_equal(subject, "mapping") && !view->options->threads ? -1 : 0, SIZE_MAX, &lines);
-	print_lines(view, &lines, has_paths ? "reference path" : subject, limit, out);
+	summary_print_conclusions(view, out);
 }
 
 void write_components(const struct view *view, FILE *out)

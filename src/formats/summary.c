@@ -6,6 +6,8 @@
 
 #include <inttypes.h>
 
+static const char conclusion_title[] = "In short";
+
 static void add(summary *lines, const char *title, char *text)
 {
 	vec_push(lines, (struct summary_line){ title, text });
@@ -158,8 +160,13 @@ summary summary_of(const struct view *view)
 	if (view->idle)
 		add(&lines, "Note",
 		    text_copy("the target used under 1% of a core, so this report goes by wall time"));
-	vec_each (note, &profile->notes)
-		add(&lines, "Note", text_copy(profile_text(profile, *note)));
+	vec_each (note, &profile->notes) {
+		const char *text = profile_text(profile, *note);
+		if (!text_starts(text, CONCLUSION_PREFIX))
+			add(&lines, "Note", text_copy(text));
+		else if (!view->difference && !view->kept)
+			add(&lines, conclusion_title, text_copy(text + strlen(CONCLUSION_PREFIX)));
+	}
 	return lines;
 }
 
@@ -174,5 +181,15 @@ void summary_print(const struct view *view, FILE *out)
 {
 	scoped_summary lines = summary_of(view);
 	vec_each (line, &lines)
-		fprintf(out, "%s:%*s%s\n", line->title, 10 - (int)strlen(line->title), "", line->text);
+		if (line->title != conclusion_title)
+			fprintf(out, "%s:%*s%s\n", line->title, 10 - (int)strlen(line->title), "",
+				line->text);
+}
+
+void summary_print_conclusions(const struct view *view, FILE *out)
+{
+	scoped_summary lines = summary_of(view);
+	vec_each (line, &lines)
+		if (line->title == conclusion_title)
+			fprintf(out, "\n%s: %s\n", line->title, line->text);
 }

@@ -17,3 +17,6 @@ void summary_deinit(summary *lines);
 #define scoped_summary scoped(summary_deinit) summary
 
 void summary_print(const struct view *view, FILE *out);
+
+/* What summary_print leaves for the end of a report. */
+void summary_print_conclusions(const struct view *view, FILE *out);

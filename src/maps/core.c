@@ -1,8 +1,6 @@
 #include "maps/core.h"
 
-#include "maps/usage.h"
 #include "profile/columns.h"
-#include "space/core_title.h"
 
 enum { SIZE, DUMPED };
 
@@ -28,19 +26,12 @@ static void find_stacks(const struct core *core, bool *is_stack)
 	}
 }
 
-void core_add_to_profile(const struct core *core, struct profile *profile)
+void core_list_usages(const struct core *core, struct usages *usages, struct profile *profile)
 {
 	const struct core_process *process = &core->process;
-	scoped_free char *title = core_title(core);
-	profile->command = profile_add_text(profile, title);
-	vec_each (note, &core->notes)
-		profile_add_note(profile, "%s", *note);
 	if (!process->from_kernel && process->threads.count)
 		profile_add_note(profile, "gcore does not list anonymous memory that it leaves out, such as "
 					  "what is marked MADV_DONTDUMP");
-	struct label names[] = { profile_number_label(profile, LABEL_PID, process->pid),
-				 profile_text_label(profile, LABEL_PROCESS, process->name) };
-	uint32_t labels = profile_add_labels(profile, names, process->pid ? COUNT_OF(names) : 0);
 	scoped_free bool *is_stack = allocate(core->maps.mappings.count, sizeof *is_stack);
 	find_stacks(core, is_stack);
 	uint64_t total = 0;
@@ -58,6 +49,6 @@ void core_add_to_profile(const struct core *core, struct profile *profile)
 				       .is_stack = is_stack[each - core->maps.mappings.items] };
 		if (!process->file_note && !*usage.mapping.path && !usage.is_stack)
 			usage.mapping.path = USAGE_UNKNOWN_PATH;
-		usage_add_to_profile(&usage, labels, profile);
+		vec_push(&usages->all, usage);
 	}
 }

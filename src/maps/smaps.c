@@ -2,7 +2,6 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "maps/usage.h"
 #include "proc/field.h"
 #include "proc/pagemap.h"
 #include "proc/thread.h"
@@ -15,8 +14,6 @@ enum { SMAPS_LIMIT_BYTES = 1 << 30, GUARD_LIMIT_BYTES = 64 << 10, KIB = 1024 };
 
 _Static_assert((int)VALUES <= USAGE_VALUE_LIMIT, "a usage holds every column");
 
-typedef VEC(struct usage) usages;
-
 void profile_add_mapping_columns(struct profile *profile)
 {
 	profile_add_column(profile, COLUMN_SIZE, "bytes");
@@ -26,8 +23,9 @@ void profile_add_mapping_columns(struct profile *profile)
 	profile_add_column(profile, COLUMN_COMMITTED, "bytes");
 }
 
-static void parse_smaps(char *text, usages *all)
+static void parse_smaps(char *text, struct usages *usages)
 {
+	__auto_type all = &usages->all;
 	/* The kernel leaves hugetlb pages out of Rss and Pss. */
 	static const struct {
 		const char *key;
@@ -57,8 +55,9 @@ static void parse_smaps(char *text, usages *all)
 
 /* The kernel marks only the main thread's. A blocked thread shows where its own is; a running one's has a
  * guard page. */
-static void find_stacks(const struct process *process, usages *all)
+static void find_stacks(const struct process *process, struct usages *usages)
 {
+	__auto_type all = &usages->all;
 	scoped_vec pid_vec tids = { 0 };
 	process_list_threads(process, &tids);
 	vec_each (tid, &tids) {
@@ -86,8 +85,9 @@ static void find_stacks(const struct process *process, usages *all)
  * From glibc 2.42 a stack's guard is its own first page, so stacks that touch are one mapping. The mark that
  * MAP_STACK leaves keeps other memory out of it, and tells it from an allocator's guarded memory.
  */
-static void find_stacks_with_inner_guards(const struct process *process, usages *all)
+static void find_stacks_with_inner_guards(const struct process *process, struct usages *usages)
 {
+	__auto_type all = &usages->all;
 	scoped_fd pagemap = pagemap_open(process_live_thread(process));
 	vec_each (usage, all)
 		if (usage->no_huge_pages && !*usage->mapping.path && usage->mapping.permissions[1] == 'w')
@@ -96,19 +96,15 @@ static void find_stacks_with_inner_guards(const struct process *process, usages 
 						 usage->values[SWAPPED]);
 }
 
-bool smaps_add_to_profile(const struct process *process, uint32_t labels, struct profile *profile,
-			  struct error *err)
+bool smaps_read(const struct process *process, struct usages *usages, struct error *err)
 {
 	scoped_free char *path = text_format("/proc/%d/smaps", process_live_thread(process));
-	scoped_free char *text = file_read_text(AT_FDCWD, path, SMAPS_LIMIT_BYTES);
-	scoped_vec usages all = { 0 };
-	parse_smaps(text, &all);
-	if (!all.count)
+	usages->text = file_read_text(AT_FDCWD, path, SMAPS_LIMIT_BYTES);
+	parse_smaps(usages->text, usages);
+	if (!usages->all.count)
 		return fail(err, "cannot read the memory map of process %d; it may have exited",
 			    process->pid);
-	find_stacks(process, &all);
-	find_stacks_with_inner_guards(process, &all);
-	vec_each (usage, &all)
-		usage_add_to_profile(usage, labels, profile);
+	find_stacks(process, usages);
+	find_stacks_with_inner_guards(process, usages);
 	return true;
 }

@@ -16,5 +16,19 @@ struct usage {
 	bool no_huge_pages; /* as MAP_STACK asks, since Linux 6.7 */
 };
 
-/* Adds a sample whose stack is the mapping's kind, and then the mapping itself. */
+/* In order of address. */
+struct usages {
+	VEC(struct usage) all;
+	char *text; /* holds their paths, or is NULL */
+};
+
+void usages_deinit(struct usages *usages);
+
+/* Whether it is private memory that is no file's and no stack. */
+bool usage_is_anonymous(const struct usage *usage);
+
+/* A process's labels, with those by which a policy knows a mapping. */
+uint32_t usage_labels(const struct mapping *mapping, uint32_t process_labels, struct profile *profile);
+
+/* Adds a sample whose stack is the mapping's kind, and then the mapping itself; none if it is empty. */
 void usage_add_to_profile(const struct usage *usage, uint32_t process_labels, struct profile *profile);

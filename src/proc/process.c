@@ -44,6 +44,9 @@ bool status_read(pid_t id, struct status *status)
 		.effective_capabilities = strtoull(status_field(text, "\nCapEff:"), NULL, 16),
 		.anonymous_bytes = proc_parse_kib(status_field(text, "\nRssAnon:")) +
 				   proc_parse_kib(status_field(text, "\nVmSwap:")),
+		.swapped_bytes = proc_parse_kib(status_field(text, "\nVmSwap:")),
+		.file_bytes = proc_parse_kib(status_field(text, "\nRssFile:")) +
+			      proc_parse_kib(status_field(text, "\nRssShmem:")),
 		.has_shadow_stack = strncmp(status_field(text, "\nx86_Thread_features:\t"), "shstk",
 					    strlen("shstk")) == 0,
 		.has_memory = *status_field(text, "\nVmSize:"),

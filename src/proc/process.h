@@ -26,7 +26,8 @@ struct status {
 	uid_t real_uid, effective_uid, saved_uid;
 	uint64_t permitted_capabilities, effective_capabilities;
 	int seccomp_mode;
-	int64_t anonymous_bytes; /* resident or swapped */
+	int64_t anonymous_bytes;           /* resident or swapped */
+	int64_t swapped_bytes, file_bytes; /* the second is resident, and includes shared memory */
 	bool has_memory, has_shadow_stack;
 };
 

@@ -78,7 +78,8 @@ const char **module_names_of(const struct profile *profile)
 	for (uint32_t id = 0; id < count; id++) {
 		const char *path = path_of(profile, id);
 		bool is_code = !text_equal(path, MAPPING_PYTHON) && !text_equal(path, MAPPING_CYTHON) &&
-			       !text_equal(path, MAPPING_TYPES) && !text_equal(path, MAPPING_MEMORY);
+			       !text_equal(path, MAPPING_TYPES) && !text_equal(path, MAPPING_MEMORY) &&
+			       !text_equal(path, MAPPING_ALLOCATORS);
 		modules[id] = is_code ? path_tail(path, names[id]->depth) : "";
 	}
 	return modules;

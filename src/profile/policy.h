@@ -7,7 +7,7 @@
 /* For what no rule matches. */
 #define COMPONENT_OTHER "unclassified"
 
-enum criterion { BY_FUNCTIONS, BY_FILES, BY_MAPPED_PATH, BY_PERMISSIONS, CRITERIA };
+enum criterion { BY_FUNCTIONS, BY_FILES, BY_MAPPED_PATH, BY_PERMISSIONS, BY_TYPE, CRITERIA };
 
 struct policy_rule {
 	char *component, *allocator;

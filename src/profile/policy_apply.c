@@ -49,6 +49,21 @@ static bool require(const struct pattern *pattern, const char *text, const char 
 		(*passes || !other_form || pattern_match(pattern, other_form, passes, err)));
 }
 
+/* A census has it as the last frame. An unknown one goes by dmprof's name for that. */
+static const char *type_of(const struct profile *profile, const struct sample *sample)
+{
+	const char *label = profile_label_text(profile, sample->labels, LABEL_TYPE);
+	struct id_list stack = profile_stack(profile, sample->stack);
+	if (*label || !stack.count)
+		return *label ? label : "no typeinfo";
+	uint32_t leaf = stack.items[stack.count - 1];
+	const struct profile_mapping *mapping =
+		profile_mapping(profile, profile_frame(profile, leaf)->mapping);
+	return text_equal(profile_text(profile, mapping->path), MAPPING_TYPES)
+		       ? profile_frame_name(profile, leaf)
+		       : "no typeinfo";
+}
+
 /* NULL on failure. */
 static const char *classify(const struct policy *policy, const struct profile *profile,
 			    const struct sample *sample, struct error *err)
@@ -71,6 +86,8 @@ static const char *classify(const struct policy *policy, const struct profile *p
 		if (has_stack && (!require(&patterns[BY_FUNCTIONS], subject.plain_functions, with_templates,
 					   &passes, err) ||
 				  !require(&patterns[BY_FILES], subject.files, NULL, &passes, err)))
+			return NULL;
+		if (!require(&patterns[BY_TYPE], type_of(profile, sample), NULL, &passes, err))
 			return NULL;
 		if (passes)
 			return rule->component;

@@ -36,7 +36,7 @@ static bool is_one_of(const char *word, const char *list)
 static bool read_criteria(struct policy_rule *rule, json_t *object, struct error *err)
 {
 	static const char *const keys[CRITERIA] = { "stackfunction", "stacksourcefile", "mappedpathname",
-						    "mappedpermission" };
+						    "mappedpermission", "typeinfo" };
 	const char *key;
 	json_t *value;
 	/* A misspelt key would make the rule match everything. */
@@ -48,7 +48,7 @@ static bool read_criteria(struct policy_rule *rule, json_t *object, struct error
 		    !is_one_of(key, " name allocator sharedwith hidden comment description "))
 			return fail(err,
 				    "\"%s\" is not a key of a rule; use stackfunction, stacksourcefile, "
-				    "mappedpathname or mappedpermission",
+				    "mappedpathname, mappedpermission or typeinfo",
 				    key);
 		if (is_pattern && !json_is_string(value) && !json_is_null(value))
 			return fail(err, "\"%s\" is not a string; give one regular expression", key);
@@ -80,11 +80,8 @@ static bool read_rule(struct policy *policy, json_t *object, struct error *err)
 		return fail(err, "\"%s\" is not an allocator; give malloc, mmap or unhooked", allocator);
 	if (table_find(&policy->components, name, strlen(name)) == NO_ID)
 		return fail(err, "its name is not among the \"components\"; add it there");
-	/* An allocation's C++ type is not known, so a rule that asks for one never matches. */
-	const char *type = json_string_value(json_object_get(object, "typeinfo"));
-	bool needs_type = type && *type && !text_equal(type, ".*");
-	vec_push(&policy->rules, (struct policy_rule){ .component = text_copy(name),
-						       .allocator = text_copy(needs_type ? "" : allocator) });
+	vec_push(&policy->rules,
+		 (struct policy_rule){ .component = text_copy(name), .allocator = text_copy(allocator) });
 	return read_criteria(&vec_last(&policy->rules), object, err);
 }
 

@@ -24,6 +24,7 @@ enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0 };
 #define LABEL_GIL "gil"
 #define LABEL_COMPONENT "component"
 #define LABEL_ALLOCATOR "allocator"
+#define LABEL_TYPE "type" /* of an allocation */
 #define LABEL_MAPPED_PATH "mapped_path"
 #define LABEL_PERMISSIONS "permissions"
 #define LABEL_BASE "pprof::base"
@@ -32,9 +33,13 @@ enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0 };
 #define MAPPING_PYTHON "[python]"
 #define MAPPING_CYTHON "[cython]"
 #define MAPPING_KERNEL "[kernel]"
-/* And those of frames that are a type, or a part of the address space. */
+/* And those of frames that are a type, a part of the address space, or a part of an allocator's memory. */
 #define MAPPING_TYPES "[types]"
 #define MAPPING_MEMORY "[memory]"
+#define MAPPING_ALLOCATORS "[allocators]"
+
+/* A note that begins so follows the tables. */
+#define CONCLUSION_PREFIX "In short: "
 
 #define GIL_TEXT_HELD "holds the GIL"
 #define GIL_TEXT_WANTED "waits for the GIL"

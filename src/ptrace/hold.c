@@ -20,7 +20,9 @@ struct timed_wait {
 
 void holder_init(struct holder *holder, const struct process *process)
 {
-	*holder = (struct holder){ .process = process, .timed_waits = TABLE_OF(struct timed_wait) };
+	*holder = (struct holder){ .process = process,
+				   .timed_waits = TABLE_OF(struct timed_wait),
+				   .fresh_wait_ns = FRESH_WAIT_NS };
 }
 
 void holder_deinit(struct holder *holder)
@@ -38,7 +40,7 @@ static bool wait_is_fresh(struct holder *holder, struct thread_files *files)
 	*wait = (struct timed_wait){ now.timeslices, now_ns,
 				     now.timeslices == wait->timeslices ? wait->began_after_ns
 									: wait->seen_ns };
-	return now_ns - wait->began_after_ns < FRESH_WAIT_NS;
+	return now_ns - wait->began_after_ns < holder->fresh_wait_ns;
 }
 
 static enum stop_risk risk_of(struct holder *holder, struct thread_files *files)
@@ -265,7 +267,9 @@ static void *run(void *argument)
 	scoped_free char *path = text_format("/proc/%d/mem", process_live_thread(job->holder->process));
 	struct hold hold = { .holder = job->holder,
 			     .stops = TABLE_OF(struct stop),
-			     .memory = job->scope == HOLD_CHOSEN ? -1 : open(path, O_RDWR | O_CLOEXEC) };
+			     .memory = job->scope == HOLD_CHOSEN || job->holder->only_reads
+					       ? -1
+					       : open(path, O_RDWR | O_CLOEXEC) };
 	stopper_init(&hold.stopper,
 		     job->holder->may_restart_timeout ? TOLERATED_AS_LAST_RESORT : TOLERATED_ONCE, 0);
 	if (job->scope == HOLD_CHOSEN || (job->scope == HOLD_ALL ? stop_all(&hold) : stop_running(&hold)))

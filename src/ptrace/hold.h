@@ -9,6 +9,8 @@
 struct holder {
 	const struct process *process;
 	struct table timed_waits; /* a thread's id -> when its wait began */
+	int64_t fresh_wait_ns;    /* a timed wait that is younger may be begun afresh */
+	bool only_reads;
 	bool may_restart_timeout; /* to borrow a thread, if there is no other way */
 	bool restarted_timeout;
 	bool writes_through_thread; /* since /proc/PID/mem has refused */

@@ -1,5 +1,8 @@
 #include "ptrace/stop.h"
 
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+
 enum stop_event stop_event_of(int code, int status)
 {
 	if (code == CLD_EXITED || code == CLD_KILLED || code == CLD_DUMPED)
@@ -22,6 +25,15 @@ bool stop_read_registers(struct stop *stop)
 		return false;
 	stop->state = host_arch->decode_regset(&stop->regset);
 	return true;
+}
+
+size_t stop_read_vectors(const struct stop *stop, uint8_t bytes[VECTOR_REGSET_LIMIT_BYTES])
+{
+	struct iovec buffer = { .iov_len = VECTOR_REGSET_LIMIT_BYTES };
+	buffer.iov_base = bytes;
+	return ptrace(PTRACE_GETREGSET, stop->tid, (uintptr_t)host_arch->vector_regset, &buffer)
+		       ? 0
+		       : buffer.iov_len;
 }
 
 bool stop_broke_wait(const struct stop *stop)

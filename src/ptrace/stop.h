@@ -43,6 +43,9 @@ void stop_note_cause(struct stop *stop, int status);
 /* False if the thread has been killed. */
 bool stop_read_registers(struct stop *stop);
 
+/* Returns the bytes read. */
+size_t stop_read_vectors(const struct stop *stop, uint8_t bytes[VECTOR_REGSET_LIMIT_BYTES]);
+
 static inline int64_t stop_call_result(const struct stop *stop)
 {
 	return (int64_t)stop->state.registers.value[REGISTER_RESULT];

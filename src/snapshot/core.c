@@ -22,16 +22,12 @@ bool core_snapshot_open(struct core_snapshot *source, const char *path, const ch
 	if (!core->process.threads.count)
 		return fail(err, "%s is %s, and has no thread's registers; get a whole copy", path,
 			    core_file_is_truncated(&core->file) ? "truncated" : "damaged");
-	struct root *directory = root_open_path(root ? root : "/");
-	if (directory->fd < 0) {
-		error_set(err, "cannot open %s: %s; give --root a directory", root ? root : "/",
-			  strerror(errno));
-		root_release(directory);
+	struct space space;
+	if (!space_open_core(&space, core, root, modules, err))
 		return false;
-	}
 	source->stacks = allocate(core->process.threads.count, sizeof *source->stacks);
 	stack_walker_init(&source->walker, modules);
-	stack_process_init(&source->process, &source->walker, space_of_core(core, directory, modules));
+	stack_process_init(&source->process, &source->walker, space);
 	return true;
 }
 

@@ -69,7 +69,8 @@ static bool read_thread(struct note_reader *reader, struct note note)
 		reader->first_signal = whole.status.signal;
 	}
 	vec_push(&process->threads,
-		 (struct core_thread){ whole.status.tid, reader->file->arch->decode_regset(&whole.regset) });
+		 (struct core_thread){ whole.status.tid,
+				       .state = reader->file->arch->decode_regset(&whole.regset) });
 	return true;
 }
 
@@ -168,6 +169,11 @@ static bool read_segment(struct note_reader *reader, const struct core_segment *
 		if (at + note.size > segment->present || (memcmp(start.owner, "CORE", sizeof "CORE") == 0 &&
 							  !read_note(reader, start.header.n_type, note)))
 			return false;
+		if (start.header.n_type == reader->file->arch->vector_regset &&
+		    reader->process->threads.count) {
+			vec_last(&reader->process->threads).vectors_offset = note.offset;
+			vec_last(&reader->process->threads).vectors_size = note.size;
+		}
 		reader->has_gdb_note |= memcmp(start.owner, "GDB", sizeof "GDB") == 0;
 		at += round_up(note.size, 4);
 	}

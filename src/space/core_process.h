@@ -6,6 +6,7 @@
 struct core_thread {
 	pid_t tid; /* as the file's writer saw it */
 	struct thread_state state;
+	uint64_t vectors_offset, vectors_size; /* in the file, of its vector registers */
 };
 
 struct core_mapped_file {

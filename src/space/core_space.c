@@ -80,11 +80,20 @@ static bool read_maps(struct space_backend *self, struct maps *maps)
 	return true;
 }
 
-/* A core does not say which pages were in memory. */
+/* A core does not say which pages were in memory, so this gives all that it has. */
 static bool list_committed(struct space_backend *self, struct span range, span_vec *parts)
 {
-	(void)self, (void)range, (void)parts;
-	return false;
+	const core_segment_vec *segments = &core_space_of(self)->core->file.memory;
+	size_t before = count_at_most(segments->items, segments->count, sizeof *segments->items, range.start);
+	for (size_t i = before - (before > 0); i < segments->count && segments->items[i].start < range.end;
+	     i++) {
+		const struct core_segment *segment = &segments->items[i];
+		struct span part = { MAX(range.start, segment->start),
+				     MIN(range.end, segment->start + segment->present) };
+		if (part.start < part.end)
+			vec_push(parts, part);
+	}
+	return true;
 }
 
 static struct root *open_root(struct space_backend *self)
@@ -169,4 +178,17 @@ struct space space_of_core(struct core *core, struct root *root, struct modules 
 	}
 	note_lost_headers(core);
 	return space_of_backend(&space->backend, modules);
+}
+
+bool space_open_core(struct space *space, struct core *core, const char *root, struct modules *modules,
+		     struct error *err)
+{
+	struct root *directory = root_open_path(root ? root : "/");
+	if (directory->fd >= 0) {
+		*space = space_of_core(core, directory, modules);
+		return true;
+	}
+	error_set(err, "cannot open %s: %s; give --root a directory", root ? root : "/", strerror(errno));
+	root_release(directory);
+	return false;
 }

@@ -9,3 +9,7 @@
  * will not do. `core` must stay in place until space_deinit.
  */
 struct space space_of_core(struct core *core, struct root *root, struct modules *modules);
+
+/* The same under the directory that --root names. */
+must_check bool space_open_core(struct space *space, struct core *core, const char *root,
+				struct modules *modules, struct error *err);

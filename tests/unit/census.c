@@ -1,10 +1,10 @@
 #include "unit.h"
 
+#include "allocators/pool.h"
 #include "base/quantity.h"
 #include "base/random.h"
 #include "base/vec.h"
-#include "census/pool.h"
-#include "census/referents.h"
+#include "census/python/referents.h"
 
 #include <string.h>
 
@@ -59,7 +59,7 @@ TEST(a_pool_gives_back_its_free_blocks)
 		assert_true(pool_parse(&pool, made.bytes, pool_address, made.size));
 		assert_int_equal(pool.block_size, made.block_size);
 		assert_int_equal(pool.carved, made.carved);
-		assert_int_equal(pool.empty, !made.used);
+		assert_int_equal(pool.used, made.used);
 		pool_mark_free(&pool, made.bytes, pool_address, is_free);
 		assert_memory_equal(is_free, made.is_free, made.carved);
 	}

@@ -47,6 +47,7 @@ static struct registers registers_at_entry(uint64_t function, uint64_t frame_rec
 
 const struct arch x86_64_arch = {
 	.elf_machine = EM_X86_64,
+	.vector_regset = NT_X86_XSTATE,
 	.relocation_jump_slot = R_X86_64_JUMP_SLOT,
 	.relocation_global_data = R_X86_64_GLOB_DAT,
 	.relocation_absolute = R_X86_64_64,

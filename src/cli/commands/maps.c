@@ -1,45 +1,74 @@
 /* pidprof maps: resident and committed memory by mapping. */
 #include "cli/commands.h"
 #include "cli/commands/memory_command.h"
-#include "cli/log.h"
-#include "cli/output/outputs.h"
+#include "maps/allocators.h"
 #include "maps/core.h"
 #include "maps/smaps.h"
 
-static enum memory_result add_process(struct memory_command *command, const struct process *process,
-				      uint32_t labels, struct profile *profile, struct error *err)
+enum { KEY_ALLOCATORS = LONG_ONLY };
+
+static error_t parse(int key, char *argument, struct argp_state *state)
 {
-	(void)command;
-	return smaps_add_to_profile(process, labels, profile, err) ? MEMORY_DONE : MEMORY_NOT_APPLICABLE;
+	(void)argument;
+	if (key != KEY_ALLOCATORS)
+		return ARGP_ERR_UNKNOWN;
+	((struct options *)state->input)->maps.allocators = true;
+	return 0;
 }
 
-static int run_on_core(struct options *options)
+static const struct argp maps_argp = {
+	.options =
+		(const struct argp_option[]){
+			{ .doc = "Memory:", .group = GROUP_COMMAND },
+			{ .name = "allocators",
+			  .key = KEY_ALLOCATORS,
+			  .doc = "Split what malloc, jemalloc and pymalloc have into in use and free" },
+			{ 0 },
+		},
+	.parser = parse,
+};
+
+struct maps_command {
+	struct memory_command command;
+	struct allocator_split split;
+};
+
+static enum memory_result add_subject(struct memory_command *command, const struct memory_subject *subject,
+				      struct profile *profile, struct error *err)
 {
-	struct error err;
-	scoped_profile profile;
-	profile_init(&profile);
-	profile_add_core_columns(&profile);
-	scoped_outputs outputs;
-	outputs_init(&outputs, &options->output);
-	outputs.whole_to_pipe = true;
-	if (!outputs_check(&outputs, &profile, options->output.directory, &err))
-		return log_failure(&err);
-	scoped_core core;
-	if (!core_open(&core, options->target.core, &err))
-		return log_failure(&err);
-	if (options->output.directory)
-		outputs_default_to_files(&outputs, core.process.name, core.process.pid);
-	core_add_to_profile(&core, &profile);
-	return outputs_write(&outputs, &profile) ? EXIT_SUCCESS : EXIT_FAILURE;
+	struct allocator_split *split = &((struct maps_command *)command)->split;
+	scoped(usages_deinit) struct usages usages = { 0 };
+	if (subject->core)
+		core_list_usages(subject->core, &usages, profile);
+	else if (!smaps_read(subject->process, &usages, err))
+		return MEMORY_NOT_APPLICABLE;
+	if (subject->space &&
+	    !allocator_split_add(split, subject->space, &usages, subject->labels, profile, err))
+		return command->interrupted ? MEMORY_FAILED : MEMORY_NOT_APPLICABLE;
+	vec_each (usage, &usages.all)
+		usage_add_to_profile(usage, subject->labels, profile);
+	return MEMORY_DONE;
+}
+
+static bool finish(struct memory_command *command, struct profile *profile, struct error *err)
+{
+	(void)err;
+	if (command->options->maps.allocators)
+		allocator_split_conclude(&((struct maps_command *)command)->split, profile);
+	return true;
 }
 
 static int run(struct options *options)
 {
-	if (options->target.core)
-		return run_on_core(options);
-	return memory_command_run(&(struct memory_command){ .add_columns = profile_add_mapping_columns,
-							    .add_process = add_process },
-				  options);
+	struct maps_command maps = {
+		{ .needs_space = options->maps.allocators,
+		  .add_columns =
+			  options->target.core ? profile_add_core_columns : profile_add_mapping_columns,
+		  .add_subject = add_subject,
+		  .finish = finish },
+		{ memory_command_progress, .context = &maps.command },
+	};
+	return memory_command_run(&maps.command, options);
 }
 
 const struct command maps_command = {
@@ -48,11 +77,14 @@ const struct command maps_command = {
 	.help = "Show a process's memory by kind and by mapping. Only reads."
 		"\vExamples:\n"
 		"  pidprof maps 1234                        where its memory is\n"
+		"  pidprof maps --allocators 1234           in use, fragmented, or not returned\n"
 		"  pidprof maps --every 60s 1234            what is growing\n"
 		"  pidprof maps -s --by proportional 1234   a pre-fork server's true total",
 	.groups = (const struct argp_child[]){ { .argp = &target_argp },
 					       { .argp = &core_argp },
+					       { .argp = &root_argp },
 					       { .argp = &timing_argp },
+					       { .argp = &maps_argp },
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },
 					       { 0 } },

@@ -6,6 +6,9 @@
 #include "cli/output/outputs.h"
 #include "cli/output/trend.h"
 #include "proc/access.h"
+#include "space/core_space.h"
+#include "space/core_title.h"
+#include "space/live.h"
 
 #include <unistd.h>
 
@@ -23,6 +26,13 @@ bool memory_command_progress(void *context, const char *stage, double done)
 	return !command->interrupted;
 }
 
+static uint32_t labels_of(struct profile *profile, pid_t pid, const char *name)
+{
+	struct label labels[] = { profile_number_label(profile, LABEL_PID, pid),
+				  profile_text_label(profile, LABEL_PROCESS, name) };
+	return profile_add_labels(profile, labels, pid ? COUNT_OF(labels) : 0);
+}
+
 static enum memory_result add_process(struct memory_command *command, const struct process *process,
 				      struct profile *profile, struct error *err)
 {
@@ -31,10 +41,14 @@ static enum memory_result add_process(struct memory_command *command, const stru
 		error_set(err, "process %d has exited", process->pid);
 		return MEMORY_NOT_APPLICABLE;
 	}
-	struct label labels[] = { profile_number_label(profile, LABEL_PID, process->pid),
-				  profile_text_label(profile, LABEL_PROCESS, status.name) };
-	return command->add_process(command, process, profile_add_labels(profile, labels, COUNT_OF(labels)),
-				    profile, err);
+	scoped(modules_deinit) struct modules modules;
+	modules_init(&modules);
+	scoped(space_deinit) struct space space = space_of_process(process, &modules);
+	if (command->needs_space)
+		space_refresh_modules(&space);
+	struct memory_subject subject = { process, NULL, command->needs_space ? &space : NULL,
+					  labels_of(profile, process->pid, status.name) };
+	return command->add_subject(command, &subject, profile, err);
 }
 
 static bool take(struct memory_command *command, const struct process *target, struct profile *profile,
@@ -65,8 +79,7 @@ static bool take(struct memory_command *command, const struct process *target, s
 		profile_add_note(
 			profile,
 			"several processes are summed, so what they share since a fork counts in each");
-	return result != MEMORY_FAILED && processes &&
-	       (!command->check || command->check(command, profile, err));
+	return result != MEMORY_FAILED && processes && command->finish(command, profile, err);
 }
 
 static bool await_next(struct memory_command *command, const struct intervals *intervals)
@@ -119,6 +132,44 @@ static bool repeat(struct memory_command *command, const struct process *target,
 	return trend_conclude(&trend) && written;
 }
 
+static bool add_core(struct memory_command *command, struct core *core, struct profile *profile,
+		     struct error *err)
+{
+	scoped(modules_deinit) struct modules modules;
+	modules_init(&modules);
+	scoped(space_deinit) struct space space = { 0 };
+	if (command->needs_space) {
+		if (!space_open_core(&space, core, command->options->target.root, &modules, err))
+			return false;
+		space_refresh_modules(&space);
+	}
+	scoped_free char *title = core_title(core);
+	profile->command = profile_add_text(profile, title);
+	vec_each (note, &core->notes)
+		profile_add_note(profile, "%s", *note);
+	struct memory_subject subject = { NULL, core, command->needs_space ? &space : NULL,
+					  labels_of(profile, core->process.pid, core->process.name) };
+	bool added = command->add_subject(command, &subject, profile, err) == MEMORY_DONE;
+	log_progress_done();
+	return added && command->finish(command, profile, err);
+}
+
+static int run_on_core(struct memory_command *command, struct outputs *outputs, struct profile *profile)
+{
+	const struct options *options = command->options;
+	struct error err;
+	scoped_core core;
+	if (!core_open(&core, options->target.core, &err))
+		return log_failure(&err);
+	if (options->output.directory)
+		outputs_default_to_files(outputs, core.process.name, core.process.pid);
+	command->events = events_open();
+	command->shown_ns = clock_now();
+	if (!add_core(command, &core, profile, &err))
+		return log_failure(&err);
+	return outputs_write(outputs, profile) ? EXIT_SUCCESS : EXIT_FAILURE;
+}
+
 int memory_command_run(struct memory_command *command, struct options *options)
 {
 	struct error err;
@@ -135,8 +186,11 @@ int memory_command_run(struct memory_command *command, struct options *options)
 	outputs.quiet = outputs.has_trend = options->timing.every_ns;
 	struct process target;
 	bool wants_files = options->output.directory || options->timing.keep;
-	if (!outputs_check(&outputs, &shape, wants_files, &err) ||
-	    !target_open(&options->target, &target, &err))
+	if (!outputs_check(&outputs, &shape, wants_files, &err))
+		return log_failure(&err);
+	if (options->target.core)
+		return run_on_core(command, &outputs, &shape);
+	if (!target_open(&options->target, &target, &err))
 		return log_failure(&err);
 	if (wants_files)
 		outputs_default_to_files(&outputs, target.name, target.pid);

@@ -3,16 +3,27 @@
 
 #include "cli/options/options.h"
 #include "proc/process.h"
+#include "space/core.h"
+#include "space/space.h"
 
 enum memory_result { MEMORY_DONE, MEMORY_NOT_APPLICABLE, MEMORY_FAILED };
 
+struct memory_subject {
+	const struct process *process; /* or else */
+	const struct core *core;
+	const struct space *space; /* NULL unless the command needs it */
+	uint32_t labels;
+};
+
 struct memory_command {
 	const struct options *options;
+	bool needs_space;
 	void (*add_columns)(struct profile *profile);
-	enum memory_result (*add_process)(struct memory_command *command, const struct process *process,
-					  uint32_t labels, struct profile *profile, struct error *err);
-	/* May be NULL. Judges the whole profile before it is written. */
-	bool (*check)(struct memory_command *command, const struct profile *profile, struct error *err);
+	enum memory_result (*add_subject)(struct memory_command *command,
+					  const struct memory_subject *subject, struct profile *profile,
+					  struct error *err);
+	/* Completes and judges the whole profile before it is written. */
+	bool (*finish)(struct memory_command *command, struct profile *profile, struct error *err);
 	int events;
 	bool interrupted;
 	int64_t shown_ns;

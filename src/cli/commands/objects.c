@@ -1,27 +1,56 @@
-/* pidprof objects: what fills a Python process, what is growing, and who holds it. */
-#include "census/census.h"
-#include "census/retainers.h"
+/* pidprof objects: what fills a process, what is growing, who holds it, and what is lost. */
+#include "census/native/census.h"
+#include "census/python/census.h"
 #include "cli/capture.h"
 #include "cli/commands.h"
 #include "cli/commands/memory_command.h"
 #include "cli/log.h"
 
-enum { KEY_RETAINERS = LONG_ONLY, KEY_NO_PAUSE, KEY_MEMORY_LIMIT };
+enum {
+	KEY_RETAINERS = LONG_ONLY,
+	KEY_RETAINED,
+	KEY_UNREACHABLE,
+	KEY_NATIVE,
+	KEY_NO_PAUSE,
+	KEY_DESPITE_TIMEOUTS,
+	KEY_MEMORY_LIMIT
+};
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
-	struct objects_options *objects = &((struct options *)state->input)->objects;
+	struct options *options = state->input;
+	struct census_options *objects = &options->objects;
 	struct error err;
+	int64_t limit;
 	switch (key) {
 	case KEY_RETAINERS:
 		objects->retainers = argument;
 		break;
+	case KEY_RETAINED:
+		objects->retained = true;
+		break;
+	case KEY_UNREACHABLE:
+		objects->unreachable = objects->native = true;
+		break;
+	case KEY_NATIVE:
+		objects->native = true;
+		break;
 	case KEY_NO_PAUSE:
 		objects->no_pause = true;
 		break;
+	case KEY_DESPITE_TIMEOUTS:
+		objects->despite_timeouts = true;
+		break;
 	case KEY_MEMORY_LIMIT:
-		if (!size_parse(argument, 16 << 20, INT64_C(1) << 42, &objects->memory_limit, &err))
+		if (!size_parse(argument, 16 << 20, INT64_C(1) << 42, &limit, &err))
 			log_usage_error("%s", err.text);
+		objects->memory_limit = (uint64_t)limit;
+		break;
+	case ARGP_KEY_END:
+		if (objects->unreachable && objects->no_pause && !options->target.core)
+			log_usage_error("--unreachable needs one instant of the process; leave out "
+					"--no-pause, or try --retained");
+		objects->use_debuginfod = options->target.debuginfod;
 		break;
 	default:
 		return ARGP_ERR_UNKNOWN;
@@ -33,68 +62,109 @@ static const struct argp objects_argp = {
 	.options =
 		(const struct argp_option[]){
 			{ .doc = "Census:", .group = GROUP_COMMAND },
+			{ .name = "retained", .key = KEY_RETAINED, .doc = "Show who holds how much" },
 			{ .name = "retainers",
 			  .key = KEY_RETAINERS,
 			  .arg = "TYPE",
 			  .doc = "Show the reference paths that keep this type's objects alive" },
-			{ .name = "no-pause", .key = KEY_NO_PAUSE, .doc = "Read the target while it runs" },
+			{ .name = "unreachable",
+			  .key = KEY_UNREACHABLE,
+			  .doc = "Show only malloc's blocks that nothing points to. Holds the target for a "
+				 "copy." },
+			{ .name = "despite-timeouts",
+			  .key = KEY_DESPITE_TIMEOUTS,
+			  .doc = "Hold it even if that begins a long timeout afresh" },
+			{ .name = "native",
+			  .key = KEY_NATIVE,
+			  .doc = "In a Python process, count malloc's blocks instead" },
+			{ .name = "no-pause", .key = KEY_NO_PAUSE, .doc = "Stop no thread" },
 			{ .name = "memory-limit",
 			  .key = KEY_MEMORY_LIMIT,
 			  .arg = "SIZE",
-			  .doc = "Copy at most this much; a larger target is read while it runs (default "
-				 "256M)" },
+			  .doc = "Use at most this much for a copy, and again for bookkeeping (default 256M, "
+				 "or for a "
+				 "graph of the heap what the machine can spare)" },
 			{ 0 },
 		},
 	.parser = parse,
 };
 
-static enum memory_result add_process(struct memory_command *command, const struct process *process,
-				      uint32_t labels, struct profile *profile, struct error *err)
+struct objects_command {
+	struct memory_command command;
+	struct memory_account account;
+	size_t subjects; /* in this census; the first is the target */
+	bool target_runs_python;
+};
+
+static enum memory_result add_subject(struct memory_command *command, const struct memory_subject *subject,
+				      struct profile *profile, struct error *err)
 {
-	const struct objects_options *objects = &command->options->objects;
-	struct census_options options = { objects->no_pause, (uint64_t)objects->memory_limit,
-					  memory_command_progress, command };
-	scoped(census_deinit) struct census census;
-	enum census_result result = census_take(&census, process, &options, err);
-	if (result != CENSUS_DONE)
-		return result == CENSUS_NO_PYTHON ? MEMORY_NOT_APPLICABLE : MEMORY_FAILED;
-	census_add_facts(&census, profile);
-	if (objects->retainers)
-		return find_retainers(&census, objects->retainers, labels, profile, err) ? MEMORY_DONE
-											 : MEMORY_FAILED;
-	census_add_to(&census, labels, profile);
-	return MEMORY_DONE;
+	struct objects_command *objects = (struct objects_command *)command;
+	const struct options *options = command->options;
+	struct census_job job = { &options->objects,       subject->space, subject->process,
+				  subject->core,           profile,        subject->labels,
+				  memory_command_progress, log_message,    .context = command };
+	bool runs_python = false;
+	enum census_result result = options->objects.native
+					    ? CENSUS_NOT_APPLICABLE
+					    : python_census(&job, &objects->account, &runs_python, err);
+	if (!objects->subjects++)
+		objects->target_runs_python = runs_python;
+	/* The shells and tools that a Python service runs would only clutter its census. */
+	if (result == CENSUS_NOT_APPLICABLE && !runs_python && !objects->target_runs_python)
+		result = native_census(&job, &objects->account, err);
+	return result == CENSUS_DONE     ? MEMORY_DONE
+	       : result == CENSUS_FAILED ? MEMORY_FAILED
+					 : MEMORY_NOT_APPLICABLE;
 }
 
-static bool check(struct memory_command *command, const struct profile *profile, struct error *err)
+static bool finish(struct memory_command *command, struct profile *profile, struct error *err)
 {
-	const char *sought = command->options->objects.retainers;
+	struct objects_command *objects = (struct objects_command *)command;
+	const struct census_options *options = &command->options->objects;
+	memory_account_note(&objects->account, profile);
+	*objects = (struct objects_command){ .command = *command };
 	if (profile_sample_count(profile))
 		return true;
-	return sought ? fail(err, "no object has the type '%s'; name one as pidprof objects lists it", sought)
-		      : fail(err, "no object was found; the interpreter may still be starting");
+	if (options->unreachable) {
+		profile_add_note(profile, "no block is lost: something points to each");
+		/* This makes it a census, though an empty one. */
+		profile_add_item(profile, MAPPING_TYPES, FRAME_UNREACHABLE, 0);
+		return true;
+	}
+	return options->retainers
+		       ? fail(err, "no object has the type '%s'; name one as pidprof objects lists it",
+			      options->retainers)
+		       : fail(err, "no object was found; the process may still be starting");
 }
 
 static int run(struct options *options)
 {
-	if (!options->objects.no_pause)
+	if (!options->objects.no_pause && !options->target.core)
 		warn_of_old_kernel();
-	return memory_command_run(&(struct memory_command){ .add_columns = profile_add_census_columns,
-							    .add_process = add_process,
-							    .check = check },
-				  options);
+	struct objects_command objects = { .command = { .needs_space = true,
+							.add_columns = profile_add_census_columns,
+							.add_subject = add_subject,
+							.finish = finish } };
+	return memory_command_run(&objects.command, options);
 }
 
 const struct command objects_command = {
 	.name = "objects",
-	.arguments = "PID",
-	.help = "Count a Python process's live objects by type. Nothing runs in it or is written to it."
+	.arguments = "PID\n--core FILE",
+	.help = "Count what is in a process's memory by type: Python's objects, or else malloc's blocks by "
+		"C++ class "
+		"or by size. Nothing runs in it or is written to it."
 		"\vExamples:\n"
 		"  pidprof objects 1234                     types by bytes\n"
 		"  pidprof objects --every 60s 1234         what is growing\n"
+		"  pidprof objects --retained 1234          who holds how much\n"
 		"  pidprof objects --retainers Order 1234   who holds the Order objects\n"
+		"  pidprof objects --unreachable 1234       leaks in C and C++\n"
 		"  pidprof objects -o before.pb.gz 1234     save, for report --base",
 	.groups = (const struct argp_child[]){ { .argp = &target_argp },
+					       { .argp = &core_argp },
+					       { .argp = &root_argp },
 					       { .argp = &timing_argp },
 					       { .argp = &objects_argp },
 					       { .argp = &output_argp },

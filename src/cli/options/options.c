@@ -8,7 +8,6 @@ void options_init(struct options *options)
 		.timing.duration_ns = NEVER,
 		.sampling = { .rate_hz = 100, .engine = ENGINE_AUTO },
 		.heap.interval = 512 << 10,
-		.objects.memory_limit = 256 << 20,
 		.output.report.graph = GRAPH_DEFAULTS,
 	};
 }

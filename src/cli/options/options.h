@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/vec.h"
+#include "census/job.h"
 #include "formats/format.h"
 #include "sampler/engine/choice.h"
 
@@ -35,10 +36,8 @@ struct output_options {
 	struct report_options report;
 };
 
-struct objects_options {
-	const char *retainers;
-	bool no_pause;
-	int64_t memory_limit;
+struct maps_options {
+	bool allocators;
 };
 
 struct heap_options {
@@ -55,7 +54,8 @@ struct options {
 	struct timing_options timing;
 	struct sampling_options sampling;
 	struct output_options output;
-	struct objects_options objects;
+	struct census_options objects;
+	struct maps_options maps;
 	struct heap_options heap;
 	struct dump_options dump;
 	VEC(const char *) inputs; /* for report */

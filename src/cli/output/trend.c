@@ -78,7 +78,7 @@ static int compare_growth(const void *left, const void *right, void *history)
 
 bool trend_conclude(const struct trend *trend)
 {
-	enum { LEAST_INTERVALS = 2, STEADY_PERCENT = 75 };
+	enum { LEAST_INTERVALS = 2, STEADY_PERCENT = 75, DEFAULT_ROWS = 20 };
 	int intervals = trend->profiles - 1;
 	if (intervals < LEAST_INTERVALS)
 		return true;
@@ -94,11 +94,15 @@ bool trend_conclude(const struct trend *trend)
 	if (steady.count)
 		qsort_r(steady.items, steady.count, sizeof *steady.items, compare_growth,
 			(void *)&trend->history);
+	size_t limit = (size_t)trend->options->report.limit, all = steady.count;
+	steady.count = MIN(all, limit ? limit : DEFAULT_ROWS);
 	vec_each (id, &steady) {
 		const struct history *growth = table_value(&trend->history, *id);
 		printf("%12s  in %d of %d  %s\n", quantity_text(growth->total, trend->unit).text,
 		       growth->rises, intervals, (const char *)table_key(&trend->history, *id));
 	}
+	if (steady.count < all)
+		printf("%12s  ... %zu more\n", "", all - steady.count);
 	struct error err;
 	return flush_standard_output(&err) || log_error(&err);
 }

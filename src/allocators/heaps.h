@@ -1,0 +1,15 @@
+/* Finding and walking all of a process's heaps. It needs no symbols, and only reads. */
+#pragma once
+
+#include "allocators/walk.h"
+
+/* For a bulk: the mappings in which a heap, or a pointer into one, can be. */
+bool mapping_may_hold_data(const struct mapping *mapping);
+
+/* `python` is CPython's version, as 311, or 0 to leave its pools alone. False if it was cancelled. */
+must_check bool heaps_walk(struct heap_walk *walk, struct bulk *bulk, int python,
+			   struct heap_visitor *visitor);
+
+/* After the walk: words for an allocator that the process uses and pidprof cannot walk, to be freed; or NULL.
+ */
+char *heaps_name_unknown(const struct heap_walk *walk);

@@ -1,0 +1,173 @@
+#include "census/native/roots.h"
+
+#include "allocators/glibc/chunks.h"
+#include "base/text.h"
+#include "census/graph/paths.h"
+#include "space/dynamic.h"
+
+struct collector {
+	struct pointer_visitor visitor;
+	const struct pointer_finder *finder;
+	struct root_sources sources;
+	struct census_job *job;
+	struct error *err;
+	bool failed;
+	span_vec searched;
+	/* Of the roots that are being found. */
+	uint32_t name;
+	enum root_rank rank;
+	const struct region *region; /* if they are variables that need names */
+	uint8_t *ranks;              /* by node: the lowest that a root has had so far, + 1 */
+};
+
+static void add_root(struct pointer_visitor *visitor, uint64_t place, uint32_t node)
+{
+	struct collector *collector = (struct collector *)visitor;
+	struct graph *graph = collector->finder->graph;
+	if (collector->ranks[node] && collector->ranks[node] <= collector->rank + 1)
+		return;
+	collector->ranks[node] = (uint8_t)(collector->rank + 1);
+	const struct region *region = collector->region;
+	scoped_free char *variable =
+		region ? symbolizer_name_variable(collector->sources.symbolizer, region->module,
+						  place - region->bias, &(uint64_t){ 0 })
+		       : NULL;
+	uint32_t name = variable ? text_id(&graph->texts, variable) : collector->name;
+	vec_push(&graph->roots, (struct graph_root){ name, node, (uint8_t)collector->rank });
+}
+
+static void begin(struct collector *collector, enum root_rank rank, char *name)
+{
+	collector->rank = rank;
+	collector->name = text_id(&collector->finder->graph->texts, name);
+	/* A thread that is inside malloc or free may have only the address of the chunk's header. */
+	collector->visitor.header_bytes =
+		rank == RANK_THREAD && collector->finder->is_thorough ? CHUNK_HEADER_BYTES : 0;
+	free(name);
+}
+
+static void search(struct collector *collector, struct span span)
+{
+	enum { STEP_BYTES = 64 << 20, OVERLAP_BYTES = sizeof(uint64_t) };
+	for (uint64_t at = span.start; at < span.end && !collector->failed; at += STEP_BYTES) {
+		pointers_in_span(collector->finder,
+				 (struct span){ at, MIN(span.end, at + STEP_BYTES + OVERLAP_BYTES) },
+				 &collector->visitor);
+		collector->failed =
+			!census_job_may_go_on(collector->job, "finding the roots", 1,
+					      graph_bytes(collector->finder->graph), collector->err);
+	}
+}
+
+static void search_outside(struct collector *collector, const span_vec *left_out, struct span span)
+{
+	scoped_vec span_vec parts = { 0 };
+	spans_complement(left_out, span, &parts);
+	vec_each (part, &parts)
+		search(collector, *part);
+}
+
+static void search_outside_heaps(struct collector *collector, struct span span)
+{
+	search_outside(collector, collector->sources.claimed, span);
+	vec_push(&collector->searched, span);
+}
+
+static void search_variables(struct collector *collector, const struct region *region)
+{
+	scoped_vec span_vec variables = { 0 };
+	bulk_list_variables(collector->finder->bulk, region, &variables);
+	begin(collector, RANK_VARIABLE, text_format("[a variable in %s]", path_base(region->module->path)));
+	collector->region = collector->sources.symbolizer ? region : NULL;
+	vec_each (span, &variables)
+		search_outside_heaps(collector, *span);
+	collector->region = NULL;
+}
+
+/* A fiber's stack may be an array on a thread's, and then what lies below the stack pointer is still in use.
+ */
+static bool may_have_fibers(const struct space *space)
+{
+	vec_each (region, &space->regions) {
+		scoped(dynamic_deinit) struct dynamic dynamic;
+		dynamic_init(&dynamic, region->module);
+		vec_each (symbol, &dynamic.symbols) {
+			const char *name =
+				symbol->st_shndx == SHN_UNDEF ? dynamic_name(&dynamic, symbol) : "";
+			if (text_equal(name, "makecontext") || text_equal(name, "make_fcontext"))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* The C library maps a guard, then the stack, and puts the thread's own data at the top. */
+static bool is_whole_stack(const struct maps *maps, const struct mapping *mapping,
+			   const struct thread_roots *thread)
+{
+	const struct mapping *guard = vec_find_range(&maps->mappings, mapping->start - 1);
+	return text_equal(mapping->path, "[stack]") ||
+	       (guard && guard->permissions[0] == '-' && thread->sp < thread->thread_pointer &&
+		thread->thread_pointer < mapping->end);
+}
+
+static void search_thread(struct collector *collector, const struct thread_roots *thread,
+			  struct span between_others, bool trusts_sp)
+{
+	const struct pointer_finder *finder = collector->finder;
+	begin(collector, RANK_THREAD, text_format("[registers of thread %d]", thread->tid));
+	vec_each (word, &thread->registers)
+		pointers_in_word(finder, 0, *word, &collector->visitor);
+	const struct maps *maps = &finder->bulk->maps;
+	const struct mapping *mapping = vec_find_range(&maps->mappings, thread->sp);
+	if (!mapping || vec_find_range(collector->sources.claimed, thread->sp))
+		return;
+	uint64_t start =
+		thread->sp - MIN(finder->bulk->space->arch->red_zone_bytes, thread->sp - mapping->start);
+	begin(collector, RANK_THREAD, text_format("[stack of thread %d]", thread->tid));
+	search_outside_heaps(collector, (struct span){ start, MIN(mapping->end, between_others.end) });
+	if (between_others.start >= mapping->start || !is_whole_stack(maps, mapping, thread))
+		return;
+	/* Calls that have returned have left pointers there, which would hide leaks. */
+	struct span dead = { mapping->start, start };
+	collector->rank = RANK_DOUBTFUL;
+	if (trusts_sp)
+		vec_push(&collector->searched, dead);
+	else
+		search_outside_heaps(collector, dead);
+}
+
+static void search_threads(struct collector *collector)
+{
+	thread_roots_vec *threads = collector->sources.threads;
+	bool trusts_sp = collector->finder->is_thorough && !may_have_fibers(collector->finder->bulk->space);
+	vec_sort(threads, compare_leading_words);
+	for (size_t i = 0; i < threads->count; i++) {
+		struct span between_others = { i ? threads->items[i - 1].sp : 0,
+					       i + 1 < threads->count ? threads->items[i + 1].sp
+								      : UINT64_MAX };
+		search_thread(collector, &threads->items[i], between_others, trusts_sp);
+	}
+}
+
+bool add_native_roots(const struct pointer_finder *finder, struct root_sources sources,
+		      struct census_job *job, struct error *err)
+{
+	struct collector collector = { { .visit = add_root }, finder, sources, job, .err = err };
+	collector.ranks = allocate(finder->graph->nodes.count, sizeof *collector.ranks);
+	vec_each (region, &job->space->regions)
+		search_variables(&collector, region);
+	search_threads(&collector);
+	vec_each (span, sources.claimed)
+		vec_push(&collector.searched, *span);
+	spans_normalize(&collector.searched);
+	begin(&collector, RANK_OTHER, text_copy("[other memory]"));
+	vec_each (span, &finder->bulk->committed)
+		search_outside(&collector, &collector.searched, *span);
+	begin(&collector, RANK_DOUBTFUL, text_copy(FRAME_UNREAD));
+	vec_each (span, sources.unread)
+		search(&collector, *span);
+	vec_deinit(&collector.searched);
+	free(collector.ranks);
+	return !collector.failed;
+}

@@ -1,0 +1,16 @@
+/* Copying a Python process at one instant. Only the GIL's holder is stopped: no other thread can touch an
+ * object. */
+#pragma once
+
+#include "census/python/memory.h"
+#include "proc/process.h"
+
+struct pause_facts {
+	int64_t held_ns;    /* 0 if no thread ran Python meanwhile */
+	bool escaped;       /* one did, and could not be stopped */
+	bool lacked_thread; /* pidprof could not start the one that stops it */
+};
+
+/* SIGCHLD must be blocked. */
+must_check bool copy_in_pause(struct census_memory *memory, const struct process *process,
+			      struct pause_facts *facts);
