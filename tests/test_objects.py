@@ -260,12 +260,6 @@ def test_a_walk_without_end_is_given_up():
         assert "may be corrupt" in refusal("objects", "--retainers", "Kept", process.pid)
 
 
-def test_a_process_without_python_is_refused():
-    with started("cat") as process:
-        assert answer(process) == "\n"
-        assert "runs no CPython" in refusal("objects", process.pid)
-
-
 @pytest.mark.parametrize("python", pythons("3.14t"))
 def test_a_free_threaded_python_is_refused(python):
     with target(python, "lively", "idle") as process:

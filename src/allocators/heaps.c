@@ -13,7 +13,7 @@ bool mapping_may_hold_data(const struct mapping *mapping)
 			  !text_starts(path, "/dev/shm/")) ||
 			 text_starts(path, "/sys/") || text_starts(path, "anon_inode:") ||
 			 text_starts(path, "[v");
-	return mapping->permissions[0] == 'r' && (mapping->permissions[1] == 'w' || !mapping->inode) &&
+	return mapping->permissions[0] != '-' && (mapping->permissions[1] == 'w' || !mapping->inode) &&
 	       !is_device;
 }
 

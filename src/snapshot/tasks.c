@@ -59,8 +59,9 @@ static void add_tasks(struct snapshot *snapshot, struct snapshot_process *to, st
 						 task->on_thread ? find_thread(process, list, task) : 0,
 						 .awaited_type = known(snapshot, task->awaited_type) });
 	}
-	for (uint32_t i = 0; i < list->tasks.count; i++) {
-		vec_each (awaiter, &list->tasks.items[i].awaiters) {
+	vec_each (task, &list->tasks) {
+		uint32_t i = (uint32_t)(task - list->tasks.items);
+		vec_each (awaiter, &task->awaiters) {
 			vec_push(&to->tasks.items[i].awaiters, *awaiter);
 			vec_push(&to->tasks.items[*awaiter].awaits, i);
 		}

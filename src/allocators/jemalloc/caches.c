@@ -54,7 +54,7 @@ static size_t take_bins(struct jemalloc_caches *caches, struct heap_walk *walk, 
 	}
 	if (count < LEAST_BINS || !vec_find_range(&walk->claimed, bins[0].bottom - 1))
 		return 0;
-	vec_push(&caches->stacks, bins[0].bottom - 1);
+	size_t before = caches->blocks.count;
 	for (size_t i = 0; i < count && caches->blocks.count < walk->bytes_in_all / (8 * WORD); i++) {
 		size_t blocks = bins[i].in_bytes / WORD;
 		vec_reserve(&caches->blocks, caches->blocks.count + blocks);
@@ -62,6 +62,9 @@ static size_t take_bins(struct jemalloc_caches *caches, struct heap_walk *walk, 
 				       caches->blocks.items + caches->blocks.count, bins[i].in_bytes))
 			caches->blocks.count += blocks;
 	}
+	/* A thread that has ended leaves its bins behind, empty, and their array has been given to others. */
+	if (caches->blocks.count > before)
+		vec_push(&caches->stacks, bins[0].bottom - 1);
 	return count;
 }
 

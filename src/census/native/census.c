@@ -136,6 +136,11 @@ static void add_notes(struct census *census)
 		profile_add_note(
 			job->profile,
 			"read while the target ran; blocks made or freed meanwhile may or may not count");
+	if (job->core && options->unreachable)
+		profile_add_note(
+			job->profile,
+			"a core file lacks memory that is marked MADV_DONTDUMP or mapped from a shared file, "
+			"and what only that points to is listed");
 	if (swapped)
 		profile_add_note(job->profile, "%s is in swap, and was left there unread",
 				 quantity_text(swapped, UNIT_BYTES).text);

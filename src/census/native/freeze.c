@@ -1,5 +1,7 @@
 #include "census/native/freeze.h"
 
+#include <inttypes.h>
+
 /*
  * A stop begins some timed waits afresh, and a thread's registers cannot be had without one. The hold waits
  * for a moment when all such waits are young: at first within FRESH_WAIT_NS, and then within the first of
@@ -14,11 +16,6 @@ struct freeze {
 	thread_roots_vec *threads;
 	bool held, copied;
 };
-
-static struct short_text time_text(int64_t ns)
-{
-	return quantity_text(ns, UNIT_NANOSECONDS);
-}
 
 static bool reserve(struct census_job *job, struct bulk *bulk, struct error *err)
 {
@@ -124,8 +121,8 @@ bool freeze_process(struct census_job *job, struct bulk *bulk, thread_roots_vec 
 		if (!reserve(job, bulk, err))
 			return false;
 		if (!attempt)
-			job->announce("holding process %d for about %s, to copy %s", job->process->pid,
-				      time_text(estimate_copy(bulk)).text,
+			job->announce("holding process %d for about %" PRId64 " ms, to copy %s",
+				      job->process->pid, estimate_copy(bulk) / (10 * MILLISECOND) * 10 + 10,
 				      quantity_text((int64_t)spans_size(&bulk->committed), UNIT_BYTES).text);
 		if (!hold_when_safe(job, &holder, &freeze, err))
 			return false;

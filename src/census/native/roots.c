@@ -107,7 +107,7 @@ static bool is_whole_stack(const struct maps *maps, const struct mapping *mappin
 {
 	const struct mapping *guard = vec_find_range(&maps->mappings, mapping->start - 1);
 	return text_equal(mapping->path, "[stack]") ||
-	       (guard && guard->permissions[0] == '-' && thread->sp < thread->thread_pointer &&
+	       (guard && guard->permissions[0] != 'r' && thread->sp < thread->thread_pointer &&
 		thread->thread_pointer < mapping->end);
 }
 

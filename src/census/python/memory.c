@@ -18,8 +18,8 @@ static bool read_memory(struct reader *reader, uint64_t address, void *to, size_
 
 static bool may_hold_objects(const struct mapping *mapping)
 {
-	return text_equal(mapping->permissions, "rw-p") && !text_starts(mapping->path, "/dev/") &&
-	       !text_equal(mapping->path, "[stack]");
+	return text_starts(mapping->permissions, "rw-") && mapping->permissions[3] != 's' &&
+	       !text_starts(mapping->path, "/dev/") && !text_equal(mapping->path, "[stack]");
 }
 
 void census_memory_init(struct census_memory *memory, const struct reader *interpreter,

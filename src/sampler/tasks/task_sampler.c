@@ -128,7 +128,8 @@ static void take_round(struct task_sampler *sampler)
 	int64_t span_ns = MAX(sampler->period_ns, ROUND_TIME_SHARE * (cpu_now() - began_cpu_ns));
 	if (sampler->processes.count)
 		task_counts_end_round(&sampler->counts, span_ns);
-	sampler->due_ns = began_ns + span_ns / 2 + (int64_t)random_below(&sampler->random, (uint64_t)span_ns);
+	sampler->due_ns =
+		began_ns + span_ns / 2 + (int64_t)random_below(&sampler->random, (uint64_t)MAX(span_ns, 1));
 }
 
 int64_t task_sampler_run(struct task_sampler *sampler)
