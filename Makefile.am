@@ -406,6 +406,7 @@ unit_tests_SOURCES = \
 	tests/unit/base.c \
 	tests/unit/census.c \
 	tests/unit/counting.c \
+	tests/unit/graph.c \
 	tests/unit/heap.c \
 	tests/unit/main.c \
 	tests/unit/model.c \

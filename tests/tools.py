@@ -11,6 +11,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = ROOT / "build" / "tools"
+SYSROOT = "x86_64-conda-linux-gnu/sysroot"
 
 # Debian's packages, by the program or library that a test asks for.
 PACKAGES = {
@@ -37,6 +38,7 @@ PACKAGES = {
     "ld.lld": "lld",
     "libc's symbols": "libc6-dbg",
     "libjemalloc": "libjemalloc2",
+    "libtcmalloc": "libtcmalloc-minimal4",
     "libpython": "python3-dev",
     "llvm-dwp": "llvm",
     "mount": "mount",
@@ -56,8 +58,9 @@ PACKAGES = {
 
 
 def from_conda(folder, packages, program):
-    return FOLDER / folder / "bin" / program, ["micromamba", "create", "--yes", "--quiet", "--prefix", FOLDER / folder,
-                                               "--override-channels", "-c", "conda-forge", *packages.split()]
+    return Path(os.path.normpath(FOLDER / folder / "bin" / program)), [
+        "micromamba", "create", "--yes", "--quiet", "--prefix", FOLDER / folder,
+        "--override-channels", "-c", "conda-forge", *packages.split()]
 
 
 # What Debian lacks: a file, and the command that makes it. Without that command's program, its tests skip.
@@ -68,6 +71,8 @@ DOWNLOADS = {
     "gprof2dot": from_conda("conda", "gprof2dot", "gprof2dot"),
     "Go 1.26": from_conda("go1.26", "go-nocgo=1.26.*", "go"),
     "Cython 3": from_conda("cython", "python=3.13.*=*_cp313 cython", "cython"),
+    "glibc 2.28": from_conda("glibc2.28", "sysroot_linux-64=2.28", f"../{SYSROOT}/lib64/libc.so.6"),
+    "jemalloc 5.2": from_conda("jemalloc5.2", "jemalloc=5.2.1", "../lib/libjemalloc.so.2"),
     "greenlet 3": from_conda("greenlet", "python=3.13.*=*_cp313 gevent eventlet", "python"),
     "greenlet on 3.10": from_conda("greenlet-3.10", "python=3.10 gevent", "python"),
     "Python 3.7.3": from_conda("python3.7/early", "python=3.7.3", "python"),

@@ -1,0 +1,318 @@
+/*
+ * blocks SCENE: a heap in a known state, for glibc's malloc or jemalloc. Sizes tell the kinds of block apart.
+ * The first nudge sets the scene, and the second prints the allocator's own figures.
+ */
+#include "target.h"
+
+#include <dlfcn.h>
+#include <malloc.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+
+enum { COUNT = 4000, KEPT_LIMIT = 1 << 18, WORKERS = 3, HELD_BYTES = 430, LOST_BYTES = 500, FILLER = 0xee };
+
+static void *kept[KEPT_LIMIT];
+static _Atomic size_t kept_count;
+static pthread_barrier_t done;
+
+NAMED static void *filled(size_t size)
+{
+	return memset(malloc(size), FILLER, size < 1024 ? size : 1024);
+}
+
+static void *keep(void *block)
+{
+	return kept[kept_count++] = block;
+}
+
+NAMED static void wipe_stack(void)
+{
+	volatile char used[16384];
+	for (size_t i = 0; i < sizeof used; i++)
+		used[i] = 0;
+}
+
+static void finish_and_stay(void)
+{
+	wipe_stack();
+	pthread_barrier_wait(&done);
+	sleeper(NULL);
+}
+
+static void run_workers(void *(*body)(void *))
+{
+	pthread_barrier_init(&done, NULL, WORKERS + 1);
+	for (intptr_t i = 0; i < WORKERS; i++)
+		start_thread(body, &kept[i]);
+	pthread_barrier_wait(&done);
+}
+
+/* What it frees fills its cache, the fast bins and the other bins. */
+static void plant_some(void)
+{
+	static const size_t sizes[] = { 40, 104, 888, 1000 };
+	for (size_t kind = 0; kind < sizeof sizes / sizeof *sizes; kind++) {
+		void *freed[COUNT];
+		for (int i = 0; i < COUNT; i++) {
+			keep(filled(sizes[kind]));
+			freed[i] = filled(sizes[kind]);
+		}
+		for (int i = 0; i < COUNT; i++)
+			free(freed[i]);
+	}
+}
+
+static void *plant_in_thread(void *own)
+{
+	/* More than one of an arena's heaps can hold. */
+	for (int i = 0; own == kept && i < 800; i++)
+		keep(filled(100000));
+	plant_some();
+	finish_and_stay();
+	return NULL;
+}
+
+static void planted(void)
+{
+	for (int i = 0; i < 3; i++) {
+		keep(filled(300000));
+		keep(memalign(64 << (5 * i), 3000000));
+	}
+	for (int i = 0; i < COUNT; i++)
+		memset(keep(calloc(1, 190)), 'a', 189);
+	run_workers(plant_in_thread);
+	plant_some();
+}
+
+/* The main arena must then go on elsewhere. */
+static void blocked_break(void)
+{
+	char *end = sbrk(0);
+	if (mmap(end + 4096 - (uintptr_t)end % 4096, 4096, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
+		 -1, 0) == MAP_FAILED)
+		exit(2);
+	planted();
+}
+
+struct link {
+	struct link *next;
+};
+
+NAMED static struct link *chain_of(int length, size_t size)
+{
+	struct link *first = NULL;
+	while (length--) {
+		struct link *link = filled(size);
+		link->next = first;
+		first = link;
+	}
+	return first;
+}
+
+static __thread void *volatile of_thread;
+static void *volatile whole, *volatile *mapped;
+static char *volatile inside, *volatile tagged;
+static volatile struct __attribute__((packed)) {
+	char before;
+	void *pointer;
+} unaligned;
+
+static void *hold_in_thread(void *own)
+{
+	of_thread = chain_of(10, HELD_BYTES);
+	void *volatile on_stack = chain_of(10, HELD_BYTES);
+	struct link *in_register = chain_of(10, HELD_BYTES);
+	wipe_stack();
+	pthread_barrier_wait(&done);
+	for (;;) {
+		pause();
+		sink = sink + (in_register->next == on_stack);
+	}
+	return own;
+}
+
+/* A chain and a ring. Its stack is unmapped afterwards, with all stale pointers. */
+static void *lose(void *unused)
+{
+	chain_of(600, LOST_BYTES);
+	struct link *first = chain_of(400, LOST_BYTES), *last = first;
+	while (last->next)
+		last = last->next;
+	last->next = first;
+	return unused;
+}
+
+static void lose_in_thread(void)
+{
+	enum { STACK_BYTES = 1 << 20 };
+	void *stack = mmap(NULL, STACK_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	pthread_attr_t attributes;
+	pthread_t thread;
+	pthread_attr_init(&attributes);
+	pthread_attr_setstack(&attributes, stack, STACK_BYTES);
+	pthread_create(&thread, &attributes, lose, NULL);
+	pthread_join(thread, NULL);
+	munmap(stack, STACK_BYTES);
+}
+
+static void held(void)
+{
+	whole = chain_of(100, HELD_BYTES);
+	inside = (char *)chain_of(10, HELD_BYTES) + 101;
+	tagged = (char *)chain_of(10, HELD_BYTES) + (UINT64_C(0xabcd) << 48);
+	unaligned.pointer = chain_of(10, HELD_BYTES);
+	mapped = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	mapped[7] = chain_of(20, HELD_BYTES);
+	run_workers(hold_in_thread);
+}
+
+static void leaking(void)
+{
+	held();
+	lose_in_thread();
+}
+
+/* Each block has one pointer, which keeps moving: between variables, other blocks and registers. */
+static void *shuffle(void *own)
+{
+	unsigned seed = (unsigned)((void **)own - kept);
+	void **slots = (void **)own + (size_t)COUNT * (seed + 1);
+	pthread_barrier_wait(&done);
+	for (;;) {
+		void **from = &slots[rand_r(&seed) % COUNT], **to = &slots[rand_r(&seed) % COUNT];
+		struct link *link = *from;
+		if (link)
+			*from = link->next;
+		if (link && rand_r(&seed) % 2) {
+			free(link);
+			continue;
+		}
+		link = link ? link : filled(16 + (size_t)rand_r(&seed) % 400);
+		link->next = *to;
+		*to = link;
+	}
+	return NULL;
+}
+
+static void busy(void)
+{
+	for (int i = 0; i < COUNT; i++)
+		kept[KEPT_LIMIT - 1 - i] = filled(1000);
+	run_workers(shuffle);
+	lose_in_thread();
+}
+
+static void keep_one_in(int share, size_t size)
+{
+	enum { TOTAL_BYTES = 64 << 20 };
+	size_t count = TOTAL_BYTES / size;
+	for (size_t i = 0; i < count; i++)
+		kept[i] = memset(filled(size), 1, size);
+	for (size_t i = 0; i < count - 1; i++)
+		if (i % (size_t)share)
+			free(kept[i]);
+}
+
+static void full(void)
+{
+	keep_one_in(1, 1000);
+}
+
+static void fragmented(void)
+{
+	keep_one_in(100, 1000);
+}
+
+static void unreturned(void)
+{
+	keep_one_in(KEPT_LIMIT, 1000);
+}
+
+static void *wait_out(void *milliseconds)
+{
+	int set = epoll_create1(0);
+	while (epoll_wait(set, &(struct epoll_event){ 0 }, 1, *(int *)milliseconds) == 0)
+		continue;
+	_exit(1);
+}
+
+static void short_waits(void)
+{
+	static int periods[] = { 50, 310, 770 };
+	for (size_t i = 0; i < sizeof periods / sizeof *periods; i++)
+		start_thread(wait_out, &periods[i]);
+}
+
+static void long_wait(void)
+{
+	static int period = 1000000;
+	start_thread(wait_out, &period);
+}
+
+/* Sizes that lead into a block, out of the heap and nowhere, and links that go round. */
+static void scribbled(void)
+{
+	planted();
+	unsigned seed = (unsigned)strtoul(getenv("SEED") ? getenv("SEED") : "", NULL, 10);
+	((uintptr_t *)kept[kept_count / 2])[-1] = 0;
+	for (unsigned left = seed; left; left--) {
+		uintptr_t *block = kept[(size_t)rand_r(&seed) % kept_count];
+		uintptr_t values[] = { 0, 1, (uintptr_t)rand_r(&seed) % 4096 * 16 + 5, -(uintptr_t)15,
+				       (uintptr_t)block };
+		block[rand_r(&seed) % 2 ? -1 : 4] = values[rand_r(&seed) % 5];
+	}
+}
+
+/* The allocator's own figures: bytes in use and free. */
+static void print_books(void)
+{
+	int (*control)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
+	struct books {
+		size_t arena, free_chunks, fast_chunks, mapped_chunks, mapped, unused, fast, used, free, top;
+	} books = { 0 }, (*wide)(void) = dlsym(RTLD_DEFAULT, "mallinfo2");
+	struct mallinfo (*narrow)(void) = dlsym(RTLD_DEFAULT, "mallinfo");
+	if (control) {
+		control("epoch", NULL, NULL, &(uint64_t){ 1 }, sizeof(uint64_t));
+		control("stats.allocated", &books.used, &(size_t){ sizeof books.used }, NULL, 0);
+	} else if (wide) {
+		books = wide();
+	} else if (narrow) {
+		struct mallinfo old = narrow();
+		books = (struct books){ .mapped = (size_t)old.hblkhd,
+					.used = (size_t)old.uordblks,
+					.free = (size_t)old.fordblks };
+	}
+	printf("%zu %zu\n", books.used + books.mapped, books.free);
+}
+
+int main(int count, char **arguments)
+{
+	static const struct {
+		const char *name;
+		void (*set_up)(void);
+	} scenes[] = { { "planted", planted },
+		       { "blocked_break", blocked_break },
+		       { "held", held },
+		       { "leaking", leaking },
+		       { "busy", busy },
+		       { "full", full },
+		       { "fragmented", fragmented },
+		       { "unreturned", unreturned },
+		       { "short_waits", short_waits },
+		       { "long_wait", long_wait },
+		       { "scribbled", scribbled } };
+	keep(filled(1));
+	ready();
+	await_nudge();
+	for (size_t i = 0; count > 1 && i < sizeof scenes / sizeof *scenes; i++)
+		if (strcmp(scenes[i].name, arguments[1]) == 0)
+			scenes[i].set_up();
+	wipe_stack();
+	ready();
+	await_nudge();
+	print_books();
+	fflush(stdout);
+	await_nudge();
+	return 0;
+}

@@ -1,0 +1,251 @@
+"""objects and maps --allocators on native heaps: counts against the truth, leaks, holders, and hard targets."""
+
+import contextlib
+import json
+import os
+import re
+import signal
+from pathlib import Path
+
+import pytest
+
+import tools
+from support import Stacks, build, need, nudge, order, pidprof, refusal, running, state, verdict, wait_until
+from test_core import await_blocked, gcore
+from test_objects import census, table
+
+COUNT = 4000
+# GLIBCS adds the library folders of other releases, separated by colons.
+GLIBCS = ["glibc", "glibc 2.28", *filter(None, os.environ.get("GLIBCS", "").split(":"))]
+ALLOCATORS = [*GLIBCS, "static", "jemalloc", "jemalloc 5.2"]
+ROUNDED_BY_JEMALLOC = {40: 48, 104: 112, 888: 896, 1000: 1024, 200: 192, 440: 448, 504: 512}
+
+
+def preloading(library):
+    tools.install(library.partition(".")[0].partition("_")[0])
+    return {"LD_PRELOAD": library}
+
+
+def blocks_command(allocator):
+    """The words that run blocks.c, and its variables."""
+    if allocator == "glibc 2.28":
+        libraries = Path(need(allocator)).parent
+        root = libraries.parent
+        return [build("blocks.c", f"--sysroot={root}", f"-B{root}/usr/lib64", "-ldl", f"-Wl,-rpath,{libraries}",
+                      f"-Wl,--dynamic-linker={libraries}/ld-linux-x86-64.so.2")], {}
+    if allocator.startswith("/"):
+        return [f"{allocator}/ld-linux-x86-64.so.2", "--library-path", allocator, build("blocks.c")], {}
+    if allocator == "static":
+        return [build("blocks.c", "-static", "-s")], {}
+    variables = {} if allocator == "glibc" else preloading(
+        "libjemalloc.so.2" if allocator == "jemalloc" else need(allocator))
+    return [build("blocks.c")], variables
+
+
+@contextlib.contextmanager
+def unset_scene(scene, allocator="glibc", **more):
+    command, variables = blocks_command(allocator)
+    with running(*command, scene, env={**os.environ, **variables, **more}) as target:
+        yield target
+
+
+@contextlib.contextmanager
+def scene_of(scene, allocator="glibc", **variables):
+    with unset_scene(scene, allocator, **variables) as target:
+        order(target, "")
+        yield target
+
+
+def sized(size, allocator, kind="data"):
+    return f"[{kind}, {ROUNDED_BY_JEMALLOC[size] if 'jemalloc' in allocator else size} bytes]"
+
+
+def counts(*arguments):
+    return {name: count for name, (count, _) in table(pidprof("objects", "-f", "csv", "-o", "-", *arguments).stdout).items()}
+
+
+def paths(*arguments):
+    return Stacks.parse(pidprof("objects", "--by", "count", "-f", "folded", "-o", "-", *arguments).stdout)
+
+
+@pytest.mark.parametrize("scene, allocator", [*(("planted", each) for each in ALLOCATORS), ("blocked_break", "glibc")])
+def test_live_blocks_are_counted_and_cached_ones_are_not(scene, allocator):
+    with unset_scene(scene, allocator) as target:
+        before = counts(target.pid)
+        order(target, "")
+        after = counts(target.pid)
+    expected = {**{sized(size, allocator): 4 * COUNT for size in (40, 104, 888, 1000)},
+                sized(200, allocator, "text"): COUNT, "[data, 64 to 128 KiB]": 800, "[data, 256 to 512 KiB]": 3,
+                "[data, 2 to 4 MiB]": 3}
+    grown = {name: count - before.get(name, 0) for name, count in after.items()}
+    # A chunk is given out whole if the rest would be too small to be one, so a few are 16 bytes larger.
+    for name in list(grown):
+        smaller = re.sub(r"\d+(?= bytes)", lambda size: str(int(size[0]) - 16), name)
+        if smaller != name and smaller in expected and "jemalloc" not in allocator:
+            grown[smaller] += grown.pop(name)
+    assert {name: grown.get(name) for name in expected} == expected and "[unread]" not in after
+
+
+def by_use(*arguments):
+    uses = Stacks()
+    for stack, size in Stacks.parse(pidprof("maps", "-f", "folded", "-o", "-", *arguments).stdout).items():
+        uses[stack[-1]] += size
+    return uses
+
+
+@pytest.mark.parametrize("allocator", [*GLIBCS, "jemalloc"])
+def test_in_use_and_free_are_the_allocators_own_figures(allocator):
+    with scene_of("planted", allocator) as target:
+        nudge(target)
+        used, free = map(int, target.stdout.readline().split())
+        await_blocked(target)
+        uses = by_use("--allocators", "--by", "size", target.pid)
+        for column in "size", "resident":
+            assert by_use("--allocators", "--by", column, target.pid).total() == by_use("--by", column, target.pid).total()
+        assert re.search(r"malloc arena 1 → \w+ in use", pidprof("maps", "--allocators", target.pid).stdout)
+    if allocator == "jemalloc":
+        assert uses["jemalloc in use"] == pytest.approx(used, rel=0.02) and "malloc in use" not in uses
+    else:
+        assert (uses["malloc in use"], uses["malloc free"]) == pytest.approx((used, free), rel=0.02)
+
+
+@pytest.mark.parametrize("scene, allocator, words", [
+    ("full", "glibc", "live data"), ("fragmented", "glibc", "fragmentation.*malloc_trim"),
+    ("unreturned", "glibc", "not returned.*malloc_trim"), ("unreturned", "jemalloc", "not returned.*MALLOC_CONF")])
+def test_the_report_ends_with_the_cause(scene, allocator, words):
+    with scene_of(scene, allocator, MALLOC_CONF="dirty_decay_ms:-1") as target:
+        text = pidprof("maps", "--allocators", "-o", "-", "-o", "saved.pb.gz", target.pid).stdout
+    assert re.match(f"In short: .*{words}", text.splitlines()[-1])
+    assert pidprof("report", "saved.pb.gz").stdout.splitlines()[-1] == text.splitlines()[-1]
+
+
+@pytest.mark.parametrize("allocator", ALLOCATORS)
+def test_lost_blocks_are_listed_and_held_ones_are_not(allocator):
+    with scene_of("leaking", allocator) as target:
+        done = pidprof("objects", "--unreachable", "-f", "csv", "-o", "-", target.pid)
+    lost = table(done.stdout)
+    assert lost[sized(504, allocator)][0] == 1000 and sized(440, allocator) not in lost
+    assert re.search(r"holding process \d+ for about \d+ ms", done.stderr)
+
+
+def test_a_process_without_leaks_is_told_so():
+    with scene_of("held") as target:
+        assert "no block is lost" in pidprof("objects", "--unreachable", target.pid).stdout
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
+def test_a_busy_process_loses_only_what_it_has_lost(allocator):
+    with scene_of("busy", allocator) as target:
+        for _ in range(8):
+            assert set(counts("--unreachable", target.pid)) <= {sized(504, allocator), "[data, 520 bytes]"}
+        assert counts(target.pid)[sized(1000, allocator)] == COUNT
+        assert verdict(nudged(target)) == 0
+
+
+def nudged(target):
+    nudge(target)
+    return target
+
+
+def test_the_hold_disturbs_no_timed_wait():
+    with scene_of("short_waits") as target:
+        pidprof("objects", "--unreachable", target.pid)
+        assert verdict(nudged(target)) == 0
+
+
+def test_a_long_timeout_is_begun_afresh_only_on_request():
+    with scene_of("long_wait") as target:
+        await_blocked(target)
+        assert "--despite-timeouts" in pidprof("objects", "--unreachable", target.pid, status=1).stderr
+        assert "came late once" in pidprof("objects", "--unreachable", "--despite-timeouts", target.pid).stdout
+        assert verdict(nudged(target)) == 0
+
+
+def test_a_stopped_process_stays_stopped():
+    with scene_of("leaking") as target:
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state(target.pid) == "T", "the target to stop")
+        assert counts("--unreachable", target.pid)["[data, 504 bytes]"] == 1000
+        wait_until(lambda: state(target.pid) == "T", "the target to be stopped still")
+
+
+@pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])
+def test_a_core_file_gives_what_the_process_gives(allocator):
+    with scene_of("leaking", allocator) as target:
+        core = gcore(target)
+        for options in [], ["--unreachable"]:
+            assert counts(*options, "--core", core) == counts(*options, target.pid)
+        live, dumped = (by_use("--allocators", "--by", "size", *each) for each in ([target.pid], ["--core", core]))
+    assert {use: size for use, size in live.items() if "in use" in use}.items() <= dumped.items()
+    os.truncate(core, core.stat().st_size // 2)
+    assert "truncated" in refusal("objects", "--unreachable", "--core", core)
+
+
+@pytest.mark.parametrize("seed", [3, 100, 20000])
+def test_a_corrupt_heap_gives_a_note_and_partial_figures(seed):
+    with scene_of("scribbled", SEED=str(seed)) as target:
+        for options in [], ["--retained"], ["--unreachable"]:
+            assert "could not be walked" in pidprof("objects", *options, target.pid, timeout=30).stdout
+        assert "malloc unread" in by_use("--allocators", "--by", "size", target.pid)
+        assert 4 * COUNT - 3 * seed <= counts(target.pid)["[data, 888 bytes]"] <= 4 * COUNT
+
+
+def classes(*flags, compiler="g++", **variables):
+    return running(build("classes.cc", *flags, compiler=compiler), env={**os.environ, **variables})
+
+
+CLASSES = {"shop::Order": 3000, "shop::Order[]": 3, "shop::Refund": 100, "shop::Shared": 100, "shop::Shelf": 2,
+           "shop::Box<std::vector<int, std::allocator<int> > >": 100, "(anonymous namespace)::Local": 100,
+           "shop::Box<long>": 500, "shop::Box<char>": 1}
+
+
+@pytest.mark.parametrize("compiler, flags", [
+    pytest.param("g++", "-s", marks=pytest.mark.quick), ("g++", "-no-pie -s"), ("g++", "-static -s"),
+    ("g++", "-fno-rtti"), ("clang++", "-s")])
+def test_objects_go_by_their_class(compiler, flags):
+    with classes(*flags.split(), compiler=compiler) as target:
+        assert {name: count for name, count in counts(target.pid).items() if name[0] != "["} == CLASSES
+
+
+def test_growth_and_policies():
+    rules = [{"name": "boxes", "allocator": "malloc", "typeinfo": "shop::Box<.*"}]
+    Path("policy.json").write_text(json.dumps({"components": ["boxes"], "rules": rules}))
+    with classes() as target:
+        pidprof("objects", "-o", "before.pb.gz", target.pid)
+        order(target, "")
+        assert counts("--base", "before.pb.gz", target.pid)["shop::Order"] == 1000
+        assert sum(counts("--policy", "policy.json", "--component", "boxes", target.pid).values()) == 601
+        text = pidprof("objects", target.pid).stdout
+    assert re.search(r"this explains [\d.]+ .iB of the [\d.]+ MiB that is resident; the rest is .* of code", text)
+
+
+def test_holders_are_named():
+    with classes() as target:
+        await_blocked(target)
+        orders, on_stack = (paths("--retainers", name, target.pid) for name in ("Order", "Box<char>"))
+        retained, everything = paths("--retained", target.pid), census(target)
+        text = pidprof("objects", "--retained", target.pid).stdout
+    assert orders.weight("orders", "shop::Order") == orders.total() == 3000
+    assert on_stack == {(f"[stack of thread {target.pid}]", "shop::Box<char>"): 1}
+    assert retained.total() == sum(count for count, _ in everything.values())
+    assert retained.weight("orders") == 6000 and retained.weight("others", "shop::Refund") == 100
+    assert retained.weight("[several holders]", "shop::Box<long>") == 500
+    assert re.search(r" holder\n +6000 .* orders\n", text)
+
+
+def test_another_allocator_is_named_and_scanned():
+    with classes(**preloading("libtcmalloc_minimal.so.4")) as target:
+        found = paths(target.pid)
+        assert "cannot walk the allocator in libtcmalloc" in pidprof("objects", target.pid).stdout
+        assert "libtcmalloc" in pidprof("maps", "--allocators", target.pid).stdout
+        assert "libtcmalloc" in refusal("objects", "--retained", target.pid)
+    assert found["[scan for vtables]", "shop::Refund"] == 100 and ("[scan for vtables]", "shop::Audited") not in found
+
+
+def test_musl_is_named():
+    with running(build("split.c", compiler="musl-gcc")) as target:
+        assert "musl's malloc" in refusal("objects", target.pid)
+
+
+def test_misuse():
+    assert "--no-pause" in refusal("objects", "--unreachable", "--no-pause", os.getpid(), status=64)
