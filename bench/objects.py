@@ -19,11 +19,11 @@ def longest_pause(target: "subprocess.Popen[str]", request: signal.Signals = sig
     return float(read_line(target))
 
 
-def census(target: "subprocess.Popen[str]") -> tuple[float, float, float]:
+def census(target: "subprocess.Popen[str]", *options: str) -> tuple[float, float, float]:
     """Its seconds, the target's pause and pidprof's peak MiB, from GNU time so that ours is not inherited."""
     longest_pause(target)
     began = time.monotonic()
-    subprocess.run(["time", "-f", "%M", "-o", "peak", PIDPROF, "objects", str(target.pid)],
+    subprocess.run(["time", "-f", "%M", "-o", "peak", PIDPROF, "objects", *options, str(target.pid)],
                    stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, check=True)
     return time.monotonic() - began, longest_pause(target), int(Path("peak").read_text()) / 1024
 

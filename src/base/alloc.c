@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
@@ -26,6 +27,17 @@ static void *present(void *block)
 void *allocate(size_t count, size_t size)
 {
 	return present(calloc(count ? count : 1, size ? size : 1));
+}
+
+void *allocate_large(size_t count, size_t size)
+{
+	enum { HUGE_PAGE_BYTES = 2 << 20 };
+	char *block = allocate(count, size);
+	size_t skipped = round_up((uintptr_t)block, HUGE_PAGE_BYTES) - (uintptr_t)block;
+	if (count * size > skipped + HUGE_PAGE_BYTES)
+		madvise(block + skipped, (count * size - skipped) / HUGE_PAGE_BYTES * HUGE_PAGE_BYTES,
+			MADV_HUGEPAGE);
+	return block;
 }
 
 void *reallocate(void *block, size_t count, size_t size)

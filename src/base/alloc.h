@@ -16,6 +16,8 @@ void out_of_memory(void) __attribute__((noreturn));
 /* Zeroed. */
 void *allocate(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 void *reallocate(void *block, size_t count, size_t size) __attribute__((returns_nonnull));
+/* The same for a large array that is read at random and gains from huge pages. */
+void *allocate_large(size_t count, size_t size) __attribute__((returns_nonnull, malloc));
 char *text_copy(const char *text) __attribute__((returns_nonnull));
 char *text_format(const char *format, ...) printf_like(1) __attribute__((returns_nonnull));
 char *text_format_list(const char *format, va_list arguments)

@@ -211,6 +211,9 @@ bool jemalloc_extent_read(const struct jemalloc_extents *extents, struct bulk *b
 					    is_active ? extents->sizes[size_class] : 0,
 					    (uint32_t)(record.bits % (1U << ARENA_BITS)),
 					    record.bits >> SLAB_BIT & 1 };
+	/* From 5.3.1 a large block has only the pages that it needs, and the one to spare. */
+	if (!extent->is_slab && extent->block_bytes > extent->span.end - extent->first_block)
+		extent->block_bytes = span_size(extent->span) - (UINT64_C(1) << extents->page_bits);
 	return extent->span.start == place->span.start && extent->span.end == place->span.end &&
 	       extent->block_bytes <= extent->span.end - extent->first_block;
 }

@@ -65,7 +65,7 @@ void graph_answer(struct graph *graph, const struct reach *reach, struct census_
 	struct answer answer = { graph, reach, .shared = TABLE_OF(uint32_t) };
 	paths_init(&answer.paths, &graph->texts);
 	answer.holders = options->retained ? find_dominators(graph, reach) : NULL;
-	answer.path_to = allocate(graph->nodes.count, sizeof *answer.path_to);
+	answer.path_to = allocate_large(graph->nodes.count, sizeof *answer.path_to);
 	scoped_table findings = TABLE_OF(int64_t[2]);
 	vec_each (node, &reach->order) {
 		if (options->unreachable && reach->nodes[*node].rank != RANK_LOST)

@@ -39,7 +39,7 @@ static inline struct edge_range graph_edges(const struct graph *graph, uint32_t 
 /* With all that its analysis will take; SIZE_MAX if there are too many nodes or edges to number. */
 static inline size_t graph_bytes(const struct graph *graph)
 {
-	enum { BYTES_FOR_NODE = 96, BYTES_FOR_EDGE = 12, COUNT_LIMIT = 1 << 30 };
+	enum { BYTES_FOR_NODE = 112, BYTES_FOR_EDGE = 12, COUNT_LIMIT = 1 << 30 };
 	if (graph->nodes.count > COUNT_LIMIT || graph->edges.count + graph->roots.count > COUNT_LIMIT)
 		return SIZE_MAX;
 	return graph->nodes.count * BYTES_FOR_NODE + graph->edges.count * BYTES_FOR_EDGE +

@@ -49,7 +49,7 @@ static void add_lost(struct reach *reach, const struct graph *graph, uint32_t na
 
 void reach_init(struct reach *reach, const struct graph *graph, uint32_t lost)
 {
-	*reach = (struct reach){ .nodes = allocate(graph->nodes.count, sizeof *reach->nodes) };
+	*reach = (struct reach){ .nodes = allocate_large(graph->nodes.count, sizeof *reach->nodes) };
 	vec_reserve(&reach->order, graph->nodes.count);
 	for (int rank = 0, next_rank; rank < RANK_LOST; rank = next_rank) {
 		size_t next = reach->order.count;

@@ -56,14 +56,16 @@ void pointer_finder_deinit(struct pointer_finder *finder)
 	vec_deinit(&finder->slots);
 }
 
-uint32_t pointer_target(const struct pointer_finder *finder, uint64_t address)
+static const uint32_t *slot_of(const struct pointer_finder *finder, uint64_t address)
 {
 	const struct block_cluster *cluster = vec_find_range(&finder->clusters, address);
-	if (!cluster)
-		return NO_ID;
-	const uint32_t *slot =
-		&finder->slots
-			 .items[cluster->first_slot + ((address - cluster->start) >> cluster->slot_bits)];
+	return cluster ? &finder->slots.items[cluster->first_slot +
+					      ((address - cluster->start) >> cluster->slot_bits)]
+		       : NULL;
+}
+
+static uint32_t node_in_slot(const struct pointer_finder *finder, const uint32_t *slot, uint64_t address)
+{
 	const struct graph_node *nodes = finder->graph->nodes.items;
 	uint32_t node = slot[0] +
 			(uint32_t)count_at_most(nodes + slot[0], slot[1] - slot[0], sizeof *nodes, address) -
@@ -71,14 +73,17 @@ uint32_t pointer_target(const struct pointer_finder *finder, uint64_t address)
 	return address < end_of(&nodes[node]) ? node : NO_ID;
 }
 
+uint32_t pointer_target(const struct pointer_finder *finder, uint64_t address)
+{
+	const uint32_t *slot = slot_of(finder, address);
+	return slot ? node_in_slot(finder, slot, address) : NO_ID;
+}
+
 static inline void try_address(const struct pointer_finder *finder, uint64_t place, uint64_t address,
 			       struct pointer_visitor *visitor)
 {
-	if (address - finder->all.start >= span_size(finder->all))
-		return;
-	uint32_t node = pointer_target(finder, address);
-	if (node != NO_ID)
-		visitor->visit(visitor, place, node);
+	if (address - finder->all.start < span_size(finder->all))
+		visitor->visit(visitor, place, address);
 }
 
 void pointers_in_word(const struct pointer_finder *finder, uint64_t place, uint64_t word,
@@ -118,39 +123,81 @@ void pointers_in_span(const struct pointer_finder *finder, struct span span, str
 	}
 }
 
+enum { BATCH = 64 };
+
+/* Each lookup misses the CPU's cache twice, so they are made in batches, whose misses overlap. */
 struct linker {
 	struct pointer_visitor visitor;
-	id_vec *edges;
-	uint32_t from, last;
+	const struct pointer_finder *finder;
+	uint32_t from, linked; /* the nodes before the second have their first_edge */
+	size_t count;
+	struct {
+		uint64_t address;
+		const uint32_t *slot;
+		uint32_t from;
+	} batch[BATCH];
 };
 
-static void add_edge(struct pointer_visitor *visitor, uint64_t place, uint32_t node)
+static void begin_edges(struct linker *linker, uint32_t end)
+{
+	struct graph *graph = linker->finder->graph;
+	for (; linker->linked < end; linker->linked++)
+		graph->nodes.items[linker->linked].first_edge = (uint32_t)graph->edges.count;
+}
+
+static void link_batch(struct linker *linker)
+{
+	struct graph *graph = linker->finder->graph;
+	for (size_t i = 0; i < linker->count; i++) {
+		__builtin_prefetch(&graph->nodes.items[linker->batch[i].slot[0]]);
+		__builtin_prefetch(&graph->nodes.items[linker->batch[i].slot[1] - 1]);
+	}
+	for (size_t i = 0; i < linker->count; i++) {
+		uint32_t from = linker->batch[i].from,
+			 to = node_in_slot(linker->finder, linker->batch[i].slot, linker->batch[i].address);
+		begin_edges(linker, from + 1);
+		bool repeats = graph->edges.count > graph->nodes.items[from].first_edge &&
+			       vec_last(&graph->edges) == to;
+		if (to != NO_ID && to != from && !repeats)
+			vec_push(&graph->edges, to);
+	}
+	linker->count = 0;
+}
+
+static void add_to_batch(struct pointer_visitor *visitor, uint64_t place, uint64_t address)
 {
 	(void)place;
 	struct linker *linker = (struct linker *)visitor;
-	if (node != linker->from && node != linker->last)
-		vec_push(linker->edges, linker->last = node);
+	const uint32_t *slot = slot_of(linker->finder, address);
+	if (!slot)
+		return;
+	__builtin_prefetch(slot);
+	linker->batch[linker->count++] = (__typeof__(*linker->batch)){ address, slot, linker->from };
+	if (linker->count == BATCH)
+		link_batch(linker);
 }
 
 bool pointers_link_blocks(const struct pointer_finder *finder, struct census_job *job, struct error *err)
 {
 	enum { STEP_BYTES = 16 << 20 };
 	struct graph *graph = finder->graph;
-	uint64_t unchecked = STEP_BYTES;
-	for (uint32_t from = 0; from < graph->nodes.count; from++) {
-		struct graph_node *node = &graph->nodes.items[from];
-		struct linker linker = { { .visit = add_edge }, &graph->edges, from, from };
-		node->first_edge = (uint32_t)graph->edges.count;
+	struct linker linker = { { .visit = add_to_batch }, .finder = finder };
+	for (uint64_t unchecked = 0; linker.from < graph->nodes.count; linker.from++) {
+		const struct graph_node *node = &graph->nodes.items[linker.from];
 		for (uint64_t at = node->address; at < end_of(node); at += STEP_BYTES) {
-			if (unchecked >= STEP_BYTES &&
-			    !census_job_may_go_on(job, "following pointers",
-						  (double)from / (double)graph->nodes.count,
+			struct span part = { at, MIN(end_of(node), at + STEP_BYTES + WORD - 1) };
+			pointers_in_span(finder, part, &linker.visitor);
+			unchecked += span_size(part);
+			if (unchecked < STEP_BYTES)
+				continue;
+			unchecked = 0;
+			if (!census_job_may_go_on(job, "following pointers",
+						  (double)linker.from / (double)graph->nodes.count,
 						  graph_bytes(graph), err))
 				return false;
-			struct span part = { at, MIN(end_of(node), at + STEP_BYTES + WORD - 1) };
-			unchecked = (unchecked >= STEP_BYTES ? 0 : unchecked) + span_size(part);
-			pointers_in_span(finder, part, &linker.visitor);
 		}
 	}
+	link_batch(&linker);
+	begin_edges(&linker, linker.from);
 	return census_job_may_go_on(job, "following pointers", 1, graph_bytes(graph), err);
 }

@@ -23,8 +23,8 @@ struct pointer_finder {
 };
 
 struct pointer_visitor {
-	/* `place` is where the pointer is. */
-	void (*visit)(struct pointer_visitor *self, uint64_t place, uint32_t node);
+	/* `place` is where the pointer is. It may yet lead between blocks. */
+	void (*visit)(struct pointer_visitor *self, uint64_t place, uint64_t address);
 	uint32_t header_bytes; /* before a block, to which a pointer counts as well; or 0 */
 };
 

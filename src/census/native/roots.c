@@ -20,11 +20,12 @@ struct collector {
 	uint8_t *ranks;              /* by node: the lowest that a root has had so far, + 1 */
 };
 
-static void add_root(struct pointer_visitor *visitor, uint64_t place, uint32_t node)
+static void add_root(struct pointer_visitor *visitor, uint64_t place, uint64_t address)
 {
 	struct collector *collector = (struct collector *)visitor;
 	struct graph *graph = collector->finder->graph;
-	if (collector->ranks[node] && collector->ranks[node] <= collector->rank + 1)
+	uint32_t node = pointer_target(collector->finder, address);
+	if (node == NO_ID || (collector->ranks[node] && collector->ranks[node] <= collector->rank + 1))
 		return;
 	collector->ranks[node] = (uint8_t)(collector->rank + 1);
 	const struct region *region = collector->region;
@@ -115,7 +116,7 @@ static void search_thread(struct collector *collector, const struct thread_roots
 			  struct span between_others, bool trusts_sp)
 {
 	const struct pointer_finder *finder = collector->finder;
-	begin(collector, RANK_THREAD, text_format("[registers of thread %d]", thread->tid));
+	begin(collector, RANK_THREAD, text_format("[stack of thread %d]", thread->tid));
 	vec_each (word, &thread->registers)
 		pointers_in_word(finder, 0, *word, &collector->visitor);
 	const struct maps *maps = &finder->bulk->maps;
@@ -124,7 +125,6 @@ static void search_thread(struct collector *collector, const struct thread_roots
 		return;
 	uint64_t start =
 		thread->sp - MIN(finder->bulk->space->arch->red_zone_bytes, thread->sp - mapping->start);
-	begin(collector, RANK_THREAD, text_format("[stack of thread %d]", thread->tid));
 	search_outside_heaps(collector, (struct span){ start, MIN(mapping->end, between_others.end) });
 	if (between_others.start >= mapping->start || !is_whole_stack(maps, mapping, thread))
 		return;
