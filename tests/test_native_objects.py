@@ -204,7 +204,9 @@ CLASSES = {"shop::Order": 3000, "shop::Order[]": 3, "shop::Refund": 100, "shop::
     ("g++", "-fno-rtti"), ("clang++", "-s")])
 def test_objects_go_by_their_class(compiler, flags):
     with classes(*flags.split(), compiler=compiler) as target:
-        assert {name: count for name, count in counts(target.pid).items() if name[0] != "["} == CLASSES
+        found = counts(target.pid)
+    assert {name: count for name, count in found.items() if name[0] != "["} == CLASSES
+    assert found["[data with shop::Order at +24]"] == 7
 
 
 def test_growth_and_policies():

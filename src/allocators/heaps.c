@@ -1,6 +1,7 @@
 #include "allocators/heaps.h"
 
 #include "allocators/glibc/glibc.h"
+#include "allocators/jemalloc/extents.h"
 #include "allocators/jemalloc/jemalloc.h"
 #include "allocators/pymalloc.h"
 #include "base/text.h"
@@ -55,6 +56,22 @@ bool heaps_walk(struct heap_walk *walk, struct bulk *bulk, int python, struct he
 	glibc_walk_arenas(&glibc);
 	spans_normalize(&walk->claimed);
 	return !walk->cancelled;
+}
+
+static bool always_go_on(struct heap_visitor *visitor, double done)
+{
+	(void)visitor, (void)done;
+	return true;
+}
+
+bool heaps_any_known(struct bulk *bulk)
+{
+	struct heap_walk walk = { bulk, &(struct heap_visitor){ .may_go_on = always_go_on },
+				  .bytes_in_all = spans_size(&bulk->committed) };
+	scoped(glibc_arenas_deinit) struct glibc_arenas arenas;
+	scoped(jemalloc_extents_deinit) struct jemalloc_extents extents = { 0 };
+	glibc_arenas_find(&arenas, &walk);
+	return arenas.all.count || jemalloc_extents_find(&extents, &walk);
 }
 
 static bool defines(const struct dynamic *dynamic, const char *name)

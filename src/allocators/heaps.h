@@ -10,6 +10,9 @@ bool mapping_may_hold_data(const struct mapping *mapping);
 must_check bool heaps_walk(struct heap_walk *walk, struct bulk *bulk, int python,
 			   struct heap_visitor *visitor);
 
+/* Is there a heap of malloc's that can be walked? This takes far less time than the walk. */
+bool heaps_any_known(struct bulk *bulk);
+
 /* After the walk: words for an allocator that the process uses and pidprof cannot walk, to be freed; or NULL.
  */
 char *heaps_name_unknown(const struct heap_walk *walk);

@@ -55,7 +55,8 @@ static void print_lines(const struct view *view, const struct table *values, con
 			vec_push(&lines, line);
 	}
 	if (!lines.count) {
-		fprintf(out, "\nNo %s%s.\n", title, view->difference ? " has changed" : "");
+		if (view->difference || view->kept)
+			fprintf(out, "\nNo %s%s.\n", title, view->difference ? " has changed" : "");
 		return;
 	}
 	qsort_r(lines.items, lines.count, sizeof *lines.items, compare_lines, &by);

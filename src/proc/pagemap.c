@@ -4,9 +4,6 @@
 
 #include <fcntl.h>
 
-/* Reading the entries of a reservation larger than this would take seconds. */
-#define RANGE_LIMIT_BYTES (UINT64_C(4) << 40)
-
 enum {
 	EXCLUSIVE_BIT = 56,
 	GUARD_BIT = 58,
@@ -27,7 +24,7 @@ static uint64_t list_pages(int pagemap, size_t page_bytes, struct span range, bo
 {
 	uint64_t entries[4096], swapped = 0;
 	size_t first = parts->count;
-	if (range.end <= range.start || range.end - range.start > RANGE_LIMIT_BYTES)
+	if (range.end <= range.start || range.end - range.start > PAGEMAP_RANGE_LIMIT_BYTES)
 		return 0;
 	for (uint64_t page = range.start / page_bytes, end = (range.end - 1) / page_bytes + 1; page < end;) {
 		ssize_t got = pread(pagemap, entries, MIN(end - page, COUNT_OF(entries)) * sizeof *entries,

@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+/* A larger range is taken to have no pages, since reading its entries would take seconds. */
+#define PAGEMAP_RANGE_LIMIT_BYTES (UINT64_C(4) << 40)
+
 /* Sets errno on failure. */
 int pagemap_open(pid_t tid);
 

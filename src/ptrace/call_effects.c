@@ -8,6 +8,8 @@
 #include <sys/socket.h>
 #include <time.h>
 
+enum { URING_EXTENDED_ARGUMENT = 1 << 3 };
+
 static bool only_waits(enum syscall_kind kind)
 {
 	switch (kind) {
@@ -156,6 +158,12 @@ enum stop_cost syscall_stop_cost(const struct system_call *call, uint64_t sp, bo
 	case CALL_io_getevents:
 	case CALL_io_pgetevents:
 		return arguments[1] > 1 ? COST_RESULT : timeout_if(arguments[4]);
+	/* One that has submitted requests returns their number, early. Only an extended argument has a
+	 * timeout. */
+	case CALL_io_uring_enter:
+		return (uint32_t)arguments[1] || (uint32_t)arguments[2] > 1
+			       ? COST_RESULT
+			       : timeout_if(arguments[3] & URING_EXTENDED_ARGUMENT);
 	case CALL_read:
 	case CALL_readv:
 		return COST_INPUT;

@@ -39,10 +39,14 @@ static bool list_pages(struct bulk *bulk, struct span range)
 	const struct space *space = bulk->space;
 	if (!bulk->leaves_swap || !space->backend->list_resident)
 		return space_list_committed(space, range, &bulk->committed);
+	size_t before = bulk->committed.count;
 	if (!space_list_resident(space, range, &bulk->committed))
 		return true;
+	/* In this order, or a page that is new or is being migrated would pass for one in swap. */
 	scoped_vec span_vec all = { 0 };
 	space_list_committed(space, range, &all);
+	bulk->committed.count = before;
+	space_list_resident(space, range, &bulk->committed);
 	vec_each (span, &all)
 		spans_complement(&bulk->committed, *span, &bulk->swapped);
 	return true;

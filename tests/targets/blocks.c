@@ -9,6 +9,12 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+
+#ifndef SYS_io_uring_setup
+#define SYS_io_uring_setup 425
+#define SYS_io_uring_enter 426
+#endif
 
 enum { COUNT = 4000, KEPT_LIMIT = 1 << 18, WORKERS = 3, HELD_BYTES = 430, LOST_BYTES = 500, FILLER = 0xee };
 
@@ -237,8 +243,19 @@ static void *wait_out(void *milliseconds)
 	_exit(1);
 }
 
+/* As InnoDB does. Where io_uring is forbidden, there is no such wait to disturb. */
+static void *await_completion(void *unused)
+{
+	int ring = (int)syscall(SYS_io_uring_setup, 1, (uint64_t[16]){ 0 });
+	if (ring < 0)
+		return unused;
+	syscall(SYS_io_uring_enter, ring, 0, 1, 1, NULL, 0);
+	_exit(1);
+}
+
 static void short_waits(void)
 {
+	start_thread(await_completion, NULL);
 	static int periods[] = { 50, 310, 770 };
 	for (size_t i = 0; i < sizeof periods / sizeof *periods; i++)
 		start_thread(wait_out, &periods[i]);

@@ -39,7 +39,7 @@ struct Local : shop::Record {
 std::map<int, shop::Record *> orders;
 std::vector<shop::Record *> others;
 shop::Shelf *volatile front_shelf, *volatile back_shelf;
-shop::Order *volatile batches[3];
+shop::Order *volatile batches[3], *volatile wrapped[7];
 
 NAMED static void fill()
 {
@@ -51,6 +51,8 @@ NAMED static void fill()
 		others.push_back(new shop::Box<std::vector<int>>);
 		others.push_back(new Local);
 	}
+	for (auto &block : wrapped)
+		block = new (static_cast<char *>(calloc(1, 300)) + 24) shop::Order;
 	for (auto &batch : batches)
 		batch = new shop::Order[5];
 	front_shelf = new shop::Shelf;

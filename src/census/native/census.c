@@ -80,12 +80,12 @@ static bool prepare_memory(struct census *census)
 	if (!bulk_read_maps(&census->bulk))
 		return fail(census->err, "cannot read the memory map of process %d; it may have exited",
 			    census_job_pid(job));
-	if (job->process && job->options->unreachable)
-		return freeze_process(job, &census->bulk, &census->threads, census->err);
+	if (!bulk_reserve(&census->bulk, BULK_WINDOW_BYTES))
+		return fail(census->err, "there is no memory for a census; free some first");
 	if (job->core)
 		threads_of_core(job->core, &census->threads);
-	return bulk_reserve(&census->bulk, BULK_WINDOW_BYTES) ||
-	       fail(census->err, "there is no memory for a census; free some first");
+	return job->core || !job->options->unreachable || !heaps_any_known(&census->bulk) ||
+	       freeze_process(job, &census->bulk, &census->threads, census->err);
 }
 
 static bool answer_from_graph(struct census *census)
@@ -94,6 +94,9 @@ static bool answer_from_graph(struct census *census)
 	const struct census_options *options = job->options;
 	struct graph *graph = &census->graph;
 	bool is_one_instant = job->core || options->unreachable;
+	/* Its heap was not there at the first look. */
+	if (job->process && options->unreachable && !census->bulk.copied.count)
+		return fail(census->err, "process %d is still starting; try again", job->process->pid);
 	scoped(pointer_finder_deinit) struct pointer_finder finder;
 	pointer_finder_init(&finder, graph, &census->bulk, options->unreachable);
 	if (!pointers_link_blocks(&finder, job, census->err))

@@ -1,5 +1,7 @@
 #include "census/native/freeze.h"
 
+#include "proc/pagemap.h"
+
 #include <inttypes.h>
 
 /*
@@ -20,6 +22,12 @@ struct freeze {
 static bool reserve(struct census_job *job, struct bulk *bulk, struct error *err)
 {
 	enum { GROWTH_ROOM_BYTES = 16 << 20 };
+	vec_each (mapping, &bulk->maps.mappings)
+		if (bulk->wants(mapping) && mapping->end - mapping->start > PAGEMAP_RANGE_LIMIT_BYTES)
+			return fail(err,
+				    "process %d has a mapping that is too large to search for pointers; try "
+				    "--retained",
+				    job->process->pid);
 	uint64_t size = spans_size(&bulk->committed);
 	if (!census_job_may_go_on(job, "a copy of the process", 0, size, err))
 		return false;

@@ -64,15 +64,23 @@ uint32_t block_type(struct block_types *types, struct bulk *bulk, struct span bl
 	struct bytes bytes = bulk_view(bulk, block.start, wanted);
 	memcpy(head, bytes.at, MIN(bytes.size, wanted));
 	const char *class = classes_of_block(&types->classes, head, size);
+	/* Many servers put a header of their own before each object. It may as well be a member of a plain
+	 * struct. */
+	size_t offset = 0;
+	while (!class && ++offset < COUNT_OF(head))
+		class = head[offset] ? classes_of_word(&types->classes, head[offset]) : NULL;
 	bool is_text = !class && looks_like_text((const uint8_t *)head, wanted), added;
 	/* Large blocks go by the power of two at or above their size, or a leak of strings would fill many
 	 * rows. */
 	if (size > EXACT_SIZE_LIMIT)
 		size = UINT64_C(1) << (64 - __builtin_clzll(size - 1));
-	uint64_t key[] = { (uintptr_t) class, class ? 0 : size << 1 | is_text };
+	uint64_t key[] = { (uintptr_t) class, class ? offset : size << 1 | is_text };
 	uint32_t *id = table_put(&types->known, key, sizeof key, &added);
 	if (added) {
-		scoped_free char *name = class ? text_copy(class) : size_name(size, is_text);
+		scoped_free char *name =
+			!class   ? size_name(size, is_text)
+			: offset ? text_format("[data with %s at +%zu]", class, offset * sizeof *head)
+				 : text_copy(class);
 		*id = text_id(types->texts, name);
 	}
 	return *id;
