@@ -411,6 +411,7 @@ unit_tests_SOURCES = \
 	tests/unit/model.c \
 	tests/unit/patterns.c \
 	tests/unit/perf.c \
+	tests/unit/perf_history.c \
 	tests/unit/python.c \
 	tests/unit/random_profile.c tests/unit/random_profile.h \
 	tests/unit/saved.c \

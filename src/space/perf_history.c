@@ -14,6 +14,7 @@ enum {
 	LINE_LIMIT = 1 << 21,
 	LISTING_LIMIT = 4 * LINE_LIMIT,
 	BLOCK_BYTES = 1024,
+	BLOCK_LIMIT = 1 << 20,
 	TAIL_BYTES = 4096,
 };
 
@@ -40,12 +41,13 @@ struct perf_history {
 	pthread_mutex_t lock; /* for all that follows */
 	VEC(struct line) lines;
 	struct table names;
-	struct table
-		blocks; /* an address / BLOCK_BYTES -> the numbers of the lines that touch it, in order */
+	/* An address / BLOCK_BYTES -> the numbers of the lines that touch it, in order. */
+	struct table blocks;
 	size_t listings, name_bytes;
 	uint32_t edition;              /* goes up when the file is written anew */
 	off_t file_bytes, whole_bytes; /* the second leaves out an unfinished line */
 	byte_vec tail; /* the end of those, which is unchanged as long as the file only grows */
+	struct timespec read_mtime, seen_mtime; /* the file's, after the last read and at the last look */
 	int64_t refresh_due_ns;
 	bool is_full;
 };
@@ -114,6 +116,7 @@ static const char *earliest_name(const struct perf_history *history, uint64_t ad
 static const struct line *add_line(struct perf_history *history, struct perf_symbol symbol)
 {
 	history->is_full |= history->lines.count == LINE_LIMIT || history->listings > LISTING_LIMIT ||
+			    table_count(&history->blocks) > BLOCK_LIMIT ||
 			    history->name_bytes > TEXT_LIMIT_BYTES;
 	if (history->is_full)
 		return NULL;
@@ -148,6 +151,17 @@ static bool has_only_grown(const struct perf_history *history, int fd)
 			 memcmp(now, history->tail.items, size) == 0);
 }
 
+/*
+ * The size and the tail may both be as before, as when one method has moved. An append also sets the time a
+ * moment before the size, so one look is not enough.
+ */
+static bool was_replaced_at_same_size(const struct perf_history *history, const struct stat *file)
+{
+	return file->st_size && file->st_size == history->file_bytes &&
+	       !timespec_equal(file->st_mtim, history->read_mtime) &&
+	       timespec_equal(file->st_mtim, history->seen_mtime);
+}
+
 static void keep_tail(byte_vec *tail, const uint8_t *end, size_t added)
 {
 	added = MIN(added, TAIL_BYTES);
@@ -161,8 +175,11 @@ static void keep_tail(byte_vec *tail, const uint8_t *end, size_t added)
 static void read_new_lines(struct perf_history *history, int fd, bool is_first)
 {
 	scoped_vec byte_vec text = { 0 };
-	if (lseek(fd, history->whole_bytes, SEEK_SET) < 0 || !fd_read_all(fd, TEXT_LIMIT_BYTES, &text))
+	struct stat file;
+	if (lseek(fd, history->whole_bytes, SEEK_SET) < 0 || !fd_read_all(fd, TEXT_LIMIT_BYTES, &text) ||
+	    fstat(fd, &file))
 		return;
+	history->read_mtime = file.st_mtim;
 	history->file_bytes = history->whole_bytes + (off_t)text.count;
 	const uint8_t *newline = memrchr(text.items, '\n', text.count);
 	text.count = newline ? (size_t)(newline + 1 - text.items) : 0;
@@ -189,11 +206,12 @@ static void refresh(struct perf_history *history)
 	if (fd < 0 || fstat(fd, &file) || (file.st_uid && file.st_uid != history->owner.uid) ||
 	    file.st_mtime + 1 < history->owner.started)
 		return;
-	if (!has_only_grown(history, fd)) {
+	if (!has_only_grown(history, fd) || was_replaced_at_same_size(history, &file)) {
 		history->edition++;
 		history->file_bytes = history->whole_bytes = 0;
 		history->tail.count = 0;
 	}
+	history->seen_mtime = file.st_mtim;
 	history->is_full = file.st_size - history->whole_bytes > TEXT_LIMIT_BYTES;
 	if (!history->is_full && file.st_size != history->file_bytes)
 		read_new_lines(history, fd, is_first);
