@@ -9,9 +9,11 @@ from pathlib import Path
 
 import pytest
 
-from support import Stacks, build, need, order, pidprof, record, run, running, started, state, wait_until
+from support import (Stacks, build, finish, need, order, pidprof, record, run, running, sampling, started, state,
+                     wait_until)
 from test_core import gcore
 from test_engines import need_perf_events
+from test_stacks import perf_map_of
 
 STRIPPED, PIE = "-ldflags=-s -w", "-buildmode=pie"
 OLD, NEW = "go", "Go 1.26"
@@ -133,6 +135,29 @@ def test_the_time_of_a_goroutine_counts_once_whether_it_has_a_thread_or_not(go):
     one = stacks.weight("main.main", "bufio.(*Scanner).Scan")
     assert stacks.weight("main.compute") / one == pytest.approx(3, abs=0.3), stacks
     assert stacks.weight("[goroutines]", "main.compute", "runtime.asyncPreempt") / one == pytest.approx(2, abs=0.3)
+
+
+def await_rounds(profiler, count):
+    """The main thread takes them, and sleeps after each."""
+    def sleeps():
+        status = Path(f"/proc/{profiler.pid}/status").read_text()
+        return int(re.search(r"\bvoluntary_ctxt_switches:\s*(\d+)", status)[1])
+    goal = sleeps() + count
+    wait_until(lambda: sleeps() >= goal, "rounds of tasks")
+
+
+def test_a_goroutine_s_generated_code_keeps_the_name_of_its_time():
+    with scene("generated") as target, perf_map_of(target) as path:
+        path.write_text("10000000 8 one\n")
+        dump_once_waiting(target, "main.park", 1)
+        with sampling("--tasks", "--by", "wall", "-r", 500, "-o", "p.folded", target.pid) as profiler:
+            await_rounds(profiler, 10)
+            with path.open("a") as lines:
+                lines.write("10000000 8 two\n")
+            await_rounds(profiler, 10)
+            finish(profiler)
+    callers = {stack[stack.index("main.park") - 1] for stack in Stacks.read("p.folded") if "main.park" in stack}
+    assert callers == {"one", "two"}
 
 
 @pytest.mark.alone

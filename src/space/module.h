@@ -31,7 +31,7 @@ struct module {
 	struct mapping code; /* where it was first seen; the path is not kept */
 	uint64_t bias;       /* there */
 	bool is_program;
-	/* Of MODULE_GENERATED, whose addresses in a raw stack are dated by the first. */
+	/* These two are MODULE_GENERATED's. Its frames hold what perf_history_date gave, not addresses. */
 	struct perf_history *perf_history;
 	const char *naming_advice;  /* see jit.h */
 	VEC(struct fde_place) fdes; /* only where the linker wrote no index */

@@ -106,17 +106,6 @@ static const struct native_stack *unwind_with_current_modules(struct stack_captu
 	return unwind_native(capture, false);
 }
 
-static void date_generated_frames(const struct space *space, word_vec *raw)
-{
-	const struct module *generated = space->generated;
-	if (!generated)
-		return;
-	vec_each (frame, raw)
-		if (code_module(*frame) == generated->id)
-			*frame = code_address_of(generated->id, perf_history_date(generated->perf_history,
-										  code_offset(*frame)));
-}
-
 static void add_kernel_frames(const struct stack_capture *capture, word_vec *raw)
 {
 	for (size_t i = capture->kernel.count; i--;)
@@ -141,7 +130,6 @@ static bool join_python(struct stack_capture *capture)
 	bool moved = python_stack_check_states(subject, resting_thread_of(capture), evals, whole, python);
 	python_stack_confirm(subject, python);
 	interleave(&walker->native, python, build, &walker->pythons.store, &walker->raw);
-	date_generated_frames(&process->space, &walker->raw);
 	add_kernel_frames(capture, &walker->raw);
 	python_thread_refresh_name(subject);
 	stack_process_find_event_loops(process);
@@ -215,6 +203,5 @@ void stack_capture_unwind_bytes(struct stack_capture *capture, const uint8_t *by
 	capture->stack = own;
 	stack_process_find_runtimes(process);
 	interleave(&walker->native, &(struct python_stack){ 0 }, NULL, NULL, &walker->raw);
-	date_generated_frames(&process->space, &walker->raw);
 	add_kernel_frames(capture, &walker->raw);
 }

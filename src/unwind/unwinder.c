@@ -21,9 +21,11 @@ static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_s
 				? NULL
 				: unwind_cache_find(cursor->cache, module, address, returned_to);
 	bool exact = cursor->entry ? cursor->entry->exact : !returned_to;
-	vec_push(&out->frames,
-		 (struct native_frame){ code_address_of(module->id, exact ? address : address - 1),
-					.sp = cursor->registers.value[REGISTER_SP] });
+	address -= !exact;
+	if (module->perf_history)
+		address = perf_history_date(module->perf_history, address);
+	vec_push(&out->frames, (struct native_frame){ code_address_of(module->id, address),
+						      .sp = cursor->registers.value[REGISTER_SP] });
 	return true;
 }
 

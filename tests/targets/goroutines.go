@@ -5,11 +5,13 @@ import (
 	"bufio"
 	"fmt"
 	"os"
+	"reflect"
 	"runtime"
 	"strconv"
 	"sync"
 	"syscall"
 	"time"
+	"unsafe"
 )
 
 var (
@@ -115,6 +117,22 @@ func start(count int, body func()) {
 	}
 }
 
+func park() { select {} }
+
+// Go cannot move or scan a stack that has unknown code on it, so this one is grown first.
+func parkInGeneratedCode() {
+	const address = 0x10000000
+	syscall.Syscall6(syscall.SYS_MMAP, address, 1, syscall.PROT_READ|syscall.PROT_WRITE|syscall.PROT_EXEC,
+		syscall.MAP_PRIVATE|syscall.MAP_ANONYMOUS|syscall.MAP_FIXED, 0, 0)
+	code := (*[8]byte)(unsafe.Pointer(uintptr(address)))
+	// push %rbp; mov %rsp, %rbp; call *%rax; pop %rbp; ret
+	*code = [8]byte{0x55, 0x48, 0x89, 0xe5, 0xff, 0xd0, 0x5d, 0xc3}
+	closure := &code
+	grow(10)
+	started.Done()
+	(*(*func(uintptr))(unsafe.Pointer(&closure)))(reflect.ValueOf(park).Pointer())
+}
+
 func main() {
 	syscall.RawSyscall(syscall.SYS_PRCTL, syscall.PR_SET_PTRACER, ^uintptr(0), 0)
 	switch os.Args[1] {
@@ -134,6 +152,8 @@ func main() {
 		start(4, allocate)
 	case "grow":
 		start(1, growStacks)
+	case "generated":
+		start(1, parkInGeneratedCode)
 	case "alternate":
 		for i := 0; i < 2; i++ {
 			pipe := make(chan int)
