@@ -79,9 +79,6 @@ static const char *const dispatch[] = {
 	"binary_*op*", "do_richcompare", "call_attribute", "builtin_[ghs]??attr",
 };
 
-/* The same outside the interpreter: the trampolines of `python -X perf`, and Cython's helpers. */
-static const char *const outer_plumbing[] = { "py::*:*", "__[pP]yx_*" };
-
 static const char *const starts[] = { "_start", "_start_c", "main",  "*libc_start*", "start_thread",
 				      "*clone", "*clone3",  "start", "_gevent_*+0x*" };
 
@@ -165,9 +162,11 @@ static enum role native_role(const struct profile *profile, uint32_t id, const b
 		return ROLE_PLUMBING;
 	if (interpreters[frame->mapping] && matches_any(dispatch, COUNT_OF(dispatch), name))
 		return ROLE_DISPATCH;
-	if (matches_any(outer_plumbing, COUNT_OF(outer_plumbing), name))
-		return ROLE_PLUMBING;
 	const char *file = path_base(path_of(profile, frame));
+	/* Cython's helpers, and the trampolines of `python -X perf`, which a C++ namespace can resemble. */
+	if (fnmatch("__[pP]yx_*", name, 0) == 0 ||
+	    (text_equal(file, "[generated]") && text_starts(name, "py::")))
+		return ROLE_PLUMBING;
 	if (text_starts(file + (*file == '_'), "greenlet."))
 		return ROLE_START;
 	bool nameless_libc = fnmatch("libc[.-]*+0x*", name, 0) == 0 || fnmatch("ld-musl*+0x*", name, 0) == 0;

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "profile/graph.h"
+#include "profile/mixed.h"
 #include "random_profile.h"
 
 enum { SEEDS = 200 };
@@ -53,4 +54,21 @@ TEST(a_pruned_graph_joins_only_the_nodes_it_keeps)
 			assert_int_equal(ends, 2);
 		}
 	}
+}
+
+TEST(a_cpp_namespace_named_py_is_not_taken_for_a_trampoline)
+{
+	scoped(profile_deinit) struct profile profile;
+	profile_init(&profile);
+	const uint32_t frames[] = { profile_add_item(&profile, MAPPING_PYTHON, "outer (a.py)", 0),
+				    profile_add_item(&profile, "/lib/fast.so", "py::Table::sort", 0),
+				    profile_add_item(&profile, "[generated]", "py::key:/a.py", 0),
+				    profile_add_item(&profile, MAPPING_PYTHON, "key (a.py)", 0) };
+	scoped(frame_roles_deinit) struct frame_roles roles;
+	frame_roles_init(&roles, &profile);
+	scoped_vec id_vec storage = { 0 };
+	struct id_list shown =
+		frames_shown(&roles, FRAMES_MIXED, (struct id_list){ frames, COUNT_OF(frames) }, &storage);
+	assert_int_equal(shown.count, 3);
+	assert_int_equal(shown.items[1], frames[1]);
 }
