@@ -25,8 +25,8 @@ struct landmarks {
 };
 
 /* A greenlet's chain of Python frames is its own, so its start is the module's first frame beyond them. */
-static struct landmarks survey(const struct python_process *process, const struct module *module,
-			       size_t python_calls, const struct native_stack *native)
+static struct landmarks find_landmarks(const struct python_process *process, const struct module *module,
+				       size_t python_calls, const struct native_stack *native)
 {
 	struct landmarks at = { NOWHERE, NOWHERE, NOWHERE, 0 };
 	for (size_t i = 0; i < native->frames.count && at.start == NOWHERE; i++) {
@@ -88,7 +88,7 @@ bool greenlet_cut_stack(struct python_process *process, struct python_stack *pyt
 		return false;
 	int version = build->layout.version;
 	size_t python_calls = python->broken ? 0 : python_frames_count_calls(version, &python->frames);
-	struct landmarks at = survey(process, module, python_calls, native);
+	struct landmarks at = find_landmarks(process, module, python_calls, native);
 	bool in_module = at.first_greenlet < at.first_eval && at.first_greenlet != at.start;
 	if (in_module && !stacks_agree(version, python, python_calls, native, at)) {
 		/* Until the start is known, this may be a greenlet that runs no Python. */
