@@ -6,20 +6,24 @@
 #include <vector>
 
 struct Session {
-	std::string user;
-	std::vector<char> buffer;
+	virtual ~Session() = default;
+	std::string user = "user";
+	std::vector<char> buffer = std::vector<char>(8000);
 };
 
 static std::map<long, Session *> sessions;
+static std::vector<std::string> audit_log;
 
 [[gnu::noinline]] static void open_session(long id)
 {
-	sessions[id] = new Session{ "user", std::vector<char>(8000) };
+	sessions[id] = new Session;
 }
 
 [[gnu::noinline]] static void close_session(long id, bool failed)
 {
-	if (!failed)
+	if (failed)
+		audit_log.emplace_back(900, '!');
+	else
 		delete sessions[id];
 	sessions.erase(id);
 }

@@ -140,6 +140,14 @@ def await_ticks(profiler, count):
     wait_until(lambda: ticks_of(profiler) >= goal, "pidprof to sample")
 
 
+def await_cpu(pid, milliseconds):
+    """Until the main thread has run for that much longer."""
+    def cpu_ns():
+        return int(thread_files(pid, "schedstat")[pid].split()[0])
+    goal = cpu_ns() + milliseconds * 1000000
+    wait_until(lambda: cpu_ns() >= goal, "the target to run")
+
+
 @contextlib.contextmanager
 def sampling(*arguments, **options):
     """Starts pidprof and waits until it is sampling."""

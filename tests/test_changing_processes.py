@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, refusal,
-                     run, running, sampling, started, state, thread_files, wait_until)
+from support import (PATIENCE, PIDPROF, Stacks, await_cpu, await_ticks, build, finish, need, nudge, pidprof, record,
+                     refusal, run, running, sampling, started, state, thread_files, wait_until)
 
 both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
 FAST = ["--engine", "ptrace", "-r", 5000, "-o", "out.folded"]
@@ -114,6 +114,7 @@ def test_an_exec_that_meets_a_request_to_stop():
         with running(program) as target, sampling(*FAST, target.pid) as profiler:
             nudge(target)
             assert target.stdout.readline() == "ready\n"
+            await_cpu(target.pid, 10)
             await_ticks(profiler, 100)
             finish(profiler)
         assert Stacks.read("out.folded").weight("main", "arrived", "spinner")

@@ -108,9 +108,9 @@ def test_the_gil_has_its_holder(python):
         wait_until(lambda: thread_files(target.pid, "syscall")[target.pid].startswith(PAUSE), "the GIL to be kept")
 
         def starved_wait():
-            """It wakes every few milliseconds, and so may be caught running."""
-            thread = dump(target.pid)[0]["starved"]
-            return thread.get("syscall") == "futex" and thread.get("waits_for")
+            """It wakes every few milliseconds, and no holder is named while a thread moves."""
+            wait = dump(target.pid)[0].get("starved", {}).get("waits_for", {})
+            return "holder" in wait and wait
 
         wait = wait_until(starved_wait, "a wait for the GIL")
     assert (wait["kind"], wait["holder"]) == ("GIL", target.pid)

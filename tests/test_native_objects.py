@@ -61,7 +61,8 @@ def sized(size, allocator, kind="data"):
 
 
 def counts(*arguments):
-    return {name: count for name, (count, _) in table(pidprof("objects", "-f", "csv", "-o", "-", *arguments).stdout).items()}
+    found = table(pidprof("objects", "-f", "csv", "-o", "-", *arguments).stdout)
+    return {name: count for name, (count, _) in found.items()}
 
 
 def paths(*arguments):
@@ -100,8 +101,8 @@ def test_in_use_and_free_are_the_allocators_own_figures(allocator):
         used, free = map(int, target.stdout.readline().split())
         await_blocked(target)
         uses = by_use("--allocators", "--by", "size", target.pid)
-        for column in "size", "resident":
-            assert by_use("--allocators", "--by", column, target.pid).total() == by_use("--by", column, target.pid).total()
+        assert uses.total() == by_use("--by", "size", target.pid).total()
+        assert by_use("--allocators", target.pid).total() == by_use(target.pid).total()
         assert re.search(r"malloc arena 1 → \w+ in use", pidprof("maps", "--allocators", target.pid).stdout)
     if allocator == "jemalloc":
         assert uses["jemalloc in use"] == pytest.approx(used, rel=0.02) and "malloc in use" not in uses

@@ -12,6 +12,7 @@ import tools
 from interpreters import DEBIAN, PYTHONS, pythons
 from support import (TARGETS, Stacks, await_ticks, finish, need, nudge, order, pidprof, run, running,
                      sampling, thread_files, wait_until)
+from test_dump_python import await_rest
 
 READ = "0 0x0 "
 
@@ -56,6 +57,7 @@ def test_a_subinterpreter_s_frames_go_to_the_thread_that_runs_it(python):
     with running(python, TARGETS / "subinterpreters.py", "worker") as target:
         order(target, "")
         await_read(target.pid)
+        await_rest(target.pid)
         threads = dump(target.pid, "--frames", "python")
     assert threads["borrower"][-3:] == ["host (subinterpreters.py)", *guest("guest_blocks", threads["borrower"])]
     assert "_bootstrap (threading.py)" in threads["borrower"][0]

@@ -28,6 +28,26 @@ static bool may_stop_for_registers(const struct tick_context *context, const str
 	       (context->stop_all || context->choice.asked != ENGINE_PERF || runs_python(sample->thread));
 }
 
+/* On a busy machine a stop comes ticks after its request, and the second stack must serve for those too. */
+static void observe_or_replace(struct thread *thread, struct purpose purpose, uint32_t stack, uint8_t gil,
+			       bool will_retake)
+{
+	struct purpose *first = &thread->retaken;
+	bool is_runnable = purpose.timed && purpose.observation.state <= STATE_QUEUED;
+	bool replaces = is_runnable && first->timed && first->at.ns == thread->timeline.since.ns;
+	if (is_runnable && will_retake) {
+		*first = replaces ? *first : purpose;
+		first->cpu_weight_ns = 0;
+		purpose.at = first->at;
+		purpose.later_at = (struct moment){ 0 };
+	} else if (purpose.timed) {
+		if (replaces)
+			observe_stack(thread, first, stack, gil);
+		first->timed = false;
+	}
+	observe_stack(thread, &purpose, stack, gil);
+}
+
 /* Unwinds one pending sample, and takes it again if that would give a better stack. False if there was none.
  */
 static bool unwind_one(struct tick_context *context)
@@ -53,10 +73,10 @@ static bool unwind_one(struct tick_context *context)
 	 * sample cannot. */
 	if (advice == CAPTURE_TAKE_AGAIN && (again || !purpose.timed))
 		purpose.cpu_weight_ns = 0;
-	observe_stack(thread, &purpose,
-		      table_intern(&context->batch.stacks, walker->raw.items,
-				   walker->raw.count * sizeof *walker->raw.items),
-		      (uint8_t)sample->capture.python.gil);
+	observe_or_replace(thread, purpose,
+			   table_intern(&context->batch.stacks, walker->raw.items,
+					walker->raw.count * sizeof *walker->raw.items),
+			   (uint8_t)sample->capture.python.gil, again && advice == CAPTURE_TAKE_AGAIN);
 	if (purpose.timed && thread->timeline.sink->note_capture)
 		thread->timeline.sink->note_capture(&thread->timeline.sink_state, &sample->capture);
 	if (purpose.typical_of_queue && again) {

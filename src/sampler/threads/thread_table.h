@@ -105,6 +105,7 @@ struct thread {
 
 	/* Within one tick. */
 	int retries;
+	struct purpose retaken; /* of a runnable stack that is being taken again; otherwise not `timed` */
 };
 
 typedef VEC(struct thread *) thread_vec;
