@@ -271,7 +271,8 @@ static void long_wait(void)
 static void scribbled(void)
 {
 	planted();
-	unsigned seed = (unsigned)strtoul(getenv("SEED") ? getenv("SEED") : "", NULL, 10);
+	const char *given = getenv("SEED");
+	unsigned seed = given ? (unsigned)strtoul(given, NULL, 10) : 0;
 	((uintptr_t *)kept[kept_count / 2])[-1] = 0;
 	for (unsigned left = seed; left; left--) {
 		uintptr_t *block = kept[(size_t)rand_r(&seed) % kept_count];
