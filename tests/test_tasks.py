@@ -105,6 +105,13 @@ def test_uvloop():
         check_shapes(tasks_of(target.pid), DEBIAN)
 
 
+def test_uvloop_coroutines_have_their_names():
+    need_module("uvloop")
+    with asyncio_scene(DEBIAN, "receiving", "uvloop") as target:
+        [task] = tasks_of(target.pid).values()
+    assert [short(frame["function"]) for frame in task["frames"]] == ["sock_recv", "receive"]
+
+
 def test_a_core_file_has_tasks():
     with asyncio_scene(DEBIAN, "shapes") as target:
         core = gcore(target)

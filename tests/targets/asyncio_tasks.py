@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import sys
 import types
 
@@ -212,6 +213,18 @@ async def request():
 
 def computing(loop):
     spawn(request())
+    loop.run_forever()
+
+
+async def receive(loop, connection):
+    await loop.sock_recv(connection, 1)
+
+
+def receiving(loop):
+    ours, theirs = socket.socketpair()
+    ours.setblocking(False)
+    spawn(receive(loop, ours))
+    loop.call_soon(ready)
     loop.run_forever()
 
 

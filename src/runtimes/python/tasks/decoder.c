@@ -23,6 +23,7 @@ static const struct known_class {
 	{ "greenlet.greenlet", ROLE_GREENLET, NULL },
 	{ "generator", ROLE_GENERATOR, NULL },
 	{ "coroutine", ROLE_GENERATOR, NULL },
+	{ "iterable_coroutine", ROLE_GENERATOR, NULL }, /* Cython's, as in uvloop */
 	{ "async_generator", ROLE_GENERATOR, NULL },
 	{ "coroutine_wrapper", ROLE_WRAPPER, NULL },
 	{ "async_generator_asend", ROLE_WRAPPER, NULL },
