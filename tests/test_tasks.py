@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from interpreters import DEBIAN, VERSIONS, pythons, version_of
-from support import (TARGETS, Stacks, need, need_module, order, pidprof, private_bytes, record, running, wait_until)
+from support import (TARGETS, Stacks, await_ticks, finish, need, need_module, order, pidprof, private_bytes, record,
+                     running, sampling, wait_until)
 from test_core import gcore
 
 PYTHONS_3 = pythons("debian", *VERSIONS[1:])
@@ -180,6 +181,25 @@ def test_a_torn_greenlet_is_never_shown():
     with greenlet_scene("debian", "changing") as target:
         stacks = shortened(record(target.pid, "--tasks", "--by", "wall", seconds=1))
     assert stacks.weight("[greenlets]", "alternate", "left", "left_leaf") and not mixtures(stacks)
+
+
+def test_a_large_heap_does_not_slow_the_rounds():
+    with greenlet_scene("debian", "large_heap") as target:
+        header = pidprof("--tasks", "-d", 1, "--by", "wall", "-o", "wall.folded", "-o", "-", target.pid).stdout
+    stacks = shortened(Stacks.read("wall.folded"))
+    assert stacks.weight("[greenlets]", "load_user") == pytest.approx(stacks.weight("large_heap"), rel=0.05)
+    assert float(re.search(r"^Tasks: +sampled at (\S+) Hz", header, re.M)[1]) >= 10
+
+
+def test_greenlets_in_new_memory_count_once():
+    with greenlet_scene("debian", "burst") as target:
+        with sampling("--tasks", "--by", "wall", "-r", 100, "-o", "wall.folded", target.pid) as profiler:
+            await_ticks(profiler, 10)
+            order(target, "")
+            await_ticks(profiler, 150)
+            finish(profiler)
+    stacks = shortened(Stacks.read("wall.folded"))
+    assert stacks[("[greenlets]", "query", "[suspended]")] == pytest.approx(100 * stacks.weight("stay"), rel=0.2)
 
 
 @pytest.mark.parametrize("python", pythons("debian", "3.14"))

@@ -6,7 +6,7 @@ import sys
 
 import greenlet
 
-from target import ready, start_thread
+from target import ready, start_thread, stay
 
 
 class Worker(greenlet.greenlet):
@@ -84,6 +84,24 @@ def switch_for_ever():
 def changing():
     start_thread(switch_for_ever)
     os.read(0, 1)
+
+
+def large_heap():
+    ballast = b"x" * (128 << 20)
+    early = begin(load_user, 1)
+    ready()
+    os.read(0, 1)
+    return ballast, early
+
+
+def burst():
+    """Most of the new greenlets are in memory that held none."""
+    early = begin(load_user, 1)
+    ready()
+    os.read(0, 1)
+    late = [(begin(query, "late"), [bytearray(size) for size in range(200)]) for _ in range(100)]
+    stay()
+    return early, late
 
 
 def serve(sleep):

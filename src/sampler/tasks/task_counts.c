@@ -99,7 +99,6 @@ void task_counts_symbolize(const struct task_counts *counts, int64_t duration_ns
 	}
 	for (uint32_t id = 0; id < table_count(&counts->notes); id++)
 		profile_add_note(profile, "%s", (const char *)table_key(&counts->notes, id));
-	profile->facts.task_rounds += counts->rounds;
 	profile->facts.task_readings += counts->readings;
 	profile->facts.torn_tasks += counts->torn;
 }

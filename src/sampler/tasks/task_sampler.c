@@ -4,16 +4,31 @@
 #include "base/random.h"
 #include "base/rlimits.h"
 #include "proc/access.h"
+#include "runtimes/python/tasks/event_loops.h"
 #include "sampler/tasks/task_counts.h"
 #include "space/live.h"
+#include "stack/python_tasks.h"
 #include "stack/tasks.h"
 
-/* Rounds take at most a tenth of a core, and looking for new processes and modules a fiftieth. */
+/* Rounds and searches take at most a tenth of a core, and looking for new processes and modules a fiftieth.
+ */
 enum { ROUND_TIME_SHARE = 10, REFRESH_TIME_SHARE = 50 };
+
+#define SEARCH_PERIOD_NS (50 * MILLISECOND)
 
 struct task_process {
 	struct process process;
 	struct stack_process stack;
+};
+
+/*
+ * A round reads the tasks that are listed or lie in the heap's known blocks, and a search those in the rest
+ * of the heap. Each task is in one of the two, and each has its own rate, so a large heap does not slow
+ * rounds.
+ */
+struct series {
+	int64_t due_ns, cpu_ns; /* of the next, and of the last */
+	struct task_counts counts;
 };
 
 struct task_sampler {
@@ -22,9 +37,10 @@ struct task_sampler {
 	struct stack_symbolizer symbolizer;
 	VEC(struct task_process *) processes;
 	bool subprocesses;
-	int64_t period_ns, due_ns, refresh_due_ns;
+	int64_t period_ns, refresh_due_ns, learn_due_ns;
 	uint64_t random;
-	struct task_counts counts;
+	struct series rounds, searches;
+	bool has_searched;
 };
 
 static void adopt(struct task_sampler *sampler, pid_t pid)
@@ -66,7 +82,8 @@ struct task_sampler *task_sampler_create(pid_t pid, bool subprocesses, int rate_
 	sampler->subprocesses = subprocesses;
 	sampler->period_ns = SECOND / rate_hz;
 	sampler->random = (uint64_t)clock_now();
-	task_counts_init(&sampler->counts);
+	task_counts_init(&sampler->rounds.counts);
+	task_counts_init(&sampler->searches.counts);
 	adopt(sampler, pid);
 	return sampler;
 }
@@ -78,7 +95,8 @@ void task_sampler_destroy(struct task_sampler *sampler)
 	vec_each (process, &sampler->processes)
 		drop(*process);
 	vec_deinit(&sampler->processes);
-	task_counts_deinit(&sampler->counts);
+	task_counts_deinit(&sampler->rounds.counts);
+	task_counts_deinit(&sampler->searches.counts);
 	stack_walker_deinit(&sampler->walker);
 	stack_symbolizer_deinit(&sampler->symbolizer);
 	modules_deinit(&sampler->modules);
@@ -114,29 +132,83 @@ static void refresh(struct task_sampler *sampler)
 	sampler->refresh_due_ns = clock_now() + MIN(REFRESH_TIME_SHARE * (cpu_now() - began_ns), SECOND);
 }
 
-static void take_round(struct task_sampler *sampler)
+static void learn_blocks(struct task_sampler *sampler)
 {
-	if (clock_now() >= sampler->refresh_due_ns)
-		refresh(sampler);
-	int64_t began_ns = clock_now(), began_cpu_ns = cpu_now();
+	vec_each (process, &sampler->processes)
+		heap_blocks_learn(&event_loops_get(&(*process)->stack.event_loops)->blocks);
+	sampler->learn_due_ns = NEVER;
+}
+
+static void read_part(struct task_sampler *sampler, struct series *series, enum search_area part)
+{
+	int64_t began_ns = cpu_now();
 	vec_each (process, &sampler->processes) {
 		scoped(task_list_deinit) struct task_list list = { 0 };
-		tasks_read(&(*process)->stack, &list);
-		task_counts_add(&sampler->counts, (*process)->process.pid, (*process)->process.name, &list);
+		event_loops_get(&(*process)->stack.event_loops)->part = part;
+		(part == HEAP_REST ? python_tasks_read : tasks_read)(&(*process)->stack, &list);
+		/* What the first search finds, rounds count from the start. */
+		struct task_list notes = { .notes = list.notes };
+		task_counts_add(&series->counts, (*process)->process.pid, (*process)->process.name,
+				sampler->has_searched ? &list : &notes);
 	}
-	/* Rounds are fewer while there are many tasks, so each weighs as much as the time until the next. */
-	int64_t span_ns = MAX(sampler->period_ns, ROUND_TIME_SHARE * (cpu_now() - began_cpu_ns));
-	if (sampler->processes.count)
-		task_counts_end_round(&sampler->counts, span_ns);
-	sampler->due_ns =
+	series->cpu_ns = cpu_now() - began_ns;
+}
+
+/* Rounds are fewer while there are many tasks, so each weighs as much as the time until the next. */
+static int64_t schedule(struct task_sampler *sampler, struct series *series, int64_t began_ns, int64_t share,
+			int64_t least_ns)
+{
+	int64_t span_ns = MAX(least_ns, share * series->cpu_ns);
+	series->due_ns =
 		began_ns + span_ns / 2 + (int64_t)random_below(&sampler->random, (uint64_t)MAX(span_ns, 1));
+	return span_ns;
+}
+
+static void take_search(struct task_sampler *sampler)
+{
+	int64_t began_ns = clock_now();
+	learn_blocks(sampler);
+	read_part(sampler, &sampler->searches, HEAP_REST);
+	int64_t span_ns = schedule(sampler, &sampler->searches, began_ns, 2 * ROUND_TIME_SHARE,
+				   MAX(sampler->period_ns, SEARCH_PERIOD_NS));
+	/* A search stands for half its span on either side, so what it finds passes to rounds only after
+	 * that. */
+	sampler->learn_due_ns = began_ns + (sampler->has_searched ? span_ns / 2 : 0);
+	if (sampler->processes.count)
+		task_counts_end_round(&sampler->searches.counts,
+				      sampler->has_searched ? span_ns : span_ns / 2);
+	sampler->has_searched = true;
+}
+
+static void take_round(struct task_sampler *sampler)
+{
+	int64_t began_ns = clock_now();
+	if (began_ns >= sampler->learn_due_ns)
+		learn_blocks(sampler);
+	read_part(sampler, &sampler->rounds, HEAP_KNOWN_BLOCKS);
+	/* Searches that take a hundredth of a core have a heap to read, and get half the time. */
+	bool is_shared = 100 * sampler->searches.cpu_ns > SEARCH_PERIOD_NS;
+	int64_t span_ns = schedule(sampler, &sampler->rounds, began_ns, (1 + is_shared) * ROUND_TIME_SHARE,
+				   sampler->period_ns);
+	if (sampler->processes.count)
+		task_counts_end_round(&sampler->rounds.counts, span_ns);
+}
+
+static void take(struct task_sampler *sampler, bool search, bool round)
+{
+	if ((search || round) && clock_now() >= sampler->refresh_due_ns)
+		refresh(sampler);
+	if (search)
+		take_search(sampler);
+	if (round)
+		take_round(sampler);
 }
 
 int64_t task_sampler_run(struct task_sampler *sampler)
 {
-	if (clock_now() >= sampler->due_ns)
-		take_round(sampler);
-	return sampler->due_ns;
+	int64_t now_ns = clock_now();
+	take(sampler, now_ns >= sampler->searches.due_ns, now_ns >= sampler->rounds.due_ns);
+	return MIN(sampler->searches.due_ns, sampler->rounds.due_ns);
 }
 
 bool task_sampler_has_garbage(const struct task_sampler *sampler)
@@ -159,9 +231,16 @@ static void free_garbage(struct task_sampler *sampler)
 
 void task_sampler_collect(struct task_sampler *sampler, int64_t duration_ns, struct profile *profile)
 {
-	if (!sampler->counts.rounds && duration_ns)
-		take_round(sampler);
-	task_counts_symbolize(&sampler->counts, duration_ns, &sampler->symbolizer, profile);
-	task_counts_deinit(&sampler->counts);
+	struct task_counts *rounds = &sampler->rounds.counts, *searches = &sampler->searches.counts;
+	if (duration_ns)
+		take(sampler, !searches->rounds, !rounds->rounds);
+	task_counts_symbolize(rounds, duration_ns, &sampler->symbolizer, profile);
+	task_counts_symbolize(searches, duration_ns, &sampler->symbolizer, profile);
+	profile->facts.task_rounds += rounds->rounds;
+	if (searches->weight_ns > searches->rounds * SECOND)
+		profile_add_note(profile, "a burst of new greenlets or Tornado coroutines may be miscounted: "
+					  "the whole heap was searched less than once a second");
+	task_counts_deinit(rounds);
+	task_counts_deinit(searches);
 	free_garbage(sampler);
 }

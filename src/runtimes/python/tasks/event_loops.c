@@ -8,11 +8,16 @@ enum { TIME_SHARE = 50 };
 #define AFTER_IMPORT_NS (100 * MILLISECOND)
 #define USUAL_NS (5 * SECOND)
 
-void event_loops_refresh(struct event_loops **kept, struct python_subject subject)
+struct event_loops *event_loops_get(struct event_loops **kept)
 {
 	if (!*kept)
 		*kept = allocate(1, sizeof **kept);
-	struct event_loops *loops = *kept;
+	return *kept;
+}
+
+void event_loops_refresh(struct event_loops **kept, struct python_subject subject)
+{
+	struct event_loops *loops = event_loops_get(kept);
 	const struct reader *interpreter = &subject.process->interpreter;
 	int64_t now_ns = clock_now();
 	bool is_new = loops->generation != subject.process->generation;
@@ -47,5 +52,6 @@ void event_loops_destroy(struct event_loops *loops)
 	roots_deinit(&loops->roots);
 	table_deinit(&loops->history);
 	vec_deinit(&loops->count_pages);
+	heap_blocks_deinit(&loops->blocks);
 	free(loops);
 }

@@ -10,8 +10,24 @@ enum {
 	WORD_BITS = 64,
 	TYPE_IS_TYPE_BIT = 31,
 	TYPE_LIMIT = 4096,
+	BLOCK_BYTES = 64 << 10,
 	CHUNK_BYTES = 256 << 10
 };
+
+void heap_blocks_learn(struct heap_blocks *blocks)
+{
+	vec_each (block, &blocks->found)
+		vec_push(&blocks->known, *block);
+	if (blocks->found.count)
+		vec_sort(&blocks->known, compare_leading_words);
+	blocks->found.count = 0;
+}
+
+void heap_blocks_deinit(struct heap_blocks *blocks)
+{
+	vec_deinit(&blocks->known);
+	vec_deinit(&blocks->found);
+}
 
 static void add_referent(struct reader *reader, uint64_t weak_reference, word_vec *types)
 {
@@ -56,6 +72,29 @@ static int compare_descending(const void *left, const void *right)
 	return compare_leading_words(right, left);
 }
 
+static void add_resident(struct instance_search *search, struct span span, enum search_area part)
+{
+	if (part == search->part && span.start < span.end)
+		search->swapped_bytes += space_list_resident(search->space, span, &search->spans);
+}
+
+static void add_mapping(struct instance_search *search, struct span rest)
+{
+	const word_vec *known = &search->blocks->known;
+	add_resident(search, rest, HEAP_WHOLE);
+	size_t i =
+		count_at_most(known->items, known->count, WORD, MAX(rest.start, BLOCK_BYTES) - BLOCK_BYTES);
+	while (i < known->count && known->items[i] < rest.end) {
+		uint64_t start = MAX(known->items[i], rest.start), end = known->items[i] + BLOCK_BYTES;
+		for (i++; i < known->count && known->items[i] <= end; i++)
+			end = known->items[i] + BLOCK_BYTES;
+		add_resident(search, (struct span){ rest.start, start }, HEAP_REST);
+		add_resident(search, (struct span){ start, MIN(end, rest.end) }, HEAP_KNOWN_BLOCKS);
+		rest.start = end;
+	}
+	add_resident(search, rest, HEAP_REST);
+}
+
 void instance_search_init(struct instance_search *search, struct reader *reader, const struct space *space,
 			  const word_vec *types)
 {
@@ -74,8 +113,7 @@ void instance_search_init(struct instance_search *search, struct reader *reader,
 		return;
 	vec_each (mapping, &maps.mappings)
 		if (may_hold_objects(mapping))
-			search->swapped_bytes += space_list_resident(
-				space, (struct span){ mapping->start, mapping->end }, &search->spans);
+			add_mapping(search, (struct span){ mapping->start, mapping->end });
 	vec_sort(&search->spans, compare_descending);
 }
 
@@ -84,6 +122,15 @@ void instance_search_deinit(struct instance_search *search)
 	vec_deinit(&search->types);
 	vec_deinit(&search->spans);
 	vec_deinit(&search->chunk);
+}
+
+/* A freed object counts too, since the next one is likely to take its place. */
+static void note_block(struct instance_search *search, uint64_t address)
+{
+	word_vec *found = &search->blocks->found;
+	uint64_t block = address - address % BLOCK_BYTES;
+	if (search->part == HEAP_REST && (!found->count || vec_last(found) != block))
+		vec_push(found, block);
 }
 
 bool instance_search_next(struct instance_search *search, word_vec *found)
@@ -105,8 +152,10 @@ bool instance_search_next(struct instance_search *search, word_vec *found)
 		size_t bit = filter_bit(words[i]);
 		if (!(filter[bit / WORD_BITS] >> bit % WORD_BITS & (words[i] - lowest <= reach)))
 			continue;
-		if (types->items[count_at_most(types->items, types->count, WORD, words[i]) - 1] == words[i])
-			vec_push(found, at_offset(start + i * WORD, -search->type_offset));
+		if (types->items[count_at_most(types->items, types->count, WORD, words[i]) - 1] != words[i])
+			continue;
+		vec_push(found, at_offset(start + i * WORD, -search->type_offset));
+		note_block(search, start + i * WORD);
 	}
 	return true;
 }

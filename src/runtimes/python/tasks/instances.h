@@ -3,8 +3,24 @@
 
 #include "runtimes/python/stacks.h"
 
-/* Start it zeroed. */
+/*
+ * An allocator keeps objects of one size together, so most instances are in the few blocks where others have
+ * been. Those can be searched often, and the rest of the heap seldom. Start it zeroed.
+ */
+struct heap_blocks {
+	word_vec known; /* sorted */
+	word_vec found; /* in the rest, and still part of it */
+};
+
+enum search_area { HEAP_WHOLE, HEAP_KNOWN_BLOCKS, HEAP_REST };
+
+void heap_blocks_learn(struct heap_blocks *blocks);
+void heap_blocks_deinit(struct heap_blocks *blocks);
+
+/* Start it zeroed, but for the first two. */
 struct instance_search {
+	struct heap_blocks *blocks;
+	enum search_area part;
 	const struct space *space;
 	int type_offset;
 	word_vec types;      /* sorted */

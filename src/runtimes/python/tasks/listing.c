@@ -211,7 +211,8 @@ static void read_registered(struct listing *listing)
 
 static void read_unlisted(struct listing *listing)
 {
-	scoped(instance_search_deinit) struct instance_search search = { 0 };
+	scoped(instance_search_deinit) struct instance_search search = { .blocks = &listing->loops->blocks,
+									 .part = listing->loops->part };
 	scoped_vec word_vec found = { 0 };
 	instance_search_init(&search, forget_shared_pages(listing), listing->subject.space,
 			     &listing->loops->roots.unlisted_types);
@@ -235,7 +236,8 @@ size_t python_tasks_list(struct event_loops *loops, struct python_subject subjec
 	loops->decoder.walk = ++subject.pythons->walks;
 	if (*loops->roots.unknown)
 		note_unknown(&listing, loops->roots.unknown);
-	read_registered(&listing);
+	if (loops->part != HEAP_REST)
+		read_registered(&listing);
 	read_unlisted(&listing);
 	page_cache_deinit(&listing.shared);
 	page_cache_deinit(&listing.fresh);
