@@ -3,11 +3,8 @@
 #include "base/text.h"
 #include "runtimes/python/dict.h"
 
-#include <limits.h>
-
 enum {
 	WORD = sizeof(uint64_t),
-	WORD_BITS = 64,
 	TYPE_IS_TYPE_BIT = 31,
 	TYPE_LIMIT = 4096,
 	BLOCK_BYTES = 64 << 10,
@@ -55,9 +52,9 @@ static void add_subclasses(struct reader *reader, uint64_t type, word_vec *types
 		add_referent(reader, item.value, types);
 }
 
-static size_t filter_bit(uint64_t address)
+static size_t filter_index(uint64_t address)
 {
-	return (address >> 4) % (sizeof((struct instance_search *)0)->filter * CHAR_BIT);
+	return address / WORD % sizeof((struct instance_search *)0)->filter;
 }
 
 static bool may_hold_objects(const struct mapping *mapping)
@@ -103,8 +100,7 @@ void instance_search_init(struct instance_search *search, struct reader *reader,
 	vec_each (type, types)
 		vec_push(&search->types, *type);
 	for (size_t i = 0; i < search->types.count; i++) {
-		size_t bit = filter_bit(search->types.items[i]);
-		search->filter[bit / WORD_BITS] |= UINT64_C(1) << bit % WORD_BITS;
+		search->filter[filter_index(search->types.items[i])] = 1;
 		add_subclasses(reader, search->types.items[i], &search->types);
 	}
 	vec_sort(&search->types, compare_leading_words);
@@ -133,6 +129,19 @@ static void note_block(struct instance_search *search, uint64_t address)
 		vec_push(found, block);
 }
 
+/* Most of a search's time is spent here, so four words share a branch. */
+static size_t next_candidate(const struct instance_search *search, size_t i, size_t count)
+{
+	const uint64_t *words = search->chunk.items;
+	const uint8_t *filter = search->filter;
+	while (i + 4 <= count && !(filter[filter_index(words[i])] | filter[filter_index(words[i + 1])] |
+				   filter[filter_index(words[i + 2])] | filter[filter_index(words[i + 3])]))
+		i += 4;
+	while (i < count && !filter[filter_index(words[i])])
+		i++;
+	return i;
+}
+
 bool instance_search_next(struct instance_search *search, word_vec *found)
 {
 	found->count = 0;
@@ -145,14 +154,11 @@ bool instance_search_next(struct instance_search *search, word_vec *found)
 	/* An arena may have been unmapped, and the next one not. */
 	span->start += got < size ? round_up(got + 1, MIN_PAGE_BYTES) : size;
 	search->spans.count -= span->start >= span->end;
-	const uint64_t *words = search->chunk.items, *filter = search->filter;
-	const word_vec *types = &search->types;
-	uint64_t lowest = types->items[0], reach = vec_last(types) - lowest;
-	for (size_t i = 0; i < got / WORD; i++) {
-		size_t bit = filter_bit(words[i]);
-		if (!(filter[bit / WORD_BITS] >> bit % WORD_BITS & (words[i] - lowest <= reach)))
-			continue;
-		if (types->items[count_at_most(types->items, types->count, WORD, words[i]) - 1] != words[i])
+	for (size_t i = 0, count = got / WORD; (i = next_candidate(search, i, count)) < count; i++) {
+		const word_vec *types = &search->types;
+		uint64_t word = search->chunk.items[i];
+		size_t at_most = count_at_most(types->items, types->count, WORD, word);
+		if (!at_most || types->items[at_most - 1] != word)
 			continue;
 		vec_push(found, at_offset(start + i * WORD, -search->type_offset));
 		note_block(search, start + i * WORD);

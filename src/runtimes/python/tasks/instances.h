@@ -23,9 +23,9 @@ struct instance_search {
 	enum search_area part;
 	const struct space *space;
 	int type_offset;
-	word_vec types;      /* sorted */
-	uint64_t filter[64]; /* a bit for each type, which rules most words out */
-	span_vec spans;      /* that are left to search, the next one last */
+	word_vec types;       /* sorted */
+	uint8_t filter[8192]; /* a mark for each type, which rules most words out */
+	span_vec spans;       /* that are left to search, the next one last */
 	uint64_t swapped_bytes;
 	word_vec chunk;
 };
