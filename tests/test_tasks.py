@@ -8,7 +8,7 @@ import pytest
 
 from interpreters import DEBIAN, VERSIONS, pythons, version_of
 from support import (TARGETS, Stacks, await_ticks, finish, need, need_module, order, pidprof, private_bytes, record,
-                     running, sampling, wait_until)
+                     run, running, sampling, wait_until)
 from test_core import gcore
 
 PYTHONS_3 = pythons("debian", *VERSIONS[1:])
@@ -111,6 +111,16 @@ def test_uvloop_coroutines_have_their_names():
     with asyncio_scene(DEBIAN, "receiving", "uvloop") as target:
         [task] = tasks_of(target.pid).values()
     assert [short(frame["function"]) for frame in task["frames"]] == ["sock_recv", "receive"]
+
+
+@pytest.mark.parametrize("cython", ["cython3", "Cython 3"])
+def test_an_asynchronous_generator_in_cython(cython):
+    run(need(cython), "-3", TARGETS / "compiled_coroutines.pyx", "-o", "compiled.c")
+    include = run(DEBIAN, "-c", "import sysconfig; print(sysconfig.get_paths()['include'])").stdout.strip()
+    run(need("gcc"), "-w", "-shared", "-fPIC", f"-I{include}", "compiled.c", "-o", "compiled_coroutines.so")
+    with asyncio_scene(DEBIAN, "compiled") as target:
+        [task] = tasks_of(target.pid).values()
+    assert [short(frame["function"]) for frame in task["frames"]] == ["sleep", "query", "rows", "iterate"]
 
 
 def test_a_core_file_has_tasks():

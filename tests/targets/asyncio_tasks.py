@@ -228,6 +228,13 @@ def receiving(loop):
     loop.run_forever()
 
 
+def compiled(loop):
+    sys.path.append(".")
+    spawn(__import__("compiled_coroutines").iterate(lambda: query("compiled")))
+    loop.call_soon(ready)
+    loop.run_forever()
+
+
 def crowd(loop):
     for number in range(10000):
         spawn(load_user(number))

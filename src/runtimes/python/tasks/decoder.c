@@ -143,9 +143,14 @@ static void lay_out(struct task_decoder *decoder, struct object_class *class)
 	/* Python's own work out what they await, and so have no field for it. */
 	class->awaited = MAX(member_offset(reader, class->base, "_await", text_ends),
 			     member_offset(reader, class->base, "gi_yieldfrom", text_equal));
+	if (!class->awaited)
+		return;
+	class->role = ROLE_CYTHON_COROUTINE;
+	/* Not every kind publishes its code. That follows its name, its qualified name and its module's. */
+	int module = member_offset(reader, class->base, "__module__", text_equal);
 	class->code = member_offset(reader, class->base, "_code", text_ends);
-	if (class->awaited)
-		class->role = ROLE_CYTHON_COROUTINE;
+	if (!class->code)
+		class->code = module ? module + WORD : class->awaited + 4 * WORD;
 }
 
 static void learn(struct task_decoder *decoder, const struct python_type *type, struct object_class *class)
