@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from interpreters import DEBIAN, VERSIONS, pythons, version_of
-from support import (TARGETS, Stacks, await_ticks, finish, need, need_module, order, pidprof, private_bytes, record,
+from support import (TARGETS, Stacks, finish, need, need_module, order, pidprof, private_bytes, record,
                      run, running, sampling, wait_until)
 from test_core import gcore
 
@@ -201,12 +201,21 @@ def test_a_large_heap_does_not_slow_the_rounds():
     assert float(re.search(r"^Tasks: +sampled at (\S+) Hz", header, re.M)[1]) >= 10
 
 
+def await_rounds(profiler, count):
+    """The main thread sleeps between them."""
+    def sleeps():
+        return int(re.search(r"^voluntary_ctxt_switches:\s(\d+)", Path(f"/proc/{profiler.pid}/status").read_text(),
+                             re.M)[1])
+    goal = sleeps() + count
+    wait_until(lambda: sleeps() >= goal, "pidprof to read tasks")
+
+
 def test_greenlets_in_new_memory_count_once():
     with greenlet_scene("debian", "burst") as target:
         with sampling("--tasks", "--by", "wall", "-r", 100, "-o", "wall.folded", target.pid) as profiler:
-            await_ticks(profiler, 10)
+            await_rounds(profiler, 10)
             order(target, "")
-            await_ticks(profiler, 150)
+            await_rounds(profiler, 50)
             finish(profiler)
     stacks = shortened(Stacks.read("wall.folded"))
     assert stacks[("[greenlets]", "query", "[suspended]")] == pytest.approx(100 * stacks.weight("stay"), rel=0.2)

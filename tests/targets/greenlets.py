@@ -99,7 +99,10 @@ def burst():
     early = begin(load_user, 1)
     ready()
     os.read(0, 1)
-    late = [(begin(query, "late"), [bytearray(size) for size in range(200)]) for _ in range(100)]
+    late = [(greenlet.greenlet(query), [bytearray(size) for size in range(20)]) for _ in range(1000)]
+    # All begin together, so that each lasts as long as the stay.
+    for each, _ in late[::10]:
+        each.switch("late")
     stay()
     return early, late
 

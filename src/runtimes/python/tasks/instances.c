@@ -7,7 +7,8 @@ enum {
 	WORD = sizeof(uint64_t),
 	TYPE_IS_TYPE_BIT = 31,
 	TYPE_LIMIT = 4096,
-	BLOCK_BYTES = 64 << 10,
+	COUNT_LIMIT = 1 << 20,
+	BLOCK_BYTES = 16 << 10,
 	CHUNK_BYTES = 256 << 10
 };
 
@@ -161,7 +162,10 @@ bool instance_search_next(struct instance_search *search, word_vec *found)
 		if (!at_most || types->items[at_most - 1] != word)
 			continue;
 		vec_push(found, at_offset(start + i * WORD, -search->type_offset));
-		note_block(search, start + i * WORD);
+		/* In an instance a count of references comes first. Elsewhere it is mostly another address.
+		 */
+		if (!i || search->chunk.items[i - 1] < COUNT_LIMIT)
+			note_block(search, start + i * WORD);
 	}
 	return true;
 }
