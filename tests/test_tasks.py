@@ -7,7 +7,8 @@ from pathlib import Path
 import pytest
 
 from interpreters import DEBIAN, VERSIONS, pythons, version_of
-from support import (TARGETS, Stacks, need, need_module, order, pidprof, private_bytes, record, running, wait_until)
+from support import (TARGETS, Stacks, finish, need, need_module, order, pidprof, private_bytes, record,
+                     run, running, sampling, wait_until)
 from test_core import gcore
 
 PYTHONS_3 = pythons("debian", *VERSIONS[1:])
@@ -105,6 +106,23 @@ def test_uvloop():
         check_shapes(tasks_of(target.pid), DEBIAN)
 
 
+def test_uvloop_coroutines_have_their_names():
+    need_module("uvloop")
+    with asyncio_scene(DEBIAN, "receiving", "uvloop") as target:
+        [task] = tasks_of(target.pid).values()
+    assert [short(frame["function"]) for frame in task["frames"]] == ["sock_recv", "receive"]
+
+
+@pytest.mark.parametrize("cython", ["cython3", "Cython 3"])
+def test_an_asynchronous_generator_in_cython(cython):
+    run(need(cython), "-3", TARGETS / "compiled_coroutines.pyx", "-o", "compiled.c")
+    include = run(DEBIAN, "-c", "import sysconfig; print(sysconfig.get_paths()['include'])").stdout.strip()
+    run(need("gcc"), "-w", "-shared", "-fPIC", f"-I{include}", "compiled.c", "-o", "compiled_coroutines.so")
+    with asyncio_scene(DEBIAN, "compiled") as target:
+        [task] = tasks_of(target.pid).values()
+    assert [short(frame["function"]) for frame in task["frames"]] == ["sleep", "query", "rows", "iterate"]
+
+
 def test_a_core_file_has_tasks():
     with asyncio_scene(DEBIAN, "shapes") as target:
         core = gcore(target)
@@ -173,6 +191,34 @@ def test_a_torn_greenlet_is_never_shown():
     with greenlet_scene("debian", "changing") as target:
         stacks = shortened(record(target.pid, "--tasks", "--by", "wall", seconds=1))
     assert stacks.weight("[greenlets]", "alternate", "left", "left_leaf") and not mixtures(stacks)
+
+
+def test_a_large_heap_does_not_slow_the_rounds():
+    with greenlet_scene("debian", "large_heap") as target:
+        header = pidprof("--tasks", "-d", 1, "--by", "wall", "-o", "wall.folded", "-o", "-", target.pid).stdout
+    stacks = shortened(Stacks.read("wall.folded"))
+    assert stacks.weight("[greenlets]", "load_user") == pytest.approx(stacks.weight("large_heap"), rel=0.05)
+    assert float(re.search(r"^Tasks: +sampled at (\S+) Hz", header, re.M)[1]) >= 10
+
+
+def await_rounds(profiler, count):
+    """The main thread sleeps between them."""
+    def sleeps():
+        return int(re.search(r"^voluntary_ctxt_switches:\s(\d+)", Path(f"/proc/{profiler.pid}/status").read_text(),
+                             re.M)[1])
+    goal = sleeps() + count
+    wait_until(lambda: sleeps() >= goal, "pidprof to read tasks")
+
+
+def test_greenlets_in_new_memory_count_once():
+    with greenlet_scene("debian", "burst") as target:
+        with sampling("--tasks", "--by", "wall", "-r", 100, "-o", "wall.folded", target.pid) as profiler:
+            await_rounds(profiler, 10)
+            order(target, "")
+            await_rounds(profiler, 50)
+            finish(profiler)
+    stacks = shortened(Stacks.read("wall.folded"))
+    assert stacks[("[greenlets]", "query", "[suspended]")] == pytest.approx(100 * stacks.weight("stay"), rel=0.2)
 
 
 @pytest.mark.parametrize("python", pythons("debian", "3.14"))
