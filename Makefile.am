@@ -103,6 +103,7 @@ libpidprof_a_SOURCES = \
 	src/cli/events.c src/cli/events.h \
 	src/cli/intervals.h \
 	src/cli/log.c src/cli/log.h \
+	src/cli/options/abbreviations.c src/cli/options/abbreviations.h \
 	src/cli/options/capture_options.c \
 	src/cli/options/core_options.c \
 	src/cli/options/help.c src/cli/options/help.h \

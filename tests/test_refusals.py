@@ -184,3 +184,15 @@ def test_an_ordinary_user_does_no_harm(public):
             finish(profiler, None)
         assert target.wait() == 0
     assert Stacks.read("out.folded").weight("waiter")
+
+
+@pytest.mark.parametrize("command, short, whole", [
+    ("record", "--k", "--keep"), ("record", "--e", None), ("objects", "--ret", "--retainers"),
+    ("objects", "--r", "--retainers"), ("maps", "--co", "--component"), ("dump", "--f", "--frames")])
+def test_a_released_short_form_keeps_its_meaning(command, short, whole):
+    said = pidprof(command, short, status=64).stderr
+    assert f"'{whole}' requires an argument" in said if whole else "ambiguous" in said
+
+
+def test_a_value_is_not_taken_for_a_short_form():
+    assert "'--k' is not a rate" in refusal("--rate", "--k", status=64)

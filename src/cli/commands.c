@@ -4,6 +4,7 @@
 #include "base/rlimits.h"
 #include "base/text.h"
 #include "cli/log.h"
+#include "cli/options/abbreviations.h"
 #include "config.h"
 
 #include <fcntl.h>
@@ -84,7 +85,9 @@ int cli_run(int argc, char **argv)
 			     .args_doc = chosen->arguments,
 			     .doc = chosen->help,
 			     .children = help_fit(chosen->groups, chosen->own_help, &arena) };
-	if (argp_parse(&argp, split_off_program(argc, argv, &options), argv, 0, NULL, &options))
+	argc = split_off_program(argc, argv, &options);
+	abbreviations_expand(chosen->name, &argp, argc, argv, &arena);
+	if (argp_parse(&argp, argc, argv, 0, NULL, &options))
 		return EXIT_FAILURE;
 	struct error err;
 	return limits_prepare(chosen != &report_command, &err) ? chosen->run(&options) : log_failure(&err);

@@ -102,9 +102,9 @@ const struct command record_command = {
 		"  report   view, convert, merge or compare saved profiles\n"
 		"  dump     every thread's stack, now\n"
 		"  top      live view\n"
-		"  objects  live Python objects by type\n"
+		"  objects  what is in memory, by type and by holder\n"
 		"  heap     live allocations by call stack\n"
-		"  maps     resident and committed memory by mapping",
+		"  maps     memory by mapping and by allocator",
 	.groups = (const struct argp_child[]){ { .argp = &target_argp },
 					       { .argp = &timing_argp },
 					       { .argp = &sampling_argp },

@@ -114,9 +114,6 @@ const struct argp timing_argp = {
 			  .key = KEY_KEEP,
 			  .arg = "N",
 			  .doc = "Leave only the latest N sets of files that this run writes" },
-			/* Scripts may shorten --keep to these, which --kernel would make ambiguous. */
-			{ .name = "ke", .flags = OPTION_ALIAS | OPTION_HIDDEN },
-			{ .name = "k", .flags = OPTION_ALIAS | OPTION_HIDDEN },
 			{ 0 },
 		},
 	.parser = parse_timing,

@@ -110,9 +110,6 @@ const struct argp output_argp = {
 			  .key = KEY_COMPONENT,
 			  .arg = "NAME",
 			  .doc = "Keep one component" },
-			/* Scripts may shorten --component to these, which --core would make ambiguous. */
-			{ .name = "co", .flags = OPTION_ALIAS | OPTION_HIDDEN },
-			{ .name = "c", .flags = OPTION_ALIAS | OPTION_HIDDEN },
 			{ .name = "limit",
 			  .key = KEY_LIMIT,
 			  .arg = "N",
@@ -157,9 +154,6 @@ const struct argp frames_argp = {
 			  .arg = "KIND",
 			  .doc = "For Python: mixed (the default), python or native",
 			  .group = GROUP_VIEW },
-			/* Scripts may shorten dump's --frames to this, which --format would make ambiguous.
-			 */
-			{ .name = "f", .flags = OPTION_ALIAS | OPTION_HIDDEN },
 			{ 0 },
 		},
 	.parser = parse_frames,
