@@ -152,6 +152,7 @@ libpidprof_a_SOURCES = \
 	src/heap/hooks/imports.c src/heap/hooks/imports.h \
 	src/heap/hooks/install.c src/heap/hooks/install.h \
 	src/heap/hooks/links.c src/heap/hooks/links.h \
+	src/heap/hooks/pymalloc.c src/heap/hooks/pymalloc.h \
 	src/heap/hooks/unload_lock.c src/heap/hooks/unload_lock.h \
 	src/heap/live.c src/heap/live.h \
 	src/heap/throttle.c src/heap/throttle.h \
@@ -212,6 +213,7 @@ libpidprof_a_SOURCES = \
 	src/runtimes/go/threads.c src/runtimes/go/threads.h \
 	src/runtimes/go/types.c src/runtimes/go/types.h \
 	src/runtimes/python/build.c src/runtimes/python/build.h \
+	src/runtimes/python/build_allocators.c src/runtimes/python/build_allocators.h \
 	src/runtimes/python/builds.c src/runtimes/python/builds.h \
 	src/runtimes/python/codes.c src/runtimes/python/codes.h \
 	src/runtimes/python/dict.c src/runtimes/python/dict.h \

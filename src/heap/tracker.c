@@ -107,8 +107,8 @@ void tracker_destroy(struct tracker *tracker)
 
 bool tracker_examine(struct tracker *tracker, bool despite_seccomp, struct error *err)
 {
-	return allocator_examine(&tracker->allocator, &tracker->process, space_of(tracker), despite_seccomp,
-				 err);
+	return allocator_examine(&tracker->allocator, &tracker->process, space_of(tracker),
+				 tracker->stacks.process.python.interpreter.build, despite_seccomp, err);
 }
 
 static void futex(_Atomic uint32_t *word, int operation, uint32_t value, int64_t timeout_ns)
@@ -438,7 +438,10 @@ void tracker_collect(struct tracker *tracker, struct stack_symbolizer *symbolize
 void tracker_add_warnings(struct tracker *tracker, struct profile *profile)
 {
 	pthread_mutex_lock(&tracker->lock);
-	got_patcher_add_notes(&tracker->got, profile);
+	got_patcher_add_notes(&tracker->got,
+			      stack_process_runs_python(&tracker->stacks.process) ||
+				      *tracker->stacks.walker.pythons.builds.unsupported.text,
+			      profile);
 	if (tracker->widest_interval > tracker->throttle.least_interval)
 		profile_add_note(
 			profile,

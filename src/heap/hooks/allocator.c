@@ -103,7 +103,7 @@ static uint64_t padding_in(const struct region *region)
 }
 
 bool allocator_examine(struct allocator *allocator, const struct process *process, struct space *space,
-		       bool despite_seccomp, struct error *err)
+		       const struct build *python, bool despite_seccomp, struct error *err)
 {
 	allocator->linker.space = space;
 	allocator->despite_seccomp = despite_seccomp;
@@ -127,6 +127,9 @@ bool allocator_examine(struct allocator *allocator, const struct process *proces
 		return fail(err, "no one library provides its malloc, realloc and free");
 	if (strstr(allocator->home->path, "san.so") || strstr(allocator->home->path, "libclang_rt."))
 		return fail(err, "it runs under a sanitizer");
+	pymalloc_examine(&allocator->pymalloc, python, space);
+	for (enum hook hook = HOOK_PYTHON_FREE; hook < HOOK_COUNT; hook++)
+		allocator->real[hook].address = pymalloc_real(&allocator->pymalloc, hook);
 	allocator->anchors[0] = *program;
 	module_hold(space->modules, program->module);
 	module_hold(space->modules, allocator->home);

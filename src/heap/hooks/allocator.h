@@ -2,6 +2,7 @@
 #pragma once
 
 #include "heap/hooks/links.h"
+#include "heap/hooks/pymalloc.h"
 #include "proc/process.h"
 
 struct allocator {
@@ -12,12 +13,14 @@ struct allocator {
 	const struct module *home; /* of malloc */
 	struct region anchors[2];  /* the program and `home`, by which an exec is noticed */
 	uint64_t padding;          /* unused bytes after some code, for the trampoline */
+	struct pymalloc pymalloc;
 	bool despite_seccomp;
 };
 
-/* Only reads. The error says why the process must not be hooked. */
+/* Only reads. The error says why the process must not be hooked. `python` may be NULL. */
 must_check bool allocator_examine(struct allocator *allocator, const struct process *process,
-				  struct space *space, bool despite_seccomp, struct error *err);
+				  struct space *space, const struct build *python, bool despite_seccomp,
+				  struct error *err);
 void allocator_deinit(struct allocator *allocator);
 
 /* The part of that which may change at any time. */

@@ -1,6 +1,7 @@
 #include "heap/hooks/got_patch.h"
 
 #include "base/clock.h"
+#include "base/text.h"
 
 #define SETTLING_NS (500 * MILLISECOND)
 #define PATIENCE_NS (250 * MILLISECOND)
@@ -8,6 +9,9 @@
 
 /* No shorter than the time for which any new library goes unseen. */
 #define NOTABLE_DELAY_NS (50 * MILLISECOND)
+
+#define ARENA_BLAME                                                                                          \
+	"a whole arena goes to whichever function asks for the next one, which may not be what fills it"
 
 enum { NOTE_LIMIT = 8, PATH_LIMIT = 1024 };
 
@@ -42,6 +46,7 @@ static void plan_anew(struct got_patcher *got)
 	const struct table *found = &got->plan.omissions;
 	got_plan_make(&got->plan);
 	got->planned_ns = got->checked_ns = clock_now();
+	got->met_replaced_pymalloc |= got->plan.pymalloc_replaced;
 	for (uint32_t id = 0; id < table_count(found); id++) {
 		enum omission *why = value_by_path(&got->omissions, table_key(found, id));
 		if (why)
@@ -170,7 +175,37 @@ void got_patcher_update(struct got_patcher *got)
 	carry_out_the_rest(got);
 }
 
-void got_patcher_add_notes(const struct got_patcher *got, struct profile *profile)
+static void note_small_objects(const struct got_patcher *got, bool runs_python, struct profile *profile)
+{
+	const struct pymalloc *pymalloc = &got->plan.allocator->pymalloc;
+	const char *why = pymalloc->obstacle ? pymalloc->obstacle
+			  : got->met_replaced_pymalloc
+				  ? "something other than tracemalloc has replaced its allocator"
+			  : runs_python && !pymalloc->examined
+				  ? "it was loaded after the attach, or is of an unknown version"
+				  : NULL;
+	if (why)
+		profile_add_note(profile, "Python's small objects are not followed, because %s: " ARENA_BLAME,
+				 why);
+}
+
+static void note_delay(const char *path, int64_t delay_ns, struct profile *profile)
+{
+	struct short_text delay = quantity_text(MIN(delay_ns, profile->facts.duration_ns), UNIT_NANOSECONDS);
+	if (text_equal(path, PYMALLOC_PATH))
+		profile_add_note(
+			profile,
+			"Python's small objects were not followed for %s, for want of a safe moment to "
+			"hook its allocator: for that time " ARENA_BLAME,
+			delay.text);
+	else
+		profile_add_note(profile,
+				 "%s was not wholly followed for %s, for want of a safe moment to hook it: "
+				 "its allocations then are missing, and blocks that it freed show as live",
+				 path, delay.text);
+}
+
+void got_patcher_add_notes(const struct got_patcher *got, bool runs_python, struct profile *profile)
 {
 	static const char *const reasons[] = {
 		[OMITTED_OTHER_ALLOCATOR] = "calls some other allocator, and is not followed",
@@ -187,15 +222,12 @@ void got_patcher_add_notes(const struct got_patcher *got, struct profile *profil
 					 reasons[*(const enum omission *)table_value(&got->omissions, id)]);
 	for (uint32_t id = 0; id < table_count(&got->delays); id++) {
 		int64_t delay_ns = *(const int64_t *)table_value(&got->delays, id);
-		if (delay_ns >= MIN(NOTABLE_DELAY_NS, profile->facts.duration_ns / 4) && notes++ < NOTE_LIMIT)
-			profile_add_note(
-				profile,
-				"%s was not wholly followed for %s, for want of a safe moment to hook it: "
-				"its allocations then are missing, and blocks that it freed show as live",
-				(const char *)table_key(&got->delays, id),
-				quantity_text(MIN(delay_ns, profile->facts.duration_ns), UNIT_NANOSECONDS)
-					.text);
+		const char *path = table_key(&got->delays, id);
+		if (delay_ns >= MIN(NOTABLE_DELAY_NS, profile->facts.duration_ns / 4) &&
+		    (text_equal(path, PYMALLOC_PATH) || notes++ < NOTE_LIMIT))
+			note_delay(path, delay_ns, profile);
 	}
+	note_small_objects(got, runs_python, profile);
 	if (notes > NOTE_LIMIT)
 		profile_add_note(profile, "other modules that were not followed, or not all the time: %zu",
 				 notes - NOTE_LIMIT);

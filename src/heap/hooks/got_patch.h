@@ -8,6 +8,7 @@ struct got_patcher {
 	struct holder *holder;
 	struct capture_facts *facts; /* which get the pauses */
 	struct got_plan plan;
+	bool met_replaced_pymalloc;
 	int64_t planned_ns, checked_ns, tried_ns;
 	struct table omissions; /* a path -> enum omission, of all plans so far */
 	struct table delays;    /* a path -> how long its GOT entries have waited for a safe moment */
@@ -26,8 +27,8 @@ void got_patcher_rewrite(struct got_patcher *got, enum got_direction direction);
 /* Call often: hooks the libraries that have come, and those that have had to wait. */
 void got_patcher_update(struct got_patcher *got);
 
-/* Says which modules' calls are missing. */
-void got_patcher_add_notes(const struct got_patcher *got, struct profile *profile);
+/* Says which calls are missing. `runs_python` is as of now. */
+void got_patcher_add_notes(const struct got_patcher *got, bool runs_python, struct profile *profile);
 
 /* After GOT_RESTORED: the path of a module whose calls still pass through the stub, or NULL. */
 const char *got_patcher_left_hooked(const struct got_patcher *got);

@@ -188,6 +188,29 @@ static void plan_module(struct planner *planner)
 		plan->rewrites.count = first;
 }
 
+static void plan_pymalloc(struct got_plan *plan)
+{
+	const struct pymalloc *pymalloc = &plan->allocator->pymalloc;
+	if (!pymalloc->home.module || !is_in_place(plan, &pymalloc->home))
+		return;
+	uint64_t entries[HOOK_COUNT];
+	for (enum hook hook = 0; hook < HOOK_COUNT; hook++)
+		entries[hook] = entry_of(plan, hook);
+	scoped_vec pymalloc_pointer_vec pointers = { 0 };
+	enum pymalloc_use use = pymalloc_find_pointers(pymalloc, entries, &plan->basis, &pointers);
+	plan->pymalloc_replaced = use == PYMALLOC_REPLACED;
+	vec_each (pointer, &pointers) {
+		uint64_t to =
+			plan->restores ? pymalloc_real(pymalloc, pointer->hook) : entries[pointer->hook];
+		if (pointer->value != to && (plan->restores || use == PYMALLOC_IN_USE))
+			vec_push(&plan->rewrites,
+				 (struct rewrite){
+					 pointer->hook, pointer->address, pointer->value, to,
+					 table_intern(&plan->paths, PYMALLOC_PATH, strlen(PYMALLOC_PATH)),
+					 .unloadable = true, .needs_all_held = true });
+	}
+}
+
 static bool is_listed(const link_vec *links, const struct region *region)
 {
 	vec_each (link, links)
@@ -236,5 +259,6 @@ void got_plan_make(struct got_plan *plan)
 			plan_module(&planner);
 		vec_deinit(&planner.scope);
 	}
+	plan_pymalloc(plan);
 	vec_sort(&plan->rewrites, plan->restores ? compare_backwards : compare_leading_words);
 }

@@ -6,6 +6,10 @@
 /* Why a module's calls are not followed. */
 enum omission { OMITTED_OTHER_ALLOCATOR, OMITTED_UNCERTAIN_BINDING, OMITTED_OTHER_NAMESPACE };
 
+/* As a rewrite's path: it is of one of pymalloc's pointers, which are treated like GOT entries in variables.
+ */
+#define PYMALLOC_PATH "Python's allocator"
+
 struct rewrite {
 	uint64_t hook; /* first, to sort by: the releasing functions come before the allocating ones */
 	uint64_t address, from, to;
@@ -21,6 +25,7 @@ struct got_plan {
 	struct space *space;
 	struct unload_lock unload_lock;
 	bool restores;
+	bool pymalloc_replaced;       /* by something that pidprof does not know, so it cannot be hooked */
 	VEC(struct rewrite) rewrites; /* in the order in which to make them */
 	struct table paths;
 	struct table omissions;    /* a path -> enum omission */

@@ -52,7 +52,8 @@ static const char *const names[NAME_COUNT] = {
 static int index_of(const char *name)
 {
 	int index = 0;
-	while (index < NAME_COUNT && !(name[0] == names[index][0] && text_equal(name, names[index])))
+	while (index < NAME_COUNT &&
+	       !(names[index] && name[0] == names[index][0] && text_equal(name, names[index])))
 		index++;
 	return index;
 }

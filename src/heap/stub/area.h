@@ -53,6 +53,11 @@ enum hook {
 	HOOK_NEW_ARRAY_ALIGNED_NOTHROW,
 	HOOK_MMAP,
 	HOOK_SHMAT,
+	HOOK_PYTHON_FREE, /* these go in CPython's tables of allocator functions, and have no names */
+	HOOK_PYTHON_REALLOC,
+	HOOK_PYTHON_ARENA,
+	HOOK_PYTHON_MALLOC,
+	HOOK_PYTHON_CALLOC,
 	HOOK_COUNT,
 };
 
@@ -128,6 +133,9 @@ struct stub_private {
 		_Alignas(64) uint64_t bytes; /* left of this step */
 		uint64_t later_bytes;
 		uint64_t interval; /* 0 until it is armed */
+		/* How a Python hook and the hooks below it agree on which of them counts some memory. */
+		volatile uint64_t reallocated;  /* the block that realloc was last given */
+		volatile uint64_t arena_thread; /* the thread pointer of one that is getting an arena */
 	} countdowns[COUNTDOWNS];
 };
 

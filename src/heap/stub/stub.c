@@ -76,7 +76,7 @@ static word decide(word size)
 {
 	struct countdown *countdown = own_countdown();
 	if (!is_watched()) {
-		*countdown = (struct countdown){ 0 };
+		countdown->bytes = countdown->later_bytes = countdown->interval = 0;
 		return 0;
 	}
 	word wanted = area.shared.interval;
@@ -248,6 +248,7 @@ SLOW word reallocate(word address, word size, word c, enum hook hook, bool count
 #define REALLOCATOR(name, hook)                                                                              \
 	static word name(word address, word size, word c)                                                    \
 	{                                                                                                    \
+		own_countdown()->reallocated = address;                                                      \
 		bool counted_down = counts_down(size);                                                       \
 		return counted_down || may_be_sampled(address)                                               \
 			       ? reallocate(address, size, c, hook, counted_down)                            \
@@ -312,8 +313,9 @@ FAST void note_mapping(enum hook hook, word address, word size, const word *fram
 {
 	if (address > (word)-ERRORS || !is_watched())
 		return;
-	bool certain = area.shared.every_mapping;
-	word interval = !certain && counts_down(size) ? decide(size) : 0;
+	bool counts = own_countdown()->arena_thread != stub_thread_pointer(),
+	     certain = counts && area.shared.every_mapping;
+	word interval = counts && !certain && counts_down(size) ? decide(size) : 0;
 	if (certain || interval)
 		post(hook, address, size, interval, frame);
 	else if (hook != HOOK_SHMAT)
@@ -354,6 +356,77 @@ static word on_shmat(word id, word wanted, word flags)
 {
 	word address = call_real(HOOK_SHMAT, id, wanted, flags);
 	note_mapping(HOOK_SHMAT, address, SEGMENT_NOMINAL_BYTES, FRAME);
+	return address;
+}
+
+/* pymalloc hands any other size on to malloc, whose hook counts it. */
+FAST bool is_small(word size)
+{
+	enum { SMALL_OBJECT_BYTES = 512 };
+	return size - 1 < SMALL_OBJECT_BYTES;
+}
+
+/* The first argument of Python's functions is a context. */
+static word on_python_malloc(word context, word size)
+{
+	return is_small(size) && counts_down(size) ? allocate(context, size, 0, HOOK_PYTHON_MALLOC, size)
+						   : call_real(HOOK_PYTHON_MALLOC, context, size, 0);
+}
+
+static word on_python_calloc(word context, word count, word each)
+{
+	return is_small(count * each) && counts_down(count * each)
+		       ? allocate(context, count, each, HOOK_PYTHON_CALLOC, count * each)
+		       : call_real(HOOK_PYTHON_CALLOC, context, count, each);
+}
+
+SLOW word release_for_python(word context, word address)
+{
+	replace_key(find_key(address), address, 0);
+	return call_real(HOOK_PYTHON_FREE, context, address, 0);
+}
+
+static word on_python_free(word context, word address)
+{
+	return may_be_sampled(address) ? release_for_python(context, address)
+				       : call_real(HOOK_PYTHON_FREE, context, address, 0);
+}
+
+/*
+ * The old block is forgotten first, so that a jump can lead on and no frame of the stub's lies under
+ * realloc's sample. A block of malloc's stays there however small it gets, and realloc's hook counts it.
+ */
+SLOW word reallocate_for_python(word context, word address, word size, bool counted_down)
+{
+	replace_key(find_key(address), address, 0);
+	word interval = counted_down ? decide(size) : 0;
+	if (!interval)
+		return call_real(HOOK_PYTHON_REALLOC, context, address, size);
+	own_countdown()->reallocated = 0;
+	word moved = call_real(HOOK_PYTHON_REALLOC, context, address, size);
+	if (moved && (!address || own_countdown()->reallocated != address))
+		post(HOOK_PYTHON_REALLOC, moved, size, interval, FRAME);
+	return moved;
+}
+
+static word on_python_realloc(word context, word address, word size)
+{
+	bool counted_down = is_small(size) && counts_down(size);
+	return counted_down || may_be_sampled(address)
+		       ? reallocate_for_python(context, address, size, counted_down)
+		       : call_real(HOOK_PYTHON_REALLOC, context, address, size);
+}
+
+/* An arena's objects are counted, so it is not. From 3.11 the far smaller stacks of frames come this way too.
+ */
+static word on_python_arena(word context, word size)
+{
+	enum { LEAST_ARENA_BYTES = 256 << 10 };
+	if (size < LEAST_ARENA_BYTES)
+		return call_real(HOOK_PYTHON_ARENA, context, size, 0);
+	own_countdown()->arena_thread = stub_thread_pointer();
+	word address = call_real(HOOK_PYTHON_ARENA, context, size, 0);
+	own_countdown()->arena_thread = 0;
 	return address;
 }
 
@@ -452,5 +525,10 @@ __attribute__((section(".entries"), used)) static void *const entries[HOOK_COUNT
 	[HOOK_NEW_ARRAY_ALIGNED_NOTHROW] = on_new_array_aligned_nothrow,
 	[HOOK_MMAP] = on_mmap,
 	[HOOK_SHMAT] = on_shmat,
+	[HOOK_PYTHON_FREE] = on_python_free,
+	[HOOK_PYTHON_REALLOC] = on_python_realloc,
+	[HOOK_PYTHON_ARENA] = on_python_arena,
+	[HOOK_PYTHON_MALLOC] = on_python_malloc,
+	[HOOK_PYTHON_CALLOC] = on_python_calloc,
 	[HOOK_COUNT] = await_unload_lock,
 };

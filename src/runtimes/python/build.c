@@ -163,6 +163,16 @@ static void find_collector(struct build *build, const exports *table)
 		       build->collector);
 }
 
+static void find_allocator_users(struct build *build, const exports *table)
+{
+	static const char *const names[DOMAINS] = { "PyMem_RawMalloc", "PyMem_Malloc", "PyObject_Malloc",
+						    "PyObject_GetArenaAllocator" };
+	for (int i = 0; i < DOMAINS; i++) {
+		Elf64_Sym user = find(table, names[i]);
+		build->allocator_users[i] = (struct span){ user.st_value, user.st_value + user.st_size };
+	}
+}
+
 static void find_symbols(struct build *build, const exports *table)
 {
 	const struct layout *layout = &build->layout;
@@ -190,6 +200,7 @@ static void find_symbols(struct build *build, const exports *table)
 	build->eval = split_function_at(build->module,
 					(struct span){ eval.st_value, eval.st_value + eval.st_size });
 	find_collector(build, table);
+	find_allocator_users(build, table);
 }
 
 enum verdict build_recognise(struct build *build, const struct module *module, struct error *why)

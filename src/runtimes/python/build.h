@@ -30,13 +30,17 @@ enum python_symbol {
 	SYMBOL_COUNT,
 };
 
+/* Each has a table of allocator functions; see build_allocators.h. */
+enum domain { DOMAIN_RAW, DOMAIN_MEMORY, DOMAIN_OBJECTS, DOMAIN_ARENAS, DOMAINS };
+
 struct build {
 	const struct module *module;
 	struct layout layout;
 	uint64_t symbols[SYMBOL_COUNT]; /* link-time addresses */
 	struct split_function eval, collector[COLLECTOR_COPIES];
 	uint64_t import_variables[4]; /* up to 3.11: the import lock and its owner are among these; then 0 */
-	int unicode_width;            /* 2.7 */
+	struct span allocator_users[DOMAINS]; /* an exported function that reads each table */
+	int unicode_width;                    /* 2.7 */
 };
 
 enum verdict { NOT_PYTHON, PYTHON_SUPPORTED, PYTHON_UNSUPPORTED };
