@@ -145,6 +145,7 @@ libpidprof_a_SOURCES = \
 	src/formats/wait_text.c src/formats/wait_text.h \
 	src/heap/allocation_stack.c src/heap/allocation_stack.h \
 	src/heap/allocation_table.c src/heap/allocation_table.h \
+	src/heap/estimate.c src/heap/estimate.h \
 	src/heap/growth.c src/heap/growth.h \
 	src/heap/hooks/allocator.c src/heap/hooks/allocator.h \
 	src/heap/hooks/got_patch.c src/heap/hooks/got_patch.h \
@@ -153,10 +154,13 @@ libpidprof_a_SOURCES = \
 	src/heap/hooks/install.c src/heap/hooks/install.h \
 	src/heap/hooks/links.c src/heap/hooks/links.h \
 	src/heap/hooks/pymalloc.c src/heap/hooks/pymalloc.h \
+	src/heap/hooks/sole_hold.c src/heap/hooks/sole_hold.h \
 	src/heap/hooks/unload_lock.c src/heap/hooks/unload_lock.h \
 	src/heap/live.c src/heap/live.h \
+	src/heap/live_blocks.c src/heap/live_blocks.h \
 	src/heap/throttle.c src/heap/throttle.h \
 	src/heap/tracker.c src/heap/tracker.h \
+	src/heap/tracker_tree.c src/heap/tracker_tree.h \
 	src/maps/allocators.c src/maps/allocators.h \
 	src/maps/conclusion.c src/maps/conclusion.h \
 	src/maps/core.c src/maps/core.h \

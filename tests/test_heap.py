@@ -1,5 +1,6 @@
 """What pidprof heap counts, and who can read it."""
 
+import json
 import os
 import re
 import struct
@@ -59,6 +60,18 @@ def test_the_other_values_and_the_notes():
     assert weight(committed, "by_mmap") == 0
     text = Path("p.stats").read_text()
     assert "before the attach" in text and "expected error" in text and "exceed" not in text
+    assert "C++ types" not in text and "Processes" not in text
+
+
+@pytest.mark.parametrize("flag", ["-s", "-fno-rtti"])
+def test_live_blocks_get_their_types(flag):
+    stacks = capture(build("heap_classes.cc", flag, compiler="g++"), interval="16K")
+    table = re.search(r"C\+\+ types by .*?type\n(.*?)\n\n", Path("p.stats").read_text(), re.S)[1]
+    assert re.findall(r"^ +(\S+ \S+) .*%  (.*)", table, re.M) == [
+        ("8.00 MiB", name) for name in ("Cart", "Item[]", "shop::Session", "[no vtable]")], table
+    rules = [{"name": "sessions", "allocator": "malloc", "typeinfo": "shop::.*"}]
+    Path("p.json").write_text(json.dumps({"version": "POLICY_DEEP_4", "components": ["sessions"], "rules": rules}))
+    assert report("--policy", "p.json", "--component", "sessions").total() == 8 * MIB == stacks.total() / 4
 
 
 def test_musl():

@@ -123,7 +123,7 @@ def test_every_format_is_in_the_help_the_manual_and_the_completion():
 
 
 def test_help_fits_the_command():
-    assert "--subprocesses" not in pidprof("heap", "--help").stdout
+    assert "--subprocesses" in pidprof("heap", "--help").stdout
     assert "--frames" not in pidprof("maps", "-h").stdout and "--frames" in pidprof("-h").stdout
     assert "self (the default)" in pidprof("top", "--help").stdout
     assert "cumulative (the default)" in pidprof("record", "--help").stdout

@@ -186,6 +186,86 @@ static void write_threads(const struct sheet *sheet)
 	}
 }
 
+struct group {
+	const char *name;
+	const int64_t *values;
+};
+
+static int compare_groups(const void *left, const void *right, void *by)
+{
+	const struct group *a = left, *b = right;
+	int order = COMPARE(llabs(b->values[*(int *)by]), llabs(a->values[*(int *)by]));
+	return order ? order : strcmp(a->name, b->name);
+}
+
+static void write_group(const struct sheet *sheet, struct group group)
+{
+	for (int i = 0; i < sheet->shown_count; i++)
+		write_figure(sheet, sheet->shown[i], group.values[sheet->shown[i]]);
+	fprintf(sheet->out, "%s\n", group.name);
+}
+
+/* `sums` maps a name to a value for each column. False if none has any of the view's, and nothing is written.
+ */
+static bool write_groups(const struct sheet *sheet, const struct table *sums, const char *title,
+			 const char *heading, size_t limit)
+{
+	const struct profile *profile = sheet->view->profile;
+	int by = sheet->view->by;
+	scoped_vec VEC(struct group) groups = { 0 };
+	for (uint32_t id = 0; id < table_count(sums); id++)
+		if (((const int64_t *)table_value(sums, id))[by])
+			vec_push(&groups, (struct group){ table_key(sums, id), table_value(sums, id) });
+	if (!groups.count)
+		return false;
+	qsort_r(groups.items, groups.count, sizeof *groups.items, compare_groups, &by);
+	fprintf(sheet->out, "\n%s by %s.\n\n", title, column_title(profile, by));
+	for (int i = 0; i < sheet->shown_count; i++)
+		fprintf(sheet->out, "%16s  ", column_word(profile, sheet->shown[i]));
+	fprintf(sheet->out, "%s\n", heading);
+	size_t shown = limit ? MIN(limit, groups.count) : groups.count;
+	int64_t rest[COLUMN_LIMIT] = { 0 };
+	for (size_t i = 0; i < groups.count; i++)
+		if (i < shown)
+			write_group(sheet, groups.items[i]);
+		else
+			values_add(rest, groups.items[i].values, profile->column_count);
+	scoped_free char *more = text_format("... %zu more", groups.count - shown);
+	if (shown < groups.count)
+		write_group(sheet, (struct group){ more, rest });
+	return true;
+}
+
+static void write_types(const struct sheet *sheet, size_t limit)
+{
+	const struct view *view = sheet->view;
+	scoped_table types = TABLE_OF(int64_t[COLUMN_LIMIT]);
+	view_sum_by_label(view, LABEL_TYPE, &types);
+	int64_t rest[COLUMN_LIMIT];
+	memcpy(rest, view->totals, sizeof rest);
+	for (uint32_t id = 0; id < table_count(&types); id++)
+		for (int column = 0; column < view->profile->column_count; column++)
+			rest[column] -= ((const int64_t *)table_value(&types, id))[column];
+	if (write_groups(sheet, &types, "C++ types", "type", limit) && rest[view->by])
+		write_group(sheet, (struct group){ "[no vtable]", rest });
+}
+
+/* A heap is a process's, so that is what to compare, more than its threads. */
+static void write_heaps(const struct sheet *sheet, size_t limit)
+{
+	const struct view *view = sheet->view;
+	if (profile_find_column(view->profile, COLUMN_ALLOCATED) == NO_COLUMN)
+		return;
+	scoped_table processes = TABLE_OF(int64_t[COLUMN_LIMIT]);
+	vec_each (thread, &view->threads) {
+		scoped_free char *name = text_format("%7s  %s", id_text(thread->pid).text, thread->process);
+		values_add(table_put(&processes, name, strlen(name), NULL), thread->values,
+			   view->profile->column_count);
+	}
+	if (table_count(&processes) > 1 && !view->difference)
+		write_groups(sheet, &processes, "Processes", "    pid  name", limit);
+}
+
 static int compare_states(const void *left, const void *right)
 {
 	const struct view_state *a = left, *b = right;
@@ -226,6 +306,8 @@ bool write_stats(const struct report *report, FILE *out, struct error *err)
 	sheet_init(&sheet, report, out, report->options->limit);
 	summary_print(report->view, out);
 	write_components(report->view, out);
+	write_heaps(&sheet, (size_t)report->options->limit);
+	write_types(&sheet, (size_t)report->options->limit);
 	write_functions(&sheet, report->options->order, true);
 	write_threads(&sheet);
 	write_states(&sheet);
@@ -244,6 +326,9 @@ void write_stats_summary(const struct report *report, FILE *out)
 	sheet_init(&sheet, report, out, report->options->limit ? report->options->limit : SUMMARY_ROWS);
 	summary_print(report->view, out);
 	write_components(report->view, out);
+	size_t groups = report->options->limit ? (size_t)report->options->limit : SUMMARY_ROWS / 2;
+	write_heaps(&sheet, groups);
+	write_types(&sheet, groups);
 	write_functions(&sheet, report->options->order, false);
 	if (report->options->order == ORDER_SELF || report->options->limit)
 		return;

@@ -12,6 +12,7 @@ void allocation_table_deinit(struct allocation_table *allocations)
 	table_deinit(&allocations->stacks);
 	table_deinit(&allocations->identities);
 	table_deinit(&allocations->mappings);
+	table_deinit(&allocations->types);
 	table_deinit(&allocations->sites);
 	code_store_deinit(&allocations->code);
 }
@@ -24,7 +25,8 @@ uint32_t allocation_table_site(struct allocation_table *allocations, const void 
 		identity = identity_of(identity.pid, identity.process, 0, "others");
 	struct allocation_site site = {
 		.stack = raw_stack_copy(&allocations->stacks, &allocations->code, stack, stack_bytes),
-		.identity = table_intern(&allocations->identities, &identity, sizeof identity)
+		.identity = table_intern(&allocations->identities, &identity, sizeof identity),
+		.type = NO_ID
 	};
 	site.mapping = mapping ? table_intern(&allocations->mappings, mapping, strlen(mapping)) : NO_ID;
 	return table_intern(&allocations->sites, &site, sizeof site);
@@ -39,6 +41,13 @@ uint32_t allocation_table_copy_site(struct allocation_table *to, const struct al
 	return allocation_table_site(
 		to, table_key(&from->stacks, site->stack), table_key_size(&from->stacks, site->stack),
 		*(const struct identity *)table_key(&from->identities, site->identity), mapping);
+}
+
+uint32_t allocation_table_typed_site(struct allocation_table *allocations, uint32_t id, const char *type)
+{
+	struct allocation_site site = *(const struct allocation_site *)table_key(&allocations->sites, id);
+	site.type = table_intern(&allocations->types, type, strlen(type));
+	return table_intern(&allocations->sites, &site, sizeof site);
 }
 
 struct frame_place {
@@ -121,12 +130,15 @@ static uint32_t labels_of(const struct allocation_table *allocations, const stru
 			  struct profile *profile)
 {
 	enum { PERMISSIONS = 4 };
-	struct label labels[IDENTITY_LABEL_LIMIT + 3];
+	struct label labels[IDENTITY_LABEL_LIMIT + 4];
 	size_t count = identity_labels(table_key(&allocations->identities, site->identity), profile, labels);
 	const char *mapping =
 		site->mapping == NO_ID ? NULL : table_key(&allocations->mappings, site->mapping);
 	if (profile->column_count == HEAP_VALUES)
 		labels[count++] = profile_text_label(profile, LABEL_ALLOCATOR, mapping ? "mmap" : "malloc");
+	if (site->type != NO_ID)
+		labels[count++] =
+			profile_text_label(profile, LABEL_TYPE, table_key(&allocations->types, site->type));
 	if (mapping && *mapping) {
 		scoped_free char *permissions = text_format("%.*s", PERMISSIONS, mapping);
 		labels[count++] = profile_text_label(profile, LABEL_PERMISSIONS, permissions);

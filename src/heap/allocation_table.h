@@ -11,10 +11,11 @@ enum heap_value { HEAP_ALLOCATIONS, HEAP_ALLOCATED, HEAP_COUNT, HEAP_BYTES, HEAP
 struct allocation_site {
 	uint32_t stack, identity;
 	uint32_t mapping; /* "PERMISSIONS PATH" for a mapping, "" if not known; NO_ID for a block */
+	uint32_t type;    /* NO_ID but in a table that is about to be named */
 };
 
 struct allocation_table {
-	struct table stacks, identities, mappings;
+	struct table stacks, identities, mappings, types;
 	struct code_store code;  /* of the stacks, which outlive the store that they were taken with */
 	struct table sites;      /* struct allocation_site -> a double for each column */
 	size_t rewritten_frames; /* since sites were last merged */
@@ -32,6 +33,9 @@ uint32_t allocation_table_site(struct allocation_table *allocations, const void 
 /* The same stack and thread in another table. */
 uint32_t allocation_table_copy_site(struct allocation_table *to, const struct allocation_table *from,
 				    uint32_t site, const char *mapping);
+
+/* The same site, for the blocks of one C++ type. */
+uint32_t allocation_table_typed_site(struct allocation_table *allocations, uint32_t site, const char *type);
 
 /* Adds every site's values. Returns each one's id in `to`, to be freed. */
 uint32_t *allocation_table_add_all(struct allocation_table *to, const struct allocation_table *from);

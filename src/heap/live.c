@@ -55,12 +55,16 @@ void live_retract_block(struct live *live, struct live_item block)
 					       &(uint64_t){ block.start }, 0);
 }
 
+bool live_has_block(const struct live *live, const struct live_item *block)
+{
+	return (*key_at(live, block->key) & ~(uint64_t)KEY_MOVING) == block->start;
+}
+
 void live_sweep(struct live *live)
 {
 	size_t kept = 0;
 	vec_each (block, &live->blocks) {
-		bool alive = (*key_at(live, block->key) & ~(uint64_t)KEY_MOVING) == block->start,
-		     occupied = false;
+		bool alive = live_has_block(live, block), occupied = false;
 		live->block_by_key[block->key] = alive ? (uint32_t)kept + 1 : 0;
 		uint32_t bucket = block->key / BUCKET_KEYS;
 		for (uint32_t i = 0; !alive && i < BUCKET_KEYS; i++)
@@ -144,7 +148,7 @@ void live_follow_unmappings(struct live *live)
 	}
 }
 
-static double count_item(struct live_item item, double count, const struct space *space, double *values)
+double live_item_count(struct live_item item, double count, const struct space *space, double *values)
 {
 	double size = (double)(item.end - item.start);
 	values[HEAP_COUNT] += count;
@@ -168,28 +172,24 @@ static double count_mapping(struct live_item item, const struct maps *maps, cons
 					  .end = MIN(item.end, mapping->end),
 					  .weight = item.weight };
 		scoped_free char *text = text_format("%s %s", mapping->permissions, mapping->path);
-		variance += count_item(
+		variance += live_item_count(
 			part, count, space,
 			allocation_table_values(to, allocation_table_copy_site(to, from, item.site, text)));
 	}
 	return variance;
 }
 
-double live_count(struct live *live, const struct space *space, const struct allocation_table *from,
-		  struct allocation_table *to)
+double live_count_mappings(struct live *live, const struct space *space, const struct allocation_table *from,
+			   struct allocation_table *to)
 {
 	scoped_maps maps = { 0 };
 	bool has_maps = space && space_read_maps(space, &maps);
 	double variance = 0;
-	vec_each (block, &live->blocks)
-		variance += count_item(
-			*block, block->weight, space,
-			allocation_table_values(to, allocation_table_copy_site(to, from, block->site, NULL)));
 	vec_each (mapping, &live->mappings)
 		variance += has_maps ? count_mapping(*mapping, &maps, space, from, to)
-				     : count_item(*mapping, mapping->weight, NULL,
-						  allocation_table_values(
-							  to, allocation_table_copy_site(
-								      to, from, mapping->site, NULL)));
+				     : live_item_count(*mapping, mapping->weight, NULL,
+						       allocation_table_values(
+							       to, allocation_table_copy_site(
+									   to, from, mapping->site, NULL)));
 	return variance;
 }

@@ -38,9 +38,13 @@ void live_follow_unmappings(struct live *live);
 
 void live_renumber_sites(struct live *live, const uint32_t *new_ids);
 
+/* False once it has been freed. It reads only the shared table, so it needs no lock. */
+bool live_has_block(const struct live *live, const struct live_item *block);
+
 /* Forgets the blocks that have been freed. */
 void live_sweep(struct live *live);
 
-/* Adds the live values to `to`, and returns the variance of their bytes. `space` is NULL after an exit. */
-double live_count(struct live *live, const struct space *space, const struct allocation_table *from,
-		  struct allocation_table *to);
+/* Both add to the live values, and return the variance of the bytes. `space` is NULL after an exit. */
+double live_item_count(struct live_item item, double count, const struct space *space, double *values);
+double live_count_mappings(struct live *live, const struct space *space, const struct allocation_table *from,
+			   struct allocation_table *to);

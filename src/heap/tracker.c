@@ -8,11 +8,10 @@
 #include "base/worker.h"
 #include "heap/allocation_stack.h"
 #include "heap/hooks/got_patch.h"
-#include "heap/live.h"
+#include "heap/live_blocks.h"
 #include "heap/throttle.h"
 #include "space/live.h"
 
-#include <inttypes.h>
 #include <linux/futex.h>
 #include <math.h>
 #include <pthread.h>
@@ -307,12 +306,14 @@ static void *run(void *argument)
 	return NULL;
 }
 
-bool tracker_start(struct tracker *tracker, struct error *err)
+void tracker_start(struct tracker *tracker)
 {
-	tracker->started = worker_start(&tracker->thread, run, tracker, err);
-	if (!tracker->started)
-		return false;
-	while (sem_wait(&tracker->installed))
+	tracker->started = worker_start(&tracker->thread, run, tracker, &tracker->failure);
+}
+
+bool tracker_await_hooks(struct tracker *tracker, struct error *err)
+{
+	while (tracker->started && sem_wait(&tracker->installed))
 		continue;
 	*err = tracker->failure;
 	return tracker->working;
@@ -320,10 +321,7 @@ bool tracker_start(struct tracker *tracker, struct error *err)
 
 void tracker_finish(struct tracker *tracker, struct profile *profile)
 {
-	int64_t duration_ns = profile->facts.duration_ns;
 	tracker_stop(tracker);
-	profile->facts = tracker->facts;
-	profile->facts.duration_ns = duration_ns;
 	const char *path = got_patcher_left_hooked(&tracker->got);
 	if (path)
 		profile_add_note(
@@ -354,85 +352,65 @@ int64_t tracker_samples(const struct tracker *tracker)
 	return tracker->samples;
 }
 
-static struct short_text size_text(double bytes)
-{
-	return quantity_text((int64_t)fmin(bytes, 0x1p62), UNIT_BYTES);
-}
-
 /* A free that bypasses the hooks cannot be seen, but blocks that outweigh the whole process give it away. */
-static void note_missed_frees(const struct tracker *tracker, const struct allocation_table *live,
-			      double error, struct profile *profile)
+static double exceeded_bytes(const struct tracker *tracker, const struct allocation_table *live, double error)
 {
 	double committed = 0, held = (double)anonymous_bytes(tracker);
 	for (uint32_t id = 0; id < table_count(&live->sites); id++)
 		if (((const struct allocation_site *)table_key(&live->sites, id))->mapping == NO_ID)
 			committed += allocation_table_values(live, id)[HEAP_COMMITTED];
-	if (!tracker->target_gone && committed - 4 * error > held)
-		profile_add_note(profile,
-				 "live blocks exceed the %s that the process holds: it may free some "
-				 "through a pointer saved before the attach",
-				 size_text(held).text);
+	return committed - 4 * error > held ? held : 0;
 }
 
-/* One leak in 20 of this size gets no sample, since e^-3 is 5%. */
-static struct short_text unseen_bytes_text(const struct tracker *tracker)
+static struct estimate estimate_of(const struct tracker *tracker)
 {
-	return size_text(3 * (double)tracker->widest_interval);
+	return (struct estimate){
+		.processes = 1,
+		.samples = tracker->samples,
+		.older_bytes = tracker->older_bytes,
+		.least_interval = tracker->throttle.least_interval,
+		.widest_interval = tracker->widest_interval,
+		.fixed_interval = tracker->throttle.fixed,
+		.lost_bytes = tracker->lost_bytes + (double)tracker->installation.shared->lost_bytes,
+	};
 }
 
-static void add_notes(const struct tracker *tracker, double error, struct profile *profile)
-{
-	enum { FEW_SAMPLES = 25 };
-	profile_note_older_memory(profile, tracker->older_bytes);
-	scoped_free char *widened = tracker->widest_interval > tracker->throttle.least_interval
-					    ? text_format(" (up to %s under load)",
-							  size_text((double)tracker->widest_interval).text)
-					    : text_copy("");
-	profile_add_note(profile,
-			 "estimated from %" PRId64
-			 " samples, one in %s%s; the expected error of the live bytes is %s",
-			 (int64_t)tracker->samples, size_text((double)tracker->throttle.least_interval).text,
-			 widened, size_text(error).text);
-	if (!tracker->live.blocks.count)
-		profile_add_note(
-			profile,
-			"no sampled block is live, which shows only that the live blocks come to under %s, "
-			"with 95%% confidence; capture for longer, or lower --sample-interval",
-			unseen_bytes_text(tracker).text);
-	else if (tracker->live.blocks.count < FEW_SAMPLES)
-		profile_add_note(profile,
-				 "only %zu sampled block%s live, so small blocks may be off by more than "
-				 "that; capture for longer, or lower --sample-interval",
-				 tracker->live.blocks.count,
-				 tracker->live.blocks.count == 1 ? " is" : "s are");
-	double lost = tracker->lost_bytes + (double)tracker->installation.shared->lost_bytes;
-	if (lost > 0)
-		profile_add_note(profile,
-				 "about %s were allocated while pidprof could not keep up, and are not shown",
-				 size_text(lost).text);
-	if (tracker->target_gone)
-		profile_add_note(profile, "the target exited or called exec: live is what it had not freed, "
-					  "and committed is unknown");
-}
-
-void tracker_collect(struct tracker *tracker, struct stack_symbolizer *symbolizer, struct profile *profile)
+struct estimate tracker_collect(struct tracker *tracker, struct stack_symbolizer *symbolizer,
+				struct profile *profile)
 {
 	scoped(allocation_table_deinit) struct allocation_table copy = EMPTY_ALLOCATION_TABLE;
+	scoped(live_blocks_deinit) struct live_blocks blocks;
 	pthread_mutex_lock(&tracker->lock);
 	live_follow_unmappings(&tracker->live);
 	live_sweep(&tracker->live);
-	free(allocation_table_add_all(&copy, &tracker->allocations));
-	double variance = live_count(&tracker->live, tracker->target_gone ? NULL : space_of(tracker),
-				     &tracker->allocations, &copy);
-	/* Samples say nothing of a leak that got none, so the error allows for one more, at the widest
-	 * interval. */
-	double error = hypot(sqrt(variance), (double)tracker->widest_interval);
-	profile->facts = tracker->facts;
-	profile->facts.duration_ns = clock_now() - tracker->began_ns;
-	add_notes(tracker, error, profile);
-	note_missed_frees(tracker, &copy, sqrt(variance), profile);
+	scoped_free uint32_t *sites = allocation_table_add_all(&copy, &tracker->allocations);
+	struct estimate estimate = estimate_of(tracker);
+	estimate.target_gone = tracker->target_gone;
+	estimate.live_samples = tracker->live.blocks.count;
+	const struct space *space = estimate.target_gone ? NULL : space_of(tracker);
+	estimate.variance = live_count_mappings(&tracker->live, space, &tracker->allocations, &copy);
+	live_blocks_init(&blocks, &tracker->live, sites, &tracker->process, space);
 	pthread_mutex_unlock(&tracker->lock);
+	estimate.variance += live_blocks_count(&blocks, &symbolizer->native, &copy);
+	estimate.exceeded_bytes = space ? exceeded_bytes(tracker, &copy, sqrt(estimate.variance)) : 0;
 	allocation_table_symbolize(&copy, symbolizer, profile);
+	return estimate;
+}
+
+struct estimate tracker_collect_totals(struct tracker *tracker, struct stack_symbolizer *symbolizer,
+				       struct profile *profile)
+{
+	allocation_table_symbolize(&tracker->allocations, symbolizer, profile);
+	return estimate_of(tracker);
+}
+
+struct capture_facts tracker_facts(struct tracker *tracker)
+{
+	pthread_mutex_lock(&tracker->lock);
+	struct capture_facts facts = tracker->facts;
+	pthread_mutex_unlock(&tracker->lock);
+	facts.duration_ns = clock_now() - tracker->began_ns;
+	return facts;
 }
 
 void tracker_add_warnings(struct tracker *tracker, struct profile *profile)
@@ -442,15 +420,6 @@ void tracker_add_warnings(struct tracker *tracker, struct profile *profile)
 			      stack_process_runs_python(&tracker->stacks.process) ||
 				      *tracker->stacks.walker.pythons.builds.unsupported.text,
 			      profile);
-	if (tracker->widest_interval > tracker->throttle.least_interval)
-		profile_add_note(
-			profile,
-			"the sample interval widened from %s to as much as %s, so a leak of up to %s may be "
-			"missing; %s",
-			size_text((double)tracker->throttle.least_interval).text,
-			size_text((double)tracker->widest_interval).text, unseen_bytes_text(tracker).text,
-			tracker->throttle.fixed ? "there was no room for more live samples"
-						: "--fixed-interval holds it, but slows the target");
 	if (tracker->holder.restarted_timeout)
 		profile_add_note(profile,
 				 "every thread was waiting, so one was woken to map the hooks, and its "

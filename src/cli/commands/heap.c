@@ -5,7 +5,7 @@
 #include "cli/log.h"
 #include "cli/output/outputs.h"
 #include "heap/growth.h"
-#include "heap/tracker.h"
+#include "heap/tracker_tree.h"
 
 #include <inttypes.h>
 
@@ -66,18 +66,21 @@ static const struct argp heap_argp = {
 	.parser = parse,
 };
 
-/* Where a heap profile comes from: hooks, or failing those, growth beside samples. */
+/* Where a heap profile comes from: hooks in one process or in a tree of them, or failing those, growth beside
+ * samples. */
 struct source {
 	struct capture *capture;
 	struct process process;
 	struct tracker *tracker;
+	struct tracker_tree *tree;
+	int64_t update_due_ns; /* of the tree */
 	struct growth growth;
 };
 
 static void add_columns(const struct source *source, struct profile *profile)
 {
 	profile_init(profile);
-	(source->tracker ? profile_add_heap_columns : profile_add_growth_columns)(profile);
+	(source->tracker || source->tree ? profile_add_heap_columns : profile_add_growth_columns)(profile);
 }
 
 static enum wake wait_hooked(struct source *source, int64_t deadline_ns)
@@ -95,6 +98,22 @@ static enum wake wait_hooked(struct source *source, int64_t deadline_ns)
 	if (wake == WAKE_TIMEOUT)
 		tracker_release_modules(source->tracker, &source->capture->symbolizer);
 	return wake == WAKE_READABLE ? WAKE_END : wake;
+}
+
+static enum wake wait_for_tree(struct source *source, int64_t deadline_ns)
+{
+	enum wake wake = events_wait(source->capture->events, -1, MIN(deadline_ns, source->update_due_ns));
+	log_progress("%" PRId64 " allocations sampled; Ctrl-C ends the capture",
+		     tracker_tree_samples(source->tree));
+	if (wake == WAKE_SUSPEND) {
+		tracker_tree_pause(source->tree);
+		log_progress_done();
+		events_suspend();
+		tracker_tree_resume(source->tree);
+	}
+	if (wake == WAKE_TIMEOUT && clock_now() >= source->update_due_ns)
+		source->update_due_ns = tracker_tree_update(source->tree);
+	return source->update_due_ns == NEVER ? WAKE_END : wake;
 }
 
 static running_stack_vec running_stacks(const struct counts *counts, const struct batch *batch)
@@ -127,13 +146,32 @@ static enum wake wait_growing(struct source *source, int64_t deadline_ns)
 	return wake;
 }
 
+static struct capture_facts facts_of(const struct source *source)
+{
+	return source->tree ? tracker_tree_facts(source->tree) : tracker_facts(source->tracker);
+}
+
 static void collect_hooked(struct source *source, struct profile *profile, bool last)
 {
-	tracker_collect(source->tracker, &source->capture->symbolizer, profile);
+	struct tracker_tree *tree = source->tree;
+	int64_t duration_ns = facts_of(source).duration_ns;
+	struct estimate estimate =
+		tree ? tracker_tree_collect(tree, profile)
+		     : tracker_collect(source->tracker, &source->capture->symbolizer, profile);
+	profile->facts.duration_ns = duration_ns;
+	estimate_add_notes(&estimate, profile);
 	size_t first_warning = profile->notes.count;
-	tracker_add_warnings(source->tracker, profile);
-	if (last)
+	estimate_add_warnings(&estimate, profile);
+	if (tree)
+		tracker_tree_add_warnings(tree, profile);
+	else
+		tracker_add_warnings(source->tracker, profile);
+	if (last && tree)
+		tracker_tree_finish(tree, profile);
+	else if (last)
 		tracker_finish(source->tracker, profile);
+	profile->facts = facts_of(source);
+	profile->facts.duration_ns = duration_ns;
 	capture_log_notes(source->capture, profile, first_warning);
 }
 
@@ -146,11 +184,12 @@ static bool write_now(struct source *source, struct outputs *outputs, bool last)
 			    source->capture->pid);
 		return false;
 	}
-	if (source->tracker)
+	bool hooked = source->tracker || source->tree;
+	if (hooked)
 		collect_hooked(source, &profile, last);
 	else
 		growth_collect(&source->growth, &source->capture->symbolizer, &profile);
-	if (last && !source->tracker)
+	if (last && !hooked)
 		capture_stop(source->capture, &profile);
 	profile.command = profile_add_text(&profile, source->capture->command_line);
 	/* Sets are named after their start, and here they all start at the attach. */
@@ -165,7 +204,9 @@ static bool follow(struct source *source, const struct timing_options *timing, s
 	int64_t end_ns = timing->duration_ns == NEVER ? NEVER : clock_now() + timing->duration_ns;
 	bool written = true;
 	for (int64_t due_ns = intervals_next(&intervals);;) {
-		enum wake wake = (source->tracker ? wait_hooked : wait_growing)(source, MIN(due_ns, end_ns));
+		enum wake wake = (source->tree      ? wait_for_tree
+				  : source->tracker ? wait_hooked
+						    : wait_growing)(source, MIN(due_ns, end_ns));
 		if (wake == WAKE_END || clock_now() >= end_ns || outputs_are_unread(outputs))
 			return write_now(source, outputs, true) && written;
 		if (wake == WAKE_WRITE_NOW || clock_now() >= due_ns) {
@@ -175,8 +216,16 @@ static bool follow(struct source *source, const struct timing_options *timing, s
 	}
 }
 
-static bool prepare_hooks(struct source *source, const struct heap_options *heap, struct error *err)
+static bool prepare_hooks(struct source *source, const struct options *options, struct error *err)
 {
+	const struct heap_options *heap = &options->heap;
+	if (options->target.subprocesses) {
+		source->tree = tracker_tree_create(
+			source->capture->pid,
+			(struct tree_options){ (uint64_t)heap->interval, heap->fixed_interval,
+					       heap->despite_seccomp, options->target.debuginfod });
+		return true;
+	}
 	struct process process;
 	struct error why;
 	if (!process_open(&source->process, source->capture->pid) ||
@@ -202,10 +251,15 @@ static bool start(struct source *source, struct outputs *outputs, struct error *
 	add_columns(source, &shape);
 	if (!outputs_check(outputs, &shape, true, err))
 		return false;
+	struct error why;
+	if (source->tree)
+		return tracker_tree_start(source->tree, &why) ||
+		       fail(err, "cannot hook process %d or any descendant: %s", source->capture->pid,
+			    why.text);
 	if (!source->tracker)
 		return sampler_start(source->capture->sampler, err);
-	struct error why;
-	return tracker_start(source->tracker, &why) ||
+	tracker_start(source->tracker);
+	return tracker_await_hooks(source->tracker, &why) ||
 	       fail(err, "cannot hook process %d: %s", source->capture->pid, why.text);
 }
 
@@ -213,6 +267,8 @@ static void source_deinit(struct source *source)
 {
 	if (source->tracker)
 		tracker_destroy(source->tracker);
+	if (source->tree)
+		tracker_tree_destroy(source->tree);
 	growth_deinit(&source->growth);
 	process_close(&source->process);
 }
@@ -220,9 +276,9 @@ static void source_deinit(struct source *source)
 static int run(struct options *options)
 {
 	struct error err;
-	if (options->target.subprocesses)
-		log_usage_error(
-			"heap follows one process; find the one that grows with pidprof maps -s --threads");
+	if (options->target.subprocesses && options->heap.no_hooks)
+		log_usage_error("heap --no-hooks follows one process; find the one that grows with pidprof "
+				"maps -s --threads");
 	options->sampling.rate_hz = GROWTH_RATE_HZ;
 	/* Memory grows in page faults, which perf events may not be allowed to see. */
 	options->sampling.engine = ENGINE_PTRACE;
@@ -231,7 +287,7 @@ static int run(struct options *options)
 	outputs_follow_timing(&outputs, &options->timing);
 	scoped_capture capture;
 	scoped(source_deinit) struct source source = { .capture = &capture, .process.tasks = -1 };
-	if (!capture_open(&capture, options, NULL, &err) || !prepare_hooks(&source, &options->heap, &err) ||
+	if (!capture_open(&capture, options, NULL, &err) || !prepare_hooks(&source, options, &err) ||
 	    !start(&source, &outputs, &err))
 		return log_failure(&err);
 	outputs_default_to_files(&outputs, capture.name, capture.pid);
@@ -247,6 +303,7 @@ const struct command heap_command = {
 		"\vMemory from before the attach has no stacks; pidprof maps shows it.\n\n"
 		"Examples:\n"
 		"  pidprof heap -d 5m 1234                          what leaks\n"
+		"  pidprof heap -s -d 5m 1234                       in a server's workers\n"
 		"  pidprof heap --by allocated -o churn.svg 1234    what allocates most\n"
 		"  pidprof heap --policy p.json --every 1m 1234     components over time\n"
 		"  pidprof heap -d 1m -o p.heap 1234                for google-pprof",
@@ -260,7 +317,6 @@ const struct command heap_command = {
 		(const struct own_help[]){
 			{ "by", "What ranks, draws and weighs: bytes (the default), count, allocated, "
 				"allocations or committed; without hooks, growth" },
-			{ "subprocesses", NULL },
 			{ 0 } },
 	.run = run,
 };

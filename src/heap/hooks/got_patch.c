@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "heap/hooks/sole_hold.h"
 
 #define SETTLING_NS (500 * MILLISECOND)
 #define PATIENCE_NS (250 * MILLISECOND)
@@ -104,7 +105,7 @@ static bool has_rewrite(const struct got_plan *plan, bool needs_all_held)
 static void carry_out(struct got_patcher *got, enum hold_scope scope)
 {
 	struct attempt attempt = { &got->plan, scope, false };
-	int64_t pause_ns = hold_process(got->holder, scope, write_safely, &attempt);
+	int64_t pause_ns = hold_process_alone(got->holder, scope, write_safely, &attempt);
 	if (pause_ns)
 		capture_facts_add_pause(got->facts, pause_ns);
 	if (attempt.held)

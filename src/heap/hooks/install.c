@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "heap/hooks/sole_hold.h"
 #include "ptrace/remote_call.h"
 
 #include <dirent.h>
@@ -315,7 +316,7 @@ bool stub_install(struct installation *installation, struct holder *holder, cons
 		if (attempt)
 			usleep(1000);
 		holder->may_restart_timeout = clock_now() - began_ns > CAREFUL_NS;
-		installation->pause_ns += hold_process(holder, HOLD_RUNNING, work, &installer);
+		installation->pause_ns += hold_process_alone(holder, HOLD_RUNNING, work, &installer);
 		if (*holder->failure.text)
 			return fail(err, "%s", holder->failure.text);
 	}
