@@ -95,6 +95,10 @@ def rows() -> Iterator[Row]:
         yield Row("a C loop's pair of 32 bytes, at a fixed interval of 64 KiB", ours, plain, "ns", "no profiler")
     yield from loop_rows("a C loop", [program], {"heaptrack": ["heaptrack", "-o", "trace", program]})
     yield redis_row()
+    with looping([sys.executable, TARGETS / "pairs.py", 10]) as (pid, pair_ns):
+        for what, options in ("that is not sampled", ["--sample-interval", "1G"]), ("in a loop", []):
+            ours, plain = with_and_without(pair_ns, pid, *options, rounds=5)
+            yield Row(f"a small Python object {what}", ours, plain, "ns", "no profiler")
     if not (PEERS / "memray").exists():
         print(f"memray is not in {PEERS}, so there is no comparison with it", file=sys.stderr)
         return

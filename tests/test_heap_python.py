@@ -2,7 +2,9 @@
 
 import itertools
 import os
+import re
 import signal
+from pathlib import Path
 
 import pytest
 
@@ -43,7 +45,7 @@ def test_no_byte_is_counted_twice():
     assert {way: weight(stacks, way) for way in ways} == dict.fromkeys(ways, LEAK)
     allocated = Stacks.parse(pidprof("report", "-f", "folded", "--by", "allocated", "p.pb.gz").stdout)
     assert weight(allocated, "small") == LEAK
-    assert "pidprof" not in pidprof("report", "-f", "folded", "--frames", "native", "p.pb.gz").stdout
+    assert "[generated code]" not in pidprof("report", "-f", "folded", "--frames", "native", "p.pb.gz").stdout
 
 
 @pytest.mark.parametrize("python", pythons("3.6", "debian", "3.15"))
@@ -79,15 +81,24 @@ def test_what_cannot_be_followed_is_told(python, allocator, cause):
     assert cause in messages and "whichever function asks for the next one" in messages
 
 
-def test_killed_at_every_step_while_tracemalloc_comes_and_goes():
-    shim = build("kill_at_step.c", "-shared", "-fPIC")
+def test_a_wait_that_a_stop_would_disturb_delays_the_hooks_and_that_is_told():
+    with running(DEBIAN, "-B", TARGET, "linger") as target:
+        _, messages = follow(target, "small")
+    assert "small objects were not followed for" in messages and "whichever function" in messages
+
+
+def test_killed_at_every_write_while_tracemalloc_comes_and_goes():
+    shim, brief = build("kill_at_step.c", "-shared", "-fPIC"), ("heap", "-d", "1ms", "-o", "p.folded")
     with running(DEBIAN, "-B", TARGET, "churn") as target:
+        maps = Path(f"/proc/{target.pid}/maps").read_text()
+        data = "".join(re.search(r"^(\w+-)\w+ rw-p .*/bin/python.*\n\w+-(\w+)", maps, re.M).groups())  # with .bss
         for step in itertools.count(1):
-            done = pidprof("heap", "-d", "1ms", "-o", "p.folded", target.pid, status=None,
-                           env=preloading(shim, KILL_AT=step, KILL_WITH=int(signal.SIGKILL)))
+            done = pidprof(*brief, target.pid, status=None,
+                           env=preloading(shim, KILL_AT=step, KILL_WITHIN=data, KILL_WITH=int(signal.SIGKILL)))
             if done.returncode != -signal.SIGKILL:
                 break
-        assert done.returncode == 0 and step > 40 and "unchanged" not in done.stderr
+            pidprof(*brief, target.pid)  # restores every pointer, so that the next kill comes one write later
+        assert done.returncode == 0 and step > 2 * 9  # of pymalloc's pointers, there and back
         assert verdict(target) == 0
 
 

@@ -104,7 +104,7 @@ void tracker_tree_destroy(struct tracker_tree *tree)
 	free(tree);
 }
 
-static bool begin_hooking(struct tracker_tree *tree, struct member *member, struct error *why)
+static bool examine(struct tracker_tree *tree, struct member *member, struct error *why)
 {
 	struct process process;
 	pid_t pid = member->process.pid;
@@ -122,11 +122,8 @@ static bool begin_hooking(struct tracker_tree *tree, struct member *member, stru
 	/* While the member lives, its PID cannot have gone to a stranger. */
 	if (process_has_exited(&member->process))
 		return fail(why, "it has exited");
-	if (!access_check_untraced(pid, process_live_thread(&member->process), why) ||
-	    !tracker_examine(member->tracker, tree->options.despite_seccomp, why))
-		return false;
-	tracker_start(member->tracker);
-	return true;
+	return access_check_untraced(pid, process_live_thread(&member->process), why) &&
+	       tracker_examine(member->tracker, tree->options.despite_seccomp, why);
 }
 
 /* It may be stopped, or about to call exec, so it is tried again, ever more seldom. */
@@ -146,10 +143,14 @@ static void hook_due_members(struct tracker_tree *tree)
 	vec_each (at, &tree->members) {
 		struct member *member = *at;
 		bool due = !member->tracker && now_ns >= member->due_ns;
-		member->starting = due && begin_hooking(tree, member, &why);
+		member->starting = due && examine(tree, member, &why);
 		if (due && !member->starting)
 			refuse(tree, member, &why);
 	}
+	/* Examining is slow, and would take the CPU from a hold. */
+	vec_each (member, &tree->members)
+		if ((*member)->starting)
+			tracker_start((*member)->tracker);
 	vec_each (at, &tree->members) {
 		struct member *member = *at;
 		if (member->starting && tracker_await_hooks(member->tracker, &why))

@@ -16,9 +16,9 @@ api.PyMem_Realloc.argtypes = [ctypes.c_void_p, ctypes.c_size_t]
 HEADER = sys.getsizeof(b"")
 
 
-def innocent():
+def innocent(size=400):
     """Asks for the arenas that the others fill."""
-    return len([b"x" * (400 - HEADER + 0 * i) for i in range(2 * COUNT)])
+    return len([b"x" * (size - HEADER) for _ in range(2 * COUNT)])
 
 
 def small(size=400):
@@ -58,11 +58,11 @@ def trace():
     tracemalloc.start()
 
 
-def untrace():
+def untrace(size=400):
     """Checks that tracemalloc still sees what comes and goes."""
     import tracemalloc
     before = tracemalloc.get_traced_memory()[0]
-    held = [b"x" * (400 + 0 * i) for i in range(1000)]
+    held = [b"x" * size for _ in range(1000)]
     assert tracemalloc.get_traced_memory()[0] > before + 400000
     del held
     assert tracemalloc.get_traced_memory()[0] < before + 40000
@@ -85,6 +85,14 @@ def isolated():
     source = "def inside(size): return [b'x' * size for _ in range(%d)]\nkept = inside(%d)" % (COUNT, 392 - HEADER)
     kept[next(places)] = interpreter = interpreters.create()
     start_thread(lambda: interpreters.run_string(interpreter, source)).join()
+
+
+def linger():
+    """Returns once a thread is in a wait whose timeout a stop would begin afresh."""
+    import select
+    thread = start_thread(lambda: select.epoll().poll(3600))
+    while open("/proc/self/task/%d/syscall" % thread.native_id).read().split()[4:5] != [hex(3600 * 1000)]:
+        pass
 
 
 def churn():

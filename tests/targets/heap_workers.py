@@ -5,11 +5,15 @@ import sys
 
 from target import ready
 
+PLACES = list(range(20000))
 kept = []
 
 
 def leak(size=367):
-    kept.append([b"x" * size for _ in range(20000)])
+    """Frees nothing on the way, so that what is allocated is what is live."""
+    kept.append(blocks := PLACES[:])
+    for place in PLACES:
+        blocks[place] = b"x" * size
 
 
 def restart():

@@ -1,4 +1,7 @@
-/* Preloaded into pidprof, sends it the signal KILL_WITH ahead of ptrace or pwrite call number KILL_AT. */
+/*
+ * Preloaded into pidprof, sends it the signal KILL_WITH ahead of ptrace or pwrite call number KILL_AT.
+ * With KILL_WITHIN, a range as in the maps file, only the writes to that range count.
+ */
 #include "target.h"
 
 #include <signal.h>
@@ -14,12 +17,15 @@ static void step(void)
 
 long ptrace(long request, long tid, long address, long data)
 {
-	step();
+	if (!getenv("KILL_WITHIN"))
+		step();
 	return syscall(SYS_ptrace, request, tid, address, data);
 }
 
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 {
-	step();
+	char *range = getenv("KILL_WITHIN");
+	if (!range || (offset >= strtol(range, &range, 16) && offset < strtol(range + 1, NULL, 16)))
+		step();
 	return syscall(SYS_pwrite64, fd, bytes, size, offset);
 }

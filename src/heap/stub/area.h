@@ -135,7 +135,7 @@ struct stub_private {
 		uint64_t interval; /* 0 until it is armed */
 		/* How a Python hook and the hooks below it agree on which of them counts some memory. */
 		volatile uint64_t reallocated;  /* the block that realloc was last given */
-		volatile uint64_t arena_thread; /* the thread pointer of one that is getting an arena */
+		volatile uint64_t python_frame; /* of a Python hook that awaits the real function's return */
 	} countdowns[COUNTDOWNS];
 };
 

@@ -179,6 +179,13 @@ FAST bool may_be_sampled(word address)
 /* The slow paths are reached by a jump, so their frame is the one that the target's call made. */
 #define FRAME __builtin_frame_address(0)
 
+/* The frame of the Python hook that this call comes from, or NULL. Another thread's is never so near. */
+FAST const word *python_frame_above(const word *frame)
+{
+	word above = own_countdown()->python_frame;
+	return above - (word)frame < STUB_PAGE_BYTES ? (const word *)above : NULL;
+}
+
 SLOW word release(word address, word b, word c, enum hook hook)
 {
 	replace_key(find_key(address), address, 0);
@@ -221,8 +228,10 @@ SLOW word reallocate(word address, word size, word c, enum hook hook, bool count
 	replace_key(key, address, address | KEY_MOVING);
 	word moved = call_real(hook, address, size, c);
 	replace_key(key, address | KEY_MOVING, moved || !size ? 0 : address);
+	/* The stub has no unwind tables, so a stack starts at its outermost frame. */
+	const word *outer = python_frame_above(FRAME);
 	if (interval && moved)
-		post(hook, moved, size, interval, FRAME);
+		post(hook, moved, size, interval, outer ? outer : FRAME);
 	return moved;
 }
 
@@ -313,8 +322,8 @@ FAST void note_mapping(enum hook hook, word address, word size, const word *fram
 {
 	if (address > (word)-ERRORS || !is_watched())
 		return;
-	bool counts = own_countdown()->arena_thread != stub_thread_pointer(),
-	     certain = counts && area.shared.every_mapping;
+	/* An arena does not count. */
+	bool counts = !python_frame_above(frame), certain = counts && area.shared.every_mapping;
 	word interval = counts && !certain && counts_down(size) ? decide(size) : 0;
 	if (certain || interval)
 		post(hook, address, size, interval, frame);
@@ -403,7 +412,9 @@ SLOW word reallocate_for_python(word context, word address, word size, bool coun
 	if (!interval)
 		return call_real(HOOK_PYTHON_REALLOC, context, address, size);
 	own_countdown()->reallocated = 0;
+	own_countdown()->python_frame = (word)FRAME;
 	word moved = call_real(HOOK_PYTHON_REALLOC, context, address, size);
+	own_countdown()->python_frame = 0;
 	if (moved && (!address || own_countdown()->reallocated != address))
 		post(HOOK_PYTHON_REALLOC, moved, size, interval, FRAME);
 	return moved;
@@ -424,9 +435,9 @@ static word on_python_arena(word context, word size)
 	enum { LEAST_ARENA_BYTES = 256 << 10 };
 	if (size < LEAST_ARENA_BYTES)
 		return call_real(HOOK_PYTHON_ARENA, context, size, 0);
-	own_countdown()->arena_thread = stub_thread_pointer();
+	own_countdown()->python_frame = (word)FRAME;
 	word address = call_real(HOOK_PYTHON_ARENA, context, size, 0);
-	own_countdown()->arena_thread = 0;
+	own_countdown()->python_frame = 0;
 	return address;
 }
 
