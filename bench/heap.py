@@ -1,6 +1,7 @@
 """What the hooks of pidprof heap cost their target."""
 
 import contextlib
+import os
 import signal
 import statistics
 import subprocess
@@ -86,6 +87,20 @@ def redis_row() -> Row:
     return Row("Redis's throughput", with_hooks, without, "k/s", "no profiler")
 
 
+def small_object_rows() -> Iterator[Row]:
+    """The cost is a few percent of the loop, so here too two processes take turns, and on one CPU."""
+    loop: Command = ["taskset", "-c", min(os.sched_getaffinity(0)), sys.executable, TARGETS / "pairs.py", 10]
+    with looping(loop) as one, looping(loop) as two:
+        for what, interval in ("that is not sampled", "1G"), ("in a loop", "512K"):
+            runs = []
+            for (pid, ours), (_, plain) in (one, two), (two, one):
+                with hooked(pid, ours, "--sample-interval", interval):
+                    runs += [(ours(), plain()) for _ in range(15)]
+            without = statistics.median(plain_ns for _, plain_ns in runs)
+            added = statistics.median(ours_ns - plain_ns for ours_ns, plain_ns in runs)
+            yield Row(f"a small Python object {what}", without + added, without, "ns", "no profiler")
+
+
 def rows() -> Iterator[Row]:
     program = build(TARGETS / "pairs.c")
     with looping([program]) as (pid, pair_ns):
@@ -95,10 +110,7 @@ def rows() -> Iterator[Row]:
         yield Row("a C loop's pair of 32 bytes, at a fixed interval of 64 KiB", ours, plain, "ns", "no profiler")
     yield from loop_rows("a C loop", [program], {"heaptrack": ["heaptrack", "-o", "trace", program]})
     yield redis_row()
-    with looping([sys.executable, TARGETS / "pairs.py", 10]) as (pid, pair_ns):
-        for what, options in ("that is not sampled", ["--sample-interval", "1G"]), ("in a loop", []):
-            ours, plain = with_and_without(pair_ns, pid, *options, rounds=5)
-            yield Row(f"a small Python object {what}", ours, plain, "ns", "no profiler")
+    yield from small_object_rows()
     if not (PEERS / "memray").exists():
         print(f"memray is not in {PEERS}, so there is no comparison with it", file=sys.stderr)
         return
