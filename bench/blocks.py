@@ -16,14 +16,15 @@ def rows() -> Iterator[Row]:
             read_line(target)
             heap_mib = peak_mib(target.pid)
             for options, budget in ([], 3), (["--retained"], 10), (["--unreachable"], 10):
-                seconds, pause, peak = map(statistics.median, zip(*(census(target, *options) for _ in range(3))))
+                runs = [census(target, *options) for _ in range(3)]
+                seconds, pause, peak = (statistics.median(column) for column in zip(*runs))
                 what = " ".join(["objects", *options, f"on 1 GB, {name}"])
                 yield Row(f"{what}, time", seconds, budget, "s", "the budget")
                 yield Row(f"{what}, longest pause", 1000 * pause, 50, "ms", "a census's budget")
                 yield Row(f"{what}, peak memory", peak, heap_mib, "MiB", "the target")
-    runs = []
+    times = []
     for blocks in 10 * BLOCKS, BLOCKS:
         with started([program, blocks]) as target:
             read_line(target)
-            runs.append(census(target)[0])
-    yield Row("objects on 10 GB, time", runs[0], runs[1], "s", "1 GB")
+            times.append(census(target)[0])
+    yield Row("objects on 10 GB, time", times[0], times[1], "s", "1 GB")

@@ -36,7 +36,7 @@ def rows() -> Iterator[Row]:
         seconds = statistics.median(run("dump", target.pid) for _ in range(5))
         yield Row("dump of 10,000 tasks", seconds, 0.5, "s", "the budget")
         runs = [(time_lost(target, "--tasks"), time_lost(target), ask(target, signal.SIGUSR2)[0]) for _ in range(5)]
-        with_tasks, *others = map(statistics.median, zip(*runs))
+        with_tasks, *others = (statistics.median(column) for column in zip(*runs))
         for against, other in zip(("a capture without --tasks", "no capture"), others):
             yield Row("time lost with 10,000 tasks, 100 Hz", with_tasks, other, "%", against)
     with started([DEBIAN, TARGETS / "clients.py", 0, 200]) as target:
