@@ -101,11 +101,14 @@ libpidprof_a_SOURCES = \
 	src/cli/commands/record.c \
 	src/cli/commands/report.c \
 	src/cli/events.c src/cli/events.h \
+	src/cli/flight/recorder.c src/cli/flight/recorder.h \
+	src/cli/flight/triggers.c src/cli/flight/triggers.h \
 	src/cli/intervals.h \
 	src/cli/log.c src/cli/log.h \
 	src/cli/options/abbreviations.c src/cli/options/abbreviations.h \
 	src/cli/options/capture_options.c \
 	src/cli/options/core_options.c \
+	src/cli/options/flight_options.c \
 	src/cli/options/help.c src/cli/options/help.h \
 	src/cli/options/options.c src/cli/options/options.h \
 	src/cli/options/view_options.c \
@@ -138,10 +141,12 @@ libpidprof_a_SOURCES = \
 	src/formats/snapshot_json.c \
 	src/formats/speedscope.c \
 	src/formats/stack_text.c src/formats/stack_text.h \
+	src/formats/stall_text.c src/formats/stall_text.h \
 	src/formats/stats.c \
 	src/formats/summary.c src/formats/summary.h \
 	src/formats/task_text.c src/formats/task_text.h \
 	src/formats/thread_stacks.c \
+	src/formats/trace.c \
 	src/formats/tree.c \
 	src/formats/wait_text.c src/formats/wait_text.h \
 	src/heap/allocation_stack.c src/heap/allocation_stack.h \
@@ -202,6 +207,9 @@ libpidprof_a_SOURCES = \
 	src/profile/policy_apply.c \
 	src/profile/policy_read.c \
 	src/profile/profile.c src/profile/profile.h \
+	src/profile/slice.c src/profile/slice.h \
+	src/profile/stalls.c src/profile/stalls.h \
+	src/profile/time_axis.c src/profile/time_axis.h \
 	src/profile/totals.c src/profile/totals.h \
 	src/profile/view.c src/profile/view.h \
 	src/profile/wait_leaf.c src/profile/wait_leaf.h \
@@ -261,6 +269,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/counting/accumulator.c src/sampler/counting/accumulator.h \
 	src/sampler/counting/counter.c src/sampler/counting/counter.h \
 	src/sampler/counting/counts.c src/sampler/counting/counts.h \
+	src/sampler/counting/track.c src/sampler/counting/track.h \
 	src/sampler/engine/choice.c src/sampler/engine/choice.h \
 	src/sampler/engine/engine.c src/sampler/engine/engine.h \
 	src/sampler/engine/inside_wait.c src/sampler/engine/inside_wait.h \

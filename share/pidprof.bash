@@ -16,8 +16,9 @@ _pidprof() {
 	fi
 	case $previous in
 	-o | --output | --output-dir | --base | --policy | --core | --root) return ;;
-	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv heap' ;;
+	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope trace csv heap' ;;
 	--frames) words='mixed python native' ;;
+	--trigger) words='stall= cpu= rss=' && compopt -o nospace 2>/dev/null ;;
 	--engine) words='auto ptrace perf' ;;
 	--sort) words='cumulative self' ;;
 	--by)

@@ -262,9 +262,16 @@ void capture_collect(struct capture *capture, struct profile *profile)
 	collect(capture, sampler_take(capture->sampler), profile);
 }
 
+void capture_collect_early(struct capture *capture, struct profile *profile)
+{
+	collect(capture, sampler_take_early(capture->sampler), profile);
+}
+
 void capture_collect_garbage(struct capture *capture, struct profile *profile)
 {
-	if (sampler_has_garbage(capture->sampler) ||
+	/* Only a profile's axis can be made coarser. */
+	enum { TRACKED_LIMIT = 1 << 18 };
+	if (sampler_has_garbage(capture->sampler) || capture->counter.tracked > TRACKED_LIMIT ||
 	    (capture->tasks && task_sampler_has_garbage(capture->tasks)))
-		collect(capture, sampler_take_early(capture->sampler), profile);
+		capture_collect_early(capture, profile);
 }

@@ -48,7 +48,10 @@ void capture_stop(struct capture *capture, struct profile *profile);
 /* Adds the samples since the last call. */
 void capture_collect(struct capture *capture, struct profile *profile);
 
-/* The same, but only if that lets files or memory be freed. Call it every GARBAGE_CHECK_NS. */
+/* The same within an interval: CPU time that no sample has seen waits for a later call. */
+void capture_collect_early(struct capture *capture, struct profile *profile);
+
+/* That, but only if it lets files or memory be freed. Call it every GARBAGE_CHECK_NS. */
 void capture_collect_garbage(struct capture *capture, struct profile *profile);
 
 /* Adds and logs the notes on what a batch is missing, after any that the profile has had since `first`. */

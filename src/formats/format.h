@@ -28,6 +28,7 @@ struct format {
 	bool binary;
 	bool unsigned_only; /* cannot hold a difference */
 	bool heap_only;
+	bool needs_time_axis;
 	const char *program; /* that must be installed to write it */
 };
 
@@ -39,7 +40,7 @@ size_t format_ending_length(const struct format *format, const char *path);
 
 format_writer write_stats, write_folded, write_dot, write_svg, write_png, write_pdf, write_pprof,
 	write_pstats, write_callgrind, write_speedscope, write_csv, write_html, write_top_down,
-	write_bottom_up, write_legacy_heap;
+	write_bottom_up, write_legacy_heap, write_trace;
 
 /* The header and the top of the table: what a terminal has room for. */
 void write_stats_summary(const struct report *report, FILE *out);

@@ -4,6 +4,7 @@
 #include "formats/pprof.h"
 #include "profile.pb-c.h"
 #include "profile/merge.h"
+#include "profile/time_axis.h"
 
 #include <inttypes.h>
 
@@ -18,7 +19,7 @@ struct decoder {
 	const Pprof__Profile *message;
 	struct error *err;
 	bool failed;
-	id_vec texts, frames;
+	id_vec texts, frames, samples;
 	struct table mappings, functions, locations; /* the file's ids -> the profile's */
 	VEC(struct frame_run) runs;                  /* by the order of locations */
 	size_t frames_left;
@@ -28,6 +29,7 @@ static void decoder_deinit(struct decoder *decoder)
 {
 	vec_deinit(&decoder->texts);
 	vec_deinit(&decoder->frames);
+	vec_deinit(&decoder->samples);
 	vec_deinit(&decoder->runs);
 	table_deinit(&decoder->mappings);
 	table_deinit(&decoder->functions);
@@ -174,7 +176,31 @@ static void decode_samples(struct decoder *decoder)
 			return;
 		struct sample sample = { profile_add_stack(profile, stack.items, stack.count),
 					 profile_add_labels(profile, labels.items, labels.count) };
-		profile_add_sample(profile, sample, in->value);
+		vec_push(&decoder->samples, profile_add_sample(profile, sample, in->value));
+	}
+}
+
+static void decode_axis(struct decoder *decoder, const Pprof__TimeAxis *in)
+{
+	const int64_t latest_us = VALUE_SUM_LIMIT / NS_IN_US;
+	size_t count = in->n_gap_us;
+	if (in->n_wall_us != count || in->n_cpu_us != count || in->n_sample != count ||
+	    in->n_flags != count || count > TIME_SPAN_LIMIT || in->resolution_us < 0 ||
+	    in->resolution_us > 2 * (int64_t)SPAN_LIMIT_US)
+		reject(decoder, "the time axis of", count, "spans has lists of other lengths");
+	decoder->profile->axis.resolution_us = in->resolution_us;
+	int64_t end_us = 0;
+	for (size_t i = 0; i < count && !decoder->failed; i++) {
+		if (in->gap_us[i] < -end_us || in->gap_us[i] > latest_us - end_us ||
+		    in->sample[i] >= decoder->samples.count || in->wall_us[i] > SPAN_LIMIT_US ||
+		    in->cpu_us[i] > SPAN_LIMIT_US) {
+			reject(decoder, "span", i + 1, "has an impossible time or sample");
+			return;
+		}
+		struct time_span span = { end_us + in->gap_us[i], in->wall_us[i], in->cpu_us[i],
+					  decoder->samples.items[in->sample[i]], in->flags[i] & SPAN_FLAGS };
+		time_axis_add(decoder->profile, span);
+		end_us = span_end_us(&span);
 	}
 }
 
@@ -246,6 +272,8 @@ static bool decode(struct decoder *decoder)
 	for (size_t i = 0; i < message->n_location && !decoder->failed; i++)
 		decode_location(decoder, message->location[i]);
 	decode_samples(decoder);
+	if (message->time_axis && !decoder->failed)
+		decode_axis(decoder, message->time_axis);
 	return !decoder->failed;
 }
 

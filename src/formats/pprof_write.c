@@ -3,6 +3,7 @@
 #include "formats/format.h"
 #include "formats/pprof.h"
 #include "profile.pb-c.h"
+#include "profile/time_axis.h"
 
 #define ZLIB_CONST
 #include <zlib.h>
@@ -175,6 +176,34 @@ static void encode_facts(struct encoder *encoder)
 		add_comment(encoder, "note", profile_text(profile, *note));
 }
 
+/* `indexes` has each sample's place in the file, or NO_ID. */
+static void encode_axis(struct encoder *encoder, const uint32_t *indexes)
+{
+	const struct time_axis *axis = &encoder->profile->axis;
+	if (!axis->spans.count)
+		return;
+	Pprof__TimeAxis *out = *(Pprof__TimeAxis **)messages(encoder, &pprof__time_axis__descriptor, 1);
+	uint32_t **lists[] = { &out->wall_us, &out->cpu_us, &out->sample, &out->flags };
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		*lists[i] = arena_allocate(&encoder->arena, axis->spans.count, sizeof **lists[i]);
+	out->gap_us = arena_allocate(&encoder->arena, axis->spans.count, sizeof *out->gap_us);
+	out->resolution_us = axis->resolution_us;
+	int64_t end_us = 0;
+	size_t count = 0;
+	vec_each (span, &axis->spans) {
+		if (indexes[span->sample] == NO_ID)
+			continue;
+		out->gap_us[count] = span->start_us - end_us;
+		out->wall_us[count] = span->wall_us;
+		out->cpu_us[count] = span->cpu_us;
+		out->sample[count] = indexes[span->sample];
+		out->flags[count++] = span->flags;
+		end_us = span_end_us(span);
+	}
+	out->n_gap_us = out->n_wall_us = out->n_cpu_us = out->n_sample = out->n_flags = count;
+	encoder->message.time_axis = out;
+}
+
 void pprof_encode(const struct profile *profile, const bool *kept, byte_vec *bytes)
 {
 	scoped(encoder_deinit) struct encoder encoder = { .profile = profile,
@@ -188,9 +217,13 @@ void pprof_encode(const struct profile *profile, const bool *kept, byte_vec *byt
 		id_in(&encoder.mappings, profile->program);
 	encode_facts(&encoder);
 	message->sample = messages(&encoder, &pprof__sample__descriptor, profile_sample_count(profile));
-	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
-		if (!kept || kept[id])
+	uint32_t *indexes = arena_allocate(&encoder.arena, profile_sample_count(profile), sizeof *indexes);
+	for (uint32_t id = 0; id < profile_sample_count(profile); id++) {
+		indexes[id] = !kept || kept[id] ? (uint32_t)message->n_sample : NO_ID;
+		if (indexes[id] != NO_ID)
 			encode_sample(&encoder, id, message->sample[message->n_sample++]);
+	}
+	encode_axis(&encoder, indexes);
 	encode_locations(&encoder);
 	encode_functions_and_mappings(&encoder);
 	message->n_string_table = table_count(&encoder.texts);

@@ -2,12 +2,20 @@
 #include "base/text.h"
 #include "formats/format.h"
 #include "formats/listing.h"
+#include "formats/stall_text.h"
 #include "formats/summary.h"
 #include "profile/columns.h"
 
 #include <inttypes.h>
 
-enum { SUMMARY_ROWS = 20, SUMMARY_NAME_LIMIT = 100, NAME_WIDTH_LIMIT = 40, SHOWN_LIMIT = 2 };
+enum {
+	SUMMARY_ROWS = 20,
+	STALL_ROWS = 10,
+	SUMMARY_STALL_ROWS = 3,
+	SUMMARY_NAME_LIMIT = 100,
+	NAME_WIDTH_LIMIT = 40,
+	SHOWN_LIMIT = 2
+};
 
 struct sheet {
 	const struct view *view;
@@ -311,8 +319,22 @@ bool write_stats(const struct report *report, FILE *out, struct error *err)
 	write_functions(&sheet, report->options->order, true);
 	write_threads(&sheet);
 	write_states(&sheet);
+	write_stalls(report->view, STALL_ROWS, out);
 	write_calls(&sheet);
 	return true;
+}
+
+/* In a deep program the top of the cumulative table is all main loop. */
+static void write_top_by_self(struct sheet *sheet)
+{
+	totals_rank(&sheet->totals, ORDER_SELF, &sheet->ranked);
+	size_t rows = 0;
+	while (rows < MIN(sheet->rows, SUMMARY_ROWS / 2) &&
+	       totals_self(&sheet->totals, sheet->ranked.items[rows])[sheet->view->by])
+		rows++;
+	sheet->rows = rows;
+	if (rows && sheet->ranked.count > SUMMARY_ROWS)
+		write_functions(sheet, ORDER_SELF, false);
 }
 
 void write_stats_summary(const struct report *report, FILE *out)
@@ -330,15 +352,7 @@ void write_stats_summary(const struct report *report, FILE *out)
 	write_heaps(&sheet, groups);
 	write_types(&sheet, groups);
 	write_functions(&sheet, report->options->order, false);
-	if (report->options->order == ORDER_SELF || report->options->limit)
-		return;
-	/* In a deep program the top of the cumulative table is all main loop. */
-	totals_rank(&sheet.totals, ORDER_SELF, &sheet.ranked);
-	size_t rows = 0;
-	while (rows < MIN(sheet.rows, SUMMARY_ROWS / 2) &&
-	       totals_self(&sheet.totals, sheet.ranked.items[rows])[sheet.view->by])
-		rows++;
-	sheet.rows = rows;
-	if (rows && sheet.ranked.count > SUMMARY_ROWS)
-		write_functions(&sheet, ORDER_SELF, false);
+	if (report->options->order != ORDER_SELF && !report->options->limit)
+		write_top_by_self(&sheet);
+	write_stalls(report->view, SUMMARY_STALL_ROWS, out);
 }

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "profile/columns.h"
 #include "profile/moves.h"
+#include "profile/time_axis.h"
 
 #include <stdio.h>
 
@@ -131,6 +132,22 @@ static void follow_renaming(struct merger *merger)
 
 enum relation { SAME_CAPTURE, OTHER_CAPTURE, BASE };
 
+/* An axis that covered only some of the samples would misplace the others. */
+static bool keeps_axis(const struct profile *to, const struct profile *from, enum relation relation)
+{
+	return relation == SAME_CAPTURE ||
+	       (relation == OTHER_CAPTURE && (to->axis.spans.count || !profile_sample_count(to)) &&
+		(from->axis.spans.count || !profile_sample_count(from)));
+}
+
+static void add_axis(struct profile *to, const struct profile *from, const uint32_t *samples)
+{
+	to->axis.resolution_us = MAX(to->axis.resolution_us, from->axis.resolution_us);
+	vec_each (span, &from->axis.spans)
+		time_axis_add(to, (struct time_span){ span->start_us, span->wall_us, span->cpu_us,
+						      samples[span->sample], span->flags });
+}
+
 static bool add_samples(struct profile *to, const struct profile *from, enum relation relation,
 			struct error *err)
 {
@@ -152,6 +169,8 @@ static bool add_samples(struct profile *to, const struct profile *from, enum rel
 		follow_renaming(&merger);
 	if (to->program == NO_MAPPING)
 		to->program = copy_mapping(&merger, from->program);
+	bool has_axis = keeps_axis(to, from, relation);
+	scoped_free uint32_t *samples = allocate(profile_sample_count(from), sizeof *samples);
 	scoped_vec id_vec stack = { 0 };
 	for (uint32_t id = 0; id < profile_sample_count(from); id++) {
 		const struct sample *sample = profile_sample(from, id);
@@ -162,11 +181,16 @@ static bool add_samples(struct profile *to, const struct profile *from, enum rel
 		int64_t values[COLUMN_LIMIT] = { 0 };
 		for (int column = 0; column < from->column_count; column++)
 			values[columns[column]] = profile_values(from, id)[column] * (subtract ? -1 : 1);
-		profile_add_sample(to,
-				   (struct sample){ profile_add_stack(to, stack.items, stack.count),
-						    copy_labels(&merger, sample->labels) },
-				   values);
+		samples[id] =
+			profile_add_sample(to,
+					   (struct sample){ profile_add_stack(to, stack.items, stack.count),
+							    copy_labels(&merger, sample->labels) },
+					   values);
 	}
+	if (has_axis)
+		add_axis(to, from, samples);
+	else
+		vec_deinit(&to->axis.spans);
 	return true;
 }
 

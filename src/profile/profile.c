@@ -18,6 +18,7 @@ void profile_deinit(struct profile *profile)
 	for (size_t i = 0; i < COUNT_OF(tables); i++)
 		table_deinit(tables[i]);
 	vec_deinit(&profile->notes);
+	vec_deinit(&profile->axis.spans);
 }
 
 int profile_add_column(struct profile *profile, const char *type, const char *unit)
@@ -132,9 +133,11 @@ struct label profile_number_label(struct profile *profile, const char *key, int6
 	return (struct label){ .key = profile_add_text(profile, key), .number = number };
 }
 
-void profile_add_sample(struct profile *profile, struct sample sample, const int64_t *values)
+uint32_t profile_add_sample(struct profile *profile, struct sample sample, const int64_t *values)
 {
-	values_add(table_put(&profile->samples, &sample, sizeof sample, NULL), values, profile->column_count);
+	uint32_t id = table_intern(&profile->samples, &sample, sizeof sample);
+	values_add(table_value(&profile->samples, id), values, profile->column_count);
+	return id;
 }
 
 static struct label find_label(const struct profile *profile, uint32_t set, const char *key)

@@ -97,6 +97,27 @@ struct capture_facts {
 	int64_t accounted_ns, user_ns, system_ns, minor_faults, major_faults;
 };
 
+enum span_flags {
+	SPAN_IS_WAIT = 1,
+	SPAN_HIDES_WAIT = 2, /* the thread also waited, too briefly for a tick to see where */
+	SPAN_IS_BLENDED = 4, /* it stands for several, among which was another wait */
+	SPAN_FLAGS = 7,
+};
+
+/* When a thread was as one sample has it. A CPU sample that fell between ticks has no wall time. */
+struct time_span {
+	int64_t start_us; /* since 1970 */
+	uint32_t wall_us, cpu_us;
+	uint32_t sample, flags;
+};
+
+/* The samples hold the exact totals. This only tells when those came about; see time_axis.h. */
+struct time_axis {
+	VEC(struct time_span) spans;
+	int64_t resolution_us; /* 0 while every span is as it was sampled */
+	size_t limit;          /* of spans; 0 for TIME_SPAN_LIMIT */
+};
+
 struct profile {
 	struct table texts, mappings, functions, frames;
 	struct table stacks; /* arrays of frame ids, outermost first */
@@ -109,6 +130,7 @@ struct profile {
 	uint32_t program; /* the main executable's mapping */
 	id_vec notes;     /* what a reader must know to judge the figures */
 	struct capture_facts facts;
+	struct time_axis axis;
 };
 
 struct id_list {
@@ -148,8 +170,8 @@ uint32_t profile_add_labels(struct profile *profile, struct label *labels, size_
 struct label profile_text_label(struct profile *profile, const char *key, const char *text);
 struct label profile_number_label(struct profile *profile, const char *key, int64_t number);
 
-/* Adds to the values of the sample with this stack and these labels. */
-void profile_add_sample(struct profile *profile, struct sample sample, const int64_t *values);
+/* Adds to the values of the sample with this stack and these labels, and returns its id. */
+uint32_t profile_add_sample(struct profile *profile, struct sample sample, const int64_t *values);
 
 /* "" and 0 where the set has no such label. */
 const char *profile_label_text(const struct profile *profile, uint32_t labels, const char *key);

@@ -115,6 +115,7 @@ static void add_sample(struct builder *builder, uint32_t id)
 	struct view *view = builder->view;
 	const struct sample *sample = profile_sample(view->profile, id);
 	const int64_t *values = profile_values(view->profile, id);
+	view->row_of_sample[id] = NO_ID;
 	view->unfiltered_total += values[view->by];
 	if (view->kept && !view->kept[id])
 		return;
@@ -135,7 +136,8 @@ static void add_sample(struct builder *builder, uint32_t id)
 	if (labelling->leaf != NO_ID)
 		vec_push(key, labelling->leaf);
 	int columns = view->profile->column_count;
-	int64_t *row = table_put(&view->rows, key->items, key->count * sizeof *key->items, NULL);
+	view->row_of_sample[id] = table_intern(&view->rows, key->items, key->count * sizeof *key->items);
+	int64_t *row = table_value(&view->rows, view->row_of_sample[id]);
 	values_add(row, values, columns);
 	for (int column = 0; labelling->base && column < columns; column++) {
 		row[columns + column] -= values[column];
@@ -183,6 +185,7 @@ bool view_init(struct view *view, const struct profile *profile, const struct vi
 		return false;
 	node_index_init(&builder.index, profile, &view->names, &view->nodes, options->lines);
 	frame_roles_init(&builder.roles, profile);
+	view->row_of_sample = allocate(profile_sample_count(profile), sizeof *view->row_of_sample);
 	builder.labellings = allocate(table_count(&profile->label_sets), sizeof *builder.labellings);
 	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
 		add_sample(&builder, id);
@@ -206,6 +209,7 @@ void view_deinit(struct view *view)
 	vec_deinit(&view->states);
 	table_deinit(&view->rows);
 	free(view->kept);
+	free(view->row_of_sample);
 }
 
 char *view_thread_title(const struct view_thread *thread)

@@ -33,6 +33,7 @@ struct view {
 	bool difference; /* then each row's values are followed by the base's */
 	const struct view_options *options;
 	bool *kept;               /* by sample; NULL for all */
+	uint32_t *row_of_sample;  /* NO_ID for one that is not kept */
 	int64_t unfiltered_total; /* in the view's column */
 	struct function_names names;
 	node_vec nodes;

@@ -31,7 +31,7 @@ struct sampler {
 	struct tick_context context;
 	struct perf_source perf;
 	struct schedule schedule;
-	int64_t deadline_ns, batch_start_ns, garbage_due_ns;
+	int64_t deadline_ns, batch_start_ns, garbage_due_ns, clock_offset_ns;
 	_Atomic bool has_garbage;
 	bool taking_early;
 	int done_fd;
@@ -90,8 +90,14 @@ static void begin_batch(struct sampler *sampler, int64_t now_ns)
 	struct capture_facts *facts = &sampler->context.batch.facts;
 	sampler->batch_start_ns = now_ns;
 	facts->rate_hz = sampler->options.rate_hz;
-	if (!facts->start_ns)
-		facts->start_ns = clock_read(CLOCK_REALTIME);
+	if (facts->start_ns)
+		return;
+	/* It stays the same unless the clock is set, so that batches meet on the time axis. */
+	int64_t offset_ns = clock_read(CLOCK_REALTIME) - clock_now();
+	if (llabs(offset_ns - sampler->clock_offset_ns) > SECOND)
+		sampler->clock_offset_ns = offset_ns;
+	sampler->context.batch.clock_offset_ns = sampler->clock_offset_ns;
+	facts->start_ns = now_ns + sampler->clock_offset_ns;
 }
 
 static void count_ticks(struct sampler *sampler, int64_t ticks)

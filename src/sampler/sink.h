@@ -57,6 +57,7 @@ struct moment {
 struct timed_sample {
 	struct observation observation;
 	struct moment from, to;
+	bool hides_wait; /* it also waited, too briefly for a tick to see */
 };
 
 /* A thread's stack at an instant when it had a CPU. */
@@ -66,6 +67,7 @@ struct cpu_sample {
 	bool in_kernel;    /* the stack ends in kernel frames */
 	bool timed;        /* the same stack also goes into a timed sample */
 	int64_t weight_ns; /* the CPU time that such a sample stands for, on average */
+	int64_t ns;        /* when it was taken, to within a tick */
 };
 
 enum thread_fate { THREAD_LIVES, THREAD_ENDED, THREAD_ENDED_WITH_PROCESS };

@@ -3,6 +3,7 @@
 #include "base/program.h"
 #include "cli/capture.h"
 #include "cli/commands.h"
+#include "cli/flight/recorder.h"
 #include "cli/intervals.h"
 #include "cli/log.h"
 #include "cli/output/outputs.h"
@@ -36,8 +37,11 @@ static bool record(struct capture *capture, const struct options *options, struc
 	struct error err;
 	outputs_default_to_files(outputs, capture->name, capture->pid);
 	outputs->quiet = options->timing.every_ns;
+	capture->counter.keeps_time = true;
 	if (!sampler_start(capture->sampler, &err))
 		return log_error(&err);
+	if (options->flight.last_ns)
+		return record_flight(capture, options, outputs);
 	/* A program that pidprof started has the terminal to itself. */
 	bool with_progress = !capture->child && isatty(STDERR_FILENO), written = true;
 	struct intervals intervals = intervals_start(&options->timing);
@@ -70,6 +74,7 @@ static int run(struct options *options)
 	scoped_outputs outputs;
 	outputs_init(&outputs, &options->output);
 	outputs_follow_timing(&outputs, &options->timing);
+	outputs.will_have_time_axis = true;
 	if (!outputs_check(&outputs, &profile, true, &err))
 		return log_failure(&err);
 	scoped_capture capture;
@@ -96,6 +101,7 @@ const struct command record_command = {
 		"  pidprof -d 10 1234                 ten seconds of process 1234\n"
 		"  pidprof --by wall -o hang.svg 1234 draw what it waits for, until Ctrl-C\n"
 		"  pidprof -s --threads -d 1m 1234    a pre-fork server and its workers\n"
+		"  pidprof --trigger stall=200ms 1234 wait for a stall, and write its seconds\n"
 		"  pidprof -s -- make -j2             start a program and profile it\n\n"
 		"Commands (pidprof COMMAND --help):\n"
 		"  record   sample stacks; the default\n"
@@ -109,6 +115,7 @@ const struct command record_command = {
 					       { .argp = &timing_argp },
 					       { .argp = &sampling_argp },
 					       { .argp = &kernel_argp },
+					       { .argp = &flight_argp },
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },
 					       { 0 } },

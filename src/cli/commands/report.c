@@ -6,20 +6,50 @@
 #include "profile/columns.h"
 #include "profile/merge.h"
 
-/* argp-standalone needs a list in every parser. */
-static const struct argp_option no_options[] = { { .name = "none", .flags = OPTION_DOC | OPTION_HIDDEN },
-						 { 0 } };
+enum { KEY_FROM = LONG_ONLY, KEY_TO };
+
+static const struct argp_option range_options[] = {
+	{ .name = "from",
+	  .key = KEY_FROM,
+	  .arg = "TIME",
+	  .doc = "Keep the part after TIME, counted from the capture's start",
+	  .group = GROUP_VIEW },
+	{ .name = "to", .key = KEY_TO, .arg = "TIME", .doc = "Keep the part before TIME" },
+	{ 0 },
+};
+
+static int64_t time_of(const char *text)
+{
+	int64_t ns = 0;
+	struct error err;
+	/* A duration cannot be zero. */
+	bool is_zero = *text == '0' && !strpbrk(text, "123456789") && text[strspn(text, "0. msh")] == 0;
+	if (!is_zero && !duration_parse(text, &ns, &err))
+		log_usage_error("%s", err.text);
+	return ns;
+}
 
 static error_t parse(int key, char *argument, struct argp_state *state)
 {
 	struct options *options = state->input;
-	if (key == ARGP_KEY_ARG)
+	if (key == KEY_FROM)
+		options->range.from_ns = time_of(argument);
+	else if (key == KEY_TO)
+		options->range.to_ns = time_of(argument);
+	else if (key == ARGP_KEY_ARG)
 		vec_push(&options->inputs, argument);
 	else if (key == ARGP_KEY_END && !options->inputs.count)
 		log_usage_error("no profile was given; name a .pb.gz file that pidprof saved");
+	else if (key == ARGP_KEY_END && options->range.from_ns >= options->range.to_ns)
+		log_usage_error("that part of the capture is empty; give a --to that is later than --from");
 	else
 		return ARGP_ERR_UNKNOWN;
 	return 0;
+}
+
+static bool keeps_all_time(const struct options *options)
+{
+	return !options->range.from_ns && options->range.to_ns == NEVER;
 }
 
 static bool read_inputs(const struct options *options, struct profile *merged, struct error *err)
@@ -46,7 +76,8 @@ static bool read_inputs(const struct options *options, struct profile *merged, s
 /* Merging into an input loses nothing, but a filter, a difference or another format would. */
 static void refuse_to_overwrite(const struct options *options, const struct outputs *outputs)
 {
-	bool whole = !options->output.base && filter_is_empty(&options->output.view.filter);
+	bool whole = !options->output.base && keeps_all_time(options) &&
+		     filter_is_empty(&options->output.view.filter);
 	vec_each (input, &options->inputs) {
 		const struct output *output = outputs_find_file(outputs, *input);
 		if (output && !(whole && output->format->write == write_pprof))
@@ -65,7 +96,9 @@ static int run(struct options *options)
 	refuse_to_overwrite(options, &outputs);
 	scoped_profile profile;
 	profile_init(&profile);
-	if (!read_inputs(options, &profile, &err) || !outputs_check(&outputs, &profile, false, &err))
+	if (!read_inputs(options, &profile, &err) ||
+	    (!keeps_all_time(options) && !profile_slice(&profile, options->range, &err)) ||
+	    !outputs_check(&outputs, &profile, false, &err))
 		return log_failure(&err);
 	return outputs_write(&outputs, &profile) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
@@ -78,10 +111,11 @@ const struct command report_command = {
 		"Examples:\n"
 		"  pidprof report -o flame.html p.pb.gz          a flame graph\n"
 		"  pidprof report --focus parse p.pb.gz          one function and its calls\n"
+		"  pidprof report --from 12.4 --to 12.8 p.pb.gz  a part of the time\n"
 		"  pidprof report -f bottom-up p.pb.gz           who calls the hot functions\n"
 		"  pidprof report -o all.pb.gz hosts/*.pb.gz     merge\n"
 		"  pidprof report --base old.pb.gz new.pb.gz     what changed",
-	.groups = (const struct argp_child[]){ { .argp = &(const struct argp){ .options = no_options,
+	.groups = (const struct argp_child[]){ { .argp = &(const struct argp){ .options = range_options,
 									       .parser = parse } },
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },

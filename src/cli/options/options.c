@@ -7,6 +7,7 @@ void options_init(struct options *options)
 	*options = (struct options){
 		.timing.duration_ns = NEVER,
 		.sampling = { .rate_hz = 100, .engine = ENGINE_AUTO },
+		.range.to_ns = NEVER,
 		.heap.interval = 512 << 10,
 		.output.report.graph = GRAPH_DEFAULTS,
 	};

@@ -4,6 +4,7 @@
 #include "base/vec.h"
 #include "census/job.h"
 #include "formats/format.h"
+#include "profile/slice.h"
 #include "sampler/engine/choice.h"
 
 #include <argp.h>
@@ -45,6 +46,13 @@ struct heap_options {
 	bool fixed_interval, despite_seccomp, no_hooks;
 };
 
+/* Each is 0 unless it is given. */
+struct flight_options {
+	int64_t last_ns;
+	int64_t stall_ns, resident_bytes;
+	double cpu_percent;
+};
+
 struct dump_options {
 	bool locals;
 };
@@ -58,6 +66,8 @@ struct options {
 	struct maps_options maps;
 	struct heap_options heap;
 	struct dump_options dump;
+	struct flight_options flight;
+	struct time_range range;  /* for report */
 	VEC(const char *) inputs; /* for report */
 };
 
@@ -66,7 +76,7 @@ void options_deinit(struct options *options);
 
 /* Each takes the whole struct options as its input. */
 extern const struct argp target_argp, timing_argp, sampling_argp, kernel_argp, output_argp, view_argp,
-	core_argp, root_argp, frames_argp;
+	core_argp, root_argp, flight_argp, frames_argp;
 
 enum { GROUP_TARGET = 1, GROUP_CAPTURE, GROUP_COMMAND, GROUP_OUTPUT, GROUP_VIEW, GROUP_GRAPH };
 

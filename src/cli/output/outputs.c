@@ -147,6 +147,12 @@ bool outputs_check(struct outputs *outputs, const struct profile *shape, bool ha
 			log_usage_error(
 				"the heap format holds only allocations, and this profile has none; write "
 				"a .pb.gz file");
+	vec_each (output, &outputs->named)
+		if (output->format->needs_time_axis && !outputs->will_have_time_axis &&
+		    !shape->axis.spans.count)
+			log_usage_error(
+				"the trace format needs to know when each sample was taken, which only a "
+				"profile from pidprof record tells; write a .speedscope.json or .html file");
 	const char *const inputs[] = { options->base, options->policy };
 	for (size_t i = 0; i < COUNT_OF(inputs); i++)
 		if (outputs_find_file(outputs, inputs[i]))

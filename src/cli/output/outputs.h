@@ -15,8 +15,9 @@ struct outputs {
 	size_t keep;        /* 0 for all */
 	file_sets written, incomplete; /* apart, since a set that failed is no reason to delete a good one */
 	fallback_files fallbacks;
-	bool from_files;   /* the profile is saved already, so a failed output loses nothing */
-	bool has_trend;    /* the command prints statistics of its own, unless standard output has a format */
+	bool from_files; /* the profile is saved already, so a failed output loses nothing */
+	bool has_trend;  /* the command prints statistics of its own, unless standard output has a format */
+	bool will_have_time_axis;
 	bool stamp_at_end; /* of the profile, rather than its start */
 	struct profile base;
 	struct policy policy;

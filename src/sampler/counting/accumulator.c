@@ -9,6 +9,7 @@
 void accumulator_clear(struct accumulator *accumulator)
 {
 	table_deinit(&accumulator->counts);
+	tracks_deinit(&accumulator->tracks);
 	*accumulator = EMPTY_ACCUMULATOR;
 }
 
@@ -82,7 +83,7 @@ void accumulator_add_cpu_time(struct accumulator *accumulator, int64_t cpu_ns, d
 	accumulator->unseen_ns += unseen_ns;
 }
 
-void accumulator_merge(struct accumulator *to, const struct accumulator *from)
+void accumulator_merge(struct accumulator *to, struct accumulator *from)
 {
 	for (uint32_t id = 0; id < table_count(&from->counts); id++) {
 		struct sums *sums = sums_of(to, observation_at(from, id)), *more = sums_at(from, id);
@@ -91,6 +92,7 @@ void accumulator_merge(struct accumulator *to, const struct accumulator *from)
 		sums->sampled_ns += more->sampled_ns;
 		sums->untimed_ns += more->untimed_ns;
 	}
+	tracks_move(&to->tracks, &from->tracks);
 	to->cpu_samples += from->cpu_samples;
 	to->sampled_ns += from->sampled_ns;
 	to->cpu_ns += from->cpu_ns;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "sampler/sink.h"
+#include "sampler/counting/track.h"
 
 struct weights {
 	int64_t samples, wall_ns, cpu_ns;
@@ -24,6 +24,7 @@ struct accumulator {
 	/* From the kernel: the CPU time to share among the CPU samples, and system time that they cannot see.
 	 */
 	int64_t cpu_ns, unseen_ns;
+	track_vec tracks; /* of each thread in it, if time is kept */
 };
 
 #define EMPTY_ACCUMULATOR ((struct accumulator){ .counts = TABLE_OF(struct sums) })
@@ -34,7 +35,8 @@ void accumulator_clear(struct accumulator *accumulator);
 void accumulator_add(struct accumulator *accumulator, const struct timed_sample *sample);
 void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cpu_sample *sample);
 void accumulator_add_cpu_time(struct accumulator *accumulator, int64_t cpu_ns, double unseen_share);
-void accumulator_merge(struct accumulator *to, const struct accumulator *from);
+/* Takes over the tracks. */
+void accumulator_merge(struct accumulator *to, struct accumulator *from);
 
 int64_t accumulator_running_ns(const struct accumulator *accumulator);
 

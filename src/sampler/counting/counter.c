@@ -65,16 +65,32 @@ static void forget_process(sink_state state)
 	free(state);
 }
 
+/* NULL unless time is kept. */
+static struct track *track_of(struct counter *counter, struct accumulator *accumulator)
+{
+	if (!counter->keeps_time)
+		return NULL;
+	counter->tracked++;
+	vec_extend(&accumulator->tracks, 1);
+	return accumulator->tracks.items;
+}
+
 static void add_sample(struct sample_sink *sink, sink_state *thread, const struct timed_sample *sample)
 {
-	(void)sink;
-	accumulator_add(&thread_counts_of(thread)->accumulator, sample);
+	struct accumulator *accumulator = &thread_counts_of(thread)->accumulator;
+	struct track *track = track_of((struct counter *)sink, accumulator);
+	accumulator_add(accumulator, sample);
+	if (track)
+		track_add_sample(track, sample);
 }
 
 static void add_cpu_sample(struct sample_sink *sink, sink_state *thread, const struct cpu_sample *sample)
 {
-	(void)sink;
-	accumulator_add_cpu_sample(&thread_counts_of(thread)->accumulator, sample);
+	struct accumulator *accumulator = &thread_counts_of(thread)->accumulator;
+	struct track *track = track_of((struct counter *)sink, accumulator);
+	accumulator_add_cpu_sample(accumulator, sample);
+	if (track)
+		track_add_cpu_sample(track, sample);
 }
 
 /* From then on, threads and processes that end lose their ids, so that churn cannot fill memory. */
@@ -202,6 +218,7 @@ static void end_batch(struct sample_sink *sink, struct batch *batch)
 			   table_value(&counter->seldom_sampled, id));
 	table_deinit(&counter->seldom_sampled);
 	counter->cpu_ns = 0;
+	counter->tracked = 0;
 	counts_deinit(last);
 	*last = *next;
 	*next = EMPTY_COUNTS;

@@ -12,7 +12,9 @@
 
 struct counter {
 	struct sample_sink sink;
-	bool cumulative; /* set it before sampling starts, if every batch will go into one profile */
+	bool cumulative;        /* set it before sampling starts, if every batch will go into one profile */
+	bool keeps_time;        /* likewise, for a time axis */
+	_Atomic size_t tracked; /* samples that are on tracks, in the batch so far */
 	struct counts current, finished;
 	struct table seldom_sampled; /* struct identity -> struct accumulator, until the batch ends */
 	int64_t cpu_ns;              /* of the batch so far */

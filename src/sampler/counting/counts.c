@@ -7,6 +7,7 @@ void counts_deinit(struct counts *counts)
 {
 	table_deinit(&counts->identities);
 	table_deinit(&counts->rows);
+	tracks_deinit(&counts->tracks);
 }
 
 static void add_row(struct counts *counts, const struct identity *identity, struct observation observation,
@@ -28,6 +29,9 @@ void counts_add(struct counts *counts, struct batch *batch, const struct identit
 			add_row(counts, identity,
 				*(const struct observation *)table_key(&accumulator->counts, id), weights);
 	}
+	vec_each (track, &accumulator->tracks)
+		track->identity = table_intern(&counts->identities, identity, sizeof *identity);
+	tracks_move(&counts->tracks, &accumulator->tracks);
 	batch->facts.cpu_samples += accumulator->cpu_samples;
 	accumulator_clear(accumulator);
 }
@@ -88,12 +92,33 @@ static uint32_t labels_of(struct profile *profile, const struct identity *identi
 	return profile_add_labels(profile, labels, count);
 }
 
-void counts_symbolize(const struct counts *counts, const struct batch *batch,
-		      struct stack_symbolizer *symbolizer, struct profile *profile)
+struct named_rows {
+	struct track_target target;
+	const struct counts *counts;
+	uint32_t *samples; /* by row */
+};
+
+/* The sums share out a stand-in's time in their own way, so a stack may have a row only for one runnable
+ * state. */
+static uint32_t find_sample(const struct track_target *target, uint32_t identity,
+			    struct observation observation)
+{
+	const struct named_rows *named = (const struct named_rows *)target;
+	struct counts_row row = { identity, observation };
+	uint32_t id = table_find(&named->counts->rows, &row, sizeof row);
+	row.observation.state = STATE_RUNNING;
+	if (id == NO_ID && observation.state == STATE_QUEUED)
+		id = table_find(&named->counts->rows, &row, sizeof row);
+	return id == NO_ID ? NO_ID : named->samples[id];
+}
+
+void counts_symbolize(struct counts *counts, const struct batch *batch, struct stack_symbolizer *symbolizer,
+		      struct profile *profile)
 {
 	scoped(symbolization_deinit) struct symbolization symbolization;
 	symbolization_init(&symbolization, symbolizer, profile);
 	symbolization.mappings_may_overlap = true;
+	scoped_free uint32_t *samples = allocate(table_count(&counts->rows), sizeof *samples);
 	for (uint32_t id = 0; id < table_count(&counts->rows); id++) {
 		const struct counts_row *row = table_key(&counts->rows, id);
 		const struct weights *weights = table_value(&counts->rows, id);
@@ -102,12 +127,16 @@ void counts_symbolize(const struct counts *counts, const struct batch *batch,
 		sample.labels = labels_of(
 			profile, table_key(&counts->identities, row->identity), row->observation,
 			symbolize_wait_object(&symbolization, &batch->stacks, row->observation.stack));
-		profile_add_sample(profile, sample,
-				   (int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns,
-						row->observation.gil == GIL_HELD ? weights->wall_ns : 0 });
+		samples[id] = profile_add_sample(
+			profile, sample,
+			(int64_t[]){ weights->samples, weights->cpu_ns, weights->wall_ns,
+				     row->observation.gil == GIL_HELD ? weights->wall_ns : 0 });
 	}
 	if (!batch->facts.start_ns)
 		return;
+	struct named_rows named = { { profile, batch->clock_offset_ns, find_sample }, counts, samples };
+	vec_each (track, &counts->tracks)
+		track_add_to_axis(track, &named.target);
 	capture_facts_add(&profile->facts, &batch->facts);
 	profile->engine = profile_add_text(profile, batch->engine);
 }

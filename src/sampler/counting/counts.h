@@ -12,6 +12,7 @@ struct counts_row {
 struct counts {
 	struct table identities;
 	struct table rows; /* struct counts_row -> struct weights */
+	track_vec tracks;
 };
 
 #define EMPTY_COUNTS ((struct counts){ .rows = TABLE_OF(struct weights) })
@@ -33,6 +34,6 @@ double counts_marker_share(const struct counts *counts, struct batch *batch, enu
 void time_profile_init(struct profile *profile);
 void time_profile_reset(struct profile *profile);
 
-/* Names the stacks, and adds the rows and the batch's facts to such a profile. */
-void counts_symbolize(const struct counts *counts, const struct batch *batch,
-		      struct stack_symbolizer *symbolizer, struct profile *profile);
+/* Names the stacks, and adds the rows, the tracks and the batch's facts to such a profile. */
+void counts_symbolize(struct counts *counts, const struct batch *batch, struct stack_symbolizer *symbolizer,
+		      struct profile *profile);

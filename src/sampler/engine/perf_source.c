@@ -197,7 +197,8 @@ static void take_sample(struct perf_source *source, struct batch *batch, struct 
 				      walker->raw.count * sizeof *walker->raw.items);
 	timeline_add_cpu_sample(thread ? &thread->timeline : &table->unlisted,
 				(struct cpu_sample){ stack, .in_kernel = record->kernel_depth,
-						     .weight_ns = source->events.options.period_ns });
+						     .weight_ns = source->events.options.period_ns,
+						     .ns = record->time_ns });
 }
 
 static void note_mapping(struct perf_source *source, struct thread_table *table,

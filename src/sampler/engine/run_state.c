@@ -104,3 +104,20 @@ bool run_state_has_waited(struct thread *thread)
 	return !thread_read_sched(&thread->files, &thread->history.details) ||
 	       (before.cpu_ns && thread->history.details.waits != before.waits);
 }
+
+bool run_state_hides_wait(struct thread *thread, bool has_switched)
+{
+	struct run_history *history = &thread->history;
+	struct sched_details now;
+	bool was_runnable = history->was_runnable;
+	history->was_runnable = thread->probed && !thread->blocked;
+	if (!history->was_runnable || (was_runnable && !has_switched))
+		return false;
+	history->was_runnable = thread_read_sched(&thread->files, &now);
+	if (!history->was_runnable)
+		return false;
+	/* A stop that has been asked for but has yet to come makes the difference dip. */
+	int64_t before = history->own_waits, own = now.waits - history->stops;
+	history->own_waits = was_runnable ? MAX(before, own) : own + (thread->stop.phase == STOP_ASKED);
+	return was_runnable && own > before;
+}

@@ -32,3 +32,7 @@ enum state run_state_of(struct tick_context *context, struct thread *thread);
 
 /* Whether it has left its CPU for a wait since this was last asked, or since run_state_of. */
 bool run_state_has_waited(struct thread *thread);
+
+/* Call it at each visit. Has it waited since the last, though both found it runnable? Only for probed
+ * threads. */
+bool run_state_hides_wait(struct thread *thread, bool has_switched);

@@ -354,6 +354,7 @@ static void account_visit(struct tick_context *context, struct thread *thread)
 		context->waited_ns = context->tick_ns;
 	}
 	thread->probed = context->tick_ns < thread->probed_until_ns;
+	thread->timeline.hides_wait |= run_state_hides_wait(thread, bursts);
 	load->all_ns += cpu_ns;
 	load->all_bursts += bursts;
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))

@@ -14,6 +14,7 @@ bool request_stop(struct tick_context *context, struct thread *thread, struct re
 		return false;
 	thread->request = request;
 	thread->request.asked_ns = clock_now();
+	thread->history.stops++;
 	thread->refused_since_ns = 0;
 	thread->blocked &= !request.purpose.timed;
 	if (request.purpose.observation.state != STATE_QUEUED && !request.displaced)

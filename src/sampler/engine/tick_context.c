@@ -67,8 +67,9 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 	/* It had a CPU, even if it has since begun to wait for the GIL. */
 	if (purpose->cpu_weight_ns)
 		timeline_add_cpu_sample(
-			timeline, (struct cpu_sample){ stack, gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED,
-						       false, purpose->timed, purpose->cpu_weight_ns });
+			timeline,
+			(struct cpu_sample){ stack, gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED, false,
+					     purpose->timed, purpose->cpu_weight_ns, purpose->at.ns });
 }
 
 void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,

@@ -52,6 +52,9 @@ struct run_history {
 	int64_t uncounted_timeslices; /* by which schedstat has fallen behind the count of switches */
 	int64_t contended_until_ns;
 	enum queueing queueing;
+	int64_t stops;     /* that pidprof has asked for, each of which the kernel counts as a wait */
+	int64_t own_waits; /* the others, at the last visit; valid if that found it runnable */
+	bool was_runnable;
 };
 
 struct thread {

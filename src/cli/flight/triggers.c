@@ -1,0 +1,102 @@
+#include "cli/flight/triggers.h"
+
+#include "base/clock.h"
+#include "profile/columns.h"
+
+#include <inttypes.h>
+
+/* A level must fall this far before it fires again, or one that hovers would fill the disk. */
+#define REARMING_SHARE 0.9
+
+/* Takes over `reason`. */
+static void fire(struct triggers *triggers, char *reason)
+{
+	scoped_free char *earlier = triggers->reason;
+	triggers->reason = earlier ? text_format("%s, and %s", earlier, reason) : text_copy(reason);
+	free(reason);
+}
+
+/* It waits for the stall's end, unless the start would soon be lost. */
+static void take_stall(struct stall_finder *finder, const struct stall *stall)
+{
+	struct triggers *triggers = (struct triggers *)finder;
+	int64_t length_ns = stall->length_us * NS_IN_US;
+	if (triggers->reason || stall->start_us < triggers->fired_us ||
+	    (stall->is_open && !triggers->is_last && 2 * length_ns < triggers->options->flight.last_ns))
+		return;
+	fire(triggers, text_format("thread %" PRId64 " %s for %s", stall->tid,
+				   stall->is_open ? "has been stalled" : "stalled",
+				   quantity_text(length_ns, UNIT_NANOSECONDS).text));
+}
+
+void triggers_init(struct triggers *triggers, const struct options *options, pid_t pid)
+{
+	*triggers = (struct triggers){ { options->flight.stall_ns / NS_IN_US, .take = take_stall },
+				       .options = options };
+	if (!process_open(&triggers->process, pid))
+		triggers->process = (struct process){ .tasks = -1 };
+}
+
+void triggers_deinit(struct triggers *triggers)
+{
+	stall_finder_deinit(&triggers->stalls);
+	process_close(&triggers->process);
+	free(triggers->reason);
+}
+
+static bool rises(bool *is_high, double level, double limit)
+{
+	bool was_high = *is_high;
+	*is_high = level >= (was_high ? REARMING_SHARE : 1) * limit;
+	return *is_high && !was_high;
+}
+
+static void check_cpu(struct triggers *triggers, const struct profile *stretch)
+{
+	int cpu = profile_find_column(stretch, COLUMN_CPU);
+	for (uint32_t id = 0; id < profile_sample_count(stretch); id++)
+		triggers->cpu_ns += profile_values(stretch, id)[cpu];
+	triggers->window_ns += stretch->facts.duration_ns;
+	if (triggers->window_ns < SECOND)
+		return;
+	if (rises(&triggers->cpu_is_high, 100 * (double)triggers->cpu_ns / (double)triggers->window_ns,
+		  triggers->options->flight.cpu_percent))
+		fire(triggers, text_format("CPU use reached %s of a core",
+					   percent_text(triggers->cpu_ns, triggers->window_ns).text));
+	triggers->cpu_ns = triggers->window_ns = 0;
+}
+
+static void check_size(struct triggers *triggers)
+{
+	scoped_vec pid_vec pids = { 0 };
+	if (triggers->options->target.subprocesses)
+		process_list_descendants(&triggers->process, &pids);
+	vec_push(&pids, process_live_thread(&triggers->process));
+	int64_t resident = 0;
+	struct status status;
+	vec_each (pid, &pids)
+		resident += status_read(*pid, &status)
+				    ? status.anonymous_bytes - status.swapped_bytes + status.file_bytes
+				    : 0;
+	if (rises(&triggers->size_is_high, (double)resident,
+		  (double)triggers->options->flight.resident_bytes))
+		fire(triggers,
+		     text_format("resident memory reached %s", quantity_text(resident, UNIT_BYTES).text));
+}
+
+const char *triggers_check(struct triggers *triggers, const struct profile *stretch, bool is_last)
+{
+	const struct flight_options *flight = &triggers->options->flight;
+	free(triggers->reason);
+	triggers->reason = NULL;
+	triggers->is_last = is_last;
+	if (flight->stall_ns)
+		stall_finder_add(&triggers->stalls, stretch);
+	if (triggers->reason)
+		triggers->fired_us = (stretch->facts.start_ns + stretch->facts.duration_ns) / NS_IN_US;
+	if (flight->cpu_percent > 0)
+		check_cpu(triggers, stretch);
+	if (flight->resident_bytes)
+		check_size(triggers);
+	return triggers->reason;
+}

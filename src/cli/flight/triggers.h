@@ -1,0 +1,23 @@
+/* Telling when the flight recorder is to write. One event fires once. */
+#pragma once
+
+#include "cli/options/options.h"
+#include "proc/process.h"
+#include "profile/stalls.h"
+
+struct triggers {
+	struct stall_finder stalls;
+	const struct options *options;
+	struct process process;
+	bool is_last;
+	int64_t fired_us; /* a stall that began before then is of the same event */
+	int64_t cpu_ns, window_ns;
+	bool cpu_is_high, size_is_high;
+	char *reason;
+};
+
+void triggers_init(struct triggers *triggers, const struct options *options, pid_t pid);
+void triggers_deinit(struct triggers *triggers);
+
+/* Takes each stretch of the capture in turn. Returns why to write now, until the next call; or NULL. */
+const char *triggers_check(struct triggers *triggers, const struct profile *stretch, bool is_last);
