@@ -30,8 +30,10 @@ libpidprof_a_SOURCES = \
 	src/allocators/jemalloc/caches.c src/allocators/jemalloc/caches.h \
 	src/allocators/jemalloc/extents.c src/allocators/jemalloc/extents.h \
 	src/allocators/jemalloc/jemalloc.c src/allocators/jemalloc/jemalloc.h \
+	src/allocators/mimalloc.c src/allocators/mimalloc.h \
 	src/allocators/pool.c src/allocators/pool.h \
 	src/allocators/pymalloc.c src/allocators/pymalloc.h \
+	src/allocators/segment.c src/allocators/segment.h \
 	src/allocators/totals.c src/allocators/totals.h \
 	src/allocators/walk.c src/allocators/walk.h \
 	src/arch/arch.c src/arch/arch.h \
@@ -78,8 +80,10 @@ libpidprof_a_SOURCES = \
 	src/census/native/threads.c src/census/native/threads.h \
 	src/census/native/types.c src/census/native/types.h \
 	src/census/native/vtable_scan.c src/census/native/vtable_scan.h \
+	src/census/python/arrays.c src/census/python/arrays.h \
 	src/census/python/census.c src/census/python/census.h \
 	src/census/python/count.c src/census/python/count.h \
+	src/census/python/greenlet_frames.c src/census/python/greenlet_frames.h \
 	src/census/python/marks.c src/census/python/marks.h \
 	src/census/python/memory.c src/census/python/memory.h \
 	src/census/python/named_roots.c src/census/python/named_roots.h \

@@ -13,8 +13,7 @@ from interpreters import DEBIAN, VERSIONS, pythons, version_of
 from support import (PIDPROF, TARGETS, Stacks, build, finish, need, nudge, pidprof, private_bytes, refusal, run,
                      running, started, state, wait_until)
 
-SUPPORTED = [version for version in VERSIONS if not version.endswith("t")]
-every_python = pytest.mark.parametrize("python", pythons("debian", *SUPPORTED))
+every_python = pytest.mark.parametrize("python", pythons("debian", *VERSIONS, "3.13t"))
 KEPT = 50000
 
 
@@ -66,9 +65,14 @@ def test_references_leaked_by_c_are_counted(python):
     check_planted(python, "leaked")
 
 
-@every_python
+@pytest.mark.parametrize("python", pythons("debian", *(version for version in VERSIONS if not version.endswith("t"))))
 def test_objects_are_found_without_pools(python):
     check_planted(python, "kept", PYTHONMALLOC="malloc")
+
+
+@pytest.mark.parametrize("python", pythons("3.6", "debian", "3.14t"))
+def test_objects_are_found_behind_the_debugging_hooks(python):
+    check_planted(python, "leaked", PYTHONMALLOC="debug")
 
 
 @pytest.mark.parametrize("python", pythons("3.7", "debian", "3.15"))
@@ -76,7 +80,7 @@ def test_frozen_objects_are_counted(python):
     check_planted(python, "frozen")
 
 
-@pytest.mark.parametrize("python", pythons("2.7", "debian", "3.15"))
+@pytest.mark.parametrize("python", pythons("2.7", "debian", "3.15", "3.14t"))
 def test_no_pause_is_as_exact_for_a_blocked_target(python):
     check_planted(python, "kept", "--no-pause")
 
@@ -121,15 +125,17 @@ def test_a_short_machine_is_spared():
         assert "free some first" in census_within(70, status=1).stderr
 
 
-def test_the_waits_of_a_target_are_undisturbed():
-    with target(DEBIAN, "lively", "waiting") as process:
+@pytest.mark.parametrize("python", pythons("debian", "3.14t"))
+def test_the_waits_of_a_target_are_undisturbed(python):
+    with target(python, "lively", "waiting") as process:
         for _ in range(20):
             census(process)
         assert answer(process) == "0\n"
 
 
-def test_a_stopped_target_stays_stopped():
-    with target(DEBIAN, "lively", "collecting") as process:
+@pytest.mark.parametrize("python", pythons("debian", "3.14t"))
+def test_a_stopped_target_stays_stopped(python):
+    with target(python, "lively", "collecting") as process:
         process.send_signal(signal.SIGSTOP)
         wait_until(lambda: state(process.pid) == "T", "the target to stop")
         assert census(process)["__main__.Kept"][0] == KEPT
@@ -158,6 +164,19 @@ def test_every_shows_growth_first_and_names_steady_growers():
         assert profiler.wait() == 0
     assert [(row[0], row[-1]) for row in leaders] == [("+20000", "__main__.Passing"), ("+5000", "__main__.Leak")] * 2
     assert re.findall(r"in 4 of 4  __main__\.(\w+)", steady) == ["Leak", "Drip"] and "Passing" not in steady
+
+
+def test_steady_growers_obey_the_limit():
+    with target(DEBIAN, "lively", "growing") as process, started(
+            PIDPROF, "objects", "--every", "1h", "--limit", "1", process.pid) as profiler:
+        read_table(profiler)
+        for _ in range(4):
+            answer(process)
+            profiler.send_signal(signal.SIGUSR1)
+            read_table(profiler)
+        profiler.send_signal(signal.SIGINT)
+        first, rest = profiler.stdout.read().partition("Grew steadily over 4 intervals:\n")[2].splitlines()
+    assert first.endswith("__main__.Leak") and re.fullmatch(r" +\.\.\. \d+ more", rest)
 
 
 def test_every_ends_well_when_the_target_exits():
@@ -260,12 +279,6 @@ def test_a_walk_without_end_is_given_up():
         assert "may be corrupt" in refusal("objects", "--retainers", "Kept", process.pid)
 
 
-@pytest.mark.parametrize("python", pythons("3.14t"))
-def test_a_free_threaded_python_is_refused(python):
-    with target(python, "lively", "idle") as process:
-        assert "free-threaded" in refusal("objects", process.pid)
-
-
 def test_an_unknown_type_is_refused():
     with target(DEBIAN, "lively", "idle") as process:
         assert "no object has the type 'ept'" in refusal("objects", "--retainers", "ept", process.pid)
@@ -276,8 +289,9 @@ def test_misuse(options):
     pidprof("objects", *options, os.getpid(), status=64)
 
 
-def test_a_thread_that_cannot_be_stopped_is_admitted():
-    with running("/usr/bin/python3", "-c", "print('ready', flush=True)\nwhile True: pass") as process:
+@pytest.mark.parametrize("python", pythons("debian", "3.14t"))
+def test_a_thread_that_cannot_be_stopped_is_admitted(python):
+    with running(python, "-c", "print('ready', flush=True)\nwhile True: pass") as process:
         assert "could not be stopped" not in pidprof("objects", process.pid).stdout
         with running(build("debugger.c"), process.pid):
             assert "could not be stopped" in pidprof("objects", process.pid).stdout

@@ -42,6 +42,7 @@ PACKAGES = {
     "mount": "mount",
     "musl-gcc": "musl-tools",
     "node": "nodejs",
+    "numpy": "python3-numpy",
     "perf": "linux-perf",
     "pgrep": "procps",
     "pyprof2calltree": "pyprof2calltree",
@@ -70,9 +71,11 @@ DOWNLOADS = {
     "Cython 3": from_conda("cython", "python=3.13.*=*_cp313 cython", "cython"),
     "greenlet 3": from_conda("greenlet", "python=3.13.*=*_cp313 gevent eventlet", "python"),
     "greenlet on 3.10": from_conda("greenlet-3.10", "python=3.10 gevent", "python"),
+    "NumPy 2": from_conda("numpy", "python=3.13.*=*_cp313 numpy=2", "python"),
     "Python 3.7.3": from_conda("python3.7/early", "python=3.7.3", "python"),
     "Python 3.14": from_conda("python3.14", "python=3.14.*=*_cp314", "python"),
     "Python 3.15": from_conda("python3.15", "python=3.15.*=*_cp315", "python"),
+    "Python 3.13t": from_conda("python3.13t", "python=3.13.*=*_cp313t", "python"),
     "Python 3.14t": from_conda("python3.14t", "python=3.14.*=*_cp314t", "python"),
 }
 

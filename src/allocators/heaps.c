@@ -2,6 +2,7 @@
 
 #include "allocators/glibc/glibc.h"
 #include "allocators/jemalloc/jemalloc.h"
+#include "allocators/mimalloc.h"
 #include "allocators/pymalloc.h"
 #include "base/text.h"
 #include "space/dynamic.h"
@@ -49,6 +50,8 @@ bool heaps_walk(struct heap_walk *walk, struct bulk *bulk, int python, struct he
 	*walk = (struct heap_walk){ bulk, visitor, .bytes_in_all = spans_size(&bulk->committed) };
 	bulk_forget_cache(bulk);
 	jemalloc_walk(walk);
+	if (python >= 313)
+		mimalloc_walk(walk);
 	scoped(glibc_deinit) struct glibc glibc;
 	glibc_init(&glibc, walk);
 	probe_pages(walk, &glibc, python);

@@ -2,7 +2,7 @@
 
 const char *allocator_name(enum allocator allocator)
 {
-	static const char *const names[ALLOCATOR_COUNT] = { "malloc", "jemalloc", "pymalloc" };
+	static const char *const names[ALLOCATOR_COUNT] = { "malloc", "jemalloc", "pymalloc", "mimalloc" };
 	return names[allocator];
 }
 

@@ -44,14 +44,16 @@ static bool may_go_on(struct heap_visitor *visitor, double done)
 }
 
 bool memory_account_add_python(struct memory_account *account, struct census_job *job, struct bulk *bulk,
-			       const struct layout *layout, uint64_t found, struct error *err)
+			       const struct layout *layout, struct python_findings found, struct error *err)
 {
 	struct summer summer = { { visit, may_go_on }, job, &account->heaps, bulk, err };
 	scoped(heap_walk_deinit) struct heap_walk walk;
 	if (!heaps_walk(&walk, bulk, layout->version, &summer.visitor))
 		return false;
 	account->has_python = true;
-	memory_account_add(account, job, bulk, found);
+	account->rounding += found.rounding;
+	account->untouched += found.untouched;
+	memory_account_add(account, job, bulk, found.bytes - MIN(found.bytes, found.untouched));
 	return true;
 }
 
@@ -77,9 +79,11 @@ void memory_account_note(const struct memory_account *account, struct profile *p
 	for (enum part_use use = 0; use < PART_USE_COUNT; use++)
 		in_heaps += heap_totals_sum(&account->heaps, use);
 	uint64_t unexplained = heap_totals_sum(&account->heaps, PART_IN_USE) - account->explained;
+	uint64_t rounding = MIN(account->rounding, unexplained);
 	struct item rest[] = {
+		{ rounding, "of rounding up to the sizes of blocks" },
 		{ heap_totals_sum(&account->heaps, PART_FREE), "free in the allocators (maps --allocators)" },
-		{ account->has_python ? unexplained : 0, "in other blocks (objects --native)" },
+		{ account->has_python ? unexplained - rounding : 0, "in other blocks (objects --native)" },
 		{ heap_totals_sum(&account->heaps, PART_OVERHEAD) + (account->has_python ? 0 : unexplained),
 		  "in the allocators' own records" },
 		{ heap_totals_sum(&account->heaps, PART_UNREAD), "unread" },
@@ -103,4 +107,9 @@ void memory_account_note(const struct memory_account *account, struct profile *p
 			 : account->has_swap ? "resident or swapped"
 					     : "resident",
 			 text);
+	if (account->untouched > total / SHOWN_SHARE)
+		profile_add_note(
+			profile,
+			"%s of the objects' bytes is in pages that were never touched, and takes no memory",
+			size_text(account->untouched).text);
 }

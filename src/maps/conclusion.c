@@ -12,12 +12,14 @@ static char *advise_on_free(enum allocator allocator, const struct allocator_tot
 	uint64_t holes = own->by_use[PART_FREE] - own->spare;
 	const char *name = allocator_name(allocator);
 	if (own->spare > holes)
-		return text_format("free memory that was not returned. %s keeps %s %s; %s.", name,
-				   size_text(own->by_use[PART_FREE]).text, of_all,
-				   allocator == ALLOCATOR_GLIBC
-					   ? "a call of malloc_trim(0) would give most of it back"
-					   : "it gives that back only as it is used, unless MALLOC_CONF has "
-					     "background_thread:true");
+		return text_format(
+			"free memory that was not returned. %s keeps %s %s; %s.", name,
+			size_text(own->by_use[PART_FREE]).text, of_all,
+			allocator == ALLOCATOR_GLIBC ? "a call of malloc_trim(0) would give most of it back"
+			: allocator == ALLOCATOR_MIMALLOC
+				? "it gives that back only as it is used, unless MIMALLOC_PURGE_DELAY is 0"
+				: "it gives that back only as it is used, unless MALLOC_CONF has "
+				  "background_thread:true");
 	scoped_free char *remedy =
 		own->trimmable + own->spare > holes / 2
 			? text_format("a call of malloc_trim(0) would give back %s",

@@ -1,5 +1,6 @@
 """census_planted.py kept|frozen|leaked: when nudged, makes objects and prints their counts and sizes by type."""
 
+import array
 import collections
 import gc
 import itertools
@@ -9,6 +10,7 @@ import sys
 from census_stage import await_nudge, leak, write_line
 
 EACH = 500
+VALUES_SIZES = {}
 
 
 class Plain(object):
@@ -53,6 +55,7 @@ MAKERS = [
     text(b"b", 9), text(b"b", 3000), text(u"a", 9), text(u"a", 900),
     text(u"\xe9", 9), text(u"\u20ac", 9), text(u"\U0001f600", 200),
     maker(bytearray, 0), maker(bytearray, 20), maker(bytearray, 2000),
+    lambda i: array.array("b"), lambda i: array.array("d", [0.5] * 100),
     maker(tuple, [None] * 3), maker(tuple, [None] * 100),
     lambda i: [], lambda i: grown([], list.append, 5), lambda i: [None] * 100,
     lambda i: {}, lambda i: {"key": None}, lambda i: grown({}, dict.setdefault, 100),
@@ -71,13 +74,30 @@ def name_of(thing):
     return kind.__name__ if "builtin" in kind.__module__ else kind.__module__ + "." + kind.__name__
 
 
+def values_size(thing):
+    """From 3.11: what getsizeof leaves out of an instance, as tracemalloc sees it."""
+    kind, inline_values = type(thing), 1 << 2
+    if sys.version_info < (3, 11) or not (kind in (Plain, Classic) or kind.__flags__ & inline_values):
+        return 0
+    if kind not in VALUES_SIZES:
+        import tracemalloc
+        # The first instances of a class have room to spare.
+        made = [kind() for _ in range(100)]
+        tracemalloc.start()
+        for i in range(100):
+            made[i] = kind()
+        VALUES_SIZES[kind] = tracemalloc.get_traced_memory()[0] // 100 // 8 * 8 - sys.getsizeof(made[0])
+        tracemalloc.stop()
+    return VALUES_SIZES[kind]
+
+
 def plant(count, keep):
     truth = collections.defaultdict(lambda: [0, 0])
 
     def note(thing):
         totals = truth[name_of(thing)]
         totals[0] += 1
-        totals[1] += sys.getsizeof(thing)
+        totals[1] += sys.getsizeof(thing) + values_size(thing)
         return thing
 
     for i in range(count):

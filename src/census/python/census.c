@@ -4,6 +4,8 @@
 #include "census/python/retained.h"
 #include "census/python/retainers.h"
 
+#include <inttypes.h>
+
 static uint64_t copy_limit(const struct census_job *job)
 {
 	return job->options->memory_limit ? job->options->memory_limit : DEFAULT_MEMORY_LIMIT;
@@ -32,13 +34,6 @@ static enum census_result count(struct census *census, const struct reader *inte
 {
 	const struct census_job *job = census->job;
 	pid_t pid = census_job_pid(job);
-	if (interpreter->layout->free_threaded) {
-		error_set(err,
-			  "process %d runs a free-threaded Python, whose allocator a census cannot read; try "
-			  "pidprof heap or pidprof maps",
-			  pid);
-		return CENSUS_FAILED;
-	}
 	census_memory_init(&census->memory, interpreter, job->space);
 	if (!prepare_memory(census, err))
 		return CENSUS_FAILED;
@@ -52,8 +47,11 @@ static enum census_result count(struct census *census, const struct reader *inte
 	}
 	types_init(&census->types, &census->memory.reader);
 	marks_init(&census->marks, &census->memory);
+	greenlet_frames_init(&census->greenlets);
 	if (!count_objects(census, err))
 		return CENSUS_FAILED;
+	if (job->options->retained || job->options->retainers)
+		greenlet_frames_read(&census->greenlets, &census->memory.reader);
 	if (is_whole || process_live_thread(job->process))
 		return CENSUS_DONE;
 	error_set(err, "process %d exited during the census", pid);
@@ -62,10 +60,31 @@ static enum census_result count(struct census *census, const struct reader *inte
 
 static void census_deinit(struct census *census)
 {
+	greenlet_frames_deinit(&census->greenlets);
 	marks_deinit(&census->marks);
 	types_deinit(&census->types);
 	census_memory_deinit(&census->memory);
 	builds_deinit(&census->builds);
+}
+
+static void note_gaps(const struct census *census)
+{
+	struct profile *profile = census->job->profile;
+	if (census->partial_count)
+		profile_add_note(profile,
+				 "%" PRIu64 " arrays count without their buffers: their layout is not known, "
+				 "or they changed as they were read",
+				 census->partial_count);
+	if (census->greenlets.unread)
+		profile_add_note(profile,
+				 "the frames of %zu greenlets could not be read, so what they hold may show "
+				 "as " FRAME_UNREACHABLE,
+				 census->greenlets.unread);
+	if (census->unread_bytes)
+		profile_add_note(profile,
+				 "the objects in %s of mimalloc's pages are left out: their records were "
+				 "changing, or are corrupt",
+				 quantity_text((int64_t)census->unread_bytes, UNIT_BYTES).text);
 }
 
 static void add_facts(const struct census *census)
@@ -130,8 +149,10 @@ enum census_result python_census(struct census_job *job, struct memory_account *
 	if (result != CENSUS_DONE)
 		return result;
 	add_facts(&census);
+	note_gaps(&census);
+	census.findings.bytes = total_bytes(&census);
 	if (!options->retainers && !memory_account_add_python(account, job, &census.memory.bulk,
-							      interpreter.layout, total_bytes(&census), err))
+							      interpreter.layout, census.findings, err))
 		return CENSUS_FAILED;
 	if (options->retained ? !find_retained(&census, err)
 			      : options->retainers && !find_retainers(&census, err))

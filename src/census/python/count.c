@@ -1,6 +1,8 @@
 #include "census/python/count.h"
 
 #include "allocators/pool.h"
+#include "allocators/segment.h"
+#include "census/python/arrays.h"
 #include "census/python/roots.h"
 
 enum {
@@ -16,14 +18,18 @@ struct counter {
 	struct reader *reader;
 	struct types *types;
 	uint32_t pool_size;
-	span_vec pending; /* words outside the pools that have yet to be followed */
-	word_vec links;   /* collector headers, likewise */
+	span_vec pending;  /* words outside the pools that have yet to be followed */
+	word_vec links;    /* collector headers, likewise */
+	word_vec arrays;   /* NumPy's, likewise */
+	span_vec segments; /* without the GIL, these take the place of the pools */
 };
 
 static enum page_use use_of(struct counter *counter, struct zone *zone, uint64_t address)
 {
 	uint8_t *use = zone_page(zone, address), header[POOL_HEADER_BYTES];
 	uint64_t start = address - address % counter->pool_size;
+	if (*use == PAGE_UNKNOWN && counter->reader->layout->free_threaded)
+		*use = vec_find_range(&counter->segments, address) ? PAGE_POOL : PAGE_OTHER;
 	if (*use == PAGE_UNKNOWN)
 		*use = counter->reader->read(counter->reader, start, header, sizeof header) &&
 				       pool_parse(&(struct pool){ 0 }, header, start, counter->pool_size)
@@ -49,6 +55,27 @@ static void add_to_type(struct counter *counter, struct python_type *type, uint6
 	type->bytes += sign * (int64_t)extent->bytes;
 }
 
+/* A buffer in a pool is followed with the rest of that pool. */
+static void add_buffer(struct counter *counter, struct span buffer)
+{
+	if (buffer.end > buffer.start &&
+	    (counter->segments.count || zone_outside_pools(counter, buffer.start)))
+		vec_push(&counter->pending, buffer);
+}
+
+static void add_findings(struct census *census, uint64_t object, uint64_t room, const struct extent *extent)
+{
+	uint64_t in_block =
+		extent->own + (extent->values.start == object + extent->own ? span_size(extent->values) : 0);
+	/* The end of a large block is as a rule not resident. */
+	if (room > in_block && room - in_block < MIN_PAGE_BYTES)
+		census->findings.rounding += room - in_block;
+	if (extent->data.end > extent->data.start && span_size(extent->data) >= MIN_PAGE_BYTES)
+		census->findings.untouched +=
+			span_size(extent->data) - spans_overlap(&census->memory.bulk.committed, extent->data);
+	census->partial_count += extent->is_partial;
+}
+
 static bool count_object(struct counter *counter, struct python_type *type, uint64_t object, uint64_t room,
 			 struct extent *extent)
 {
@@ -58,9 +85,13 @@ static bool count_object(struct counter *counter, struct python_type *type, uint
 	/* A class may hold objects though it has no instance. */
 	if (type->shape == SHAPE_TYPE)
 		types_find(counter->types, object);
-	/* A buffer in a pool is followed with the rest of that pool. */
-	if (extent->buffer.end > extent->buffer.start && zone_outside_pools(counter, extent->buffer.start))
-		vec_push(&counter->pending, extent->buffer);
+	add_findings(counter->census, object, room, extent);
+	add_buffer(counter, extent->buffer);
+	add_buffer(counter, extent->values);
+	if (type->shape == SHAPE_NUMPY_ARRAY && span_size(extent->data))
+		vec_push(&counter->arrays, object);
+	if (type->shape == SHAPE_GREENLET)
+		greenlet_frames_add(&counter->census->greenlets, object);
 	/* From 3.15 a bytearray keeps its data in a bytes object, which is counted in it already. */
 	if (type->shape == SHAPE_BYTEARRAY && counter->reader->layout->bytearray_buffer &&
 	    extent->bytes > extent->own + type->prefix_size) {
@@ -88,8 +119,13 @@ static void follow(struct counter *counter, uint64_t address)
 	    !count_object(counter, type, address, 0, &extent) || type->is_leaf)
 		return;
 	vec_push(&counter->pending, (struct span){ address - type->prefix_size, address + extent.own });
-	if (type->collected)
+	if (type->collected && counter->types->gc_header_size)
 		vec_push(&counter->links, address - counter->types->gc_header_size);
+}
+
+static void follow_item(void *counter, uint64_t address)
+{
+	follow(counter, address);
 }
 
 static void follow_words(struct counter *counter, const uint8_t *bytes, size_t size)
@@ -107,11 +143,24 @@ static void follow_links(struct counter *counter, uint64_t next, uint64_t previo
 	follow(counter, (previous & ~(uint64_t)LINK_FLAGS) + counter->types->gc_header_size);
 }
 
+/* With -X dev or PYTHONMALLOC=debug, a block begins with its size, a letter and a guard. */
+static uint32_t debug_header_size(uint64_t second_word)
+{
+	return second_word == (UINT64_C(0xfdfdfdfdfdfdfd00) | 'o') ||
+			       second_word == (UINT64_C(0xfbfbfbfbfbfbfb00) | 'o')
+		       ? 2 * WORD
+		       : 0;
+}
+
 /* A block holds an object after a prefix that its type explains, a dead one on a free list, or a buffer. */
 static void count_block(struct counter *counter, const uint8_t *bytes, uint64_t address, uint32_t size)
 {
 	uint32_t gc = counter->types->gc_header_size, prefixes[] = { 0, gc, gc + 2 * WORD };
 	bool has_managed = counter->reader->layout->managed_dict;
+	uint32_t skipped = size > 2 * WORD ? debug_header_size(word_at(bytes + WORD)) : 0;
+	bytes += skipped;
+	address += skipped;
+	size -= skipped;
 	for (size_t i = 0; i < COUNT_OF(prefixes) - !has_managed && prefixes[i] + 2 * WORD <= size; i++) {
 		uint64_t count = word_at(bytes + prefixes[i]), claimed = word_at(bytes + prefixes[i] + WORD);
 		bool alive = types_believe_count(counter->types, count);
@@ -197,8 +246,8 @@ static void count_window(struct counter *counter, const uint8_t *bytes, struct s
 
 static bool may_go_on(struct counter *counter, double done, struct error *err)
 {
-	size_t bookkeeping =
-		counter->pending.capacity * sizeof *counter->pending.items + counter->links.capacity * WORD;
+	size_t bookkeeping = counter->pending.capacity * sizeof *counter->pending.items +
+			     (counter->links.capacity + counter->arrays.capacity) * WORD;
 	return census_may_go_on(counter->census, "counting objects", done, bookkeeping, err);
 }
 
@@ -206,9 +255,16 @@ static bool drain(struct counter *counter, double done, struct error *err)
 {
 	enum { CHECK_EVERY = 4096 };
 	uint8_t bytes[SCAN_STEP_BYTES];
-	for (size_t step = 0; counter->pending.count || counter->links.count; step++) {
+	for (size_t step = 0; counter->pending.count || counter->links.count || counter->arrays.count;
+	     step++) {
 		if (step % CHECK_EVERY == 0 && !may_go_on(counter, done, err))
 			return false;
+		if (counter->arrays.count) {
+			numpy_array_visit_objects(counter->types,
+						  counter->arrays.items[--counter->arrays.count], follow_item,
+						  counter);
+			continue;
+		}
 		if (!counter->pending.count) {
 			uint64_t header = counter->links.items[--counter->links.count];
 			follow_links(counter, read_word(counter->reader, header, 0),
@@ -232,7 +288,7 @@ static void add_root(void *counter, struct span span, const char *file)
 	vec_push(&((struct counter *)counter)->pending, span);
 }
 
-static bool count_all(struct counter *counter, struct error *err)
+static bool count_pools(struct counter *counter, struct error *err)
 {
 	struct census_memory *memory = &counter->census->memory;
 	double total = (double)spans_size(&memory->bulk.committed), done = 0;
@@ -247,6 +303,77 @@ static bool count_all(struct counter *counter, struct error *err)
 				return false;
 		}
 	}
+	return true;
+}
+
+/* The page's tag tells what its blocks hold. A dead object on one of Python's free lists has no references.
+ */
+static void count_page(struct counter *counter, const struct segment_page *page)
+{
+	struct bulk *bulk = &counter->census->memory.bulk;
+	bool is_free[PAGE_BLOCK_LIMIT];
+	memset(is_free, 0, page->carved);
+	bulk_view(bulk, page->first_block, MIN(span_size(page->span), MIN_PAGE_BYTES << 4));
+	for (enum free_list list = 0; list < FREE_LIST_COUNT; list++)
+		segment_page_mark_free(page, bulk, list, is_free);
+	uint32_t prefix = page->tag == TAG_COLLECTED_WITH_PREFIX ? 2 * WORD : 0;
+	for (uint32_t i = 0; i < page->carved; i++) {
+		if (is_free[i])
+			continue;
+		uint64_t block = page->first_block + i * page->block_size, end = block + page->block_size;
+		uint64_t object = block + debug_header_size(read_word(counter->reader, block, WORD)) + prefix;
+		struct python_type *type = object < end ? types_of_object(counter->types, object) : NULL;
+		struct extent extent;
+		if (type && type->prefix_size == prefix &&
+		    count_object(counter, type, object, end - object, &extent) && !type->is_leaf)
+			vec_push(&counter->pending, (struct span){ object - prefix, object + extent.own });
+	}
+}
+
+static void list_segments(struct counter *counter, struct segment *segment)
+{
+	struct bulk *bulk = &counter->census->memory.bulk;
+	uint64_t at = 0;
+	vec_each (span, &bulk->committed)
+		for (at = round_up(MAX(at, span->start), SEGMENT_BYTES); at < span->end;
+		     at = round_up(at + 1, SEGMENT_BYTES))
+			if (segment_read(segment, bulk, at) && !segment->is_returned) {
+				vec_push(&counter->segments, segment->span);
+				at = segment->span.end - 1;
+			}
+}
+
+static bool count_segments(struct counter *counter, struct error *err)
+{
+	struct census *census = counter->census;
+	scoped(segment_deinit) struct segment segment = { 0 };
+	list_segments(counter, &segment);
+	if (!counter->segments.count)
+		return fail(err,
+			    "process %d runs a free-threaded Python whose mimalloc pidprof cannot read; try "
+			    "pidprof heap or pidprof maps",
+			    census_job_pid(census->job));
+	for (size_t i = 0; i < counter->segments.count; i++) {
+		bulk_forget_cache(&census->memory.bulk);
+		if (!segment_read(&segment, &census->memory.bulk, counter->segments.items[i].start))
+			continue;
+		census->unread_bytes += segment.unread_bytes;
+		vec_each (page, &segment.pages) {
+			if (!page->used || page->tag == TAG_BUFFERS)
+				continue;
+			count_page(counter, page);
+			if (!drain(counter, (double)i / (double)counter->segments.count, err))
+				return false;
+		}
+	}
+	return true;
+}
+
+static bool count_all(struct counter *counter, struct error *err)
+{
+	if (!(counter->reader->layout->free_threaded ? count_segments(counter, err)
+						     : count_pools(counter, err)))
+		return false;
 	visit_native_roots(counter->census, add_root, counter);
 	return drain(counter, 1, err);
 }
@@ -261,5 +388,7 @@ bool count_objects(struct census *census, struct error *err)
 	bool counted = count_all(&counter, err);
 	vec_deinit(&counter.pending);
 	vec_deinit(&counter.links);
+	vec_deinit(&counter.arrays);
+	vec_deinit(&counter.segments);
 	return counted;
 }

@@ -2,6 +2,7 @@
 
 #include "base/text.h"
 #include "census/python/roots.h"
+#include "census/python/steps.h"
 #include "runtimes/python/dict.h"
 #include "runtimes/python/frames.h"
 #include "runtimes/python/slots.h"
@@ -11,9 +12,10 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-enum { WORD = sizeof(uint64_t), LOCAL_LIMIT = 4096 };
+enum { WORD = sizeof(uint64_t) };
 
 struct search {
+	struct referent_visitor locals;
 	struct census *census;
 	struct reader *reader;
 	struct root_visitor *visitor;
@@ -39,7 +41,7 @@ static void visit_root(struct search *search, uint64_t address, enum link_kind k
 	vsnprintf(name, sizeof name, format, arguments);
 	va_end(arguments);
 	search->visitor->begin_root(search->visitor, name);
-	search->visitor->referents.visit(&search->visitor->referents, address, (struct link){ kind, 0 });
+	search->visitor->referents.visit(&search->visitor->referents, address, (struct link){ .kind = kind });
 }
 
 /* A module or a class: each of its attributes is a root. */
@@ -97,24 +99,23 @@ static void visit_globals(struct search *search)
 	}
 }
 
-static void visit_locals(struct search *search, const struct python_frame *frame)
+static void visit_local(struct referent_visitor *self, uint64_t address, struct link link)
+{
+	struct search *search = (struct search *)self;
+	scoped_free char *name = address ? local_text(search->reader, link) : NULL;
+	if (name)
+		visit_root(search, address, LINK_ITEM, "%s", name);
+}
+
+static void visit_variables(struct search *search, const struct python_frame *frame)
 {
 	struct reader *reader = search->reader;
-	const struct layout *layout = reader->layout;
-	scoped_vec byte_vec text = { 0 };
-	if (!string_append(reader, read_word(reader, frame->code_address, layout->code_name), &text))
-		return;
-	size_t function_size = text.count;
-	uint64_t names = read_word(reader, frame->code_address, layout->code_local_names),
-		 count = read_word(reader, names, layout->object_length);
-	for (int i = 0; (uint64_t)i < MIN(count, LOCAL_LIMIT); i++, text.count = function_size)
-		if (string_append(reader, read_word(reader, names, layout->tuple_items + i * WORD), &text))
-			visit_root(search,
-				   read_reference(reader, frame->address, layout->frame_locals + i * WORD),
-				   LINK_ITEM, "local %s in %s()", text.items + function_size, text.items);
+	scoped_vec byte_vec name = { 0 };
+	visit_locals(reader, frame, &search->locals);
 	/* Up to 3.10 a frame is an object, which holds its cells too. */
-	if (layout->version <= 310)
-		visit_root(search, frame->address, LINK_ITEM, "running %s()", text.items);
+	if (reader->layout->version <= 310 &&
+	    string_append(reader, read_word(reader, frame->code_address, reader->layout->code_name), &name))
+		visit_root(search, frame->address, LINK_ITEM, "running %s()", name.items);
 }
 
 /* The depth of a running frame's stack is unknown, so a slot may be stale. Only containers are worth that
@@ -145,6 +146,22 @@ static void visit_frames(struct search *search,
 		if (frames_walk(search->reader, cursor.state, &frames))
 			for (size_t i = frames.count; i--;)
 				visit_frame(search, &frames.items[i]);
+	/* Often only an event loop's C code refers to a greenlet, which then is a root as a thread is. */
+	const struct table *greenlets = &search->census->greenlets.stacks;
+	for (uint32_t id = 0; id < table_count(greenlets); id++) {
+		const python_frames *suspended = table_value(greenlets, id);
+		for (size_t i = suspended->count; i--;)
+			visit_frame(search, &suspended->items[i]);
+	}
+}
+
+static void visit_greenlets(struct search *search)
+{
+	const struct table *greenlets = &search->census->greenlets.stacks;
+	for (uint32_t id = 0; id < table_count(greenlets); id++)
+		if (((const python_frames *)table_value(greenlets, id))->count)
+			visit_root(search, *(const uint64_t *)table_key(greenlets, id), LINK_ITEM,
+				   "[a suspended greenlet]");
 }
 
 /*
@@ -182,17 +199,18 @@ static void visit_static(void *context, struct span span, const char *file)
 
 bool visit_named_roots(struct census *census, struct root_visitor *visitor, struct error *err)
 {
-	struct search search = { census, &census->memory.reader, visitor };
+	struct search search = { { visit_local }, census, &census->memory.reader, visitor };
 	marks_clear(&census->marks);
 	visit_globals(&search);
 	if (!visitor->end_rank(visitor, err))
 		return false;
-	visit_frames(&search, visit_locals);
+	visit_frames(&search, visit_variables);
 	if (!visitor->end_rank(visitor, err))
 		return false;
 	visit_native_roots(census, visit_static, &search);
 	if (!visitor->end_rank(visitor, err))
 		return false;
 	visit_frames(&search, visit_temporaries);
+	visit_greenlets(&search);
 	return visitor->end_rank(visitor, err);
 }

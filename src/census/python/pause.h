@@ -1,5 +1,7 @@
-/* Copying a Python process at one instant. Only the GIL's holder is stopped: no other thread can touch an
- * object. */
+/*
+ * Copying a Python process at one instant. Only the threads that can touch an object are stopped: the GIL's
+ * holder or, in a free-threaded build, those that are attached to the interpreter.
+ */
 #pragma once
 
 #include "census/python/memory.h"

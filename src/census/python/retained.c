@@ -110,7 +110,7 @@ static bool expand(struct root_visitor *visitor, struct error *err)
 		if (!type)
 			continue;
 		builder->holder = types_listed(types, type, node->address);
-		visit_referents(types, type, node->address, &visitor->referents);
+		visit_referents(builder->census, type, node->address, &visitor->referents);
 	}
 	builder->rank++;
 	return may_go_on(builder, err);

@@ -93,7 +93,7 @@ static bool expand(struct root_visitor *visitor, struct error *err)
 				continue;
 			search->path = level.items[i].path;
 			search->holder = types_listed(types, type, level.items[i].object);
-			visit_referents(types, type, level.items[i].object, &visitor->referents);
+			visit_referents(search->census, type, level.items[i].object, &visitor->referents);
 		}
 	}
 	return may_go_on(search, err);

@@ -1,5 +1,6 @@
 #include "census/python/sizes.h"
 
+#include "census/python/arrays.h"
 #include "runtimes/python/dict.h"
 #include "runtimes/python/slots.h"
 #include "runtimes/python/str.h"
@@ -48,18 +49,70 @@ static void measure_dict(struct reader *reader, uint64_t object, struct extent *
 	}
 	if (!dict.values)
 		return;
-	uint64_t slots = layout->version >= 311 ? sane(read_word(reader, keys, layout->keys_entry_count) +
-						       read_word(reader, keys, layout->keys_usable))
-						: sane(read_word(reader, keys, layout->keys_size)) * 2 / 3;
-	extent->bytes += slots * WORD;
+	uint64_t values = read_word(reader, object, layout->dict_values);
+	if (!values_are_embedded(reader, values))
+		extent->bytes += values_size(reader, values, keys);
 	extent->buffer = (struct span){ dict.values, dict.values + dict.count * WORD };
 }
 
-static void measure_buffers(struct reader *reader, const struct python_type *type, uint64_t object,
+static void measure_values(struct reader *reader, const struct python_type *type, uint64_t object,
+			   struct extent *extent)
+{
+	uint64_t values = own_values_of(reader, object, type->address);
+	if (!values)
+		return;
+	uint64_t size = values_size(reader, values,
+				    read_word(reader, type->address, reader->layout->type_shared_keys));
+	uint64_t start = values - (reader->layout->version < 313 ? read_byte(reader, values, -1) : 0);
+	extent->values = (struct span){ start, start + size };
+	extent->bytes += size;
+}
+
+static void set_data(struct extent *extent, uint64_t start, uint64_t size)
+{
+	extent->data = (struct span){ start, start + size };
+	extent->bytes += size;
+}
+
+/* No header has this structure: after its length come its items, its capacity and the items' description. */
+static void measure_array(struct reader *reader, uint64_t object, struct extent *extent)
+{
+	enum { ITEMS_AT = 8, CAPACITY_AT = 16, DESCRIPTION_AT = 24, ITEM_SIZE_AT = 4, ITEM_LIMIT_BYTES = 16 };
+	uint64_t length = at_offset(object, reader->layout->object_length);
+	uint32_t item_size =
+		(uint32_t)read_int(reader, read_word(reader, length, DESCRIPTION_AT), ITEM_SIZE_AT);
+	extent->is_partial = !item_size || item_size > ITEM_LIMIT_BYTES;
+	if (!extent->is_partial)
+		set_data(extent, read_word(reader, length, ITEMS_AT),
+			 sane(read_word(reader, length, CAPACITY_AT)) * item_size);
+}
+
+static void measure_numpy_array(struct types *types, uint64_t object, struct extent *extent)
+{
+	struct numpy_array array;
+	extent->is_partial = !numpy_array_read(types, object, &array);
+	if (extent->is_partial)
+		return;
+	/* A length and a stride for each dimension. */
+	extent->bytes = array.dimensions * 2 * WORD;
+	set_data(extent, array.data.start, span_size(array.data));
+}
+
+static void measure_buffers(struct types *types, const struct python_type *type, uint64_t object,
 			    struct extent *extent)
 {
+	struct reader *reader = types->reader;
 	const struct layout *layout = reader->layout;
 	switch (type->shape) {
+	case SHAPE_ARRAY:
+		measure_array(reader, object, extent);
+		break;
+	case SHAPE_NUMPY_ARRAY:
+		measure_numpy_array(types, object, extent);
+		break;
+	case SHAPE_BYTES:
+		extent->data = (struct span){ object, object + extent->own };
+		break;
 	case SHAPE_STRING:
 		measure_string(reader, object, extent);
 		break;
@@ -67,7 +120,8 @@ static void measure_buffers(struct reader *reader, const struct python_type *typ
 		measure_dict(reader, object, extent);
 		break;
 	case SHAPE_BYTEARRAY:
-		extent->bytes = sane(read_word(reader, object, layout->bytearray_capacity));
+		set_data(extent, read_word(reader, object, layout->bytearray_data),
+			 sane(read_word(reader, object, layout->bytearray_capacity)));
 		if (extent->bytes && layout->bytearray_buffer)
 			extent->bytes += (uint64_t)layout->bytes_data + 1;
 		break;
@@ -88,11 +142,14 @@ static void measure_buffers(struct reader *reader, const struct python_type *typ
 		break;
 	}
 	case SHAPE_DEQUE: {
-		enum { OLD_LENGTH_AT = 48, LEFT_INDEX_AT = 40, OLD_LEFT_INDEX_AT = 32 };
+		enum { OLD_LENGTH_AT = 48, LEFT_INDEX_AFTER_LENGTH = 24, OLD_LEFT_INDEX_AT = 32 };
 		bool old = layout->version == 207;
 		uint64_t items = (uint64_t)deque_block_items(reader);
-		uint64_t used = sane(read_word(reader, object, old ? OLD_LENGTH_AT : layout->object_length)) +
-				read_word(reader, object, old ? OLD_LEFT_INDEX_AT : LEFT_INDEX_AT) % items;
+		uint64_t used =
+			sane(read_word(reader, object, old ? OLD_LENGTH_AT : layout->object_length)) +
+			read_word(reader, object,
+				  old ? OLD_LEFT_INDEX_AT : layout->object_length + LEFT_INDEX_AFTER_LENGTH) %
+				items;
 		extent->bytes = (used + items - 1) / items * (items + 2) * WORD;
 		break;
 	}
@@ -127,7 +184,9 @@ bool extent_of(struct types *types, const struct python_type *type, uint64_t obj
 	} else if (type->item_size) {
 		extent->own += type->item_size * stored_length(reader, object);
 	}
-	measure_buffers(reader, type, object, extent);
+	measure_buffers(types, type, object, extent);
+	if (type->has_values)
+		measure_values(reader, type, object, extent);
 	extent->bytes += prefix + extent->own;
 	/* Their __sizeof__ overlooks the pointer to a subclass's dict. */
 	if (type->shape == SHAPE_INT || (type->shape == SHAPE_BYTES && layout->version == 207))

@@ -1,6 +1,7 @@
-/* How large an object is, as sys.getsizeof would say. */
+/* How large an object is, as it was asked of the allocator. */
 #pragma once
 
+#include "base/span.h"
 #include "proc/pagemap.h"
 #include "runtimes/python/types.h"
 
@@ -8,6 +9,9 @@ struct extent {
 	uint64_t own;       /* from the object's address to its end */
 	uint64_t bytes;     /* with its prefix and the buffers that are its alone */
 	struct span buffer; /* one of those that holds references */
+	struct span data;   /* one that may be large, and so may have pages that were never touched */
+	struct span values; /* of its attributes; from 3.13 they follow `own` in the same block */
+	bool is_partial;    /* it has a buffer whose size cannot be read */
 };
 
 /* `room` is what its block leaves it, or 0 if that is not known. Fails if it cannot be such an object. */

@@ -8,6 +8,7 @@ bool census_may_go_on(struct census *census, const char *stage, double done, siz
 			    "%s does not end, so the target's heap may be corrupt; try again, or try pidprof "
 			    "maps",
 			    stage);
-	size_t own = census->marks.bytes + census->types.known.arena.total;
+	size_t own = census->marks.bytes + census->types.known.arena.total +
+		     census->greenlets.stacks.arena.total + census->greenlets.bytes;
 	return census_job_may_go_on(census->job, stage, done, MIN(bookkeeping, SIZE_MAX - own) + own, err);
 }

@@ -1,7 +1,8 @@
 /* What the stages of a census of Python's objects share. */
 #pragma once
 
-#include "census/job.h"
+#include "census/account.h"
+#include "census/python/greenlet_frames.h"
 #include "census/python/marks.h"
 #include "census/python/pause.h"
 #include "census/python/sizes.h"
@@ -14,6 +15,10 @@ struct census {
 	struct types types;
 	struct marks marks;
 	struct pause_facts pause;
+	struct greenlet_frames greenlets;
+	struct python_findings findings;
+	uint64_t partial_count; /* objects with a buffer of unknown size */
+	uint64_t unread_bytes;  /* of mimalloc's segments */
 };
 
 /* As census_job_may_go_on, and fails too if the heap seems corrupt. */

@@ -26,9 +26,21 @@ static bool looks_like_name(const char *key)
 	return *key && !isdigit((unsigned char)*key) && strlen(key) <= KEY_LIMIT_BYTES;
 }
 
+char *local_text(struct reader *reader, struct link link)
+{
+	scoped_vec byte_vec name = { 0 };
+	scoped_vec byte_vec function = { 0 };
+	return string_append(reader, link.name, &name) && string_append(reader, link.function, &function)
+		       ? text_format("local %s in %s()", name.items, function.items)
+		       : NULL;
+}
+
 static char *step_text(struct reader *reader, const struct python_type *holder, struct link link)
 {
 	scoped_vec byte_vec name = { 0 };
+	scoped_free char *local = link.kind == LINK_LOCAL ? local_text(reader, link) : NULL;
+	if (local)
+		return text_format("%s's %s", holder->name, local);
 	scoped_free char *member = link.kind == LINK_MEMBER ? c_string_read(reader, link.name) : NULL;
 	if (member || link.kind == LINK_OWN_DICT)
 		return text_format("%s.%s", holder->name, member ? member : "__dict__");
@@ -41,11 +53,11 @@ static char *step_text(struct reader *reader, const struct python_type *holder, 
 uint32_t steps_name(struct steps *steps, const struct python_type *holder, struct link link)
 {
 	if (table_count(steps->texts) > NAMED_KEY_LIMIT && link.kind == LINK_KEY)
-		link = (struct link){ LINK_ITEM, 0 };
+		link = (struct link){ .kind = LINK_ITEM };
 	if (table_count(&steps->recent) > RECENT_LIMIT)
 		table_deinit(&steps->recent);
 	bool added;
-	uint64_t key[] = { link.kind, (uintptr_t)holder, link.name };
+	uint64_t key[] = { link.kind, (uintptr_t)holder, link.name, link.function };
 	uint32_t *id = table_put(&steps->recent, key, sizeof key, &added);
 	if (added) {
 		scoped_free char *text = step_text(steps->reader, holder, link);

@@ -14,3 +14,6 @@ void steps_deinit(struct steps *steps);
 
 /* The id in `texts` of the step through one of `holder`'s links. */
 uint32_t steps_name(struct steps *steps, const struct python_type *holder, struct link link);
+
+/* For a LINK_LOCAL: "local NAME in f()", to be freed; or NULL. */
+char *local_text(struct reader *reader, struct link link);

@@ -69,6 +69,41 @@ static uint64_t managed_values(struct reader *reader, uint64_t object, uint64_t 
 		       : 0;
 }
 
+uint64_t own_values_of(struct reader *reader, uint64_t object, uint64_t type)
+{
+	/* Room inside the instance stays there when its attributes have moved out. */
+	if (reader->layout->version >= 313)
+		return object + read_word(reader, type, reader->layout->type_basic_size);
+	return managed_values(reader, object, type, &(uint64_t){ 0 });
+}
+
+uint64_t values_size(struct reader *reader, uint64_t values, uint64_t keys)
+{
+	enum { ORDER_EXTRA_BYTES = 2 };
+	const struct layout *layout = reader->layout;
+	if (layout->version < 311)
+		return (uint64_t)(uint32_t)read_int(reader, keys, layout->keys_size) * 2 / 3 * WORD;
+	/* Beside the values is a byte for each, with their order. */
+	if (layout->version >= 313) {
+		uint64_t capacity = read_byte(reader, values, 0);
+		return (uint64_t)layout->values_items + capacity * WORD + round_up(capacity, WORD);
+	}
+	/*
+	 * The capacity is not stored. It is the keys' at the time, which shrinks over a class's first 30
+	 * instances; the size of the bytes of order bounds it.
+	 */
+	uint64_t order = MAX(read_byte(reader, values, -1), WORD), most = order - ORDER_EXTRA_BYTES;
+	uint64_t capacity = read_word(reader, keys, layout->keys_entry_count) +
+			    read_word(reader, keys, layout->keys_usable);
+	return order + MIN(MAX(capacity, most - MIN(most, WORD - 1)), most) * WORD;
+}
+
+bool values_are_embedded(struct reader *reader, uint64_t values)
+{
+	enum { EMBEDDED_FLAG_AT = 2 };
+	return reader->layout->version >= 313 && read_byte(reader, values, EMBEDDED_FLAG_AT);
+}
+
 struct dict_cursor attributes_open(struct reader *reader, uint64_t object, uint64_t *dict)
 {
 	const struct layout *layout = reader->layout;

@@ -22,6 +22,15 @@ struct dict_cursor dict_open(struct reader *reader, uint64_t dict);
 /* `dict` gets the instance's dict, or 0 if it has none, as is usual from 3.11. */
 struct dict_cursor attributes_open(struct reader *reader, uint64_t object, uint64_t *dict);
 
+/* From 3.11: the block with an instance's attribute values, where that is the instance's own; or 0. */
+uint64_t own_values_of(struct reader *reader, uint64_t object, uint64_t type);
+
+/* The size of a block of values that goes with these shared keys. */
+uint64_t values_size(struct reader *reader, uint64_t values, uint64_t keys);
+
+/* From 3.13 a dict that is made for an instance goes on using the values inside that. */
+bool values_are_embedded(struct reader *reader, uint64_t values);
+
 must_check bool dict_next(struct dict_cursor *cursor, struct dict_item *item);
 
 /* Where the value of the item that dict_next last gave is kept. */

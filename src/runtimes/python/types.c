@@ -19,6 +19,8 @@ enum {
 /* Before 3.8 the header is 24 or 32 bytes, by patch release and compiler. sys.modules is always in a list. */
 static uint32_t probe_gc_header(struct reader *reader)
 {
+	if (reader->layout->free_threaded)
+		return 0;
 	uint64_t head =
 		read_word(reader, first_interpreter(reader), reader->layout->interpreter_modules) - 24;
 	return reader->layout->version >= 308                                ? 16
@@ -64,12 +66,21 @@ static enum shape own_shape(struct reader *reader, uint64_t address)
 		{ SYMBOL_SET_TYPE, SHAPE_SET },        { SYMBOL_FROZENSET_TYPE, SHAPE_SET },
 		{ SYMBOL_TYPE_TYPE, SHAPE_TYPE },      { SYMBOL_OLD_INSTANCE_TYPE, SHAPE_OLD_INSTANCE },
 	};
+	static const struct {
+		const char *name;
+		enum shape shape;
+	} by_name[] = {
+		{ "collections.deque", SHAPE_DEQUE },    { "array.array", SHAPE_ARRAY },
+		{ "numpy.ndarray", SHAPE_NUMPY_ARRAY },  { "numpy.dtype", SHAPE_NUMPY_DTYPE },
+		{ "greenlet.greenlet", SHAPE_GREENLET },
+	};
 	for (size_t i = 0; i < COUNT_OF(by_symbol); i++)
 		if (reader->symbols[by_symbol[i].symbol] == address)
 			return by_symbol[i].shape;
 	scoped_free char *name = c_string_read(reader, read_word(reader, address, reader->layout->type_name));
-	if (name && text_equal(name, "collections.deque"))
-		return SHAPE_DEQUE;
+	for (size_t i = 0; name && i < COUNT_OF(by_name); i++)
+		if (text_equal(name, by_name[i].name))
+			return by_name[i].shape;
 	if (!name || read_word(reader, address, reader->layout->type_flags) & TYPE_ON_HEAP)
 		return SHAPE_PLAIN;
 	if (text_equal(name, "frozendict"))
@@ -118,6 +129,8 @@ static struct python_type *learn(struct types *types, uint64_t address)
 			   : layout->version == 311 ? TYPE_HAS_MANAGED_DICT
 						    : 0;
 	type->prefix_size = (type->collected ? types->gc_header_size : 0) + (flags & managed ? 2 * WORD : 0);
+	type->has_values =
+		managed && flags & (layout->version >= 313 ? TYPE_HAS_INLINE_VALUES : TYPE_HAS_MANAGED_DICT);
 	uint64_t base = address;
 	for (int i = 0; base && i < BASE_LIMIT && !type->shape;
 	     i++, base = read_word(reader, base, layout->type_base)) {
@@ -183,9 +196,12 @@ bool types_believe_count(struct types *types, uint64_t count)
 /* Without the GIL an object has one count for the thread that owns it, and one for all others. */
 static bool has_references(struct reader *reader, uint64_t object)
 {
-	enum { OWN_COUNT_AT = 12, SHARED_COUNT_AT = 16, SHARED_FLAG_BITS = 2 };
-	return read_int(reader, object, OWN_COUNT_AT) ||
-	       read_word(reader, object, SHARED_COUNT_AT) >> SHARED_FLAG_BITS;
+	enum { OWN_COUNT_AT = 12, SHARED_COUNT_AT = 16, SHARED_FLAG_BITS = 2, DEFERRED_BIT = 60 };
+	uint64_t shared = read_word(reader, object, SHARED_COUNT_AT) >> SHARED_FLAG_BITS;
+	/* The shared count may be negative, and has 2**60 added while counting is deferred. A pointer is
+	 * neither. */
+	uint64_t near_zero = (shared + (UINT64_C(1) << 32)) % (UINT64_C(1) << DEFERRED_BIT);
+	return (shared || read_int(reader, object, OWN_COUNT_AT)) && !(near_zero >> 33);
 }
 
 bool types_is_instance(struct types *types, uint64_t object, const char *name)

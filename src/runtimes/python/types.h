@@ -21,6 +21,10 @@ enum shape {
 	SHAPE_GENERATOR, /* from 3.11, when it came to embed its frame; also a coroutine */
 	SHAPE_TUPLE,
 	SHAPE_OLD_INSTANCE,
+	SHAPE_ARRAY, /* array.array */
+	SHAPE_NUMPY_ARRAY,
+	SHAPE_NUMPY_DTYPE,
+	SHAPE_GREENLET,
 };
 
 struct python_type {
@@ -31,6 +35,7 @@ struct python_type {
 	uint32_t added_size; /* to the basic size of the base that gave it its shape */
 	bool collected;      /* by the garbage collector */
 	bool is_leaf, on_heap;
+	bool has_values;      /* from 3.11: its instances may keep their attributes with no dict */
 	int64_t count, bytes; /* of its instances */
 };
 
