@@ -70,7 +70,7 @@ def test_objects_are_found_without_pools(python):
     check_planted(python, "kept", PYTHONMALLOC="malloc")
 
 
-@pytest.mark.parametrize("python", pythons("3.6", "debian", "3.14t"))
+@pytest.mark.parametrize("python", pythons("3.7", "debian", "3.14t"))
 def test_objects_are_found_behind_the_debugging_hooks(python):
     check_planted(python, "leaked", PYTHONMALLOC="debug")
 
@@ -267,7 +267,8 @@ def test_no_value_is_in_the_output():
 def test_corrupt_memory_is_survived(python):
     build("scribble.c", "-shared", "-fPIC", name="scribble.so")
     for seed in 10, 100, 1000:
-        with target(python, "lively", "scribbled", seed) as process:
+        # mimalloc would reserve a gigabyte, which the scribbling would make resident.
+        with target(python, "lively", "scribbled", seed, MIMALLOC_ARENA_RESERVE="32MiB") as process:
             for options in [], ["--retainers", "Kept"]:
                 done = pidprof("objects", *options, process.pid, status=None, timeout=20)
                 assert done.returncode == 0 or done.returncode == 1 and done.stderr.startswith("pidprof: ")

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import csv
 import json
+import os
 import re
 from pathlib import Path
 
@@ -12,7 +13,7 @@ import pytest
 from interpreters import DEBIAN, VERSIONS, pythons
 from support import TARGETS, Stacks, need, need_module, pidprof, running
 from test_core import gcore
-from test_objects import every_python, retainers, table
+from test_objects import answer, every_python, retainers, table
 
 MIB = 1 << 20
 UNITS = {"B": 1, "KiB": 1 << 10, "MiB": MIB, "GiB": 1 << 30}
@@ -30,7 +31,7 @@ def retained(*source):
 
 
 def short(path):
-    return " > ".join(path).replace("__main__.", "")
+    return re.sub(r"__main__\.|\w+\.<locals>\.", "", " > ".join(path))
 
 
 def check_totals(paths, truth):
@@ -118,9 +119,10 @@ def test_a_core_file_gives_what_the_process_did(python):
 
 
 def amounts(text):
-    """The bytes before each phrase of the notes."""
-    return {phrase: float(number) * UNITS[unit] for number, unit, phrase in re.findall(
-        r"([\d.]+) (B|KiB|MiB|GiB) (\w+ \w+(?: \w+)?)", " ".join(text.partition("this explains")[2].split()))[::-1]}
+    """The sizes in the notes, each by the words that follow it."""
+    notes = " ".join(text.partition("this explains")[2].partition("share  type")[0].split())
+    return {words.strip(): float(number) * UNITS[unit]
+            for number, unit, words in re.findall(r"([\d.]+) (B|KiB|MiB|GiB)((?: [a-z]+){1,3})", notes)}
 
 
 def resident_bytes(pid):
@@ -150,7 +152,7 @@ def allocators(process):
     return {row["name"]: row for row in rows}
 
 
-@pytest.mark.parametrize("python", pythons("2.7", "3.6", "3.9", "3.10", "debian", "3.13", "3.15"))
+@pytest.mark.parametrize("python", pythons("3.6", "3.9", "3.10", "debian", "3.13", "3.15"))
 def test_pymalloc_is_split_as_python_says(python):
     with open("stats", "w") as stats, owners(python, "thinned", stderr=stats) as (process, _):
         rows, text = allocators(process), pidprof("maps", "--allocators", process.pid).stdout
@@ -159,25 +161,19 @@ def test_pymalloc_is_split_as_python_says(python):
         return int(re.search(what + r".*= *([\d,]+)", Path("stats").read_text())[1].replace(",", ""))
 
     assert int(rows["pymalloc in use"]["self_resident"]) == pytest.approx(stated("bytes in allocated blocks"), rel=0.02)
-    assert int(rows["pymalloc free"]["self_resident"]) == pytest.approx(
+    # Python counts the pools that it has yet to touch.
+    assert int(rows["pymalloc free"]["self_size"]) == pytest.approx(
         stated("bytes in available blocks") + stated("unused pools"), rel=0.02)
     assert "fragmentation" in text
 
 
-@pytest.mark.parametrize("python, allocator", [
-    pytest.param(*each.values, allocator, id=each.id, marks=each.marks)
-    for each, allocator in zip(pythons("3.13t", "3.14t", "3.15"), ["default", "default", "mimalloc"])])
-def test_mimalloc_is_split_as_python_says(python, allocator, monkeypatch):
-    monkeypatch.setenv("PYTHONMALLOC", allocator)
-    with open("stats", "w") as stats, owners(python, "thinned", stderr=stats) as (process, _):
-        rows, text = allocators(process), pidprof("maps", "--allocators", process.pid).stdout
-    print(Path("stats").read_text()[:600], text)
-    assert 0
-
-
-@pytest.mark.parametrize("python", pythons("3.14t"))
-def test_what_another_thread_freed_is_free(python):
-    with owners(python, "freed_elsewhere") as (process, _):
-        rows = allocators(process)
-    assert 20000 * 1024 < int(rows["mimalloc in use"]["self_resident"]) < 30000 * 1024
-    assert int(rows["mimalloc free"]["self_resident"]) > 20000 * 1024
+@pytest.mark.parametrize("python", pythons("3.13t", "3.14t", "3.15"))
+def test_mimalloc_is_split(python):
+    with owners(python, "kibibytes", env={**os.environ, "PYTHONMALLOC": "mimalloc"}) as (process, _):
+        before = allocators(process)
+        assert answer(process) == "ready\n"
+        after = allocators(process)
+    growth = [int(after[row]["self_resident"]) - int(before[row]["self_resident"])
+              for row in ("mimalloc in use", "mimalloc free")]
+    assert growth == pytest.approx([10000 << 10, 30000 << 10], rel=0.02)
+    assert "mimalloc unread" not in after

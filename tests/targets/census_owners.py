@@ -28,13 +28,18 @@ def blob(size):
 
 
 def trace(name, make):
-    """Makes a global, whose truth is what tracemalloc says that it cost."""
+    """Makes a global, whose truth is what tracemalloc sees freed with its twin."""
     import tracemalloc
-    make()
-    tracemalloc.start()
     globals()[name] = make()
+    # A collection empties the free lists, whose objects tracemalloc does not see come or go.
     gc.collect()
-    TRUTH[name] = tracemalloc.get_traced_memory()[0]
+    tracemalloc.start()
+    twin = make()
+    gc.collect()
+    before = tracemalloc.get_traced_memory()[0]
+    del twin
+    gc.collect()
+    TRUTH[name] = before - tracemalloc.get_traced_memory()[0]
     tracemalloc.stop()
 
 
@@ -53,7 +58,9 @@ def instances(fields, change=lambda instance: None):
             setattr(instance, name, None)
         return instance
 
-    fill(kind())
+    # The first instances of a class have room to spare.
+    for _ in range(50):
+        fill(kind())
     return make
 
 
@@ -83,8 +90,8 @@ def numpy_arrays():
 
     def records(aligned):
         inner = numpy.dtype([("flag", "u1"), ("label", "O")], align=aligned)
-        kind = numpy.dtype([("id", "u8"), ("pad", "S3"), ("own", "O"), ("inner", inner), ("row", inner, (2, 2))], align=aligned)
-        table = numpy.zeros(100, kind)
+        fields = [("id", "u8"), ("pad", "S3"), ("own", "O"), ("inner", inner), ("row", inner, (2, 2))]
+        table = numpy.zeros(100, numpy.dtype(fields, align=aligned))
         table["id"] = [id(label) for label in UNHELD[:100]]
         for column in table["own"], table["inner"]["label"], table["row"]["label"]:
             column.flat = labels(column.size)
@@ -189,11 +196,17 @@ def thinned():
     sys._debugmallocstats()
 
 
-def freed_elsewhere():
-    """Without the GIL, what a thread frees of another's stays on a list until that one next allocates."""
+def kibibytes():
+    """When nudged, makes 40,000 blocks of 1 KiB. It frees half, and another thread a quarter."""
     global KEPT
-    KEPT = [bytearray(1000) for _ in range(40000)]
-    worker = threading.Thread(target=lambda: [buffer.clear() for buffer in KEPT[::2]])
+    KEPT = [bytearray() for _ in range(40000)]
+    write_line("ready")
+    await_nudge("{}")
+    for buffer in KEPT:
+        buffer.extend(blob(950))
+    for buffer in KEPT[::2]:
+        buffer.clear()
+    worker = threading.Thread(target=lambda: any(buffer.clear() for buffer in KEPT[1::4]))
     worker.start()
     worker.join()
 

@@ -86,7 +86,7 @@ def values_size(thing):
         tracemalloc.start()
         for i in range(100):
             made[i] = kind()
-        VALUES_SIZES[kind] = tracemalloc.get_traced_memory()[0] // 100 // 8 * 8 - sys.getsizeof(made[0])
+        VALUES_SIZES[kind] = (tracemalloc.get_traced_memory()[0] // 100 - sys.getsizeof(made[0])) // 8 * 8
         tracemalloc.stop()
     return VALUES_SIZES[kind]
 

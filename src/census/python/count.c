@@ -217,10 +217,10 @@ static void search_chunks(struct counter *counter, const uint8_t *bytes, uint64_
 		if (!type || !(type->is_leaf || type->shape == SHAPE_TUPLE) ||
 		    !extent_of(counter->types, type, object, 0, &extent))
 			continue;
-		uint64_t chunk =
-			read_word(reader, object - type->prefix_size, -WORD) & ~(uint64_t)CHUNK_FLAGS;
+		uint64_t before = read_word(reader, object - type->prefix_size, -WORD),
+			 chunk = before & ~(uint64_t)CHUNK_FLAGS;
 		if (chunk - type->prefix_size - extent.own <= MIN_PAGE_BYTES + 2 * ALIGNMENT ||
-		    (old && type->shape == SHAPE_PLAIN))
+		    debug_header_size(before) || (old && type->shape == SHAPE_PLAIN))
 			follow(counter, object);
 	}
 }
