@@ -83,15 +83,18 @@ libpidprof_a_SOURCES = \
 	src/census/python/arrays.c src/census/python/arrays.h \
 	src/census/python/census.c src/census/python/census.h \
 	src/census/python/count.c src/census/python/count.h \
+	src/census/python/counter.c src/census/python/counter.h \
 	src/census/python/greenlet_frames.c src/census/python/greenlet_frames.h \
 	src/census/python/marks.c src/census/python/marks.h \
 	src/census/python/memory.c src/census/python/memory.h \
 	src/census/python/named_roots.c src/census/python/named_roots.h \
 	src/census/python/pause.c src/census/python/pause.h \
+	src/census/python/pools.c src/census/python/pools.h \
 	src/census/python/referents.c src/census/python/referents.h \
 	src/census/python/retained.c src/census/python/retained.h \
 	src/census/python/retainers.c src/census/python/retainers.h \
 	src/census/python/roots.c src/census/python/roots.h \
+	src/census/python/segments.c src/census/python/segments.h \
 	src/census/python/sizes.c src/census/python/sizes.h \
 	src/census/python/state.c src/census/python/state.h \
 	src/census/python/steps.c src/census/python/steps.h \

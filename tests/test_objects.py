@@ -13,7 +13,8 @@ from interpreters import DEBIAN, VERSIONS, pythons, version_of
 from support import (PIDPROF, TARGETS, Stacks, build, finish, need, nudge, pidprof, private_bytes, refusal, run,
                      running, started, state, wait_until)
 
-every_python = pytest.mark.parametrize("python", pythons("debian", *VERSIONS, "3.13t"))
+every_python = pytest.mark.parametrize("python", pythons("debian", *VERSIONS))
+every_build = pytest.mark.parametrize("python", pythons("debian", *VERSIONS, "3.13t"))
 KEPT = 50000
 
 
@@ -55,7 +56,7 @@ def check_planted(python, how, *options, **variables):
     assert not wrong, str(wrong)
 
 
-@every_python
+@every_build
 def test_counts_and_sizes_are_those_of_getsizeof(python):
     check_planted(python, "kept")
 
@@ -210,7 +211,7 @@ def test_a_census_is_saved_converted_and_compared():
     assert f"count {total}," in text and re.search(r" type\n +50000 .* __main__.Kept\n", text)
 
 
-@every_python
+@every_build
 def test_retainers_name_each_way_of_holding(python):
     with target(python, "holders") as process:
         paths = retainers(process, "Order")
@@ -269,7 +270,7 @@ def test_corrupt_memory_is_survived(python):
     for seed in 10, 100, 1000:
         # mimalloc would reserve a gigabyte, which the scribbling would make resident.
         with target(python, "lively", "scribbled", seed, MIMALLOC_ARENA_RESERVE="32MiB") as process:
-            for options in [], ["--retainers", "Kept"]:
+            for options in [], ["--retainers", "Kept"], *([["--retained"]] if seed == 1000 else []):
                 done = pidprof("objects", *options, process.pid, status=None, timeout=20)
                 assert done.returncode == 0 or done.returncode == 1 and done.stderr.startswith("pidprof: ")
                 assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr

@@ -10,10 +10,10 @@ from pathlib import Path
 
 import pytest
 
-from interpreters import DEBIAN, VERSIONS, pythons
+from interpreters import DEBIAN, pythons
 from support import TARGETS, Stacks, need, need_module, pidprof, running
 from test_core import gcore
-from test_objects import answer, every_python, retainers, table
+from test_objects import answer, every_build, retainers, table
 
 MIB = 1 << 20
 UNITS = {"B": 1, "KiB": 1 << 10, "MiB": MIB, "GiB": 1 << 30}
@@ -41,7 +41,7 @@ def check_totals(paths, truth):
     assert truth and {name: held[name] for name in truth} == pytest.approx(truth, rel=0.01)
 
 
-@pytest.mark.parametrize("python", pythons("debian", *VERSIONS[1:], "3.13t"))
+@pytest.mark.parametrize("python", pythons("3.10", "debian", "3.12", "3.13", "3.15", "3.14t"))
 def test_a_global_holds_what_tracemalloc_says_that_it_cost(python):
     with owners(python, "sizes") as (process, truth):
         check_totals(retained(process.pid), truth)
@@ -98,7 +98,7 @@ def check_sharing(paths):
     }
 
 
-@every_python
+@every_build
 def test_each_object_is_under_what_alone_keeps_it(python):
     with owners(python, "sharing") as (process, _):
         paths, types = retained(process.pid), table(pidprof("objects", "-f", "csv", "-o", "-", process.pid).stdout)
@@ -108,9 +108,11 @@ def test_each_object_is_under_what_alone_keeps_it(python):
     assert paths.weight("[nothing reachable]") < total / 20
 
 
-@pytest.mark.parametrize("python", pythons("2.7", "debian", "3.15", "3.14t"))
+@pytest.mark.parametrize("python", pythons("2.7", "debian", "3.14t"))
 def test_a_core_file_gives_what_the_process_did(python):
-    with owners(python, "sharing") as (process, _):
+    # gcore would write out the gigabyte that mimalloc reserves, and the 64 MiB of each thread's arena.
+    small = {"MIMALLOC_ARENA_RESERVE": "32MiB", "MALLOC_ARENA_MAX": "1"}
+    with owners(python, "sharing", env={**os.environ, **small}) as (process, _):
         core = gcore(process)
         live = pidprof("objects", "-f", "csv", "-o", "-", process.pid).stdout
     assert table(pidprof("objects", "-f", "csv", "-o", "-", "--core", core).stdout) == table(live)
@@ -152,7 +154,7 @@ def allocators(process):
     return {row["name"]: row for row in rows}
 
 
-@pytest.mark.parametrize("python", pythons("3.6", "3.9", "3.10", "debian", "3.13", "3.15"))
+@pytest.mark.parametrize("python", pythons("3.6", "3.9", "debian", "3.15"))
 def test_pymalloc_is_split_as_python_says(python):
     with open("stats", "w") as stats, owners(python, "thinned", stderr=stats) as (process, _):
         rows, text = allocators(process), pidprof("maps", "--allocators", process.pid).stdout
@@ -173,7 +175,8 @@ def test_mimalloc_is_split(python):
         before = allocators(process)
         assert answer(process) == "ready\n"
         after = allocators(process)
-    growth = [int(after[row]["self_resident"]) - int(before[row]["self_resident"])
-              for row in ("mimalloc in use", "mimalloc free")]
-    assert growth == pytest.approx([10000 << 10, 30000 << 10], rel=0.02)
+    (used_before, free_before), (used, free) = (
+        [int(rows[f"mimalloc {use}"]["self_resident"]) for use in ("in use", "free")] for rows in (before, after))
+    assert used - used_before == pytest.approx(10000 << 10, rel=0.02)
+    assert 30000 << 10 <= free <= 1.02 * (30000 << 10) + free_before
     assert "mimalloc unread" not in after

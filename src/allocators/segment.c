@@ -1,7 +1,6 @@
 #include "allocators/segment.h"
 
 enum {
-	SLICE_BYTES = 64 << 10,
 	SLICE_LIMIT = SEGMENT_BYTES / SLICE_BYTES,
 	/* The record of a slice has three more fields where there is no GIL. */
 	RECORD_BYTES = 80,
@@ -23,7 +22,7 @@ struct record {
 	uint16_t carved, room;
 	uint64_t free;
 	uint32_t used, block_size;
-	uint64_t freed_by_owner, freed_by_others;
+	uint64_t freed_by_owner, freed_by_others, heap;
 };
 
 /* Small blocks begin a little way in, so that the pages' first blocks do not compete for a cache line. */
@@ -45,6 +44,7 @@ static bool parse_page(struct segment_page *page, const struct record *record, s
 	page->first_block = left.start + first_block_offset(page->block_size);
 	page->carved = record->carved;
 	page->used = record->used;
+	page->heap = record->heap;
 	page->tag = record->flags >> TAG_SHIFT & TAG_MASK;
 	page->free_lists[FREE_READY] = record->free;
 	page->free_lists[FREE_BY_OWNER] = record->freed_by_owner;

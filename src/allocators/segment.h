@@ -6,7 +6,7 @@
 
 #include "space/bulk.h"
 
-enum { SEGMENT_BYTES = 32 << 20, PAGE_BLOCK_LIMIT = 8192 };
+enum { SEGMENT_BYTES = 32 << 20, SLICE_BYTES = 64 << 10, PAGE_BLOCK_LIMIT = 8192 };
 
 /* Which of a thread's heaps a page is in. */
 enum page_tag { TAG_BUFFERS, TAG_OBJECTS, TAG_COLLECTED, TAG_COLLECTED_WITH_PREFIX };
@@ -20,6 +20,7 @@ struct segment_page {
 	uint32_t carved, used;            /* `carved` blocks have been made ready at some time */
 	enum page_tag tag;
 	uint64_t free_lists[FREE_LIST_COUNT];
+	uint64_t heap; /* 0 once its thread has ended */
 };
 
 struct segment {

@@ -162,6 +162,8 @@ def sharing():
         threading.Event().wait()
         return borrowed, own
 
+    # As multiprocessing does.
+    sys.modules["__mp_main__"] = sys.modules["__main__"]
     global ALONE, DIAMOND, LEFT, RIGHT, RING
     ALONE = [blob(100000)]
     inside, between = [blob(200000)], [blob(400000)]
@@ -199,7 +201,7 @@ def thinned():
 def kibibytes():
     """When nudged, makes 40,000 blocks of 1 KiB. It frees half, and another thread a quarter."""
     global KEPT
-    KEPT = [bytearray() for _ in range(40000)]
+    KEPT = [bytearray(1) for _ in range(40000)]
     write_line("ready")
     await_nudge("{}")
     for buffer in KEPT:

@@ -63,14 +63,19 @@ static void visit_modules(struct search *search, uint64_t interpreter, bool attr
 {
 	struct reader *reader = search->reader;
 	scoped_vec byte_vec name = { 0 };
+	struct dict_cursor all =
+		dict_open(reader, read_word(reader, interpreter, reader->layout->interpreter_modules));
+	uint64_t program = dict_find(all, "__main__");
 	for (int main_turn = 0; main_turn < 2; main_turn++) {
-		struct dict_cursor modules = dict_open(
-			reader, read_word(reader, interpreter, reader->layout->interpreter_modules));
+		struct dict_cursor modules = all;
 		for (struct dict_item item; dict_next(&modules, &item); name.count = 0) {
 			uint64_t dict;
 			attributes_open(reader, item.value, &dict);
-			if (string_append(reader, item.key, &name) &&
-			    text_equal((char *)name.items, "__main__") == main_turn)
+			/* multiprocessing gives __main__ a second name. */
+			if (!string_append(reader, item.key, &name) ||
+			    (item.value == program && !text_equal((char *)name.items, "__main__")))
+				continue;
+			if ((item.value == program) == main_turn)
 				visit_namespace(search, (char *)name.items, dict, attributes);
 		}
 	}
