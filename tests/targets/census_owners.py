@@ -202,6 +202,8 @@ def kibibytes():
     """When nudged, makes 40,000 blocks of 1 KiB. It frees half, and another thread a quarter."""
     global KEPT
     KEPT = [bytearray(1) for _ in range(40000)]
+    for buffer in KEPT:
+        buffer.clear()
     write_line("ready")
     await_nudge("{}")
     for buffer in KEPT:

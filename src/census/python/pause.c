@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "ptrace/hold.h"
+#include "runtimes/python/page_cache.h"
 #include "runtimes/python/threads.h"
 
 enum { ATTEMPTS = 20 };
@@ -13,6 +14,8 @@ struct pause {
 	uint64_t interpreter;
 	struct stop *stop; /* the latest, or NULL */
 	struct table held; /* without the GIL: a thread's state -> its stop, or NULL */
+	struct page_cache cache;
+	page_plan state_pages;
 	int64_t next_search_ns;
 	int attempts;
 	int64_t pause_ns;
@@ -85,12 +88,15 @@ static void stop_if_attached(struct pause *pause, uint64_t state)
 /* With many threads a search takes longer than a step of the copy, and so is left out at some steps. */
 static void stop_attached(void *argument)
 {
-	enum { COPYING_PER_SEARCH = 2 };
+	enum { COPYING_PER_SEARCH = 4 };
 	struct pause *pause = argument;
 	if (clock_now() >= pause->next_search_ns) {
 		int64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-		for (struct thread_state_cursor cursor = { 0 }; thread_state_next(&pause->live, &cursor);)
-			stop_if_attached(pause, cursor.state);
+		struct reader *states = page_cache_begin(&pause->cache, &pause->live,
+							 pause->memory->bulk.space, &pause->state_pages);
+		for (struct thread_state_cursor cursor = { 0 }; thread_state_next(states, &cursor);)
+			if (is_attached(states, cursor.state))
+				stop_if_attached(pause, cursor.state);
 		pause->next_search_ns =
 			clock_now() + COPYING_PER_SEARCH * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns);
 	}
@@ -128,6 +134,8 @@ bool copy_in_pause(struct census_memory *memory, const struct process *process, 
 	holder_init(&holder, process);
 	hold_process(&holder, HOLD_CHOSEN, copy, &pause);
 	table_deinit(&pause.held);
+	page_cache_deinit(&pause.cache);
+	vec_deinit(&pause.state_pages);
 	*facts = (struct pause_facts){ pause.pause_ns, pause.escaped, *holder.failure.text };
 	return pause.copied;
 }
