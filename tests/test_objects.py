@@ -276,6 +276,13 @@ def test_corrupt_memory_is_survived(python):
                 assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr
 
 
+@pytest.mark.parametrize("options", [[], ["--retained"]])
+def test_an_impossible_size_is_left_out(options):
+    with target(DEBIAN, "lively", "swollen") as process:
+        text = pidprof("objects", *options, process.pid).stdout
+    assert " 7 objects that claim to be larger" in text and re.search(r"live bytes \d\.\d+ MiB", text)
+
+
 def test_a_walk_without_end_is_given_up():
     with target(DEBIAN, "lively", "knotted") as process:
         assert "may be corrupt" in refusal("objects", "--retainers", "Kept", process.pid)

@@ -118,6 +118,15 @@ def knotted():
     await_nudge()
 
 
+def swollen():
+    """Makes lists that claim room for a hundred billion items."""
+    capacity_at = 32
+    for kept in KEPT[:7]:
+        kept.payload = [None]
+        ctypes.c_int64.from_address(id(kept.payload) + capacity_at).value = 10 ** 11
+    await_nudge()
+
+
 def scribbled(seed):
     """Overwrites words all over the heap, from C code that then sleeps: Python could not go on."""
     mappings = [line.split() for line in open("/proc/self/maps")]

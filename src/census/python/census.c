@@ -75,6 +75,11 @@ static void note_gaps(const struct census *census)
 				 "%" PRIu64 " arrays count without their buffers: their layout is not known, "
 				 "or they changed as they were read",
 				 census->partial_count);
+	if (census->impossible_count)
+		profile_add_note(profile,
+				 "%" PRIu64 " objects that claim to be larger than the process are left out: "
+					    "they changed as they were read, or are corrupt",
+				 census->impossible_count);
 	if (census->greenlets.unread)
 		profile_add_note(profile,
 				 "the frames of %zu greenlets could not be read, so what they hold may show "

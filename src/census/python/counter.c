@@ -64,7 +64,7 @@ static void add_findings(struct census *census, const struct python_type *type, 
 bool counter_add(struct counter *counter, struct python_type *type, uint64_t object, uint64_t room,
 		 struct extent *extent)
 {
-	if (!extent_of(counter->types, type, object, room, extent))
+	if (!census_measure(counter->census, type, object, room, extent))
 		return false;
 	add_to_type(counter, type, object, extent, 1);
 	/* A class may hold objects though it has no instance. */

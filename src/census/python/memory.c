@@ -45,6 +45,9 @@ bool census_memory_read_maps(struct census_memory *memory)
 		if (may_hold_objects(mapping))
 			vec_push(&memory->writable, (struct writable){ mapping->start, mapping->end,
 								       mapping->inode ? mapping->path : "" });
+	memory->mapped_bytes = 0;
+	vec_each (mapping, &memory->bulk.maps.mappings)
+		memory->mapped_bytes += mapping->permissions[0] == 'r' ? mapping->end - mapping->start : 0;
 	memory->effort_left =
 		(int64_t)(spans_size(&memory->bulk.committed) / sizeof(uint64_t)) * READS_PER_WORD;
 	return true;

@@ -13,7 +13,8 @@ struct census_memory {
 	struct reader reader;
 	struct bulk bulk;
 	VEC(struct writable) writable;
-	int64_t effort_left; /* in words read; see census_memory_is_exhausted */
+	uint64_t mapped_bytes; /* of all kinds that can be read; no object is larger */
+	int64_t effort_left;   /* in words read; see census_memory_is_exhausted */
 };
 
 void census_memory_init(struct census_memory *memory, const struct reader *interpreter,

@@ -48,7 +48,7 @@ static bool add_node(struct builder *builder, uint64_t address, struct link link
 	struct types *types = &builder->census->types;
 	struct python_type *type = mark_object(builder->census, address);
 	struct extent extent;
-	if (!type || !extent_of(types, type, address, 0, &extent))
+	if (!type || !census_measure(builder->census, type, address, 0, &extent))
 		return false;
 	struct python_type *listed = types_listed(types, type, address);
 	listed->count--;

@@ -53,7 +53,7 @@ static void visit(struct referent_visitor *visitor, uint64_t address, struct lin
 						      steps_name(&search->steps, search->holder, link))
 				       : search->path;
 	struct extent extent;
-	if (search->last_was_sought && extent_of(&census->types, type, address, 0, &extent))
+	if (search->last_was_sought && census_measure(census, type, address, 0, &extent))
 		values_add(table_put(&search->findings, &(struct finding){ path, 0, listed },
 				     sizeof(struct finding), NULL),
 			   (int64_t[]){ 1, (int64_t)extent.bytes }, 2);
