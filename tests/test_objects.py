@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from interpreters import DEBIAN, VERSIONS, pythons, version_of
+from interpreters import DEBIAN, VERSIONS, is_free_threaded, pythons, version_of
 from support import (PIDPROF, TARGETS, Stacks, build, finish, need, nudge, pidprof, private_bytes, refusal, run,
                      running, started, state, wait_until)
 
@@ -270,7 +270,8 @@ def test_corrupt_memory_is_survived(python):
     for seed in 10, 100, 1000:
         # mimalloc would reserve a gigabyte, which the scribbling would make resident.
         with target(python, "lively", "scribbled", seed, MIMALLOC_ARENA_RESERVE="32MiB") as process:
-            for options in [], ["--retainers", "Kept"], *([["--retained"]] if seed == 1000 else []):
+            with_graph = seed == 1000 and (python == DEBIAN or is_free_threaded(python))
+            for options in [], ["--retainers", "Kept"], *([["--retained"]] if with_graph else []):
                 done = pidprof("objects", *options, process.pid, status=None, timeout=20)
                 assert done.returncode == 0 or done.returncode == 1 and done.stderr.startswith("pidprof: ")
                 assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr

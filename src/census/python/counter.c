@@ -44,11 +44,11 @@ static void add_buffer(struct counter *counter, struct span buffer)
 		vec_push(&counter->pending, buffer);
 }
 
-static void add_findings(struct census *census, const struct python_type *type, uint64_t object,
-			 uint64_t room, const struct extent *extent)
+static void add_findings(struct census *census, const struct python_type *type, uint64_t room,
+			 const struct extent *extent)
 {
 	uint64_t in_block =
-		extent->own + (extent->values.start == object + extent->own ? span_size(extent->values) : 0);
+		extent->own + (census->memory.reader.layout->version >= 313 ? span_size(extent->values) : 0);
 	/* The end of a large block is as a rule not resident. */
 	if (room > in_block && room - in_block < MIN_PAGE_BYTES)
 		census->findings.rounding += room - in_block;
@@ -70,7 +70,7 @@ bool counter_add(struct counter *counter, struct python_type *type, uint64_t obj
 	/* A class may hold objects though it has no instance. */
 	if (type->shape == SHAPE_TYPE)
 		types_find(counter->types, object);
-	add_findings(counter->census, type, object, room, extent);
+	add_findings(counter->census, type, room, extent);
 	add_buffer(counter, extent->buffer);
 	add_buffer(counter, extent->values);
 	if (type->shape == SHAPE_NUMPY_ARRAY && span_size(extent->data))
