@@ -53,7 +53,7 @@ static void visit(struct referent_visitor *visitor, uint64_t address, struct lin
 						      steps_name(&search->steps, search->holder, link))
 				       : search->path;
 	struct extent extent;
-	if (search->last_was_sought && extent_of(&census->types, type, address, 0, &extent))
+	if (search->last_was_sought && census_measure(census, type, address, 0, &extent))
 		values_add(table_put(&search->findings, &(struct finding){ path, 0, listed },
 				     sizeof(struct finding), NULL),
 			   (int64_t[]){ 1, (int64_t)extent.bytes }, 2);
@@ -93,7 +93,7 @@ static bool expand(struct root_visitor *visitor, struct error *err)
 				continue;
 			search->path = level.items[i].path;
 			search->holder = types_listed(types, type, level.items[i].object);
-			visit_referents(types, type, level.items[i].object, &visitor->referents);
+			visit_referents(search->census, type, level.items[i].object, &visitor->referents);
 		}
 	}
 	return may_go_on(search, err);
