@@ -22,7 +22,8 @@ static const struct argp maps_argp = {
 			{ .doc = "Memory:", .group = GROUP_COMMAND },
 			{ .name = "allocators",
 			  .key = KEY_ALLOCATORS,
-			  .doc = "Split what malloc, jemalloc and pymalloc have into in use and free" },
+			  .doc = "Split what malloc, jemalloc and Python's allocators have into in use and "
+				 "free" },
 			{ 0 },
 		},
 	.parser = parse,
