@@ -9,12 +9,12 @@ from pathlib import Path
 
 import pytest
 
-from interpreters import DEBIAN, VERSIONS, pythons, version_of
+from interpreters import DEBIAN, VERSIONS, is_free_threaded, pythons, version_of
 from support import (PIDPROF, TARGETS, Stacks, build, finish, need, nudge, pidprof, private_bytes, refusal, run,
                      running, started, state, wait_until)
 
-SUPPORTED = [version for version in VERSIONS if not version.endswith("t")]
-every_python = pytest.mark.parametrize("python", pythons("debian", *SUPPORTED))
+every_python = pytest.mark.parametrize("python", pythons("debian", *VERSIONS))
+every_build = pytest.mark.parametrize("python", pythons("debian", *VERSIONS, "3.13t"))
 KEPT = 50000
 
 
@@ -56,7 +56,7 @@ def check_planted(python, how, *options, **variables):
     assert not wrong, str(wrong)
 
 
-@every_python
+@every_build
 def test_counts_and_sizes_are_those_of_getsizeof(python):
     check_planted(python, "kept")
 
@@ -66,9 +66,14 @@ def test_references_leaked_by_c_are_counted(python):
     check_planted(python, "leaked")
 
 
-@every_python
+@pytest.mark.parametrize("python", pythons("debian", *(version for version in VERSIONS if not version.endswith("t"))))
 def test_objects_are_found_without_pools(python):
     check_planted(python, "kept", PYTHONMALLOC="malloc")
+
+
+@pytest.mark.parametrize("python", pythons("3.7", "debian", "3.14t"))
+def test_objects_are_found_behind_the_debugging_hooks(python):
+    check_planted(python, "leaked", PYTHONMALLOC="debug")
 
 
 @pytest.mark.parametrize("python", pythons("3.7", "debian", "3.15"))
@@ -76,7 +81,7 @@ def test_frozen_objects_are_counted(python):
     check_planted(python, "frozen")
 
 
-@pytest.mark.parametrize("python", pythons("2.7", "debian", "3.15"))
+@pytest.mark.parametrize("python", pythons("2.7", "debian", "3.15", "3.14t"))
 def test_no_pause_is_as_exact_for_a_blocked_target(python):
     check_planted(python, "kept", "--no-pause")
 
@@ -121,15 +126,17 @@ def test_a_short_machine_is_spared():
         assert "free some first" in census_within(70, status=1).stderr
 
 
-def test_the_waits_of_a_target_are_undisturbed():
-    with target(DEBIAN, "lively", "waiting") as process:
+@pytest.mark.parametrize("python", pythons("debian", "3.14t"))
+def test_the_waits_of_a_target_are_undisturbed(python):
+    with target(python, "lively", "waiting") as process:
         for _ in range(20):
             census(process)
         assert answer(process) == "0\n"
 
 
-def test_a_stopped_target_stays_stopped():
-    with target(DEBIAN, "lively", "collecting") as process:
+@pytest.mark.parametrize("python", pythons("debian", "3.14t"))
+def test_a_stopped_target_stays_stopped(python):
+    with target(python, "lively", "collecting") as process:
         process.send_signal(signal.SIGSTOP)
         wait_until(lambda: state(process.pid) == "T", "the target to stop")
         assert census(process)["__main__.Kept"][0] == KEPT
@@ -158,6 +165,19 @@ def test_every_shows_growth_first_and_names_steady_growers():
         assert profiler.wait() == 0
     assert [(row[0], row[-1]) for row in leaders] == [("+20000", "__main__.Passing"), ("+5000", "__main__.Leak")] * 2
     assert re.findall(r"in 4 of 4  __main__\.(\w+)", steady) == ["Leak", "Drip"] and "Passing" not in steady
+
+
+def test_steady_growers_obey_the_limit():
+    with target(DEBIAN, "lively", "growing") as process, started(
+            PIDPROF, "objects", "--every", "1h", "--limit", "1", process.pid) as profiler:
+        read_table(profiler)
+        for _ in range(4):
+            answer(process)
+            profiler.send_signal(signal.SIGUSR1)
+            read_table(profiler)
+        profiler.send_signal(signal.SIGINT)
+        first, rest = profiler.stdout.read().partition("Grew steadily over 4 intervals:\n")[2].splitlines()
+    assert first.endswith("__main__.Leak") and re.fullmatch(r" +\.\.\. \d+ more", rest)
 
 
 def test_every_ends_well_when_the_target_exits():
@@ -191,7 +211,7 @@ def test_a_census_is_saved_converted_and_compared():
     assert f"count {total}," in text and re.search(r" type\n +50000 .* __main__.Kept\n", text)
 
 
-@every_python
+@every_build
 def test_retainers_name_each_way_of_holding(python):
     with target(python, "holders") as process:
         paths = retainers(process, "Order")
@@ -248,22 +268,25 @@ def test_no_value_is_in_the_output():
 def test_corrupt_memory_is_survived(python):
     build("scribble.c", "-shared", "-fPIC", name="scribble.so")
     for seed in 10, 100, 1000:
-        with target(python, "lively", "scribbled", seed) as process:
-            for options in [], ["--retainers", "Kept"]:
+        # mimalloc would reserve a gigabyte, which the scribbling would make resident.
+        with target(python, "lively", "scribbled", seed, MIMALLOC_ARENA_RESERVE="32MiB") as process:
+            with_graph = seed == 1000 and (python == DEBIAN or is_free_threaded(python))
+            for options in [], ["--retainers", "Kept"], *([["--retained"]] if with_graph else []):
                 done = pidprof("objects", *options, process.pid, status=None, timeout=20)
                 assert done.returncode == 0 or done.returncode == 1 and done.stderr.startswith("pidprof: ")
                 assert "Sanitizer" not in done.stderr and "runtime error" not in done.stderr
 
 
+@pytest.mark.parametrize("options", [[], ["--retained"]])
+def test_an_impossible_size_is_left_out(options):
+    with target(DEBIAN, "lively", "swollen") as process:
+        text = pidprof("objects", *options, process.pid).stdout
+    assert " 7 objects that claim to be larger" in text and re.search(r"live bytes \d\.\d+ MiB", text)
+
+
 def test_a_walk_without_end_is_given_up():
     with target(DEBIAN, "lively", "knotted") as process:
         assert "may be corrupt" in refusal("objects", "--retainers", "Kept", process.pid)
-
-
-@pytest.mark.parametrize("python", pythons("3.14t"))
-def test_a_free_threaded_python_is_refused(python):
-    with target(python, "lively", "idle") as process:
-        assert "free-threaded" in refusal("objects", process.pid)
 
 
 def test_an_unknown_type_is_refused():
@@ -276,8 +299,9 @@ def test_misuse(options):
     pidprof("objects", *options, os.getpid(), status=64)
 
 
-def test_a_thread_that_cannot_be_stopped_is_admitted():
-    with running("/usr/bin/python3", "-c", "print('ready', flush=True)\nwhile True: pass") as process:
+@pytest.mark.parametrize("python", pythons("debian", "3.14t"))
+def test_a_thread_that_cannot_be_stopped_is_admitted(python):
+    with running(python, "-c", "print('ready', flush=True)\nwhile True: pass") as process:
         assert "could not be stopped" not in pidprof("objects", process.pid).stdout
         with running(build("debugger.c"), process.pid):
             assert "could not be stopped" in pidprof("objects", process.pid).stdout

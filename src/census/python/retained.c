@@ -48,7 +48,7 @@ static bool add_node(struct builder *builder, uint64_t address, struct link link
 	struct types *types = &builder->census->types;
 	struct python_type *type = mark_object(builder->census, address);
 	struct extent extent;
-	if (!type || !extent_of(types, type, address, 0, &extent))
+	if (!type || !census_measure(builder->census, type, address, 0, &extent))
 		return false;
 	struct python_type *listed = types_listed(types, type, address);
 	listed->count--;
@@ -110,7 +110,7 @@ static bool expand(struct root_visitor *visitor, struct error *err)
 		if (!type)
 			continue;
 		builder->holder = types_listed(types, type, node->address);
-		visit_referents(types, type, node->address, &visitor->referents);
+		visit_referents(builder->census, type, node->address, &visitor->referents);
 	}
 	builder->rank++;
 	return may_go_on(builder, err);
