@@ -442,6 +442,7 @@ unit_tests_SOURCES = \
 	tests/unit/stops.c \
 	tests/unit/symbols.c \
 	tests/unit/target.c \
+	tests/unit/time_axis.c \
 	tests/unit/tiny_elf.c tests/unit/tiny_elf.h \
 	tests/unit/unit.h \
 	tests/unit/unwind.c
