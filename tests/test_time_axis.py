@@ -54,6 +54,7 @@ def test_one_stall_is_told_from_sixty_jobs(engine):
     assert (compact["ts"] / 1e3, compact["dur"] / 1e3) == pytest.approx((found[0][0] * 1e3, 600), abs=60)
     start = found[0][0]
     assert folded("--from", start + 0.1, "--to", start + 0.5).share("compact") > 99
+    assert folded("--by", "wall", "--from", start - 0.2, "--to", start + 0.2).total() == pytest.approx(400e3, rel=0.03)
     before = folded("--to", start - 0.05)
     assert before.weight("small_job") and not before.weight("compact")
 
@@ -68,7 +69,8 @@ def test_the_parts_add_up_to_the_whole(column):
     parts.update(folded("--by", column, "--to", 0.1, of="late.pb.gz"))
     parts.update(folded("--by", column, "--from", 0.1, of="late.pb.gz"))
     assert parts.total() == pytest.approx(whole.total(), rel=0.001)
-    assert parts.weight("small_job") == pytest.approx(whole.weight("small_job"), rel=0.001)
+    # A part's wall time is fitted to its length, which moves a little between stacks.
+    assert parts.share("small_job") == pytest.approx(whole.share("small_job"), abs=0.1 if column == "cpu" else 5)
     assert folded("--by", column, "--from", 0, "--to", "1h") == whole
 
 

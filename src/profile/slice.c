@@ -31,15 +31,47 @@ static struct time_span clip(struct time_span span, struct window window)
 	return span;
 }
 
-/* Fills in each sample's value in the window. Returns the share of those that has no place in time. */
-static double slice_column(const struct profile *profile, struct window window, int column, int64_t *values)
+/*
+ * Scaled stack by stack, a thread could get more wall time than the window has. By sample: the factor that
+ * gives its thread just the share of its wall time that its spans have there. To be freed.
+ */
+static double *fit_to_window(const struct profile *profile, struct window window)
+{
+	scoped_axis_threads threads;
+	axis_threads_init(&threads, &profile->axis, profile);
+	int wall = profile_find_column(profile, COLUMN_WALL);
+	scoped_free double *factors = allocate(threads.count, sizeof *factors);
+	scoped_free struct span_scale *scales = time_axis_scales(profile, MAX(wall, 0));
+	for (uint32_t thread = 0; thread < threads.count; thread++) {
+		double all = 0, inside = 0, all_us = 0, inside_us = 0;
+		for (uint32_t i = threads.first[thread]; i < threads.first[thread + 1]; i++) {
+			const struct time_span *span = &profile->axis.spans.items[threads.order[i]];
+			struct time_span part = clip(*span, window);
+			all += span_value(span, scales);
+			inside += span_value(&part, scales);
+			all_us += span->wall_us;
+			inside_us += part.wall_us;
+		}
+		factors[thread] = inside > 0 && inside_us > 0 ? all * inside_us / all_us / inside : 1;
+	}
+	double *fits = allocate(profile_sample_count(profile), sizeof *fits);
+	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
+		fits[id] = factors[threads.of_sample[id]];
+	return fits;
+}
+
+/* Fills in each sample's value in the window. Returns the share of those that has no place in time. `fits` is
+ * by sample. */
+static double slice_column(const struct profile *profile, struct window window, int column,
+			   const double *fits, int64_t *values)
 {
 	uint32_t count = profile_sample_count(profile);
 	scoped_free struct span_scale *scales = time_axis_scales(profile, column);
+	bool is_cpu = column == profile_find_column(profile, COLUMN_CPU);
 	scoped_free double *sums = allocate(count, sizeof *sums);
 	vec_each (span, &profile->axis.spans) {
 		struct time_span part = clip(*span, window);
-		sums[part.sample] += span_value(&part, scales);
+		sums[part.sample] += span_value(&part, scales) * (is_cpu ? 1 : fits[part.sample]);
 	}
 	double total = 0, unplaced = 0;
 	for (uint32_t id = 0; id < count; id++) {
@@ -95,9 +127,10 @@ bool profile_slice(struct profile *profile, struct time_range range, struct erro
 		return true;
 	window.share = (double)(window.to_us - window.from_us) / (double)(end_us - origin_us);
 	scoped_free int64_t *values = allocate(profile_sample_count(profile), COLUMN_LIMIT * sizeof *values);
+	scoped_free double *fits = fit_to_window(profile, window);
 	double unplaced = 0;
 	for (int column = 0; column < profile->column_count; column++) {
-		double share = slice_column(profile, window, column, values);
+		double share = slice_column(profile, window, column, fits, values);
 		unplaced = MAX(unplaced, share);
 	}
 	keep_window(profile, window, values);

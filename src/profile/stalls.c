@@ -42,6 +42,9 @@ static uint64_t place_of(struct scan *scan, const struct time_span *span)
 	uint64_t hash = 1;
 	for (size_t i = 0; i < stack.count; i++) {
 		const char *name = profile_frame_name(profile, stack.items[i]);
+		/* A worker may sleep with a timeout or without, and is idle either way. */
+		if (text_starts(name, "pthread_cond_"))
+			break;
 		if (!text_ends(name, "_[k]"))
 			hash = hash * 31 + hash_bytes(name, strlen(name));
 	}

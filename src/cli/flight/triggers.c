@@ -24,6 +24,7 @@ static void take_stall(struct stall_finder *finder, const struct stall *stall)
 	if (triggers->reason || stall->start_us < triggers->fired_us ||
 	    (stall->is_open && !triggers->is_last && 2 * length_ns < triggers->options->flight.last_ns))
 		return;
+	triggers->fired_us = stall->start_us + stall->length_us;
 	fire(triggers, text_format("thread %" PRId64 " %s for %s", stall->tid,
 				   stall->is_open ? "has been stalled" : "stalled",
 				   quantity_text(length_ns, UNIT_NANOSECONDS).text));
@@ -92,8 +93,6 @@ const char *triggers_check(struct triggers *triggers, const struct profile *stre
 	triggers->is_last = is_last;
 	if (flight->stall_ns)
 		stall_finder_add(&triggers->stalls, stretch);
-	if (triggers->reason)
-		triggers->fired_us = (stretch->facts.start_ns + stretch->facts.duration_ns) / NS_IN_US;
 	if (flight->cpu_percent > 0)
 		check_cpu(triggers, stretch);
 	if (flight->resident_bytes)

@@ -10,7 +10,7 @@ struct triggers {
 	const struct options *options;
 	struct process process;
 	bool is_last;
-	int64_t fired_us; /* a stall that began before then is of the same event */
+	int64_t fired_us; /* the end of the last stall; one that overlaps it is of the same event */
 	int64_t cpu_ns, window_ns;
 	bool cpu_is_high, size_is_high;
 	char *reason;
