@@ -75,6 +75,7 @@ libpidprof_a_SOURCES = \
 	src/census/native/freeze.c src/census/native/freeze.h \
 	src/census/native/pointers.c src/census/native/pointers.h \
 	src/census/native/roots.c src/census/native/roots.h \
+	src/census/native/stacks.c src/census/native/stacks.h \
 	src/census/native/threads.c src/census/native/threads.h \
 	src/census/native/types.c src/census/native/types.h \
 	src/census/native/vtable_scan.c src/census/native/vtable_scan.h \

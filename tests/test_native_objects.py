@@ -5,12 +5,14 @@ import json
 import os
 import re
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
 
 import tools
-from support import Stacks, build, need, nudge, order, pidprof, refusal, running, state, verdict, wait_until
+from support import (PIDPROF, Stacks, build, need, nudge, order, pidprof, refusal, running, started, state,
+                     thread_files, verdict, wait_until)
 from test_core import await_blocked, gcore
 from test_objects import census, table
 
@@ -112,6 +114,7 @@ def test_in_use_and_free_are_the_allocators_own_figures(allocator):
 
 @pytest.mark.parametrize("scene, allocator, words", [
     ("full", "glibc", "live data"), ("fragmented", "glibc", "fragmentation.*malloc_trim"),
+    ("small_holes", "glibc", "fragmentation.*malloc_trim"), ("shared", "glibc", "shared memory. 16.0 MiB"),
     ("unreturned", "glibc", "not returned.*malloc_trim"), ("unreturned", "jemalloc", "not returned.*MALLOC_CONF")])
 def test_the_report_ends_with_the_cause(scene, allocator, words):
     with scene_of(scene, allocator, MALLOC_CONF="dirty_decay_ms:-1") as target:
@@ -129,9 +132,34 @@ def test_lost_blocks_are_listed_and_held_ones_are_not(allocator):
     assert re.search(r"holding process \d+ for about \d+ ms", done.stderr)
 
 
-def test_a_process_without_leaks_is_told_so():
-    with scene_of("held") as target:
+@pytest.mark.parametrize("scene", ["held", "held_by_end", "nested_stacks"])
+def test_a_process_without_leaks_is_told_so(scene):
+    with scene_of(scene) as target:
+        await_blocked(target)
         assert "no block is lost" in pidprof("objects", "--unreachable", target.pid).stdout
+
+
+@pytest.mark.parametrize("allocator", GLIBCS)
+def test_the_stacks_of_exited_threads_hide_no_leak(allocator):
+    with scene_of("exited_threads", allocator) as target:
+        wait_until(lambda: len(thread_files(target.pid, "stat")) == 1, "the threads to exit")
+        assert counts("--unreachable", target.pid) == {"[data, 504 bytes]": 2000}
+
+
+def test_shared_pages_that_the_process_lacks_are_left_alone_with_a_note():
+    with scene_of("shared") as target:
+        assert "was not searched" in pidprof("objects", "--unreachable", target.pid).stdout
+        assert "RssShmem:\t   16380 kB" in Path(f"/proc/{target.pid}/status").read_text()
+
+
+def test_an_exec_during_the_census_is_told():
+    with scene_of("execs") as target:
+        await_blocked(target)
+        with started(PIDPROF, "objects", "--unreachable", target.pid, stderr=subprocess.PIPE) as profiler:
+            # The long timeout keeps it waiting for a safe moment.
+            assert "holding" in profiler.stderr.readline()
+            target.send_signal(signal.SIGUSR1)
+            assert "called exec" in profiler.stderr.read() and profiler.wait() == 1
 
 
 @pytest.mark.parametrize("allocator", ["glibc", "jemalloc"])

@@ -25,6 +25,8 @@ struct census_job {
 	uint32_t labels;
 	/* Called now and then; false cancels the census. */
 	bool (*progress)(void *context, const char *stage, double done);
+	/* False if the process has exited or called exec, which makes what was read of it worthless. */
+	bool (*check_process)(void *context, struct error *err);
 	void (*announce)(const char *format, ...) printf_like(1);
 	void *context;
 	uint64_t budget; /* the limit, or less if the machine is short */

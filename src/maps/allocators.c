@@ -18,7 +18,8 @@ struct splitter {
 	struct allocator_split *split;
 	struct bulk bulk;
 	struct usages *usages;
-	struct table shares; /* struct share -> struct amounts for each use */
+	struct heap_totals totals; /* the split's, once this process is known to count */
+	struct table shares;       /* struct share -> struct amounts for each use */
 	struct share last;
 	struct amounts *last_amounts;
 };
@@ -27,7 +28,7 @@ static void visit(struct heap_visitor *visitor, const struct heap_part *part)
 {
 	struct splitter *splitter = (struct splitter *)visitor;
 	const __auto_type all = &splitter->usages->all;
-	heap_totals_add(&splitter->split->totals, &splitter->bulk, part);
+	heap_totals_add(&splitter->totals, &splitter->bulk, part);
 	size_t before = count_at_most(all->items, all->count, sizeof *all->items, part->span.start);
 	for (size_t i = before - (before > 0); i < all->count && all->items[i].mapping.start < part->span.end;
 	     i++) {
@@ -138,6 +139,7 @@ bool allocator_split_add(struct allocator_split *split, const struct space *spac
 	scoped(splitter_deinit) struct splitter splitter = { { visit, may_go_on },
 							     split,
 							     .usages = usages,
+							     .totals = split->totals,
 							     .shares = TABLE_OF(
 								     struct amounts[PART_USE_COUNT]) };
 	bulk_init(&splitter.bulk, space, mapping_may_hold_data);
@@ -148,11 +150,19 @@ bool allocator_split_add(struct allocator_split *split, const struct space *spac
 	scoped(heap_walk_deinit) struct heap_walk walk;
 	if (!heaps_walk(&walk, &splitter.bulk, python, &splitter.visitor))
 		return fail(err, "reading the allocators was interrupted");
-	heap_totals_end(&split->totals, &splitter.bulk);
+	if (!split->check_process(split->context, err))
+		return false;
+	heap_totals_end(&splitter.totals, &splitter.bulk);
+	split->totals = splitter.totals;
 	add_shares(&splitter, labels, profile);
+	int resident = resident_column(profile),
+	    proportional = profile_find_column(profile, COLUMN_PROPORTIONAL);
 	vec_each (usage, &usages->all)
-		split->outside +=
-			usage_is_anonymous(usage) ? (uint64_t)usage->values[resident_column(profile)] : 0;
+		if (usage_is_anonymous(usage))
+			split->outside += (uint64_t)usage->values[resident];
+		else if (usage_is_shared(usage))
+			split->shared +=
+				(uint64_t)usage->values[proportional == NO_COLUMN ? resident : proportional];
 	scoped_free char *unknown = heaps_name_unknown(&walk);
 	if (unknown)
 		profile_add_note(profile, "pidprof cannot walk %s, so its memory is shown by mapping",
@@ -167,8 +177,8 @@ void allocator_split_conclude(struct allocator_split *split, struct profile *pro
 	uint64_t unread = heap_totals_sum(&split->totals, PART_UNREAD);
 	if (unread)
 		profile_add_note(profile, "what is unread is in swap, changed as it was read, or is corrupt");
-	scoped_free char *sentence =
-		conclusion_of(&split->totals, split->outside, split->has_python, split->has_unknown);
+	scoped_free char *sentence = conclusion_of(&split->totals, split->outside, split->shared,
+						   split->has_python, split->has_unknown);
 	profile_add_note(profile, CONCLUSION_PREFIX "%s", sentence);
-	*split = (struct allocator_split){ split->progress, .context = split->context };
+	*split = (struct allocator_split){ split->progress, split->check_process, .context = split->context };
 }

@@ -7,10 +7,12 @@
 struct allocator_split {
 	/* Called now and then; false cancels it. */
 	bool (*progress)(void *context, const char *stage, double done);
+	bool (*check_process)(void *context, struct error *err);
 	void *context;
 	/* Over all processes. */
 	struct heap_totals totals;
 	uint64_t outside; /* resident and anonymous, but no known allocator's */
+	uint64_t shared;  /* proportional, so that no page counts twice */
 	bool has_python, has_unknown;
 };
 

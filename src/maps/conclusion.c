@@ -19,7 +19,7 @@ static char *advise_on_free(enum allocator allocator, const struct allocator_tot
 					   : "it gives that back only as it is used, unless MALLOC_CONF has "
 					     "background_thread:true");
 	scoped_free char *remedy =
-		own->trimmable + own->spare > holes / 2
+		own->trimmable + own->spare > holes / 10
 			? text_format("a call of malloc_trim(0) would give back %s",
 				      size_text(own->trimmable + own->spare).text)
 			: text_copy("only a lower peak, or fewer blocks that outlive it, would shrink that");
@@ -27,12 +27,17 @@ static char *advise_on_free(enum allocator allocator, const struct allocator_tot
 			   size_text(own->by_use[PART_FREE]).text, of_all, name, remedy);
 }
 
-char *conclusion_of(const struct heap_totals *totals, uint64_t outside, bool has_python, bool has_unknown)
+char *conclusion_of(const struct heap_totals *totals, uint64_t outside, uint64_t shared, bool has_python,
+		    bool has_unknown)
 {
 	uint64_t used = heap_totals_sum(totals, PART_IN_USE), unused = heap_totals_sum(totals, PART_FREE),
 		 unread = heap_totals_sum(totals, PART_UNREAD);
 	uint64_t all = used + unused + unread + outside + heap_totals_sum(totals, PART_OVERHEAD);
 	scoped_free char *of_all = text_format("of the %s of anonymous memory", size_text(all).text);
+	if (shared > all)
+		return text_format("shared memory. %s is shared, against %s of anonymous memory; the "
+				   "program's own settings, such as a buffer pool's size, decide that.",
+				   size_text(shared).text, size_text(all).text);
 	if (unread > MAX(outside, MAX(used, unused)))
 		return text_format("unknown. %s %s could not be walked; try again, or try a core file.",
 				   size_text(unread).text, of_all);

@@ -29,6 +29,14 @@ bool usage_is_anonymous(const struct usage *usage)
 	return text_equal(kind_of(usage), "anonymous") || text_equal(kind_of(usage), "heap");
 }
 
+bool usage_is_shared(const struct usage *usage)
+{
+	const struct mapping *mapping = &usage->mapping;
+	return mapping->permissions[3] == 's' &&
+	       (text_equal(kind_of(usage), "shared memory") || text_starts(mapping->path, "/dev/shm/") ||
+		text_starts(mapping->path, "/memfd:"));
+}
+
 uint32_t usage_labels(const struct mapping *mapping, uint32_t process_labels, struct profile *profile)
 {
 	size_t count;

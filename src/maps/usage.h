@@ -27,6 +27,9 @@ void usages_deinit(struct usages *usages);
 /* Whether it is private memory that is no file's and no stack. */
 bool usage_is_anonymous(const struct usage *usage);
 
+/* Shared memory, which no file on a disk backs. */
+bool usage_is_shared(const struct usage *usage);
+
 /* A process's labels, with those by which a policy knows a mapping. */
 uint32_t usage_labels(const struct mapping *mapping, uint32_t process_labels, struct profile *profile);
 

@@ -6,6 +6,7 @@
 
 #include <dlfcn.h>
 #include <malloc.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
@@ -119,6 +120,8 @@ NAMED static struct link *chain_of(int length, size_t size)
 static __thread void *volatile of_thread;
 static void *volatile whole, *volatile *mapped;
 static char *volatile inside, *volatile tagged;
+static char *volatile past_end;
+static void *volatile read_only[512] __attribute__((aligned(4096))) = { kept };
 static volatile struct __attribute__((packed)) {
 	char before;
 	void *pointer;
@@ -170,12 +173,76 @@ static void held(void)
 	unaligned.pointer = chain_of(10, HELD_BYTES);
 	mapped = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	mapped[7] = chain_of(20, HELD_BYTES);
+	read_only[7] = chain_of(10, HELD_BYTES);
+	mprotect((void *)read_only, sizeof read_only, PROT_READ);
 	run_workers(hold_in_thread);
 }
 
 static void leaking(void)
 {
 	held();
+	lose_in_thread();
+}
+
+static void held_by_end(void)
+{
+	past_end = (char *)filled(440) + 440;
+}
+
+static void wait_in_handler(int number)
+{
+	(void)number;
+	finish_and_stay();
+}
+
+NAMED static void hold_and_raise(void)
+{
+	void *volatile on_stack = chain_of(10, HELD_BYTES);
+	wipe_stack();
+	/* Further from the stack pointer than its red zone. */
+	void *volatile beyond[64] = { on_stack };
+	raise(SIGUSR1);
+	sink = sink + (beyond[0] == on_stack);
+}
+
+/* The handler's stack pointer is then above the frames that it has interrupted. */
+static void *nest_stacks(void *unused)
+{
+	char alternate[1 << 16];
+	sigaltstack(&(stack_t){ .ss_sp = alternate, .ss_size = sizeof alternate }, NULL);
+	hold_and_raise();
+	KEEP_FRAME();
+	return unused;
+}
+
+static void nested_stacks(void)
+{
+	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = wait_in_handler, .sa_flags = SA_ONSTACK },
+		  NULL);
+	run_workers(nest_stacks);
+}
+
+static void *lose_and_return(void *result)
+{
+	void *volatile on_stack = chain_of(1000, LOST_BYTES);
+	return on_stack ? result : NULL;
+}
+
+/* glibc keeps both stacks. The thread that is not joined still has its result. */
+static void exited_threads(void)
+{
+	start_thread(lose_and_return, filled(HELD_BYTES));
+	pthread_join(start_thread(lose_and_return, NULL), NULL);
+}
+
+/* Its first page holds the only pointer to a block, and is not in the page tables, as after a fork. */
+static void shared(void)
+{
+	enum { SHARED_BYTES = 16 << 20 };
+	mapped = memset(mmap(NULL, SHARED_BYTES, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0),
+			1, SHARED_BYTES);
+	mapped[0] = filled(HELD_BYTES);
+	madvise((void *)mapped, 4096, MADV_DONTNEED);
 	lose_in_thread();
 }
 
@@ -230,6 +297,12 @@ static void fragmented(void)
 	keep_one_in(100, 1000);
 }
 
+/* About a third of the holes have a whole page. */
+static void small_holes(void)
+{
+	keep_one_in(21, 264);
+}
+
 static void unreturned(void)
 {
 	keep_one_in(KEPT_LIMIT, 1000);
@@ -265,6 +338,18 @@ static void long_wait(void)
 {
 	static int period = 1000000;
 	start_thread(wait_out, &period);
+}
+
+static void start_again(int number)
+{
+	(void)number;
+	execl("/proc/self/exe", "blocks", NULL);
+}
+
+static void execs(void)
+{
+	signal(SIGUSR1, start_again);
+	long_wait();
 }
 
 /* Sizes that lead into a block, out of the heap and nowhere, and links that go round. */
@@ -313,6 +398,12 @@ int main(int count, char **arguments)
 		       { "blocked_break", blocked_break },
 		       { "held", held },
 		       { "leaking", leaking },
+		       { "held_by_end", held_by_end },
+		       { "nested_stacks", nested_stacks },
+		       { "exited_threads", exited_threads },
+		       { "shared", shared },
+		       { "execs", execs },
+		       { "small_holes", small_holes },
 		       { "busy", busy },
 		       { "full", full },
 		       { "fragmented", fragmented },

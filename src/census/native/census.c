@@ -118,6 +118,8 @@ static bool answer_from_graph(struct census *census)
 		reach_deinit(&reach);
 		reach_init(&reach, graph, lost);
 	}
+	if (!job->check_process(job->context, census->err))
+		return false;
 	graph_answer(graph, &reach, job);
 	return true;
 }
@@ -129,7 +131,19 @@ static void add_totals(struct census *census)
 			       census->totals.items[type].count, census->totals.items[type].bytes);
 }
 
-static void add_notes(struct census *census)
+/* A fork leaves a child without its parent's shared pages until it uses them. */
+static bool has_absent_shared_pages(const struct bulk *bulk)
+{
+	vec_each (mapping, &bulk->maps.mappings) {
+		struct span span = { mapping->start, mapping->end };
+		if (mapping->permissions[3] == 's' && bulk->wants(mapping) &&
+		    spans_overlap(&bulk->committed, span) < span_size(span))
+			return true;
+	}
+	return false;
+}
+
+static void add_notes(struct census *census, bool has_rows)
 {
 	struct census_job *job = census->job;
 	const struct census_options *options = job->options;
@@ -144,6 +158,10 @@ static void add_notes(struct census *census)
 			job->profile,
 			"a core file lacks memory that is marked MADV_DONTDUMP or mapped from a shared file, "
 			"and what only that points to is listed");
+	if (job->process && options->unreachable && has_rows && has_absent_shared_pages(&census->bulk))
+		profile_add_note(job->profile,
+				 "shared memory that the process has not touched was not searched, as that "
+				 "would make it resident; what only that points to is listed");
 	if (swapped)
 		profile_add_note(job->profile, "%s is in swap, and was left there unread",
 				 quantity_text(swapped, UNIT_BYTES).text);
@@ -194,10 +212,9 @@ enum census_result native_census(struct census_job *job, struct memory_account *
 		    ? census.found_bytes && !answer_from_graph(&census)
 		    : unknown && !scan_for_vtables(&census.walk, &census.types.classes, unknown, job, err))
 		return CENSUS_FAILED;
-	if (job->process && !process_live_thread(job->process)) {
-		error_set(err, "process %d exited during the census", job->process->pid);
+	/* An answer from the graph has been checked, and is in the profile. */
+	if (samples == profile_sample_count(job->profile) && !job->check_process(job->context, err))
 		return CENSUS_NOT_APPLICABLE;
-	}
 	if (unknown && !census.found_bytes && samples == profile_sample_count(job->profile)) {
 		error_set(err,
 			  "process %d uses %s, which pidprof cannot walk%s; try pidprof maps or pidprof heap",
@@ -207,6 +224,6 @@ enum census_result native_census(struct census_job *job, struct memory_account *
 	if (unknown && census.needs_graph)
 		profile_add_note(job->profile, "pidprof cannot walk %s, so its blocks are missing", unknown);
 	add_totals(&census);
-	add_notes(&census);
+	add_notes(&census, profile_sample_count(job->profile) > samples);
 	return CENSUS_DONE;
 }

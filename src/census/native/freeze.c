@@ -13,6 +13,9 @@
 #define STRICT_FOR_NS SECOND
 #define PATIENCE_NS (12 * SECOND)
 
+/* To stop one thread, read its registers and let it go. */
+#define THREAD_COST_NS (100 * MICROSECOND)
+
 struct freeze {
 	struct bulk *bulk;
 	thread_roots_vec *threads;
@@ -41,12 +44,27 @@ static int64_t estimate_copy(struct bulk *bulk)
 	enum { TRIAL_BYTES = 64 << 20 };
 	int64_t began_ns = clock_now();
 	size_t done = 0;
-	vec_each (span, &bulk->committed)
-		if (done < TRIAL_BYTES)
-			done += space_read_bulk(bulk->space, span->start, bulk->buffer + done,
-						MIN(span_size(*span), TRIAL_BYTES - done));
+	vec_each (span, &bulk->committed) {
+		size_t size = MIN(span_size(*span), TRIAL_BYTES - done);
+		space_read_bulk(bulk->space, span->start, bulk->buffer + done, size);
+		done += size;
+	}
 	return (int64_t)((double)(clock_now() - began_ns) * (double)spans_size(&bulk->committed) /
 			 (double)MAX(done, 1));
+}
+
+/* With hundreds of threads, to stop them and to find their stacks' pages takes longer than the copy. */
+static bool announce_hold(struct census_job *job, struct bulk *bulk, struct error *err)
+{
+	int64_t hold_ns = estimate_copy(bulk), began_ns = clock_now();
+	if (!bulk_read_maps(bulk))
+		return fail(err, "cannot read the memory map of process %d; it may have exited",
+			    job->process->pid);
+	hold_ns += clock_now() - began_ns + THREAD_COST_NS * (int64_t)process_count_threads(job->process);
+	job->announce("holding process %d for about %" PRId64 " ms, to copy %s", job->process->pid,
+		      hold_ns / (10 * MILLISECOND) * 10 + 10,
+		      quantity_text((int64_t)spans_size(&bulk->committed), UNIT_BYTES).text);
+	return true;
 }
 
 static void copy(struct hold *hold, void *context)
@@ -125,16 +143,10 @@ bool freeze_process(struct census_job *job, struct bulk *bulk, thread_roots_vec 
 	scoped(holder_deinit) struct holder holder;
 	holder_init(&holder, job->process);
 	holder.only_reads = true;
-	for (int attempt = 0; attempt < ATTEMPTS && !freeze.copied; attempt++) {
-		if (!reserve(job, bulk, err))
+	for (int attempt = 0; attempt < ATTEMPTS && !freeze.copied; attempt++)
+		if (!reserve(job, bulk, err) || (!attempt && !announce_hold(job, bulk, err)) ||
+		    !hold_when_safe(job, &holder, &freeze, err))
 			return false;
-		if (!attempt)
-			job->announce("holding process %d for about %" PRId64 " ms, to copy %s",
-				      job->process->pid, estimate_copy(bulk) / (10 * MILLISECOND) * 10 + 10,
-				      quantity_text((int64_t)spans_size(&bulk->committed), UNIT_BYTES).text);
-		if (!hold_when_safe(job, &holder, &freeze, err))
-			return false;
-	}
 	if (holder.fresh_wait_ns > FRESH_WAIT_NS)
 		profile_add_note(job->profile,
 				 "the hold began some waits afresh, so their timeouts came late once, by %s",

@@ -7,11 +7,20 @@ static uint64_t end_of(const struct graph_node *node)
 	return node->address + node->bytes;
 }
 
+/*
+ * A pointer just past a block's end counts where it can mean no other block: glibc's sizes are an odd number
+ * of words, and the next word is a header.
+ */
+static uint64_t limit_of(const struct graph_node *node)
+{
+	return end_of(node) + (node->bytes > WORD && node->bytes / WORD % 2);
+}
+
 /* Each slot has the first node that begins in its stretch or after it. One more ends the cluster. */
 static void add_cluster(struct pointer_finder *finder, uint32_t first, uint32_t end)
 {
 	const struct graph_node *nodes = finder->graph->nodes.items;
-	struct block_cluster cluster = { nodes[first].address, end_of(&nodes[end - 1]), finder->slots.count,
+	struct block_cluster cluster = { nodes[first].address, limit_of(&nodes[end - 1]), finder->slots.count,
 					 0 };
 	while ((cluster.end - cluster.start) >> cluster.slot_bits > end - first)
 		cluster.slot_bits++;
@@ -47,7 +56,7 @@ void pointer_finder_init(struct pointer_finder *finder, struct graph *graph, str
 			first = end;
 		}
 	if (count)
-		finder->all = (struct span){ nodes[0].address, end_of(&nodes[count - 1]) };
+		finder->all = (struct span){ nodes[0].address, limit_of(&nodes[count - 1]) };
 }
 
 void pointer_finder_deinit(struct pointer_finder *finder)
@@ -70,7 +79,7 @@ static uint32_t node_in_slot(const struct pointer_finder *finder, const uint32_t
 	uint32_t node = slot[0] +
 			(uint32_t)count_at_most(nodes + slot[0], slot[1] - slot[0], sizeof *nodes, address) -
 			1;
-	return address < end_of(&nodes[node]) ? node : NO_ID;
+	return address < limit_of(&nodes[node]) ? node : NO_ID;
 }
 
 uint32_t pointer_target(const struct pointer_finder *finder, uint64_t address)
@@ -95,8 +104,8 @@ void pointers_in_word(const struct pointer_finder *finder, uint64_t place, uint6
 		try_address(finder, place, word + visitor->header_bytes, visitor);
 }
 
-static void search_bytes(const struct pointer_finder *finder, uint64_t place, struct bytes bytes,
-			 struct pointer_visitor *visitor)
+void pointers_in_bytes(const struct pointer_finder *finder, uint64_t place, struct bytes bytes,
+		       struct pointer_visitor *visitor)
 {
 	for (size_t at = (WORD - place % WORD) % WORD; at + WORD <= bytes.size; at += WORD)
 		if (word_at(bytes.at + at))
@@ -113,7 +122,7 @@ void pointers_in_span(const struct pointer_finder *finder, struct span span, str
 		struct bytes bytes = bulk_view(finder->bulk, span.start, WORD);
 		bytes.size = MIN(bytes.size, span_size(span));
 		if (bytes.size >= WORD) {
-			search_bytes(finder, span.start, bytes, visitor);
+			pointers_in_bytes(finder, span.start, bytes, visitor);
 			span.start += bytes.size - (WORD - 1);
 			continue;
 		}

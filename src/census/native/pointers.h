@@ -39,6 +39,9 @@ uint32_t pointer_target(const struct pointer_finder *finder, uint64_t address);
 void pointers_in_word(const struct pointer_finder *finder, uint64_t place, uint64_t word,
 		      struct pointer_visitor *visitor);
 
+void pointers_in_bytes(const struct pointer_finder *finder, uint64_t place, struct bytes bytes,
+		       struct pointer_visitor *visitor);
+
 /* Leaves out the pages that are not committed. */
 void pointers_in_span(const struct pointer_finder *finder, struct span span, struct pointer_visitor *visitor);
 

@@ -3,7 +3,7 @@
 #include "allocators/glibc/chunks.h"
 #include "base/text.h"
 #include "census/graph/paths.h"
-#include "space/dynamic.h"
+#include "census/native/stacks.h"
 
 struct collector {
 	struct pointer_visitor visitor;
@@ -74,6 +74,32 @@ static void search_outside_heaps(struct collector *collector, struct span span)
 	vec_push(&collector->searched, span);
 }
 
+/* Variables that have been made read-only, as the loader's are. They cannot change, so no copy has them. */
+static void search_protected(struct collector *collector, struct span segment)
+{
+	const struct bulk *bulk = collector->finder->bulk;
+	scoped_vec span_vec parts = { 0 };
+	for (const struct mapping *mapping;
+	     segment.start < segment.end && (mapping = vec_find_range(&bulk->maps.mappings, segment.start));
+	     segment.start = mapping->end)
+		if (mapping->permissions[0] != '-' && !bulk->wants(mapping)) {
+			struct span range = { segment.start, MIN(segment.end, mapping->end) };
+			if (bulk->leaves_swap)
+				space_list_resident(bulk->space, range, &parts);
+			else
+				space_list_committed(bulk->space, range, &parts);
+		}
+	uint8_t bytes[16 * MIN_PAGE_BYTES];
+	vec_each (part, &parts)
+		for (uint64_t at = part->start - part->start % sizeof at; at < part->end;
+		     at += sizeof bytes) {
+			size_t size =
+				space_read_bulk(bulk->space, at, bytes, MIN(part->end - at, sizeof bytes));
+			pointers_in_bytes(collector->finder, at, (struct bytes){ bytes, size },
+					  &collector->visitor);
+		}
+}
+
 static void search_variables(struct collector *collector, const struct region *region)
 {
 	scoped_vec span_vec variables = { 0 };
@@ -82,34 +108,12 @@ static void search_variables(struct collector *collector, const struct region *r
 	collector->region = collector->sources.symbolizer ? region : NULL;
 	vec_each (span, &variables)
 		search_outside_heaps(collector, *span);
-	collector->region = NULL;
-}
-
-/* A fiber's stack may be an array on a thread's, and then what lies below the stack pointer is still in use.
- */
-static bool may_have_fibers(const struct space *space)
-{
-	vec_each (region, &space->regions) {
-		scoped(dynamic_deinit) struct dynamic dynamic;
-		dynamic_init(&dynamic, region->module);
-		vec_each (symbol, &dynamic.symbols) {
-			const char *name =
-				symbol->st_shndx == SHN_UNDEF ? dynamic_name(&dynamic, symbol) : "";
-			if (text_equal(name, "makecontext") || text_equal(name, "make_fcontext"))
-				return true;
-		}
+	vec_each (segment, &region->module->image.segments) {
+		uint64_t start = region->bias + segment->p_vaddr;
+		if (segment->p_type == PT_LOAD && segment->p_flags & PF_W)
+			search_protected(collector, (struct span){ start, start + segment->p_memsz });
 	}
-	return false;
-}
-
-/* The C library maps a guard, then the stack, and puts the thread's own data at the top. */
-static bool is_whole_stack(const struct maps *maps, const struct mapping *mapping,
-			   const struct thread_roots *thread)
-{
-	const struct mapping *guard = vec_find_range(&maps->mappings, mapping->start - 1);
-	return text_equal(mapping->path, "[stack]") ||
-	       (guard && guard->permissions[0] != 'r' && thread->sp < thread->thread_pointer &&
-		thread->thread_pointer < mapping->end);
+	collector->region = NULL;
 }
 
 static void search_thread(struct collector *collector, const struct thread_roots *thread,
@@ -126,12 +130,12 @@ static void search_thread(struct collector *collector, const struct thread_roots
 	uint64_t start =
 		thread->sp - MIN(finder->bulk->space->arch->red_zone_bytes, thread->sp - mapping->start);
 	search_outside_heaps(collector, (struct span){ start, MIN(mapping->end, between_others.end) });
-	if (between_others.start >= mapping->start || !is_whole_stack(maps, mapping, thread))
+	if (between_others.start >= mapping->start || !stack_is_whole(maps, mapping, thread))
 		return;
 	/* Calls that have returned have left pointers there, which would hide leaks. */
 	struct span dead = { mapping->start, start };
 	collector->rank = RANK_DOUBTFUL;
-	if (trusts_sp)
+	if (trusts_sp && !stack_may_be_nested(finder->bulk, mapping, thread->sp))
 		vec_push(&collector->searched, dead);
 	else
 		search_outside_heaps(collector, dead);
@@ -140,7 +144,8 @@ static void search_thread(struct collector *collector, const struct thread_roots
 static void search_threads(struct collector *collector)
 {
 	thread_roots_vec *threads = collector->sources.threads;
-	bool trusts_sp = collector->finder->is_thorough && !may_have_fibers(collector->finder->bulk->space);
+	bool trusts_sp =
+		collector->finder->is_thorough && !stacks_may_have_fibers(collector->finder->bulk->space);
 	vec_sort(threads, compare_leading_words);
 	for (size_t i = 0; i < threads->count; i++) {
 		struct span between_others = { i ? threads->items[i - 1].sp : 0,
@@ -148,6 +153,8 @@ static void search_threads(struct collector *collector)
 								      : UINT64_MAX };
 		search_thread(collector, &threads->items[i], between_others, trusts_sp);
 	}
+	if (collector->finder->is_thorough)
+		stacks_list_of_exited(collector->finder->bulk, threads, &collector->searched);
 }
 
 bool add_native_roots(const struct pointer_finder *finder, struct root_sources sources,

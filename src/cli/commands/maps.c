@@ -66,7 +66,7 @@ static int run(struct options *options)
 			  options->target.core ? profile_add_core_columns : profile_add_mapping_columns,
 		  .add_subject = add_subject,
 		  .finish = finish },
-		{ memory_command_progress, .context = &maps.command },
+		{ memory_command_progress, memory_command_check_process, .context = &maps.command },
 	};
 	return memory_command_run(&maps.command, options);
 }

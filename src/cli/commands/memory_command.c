@@ -1,11 +1,13 @@
 #include "cli/commands/memory_command.h"
 
+#include "base/file.h"
 #include "cli/capture.h"
 #include "cli/intervals.h"
 #include "cli/log.h"
 #include "cli/output/outputs.h"
 #include "cli/output/trend.h"
 #include "proc/access.h"
+#include "proc/pagemap.h"
 #include "space/core_space.h"
 #include "space/core_title.h"
 #include "space/live.h"
@@ -26,6 +28,20 @@ bool memory_command_progress(void *context, const char *stage, double done)
 	return !command->interrupted;
 }
 
+/* An open pagemap belongs to one address space, and is empty once that is gone. */
+bool memory_command_check_process(void *context, struct error *err)
+{
+	const struct memory_command *command = context;
+	const struct process *process = command->process;
+	uint64_t entry;
+	if (!process || command->pagemap < 0 || pread(command->pagemap, &entry, sizeof entry, 0) != 0)
+		return true;
+	return fail(err,
+		    process_live_thread(process) ? "process %d called exec during the census; try again"
+						 : "process %d exited during the census",
+		    process->pid);
+}
+
 static uint32_t labels_of(struct profile *profile, pid_t pid, const char *name)
 {
 	struct label labels[] = { profile_number_label(profile, LABEL_PID, pid),
@@ -41,6 +57,9 @@ static enum memory_result add_process(struct memory_command *command, const stru
 		error_set(err, "process %d has exited", process->pid);
 		return MEMORY_NOT_APPLICABLE;
 	}
+	scoped_fd pagemap = pagemap_open(process_live_thread(process));
+	command->process = process;
+	command->pagemap = pagemap;
 	scoped(modules_deinit) struct modules modules;
 	modules_init(&modules);
 	scoped(space_deinit) struct space space = space_of_process(process, &modules);
@@ -48,7 +67,12 @@ static enum memory_result add_process(struct memory_command *command, const stru
 		space_refresh_modules(&space);
 	struct memory_subject subject = { process, NULL, command->needs_space ? &space : NULL,
 					  labels_of(profile, process->pid, status.name) };
-	return command->add_subject(command, &subject, profile, err);
+	enum memory_result result = command->add_subject(command, &subject, profile, err);
+	/* Any other reason would be a guess, and one child's end must not spoil the census of the rest. */
+	if (result != MEMORY_DONE && !command->interrupted && !memory_command_check_process(command, err))
+		result = MEMORY_NOT_APPLICABLE;
+	command->process = NULL;
+	return result;
 }
 
 static bool take(struct memory_command *command, const struct process *target, struct profile *profile,

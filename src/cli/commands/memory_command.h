@@ -26,6 +26,8 @@ struct memory_command {
 	bool (*finish)(struct memory_command *command, struct profile *profile, struct error *err);
 	int events;
 	bool interrupted;
+	const struct process *process; /* that is being read, or NULL */
+	int pagemap;                   /* of that, opened before anything was read */
 	int64_t shown_ns;
 };
 
@@ -34,6 +36,9 @@ int memory_command_run(struct memory_command *command, struct options *options);
 
 /* For long work: shows progress, and is false once the user has asked to end. */
 bool memory_command_progress(void *command, const char *stage, double done);
+
+/* Fails if the process that is being read has exited or called exec. */
+must_check bool memory_command_check_process(void *context, struct error *err);
 
 /* For such a command's own_help. */
 // clang-format off

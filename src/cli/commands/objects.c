@@ -101,10 +101,13 @@ static enum memory_result add_subject(struct memory_command *command, const stru
 {
 	struct objects_command *objects = (struct objects_command *)command;
 	const struct options *options = command->options;
-	struct census_job job = { &options->objects,       subject->space, subject->process,
-				  subject->core,           profile,        subject->labels,
-				  memory_command_progress, log_message,    .context = command };
+	struct census_job job = {
+		&options->objects, subject->space,    subject->process,        subject->core,
+		profile,           subject->labels,   memory_command_progress, memory_command_check_process,
+		log_message,       .context = command
+	};
 	bool runs_python = false;
+	struct memory_account before = objects->account;
 	enum census_result result = options->objects.native
 					    ? CENSUS_NOT_APPLICABLE
 					    : python_census(&job, &objects->account, &runs_python, err);
@@ -113,6 +116,8 @@ static enum memory_result add_subject(struct memory_command *command, const stru
 	/* The shells and tools that a Python service runs would only clutter its census. */
 	if (result == CENSUS_NOT_APPLICABLE && !runs_python && !objects->target_runs_python)
 		result = native_census(&job, &objects->account, err);
+	if (result != CENSUS_DONE)
+		objects->account = before;
 	return result == CENSUS_DONE     ? MEMORY_DONE
 	       : result == CENSUS_FAILED ? MEMORY_FAILED
 					 : MEMORY_NOT_APPLICABLE;
@@ -123,11 +128,14 @@ static bool finish(struct memory_command *command, struct profile *profile, stru
 	struct objects_command *objects = (struct objects_command *)command;
 	const struct census_options *options = &command->options->objects;
 	memory_account_note(&objects->account, profile);
+	bool is_partial = heap_totals_sum(&objects->account.heaps, PART_UNREAD) > 0;
 	*objects = (struct objects_command){ .command = *command };
 	if (profile_sample_count(profile))
 		return true;
 	if (options->unreachable) {
-		profile_add_note(profile, "no block is lost: something points to each");
+		profile_add_note(profile, "%s",
+				 is_partial ? "no lost block was found in the rest"
+					    : "no block is lost: something points to each");
 		/* This makes it a census, though an empty one. */
 		profile_add_item(profile, MAPPING_TYPES, FRAME_UNREACHABLE, 0);
 		return true;

@@ -1,0 +1,89 @@
+#include "census/native/stacks.h"
+
+#include "base/text.h"
+#include "space/dynamic.h"
+
+enum { WORD = sizeof(uint64_t) };
+
+bool stacks_may_have_fibers(const struct space *space)
+{
+	vec_each (region, &space->regions) {
+		scoped(dynamic_deinit) struct dynamic dynamic;
+		dynamic_init(&dynamic, region->module);
+		vec_each (symbol, &dynamic.symbols) {
+			const char *name =
+				symbol->st_shndx == SHN_UNDEF ? dynamic_name(&dynamic, symbol) : "";
+			if (text_equal(name, "makecontext") || text_equal(name, "make_fcontext"))
+				return true;
+		}
+	}
+	return false;
+}
+
+/* The C library maps a guard, then the stack, and puts the thread's own data at the top. */
+bool stack_is_whole(const struct maps *maps, const struct mapping *mapping, const struct thread_roots *thread)
+{
+	const struct mapping *guard = vec_find_range(&maps->mappings, mapping->start - 1);
+	return text_equal(mapping->path, "[stack]") ||
+	       (guard && guard->permissions[0] != 'r' && thread->sp < thread->thread_pointer &&
+		thread->thread_pointer < mapping->end);
+}
+
+/* The kernel puts a stack_t in the handler's frame: the alternate stack's address, flags and size. */
+bool stack_may_be_nested(struct bulk *bulk, const struct mapping *mapping, uint64_t sp)
+{
+	enum { SIZE_OFFSET = 2 * WORD, RECORD_BYTES = 3 * WORD };
+	for (uint64_t at = round_up(sp, WORD); at + RECORD_BYTES <= mapping->end; at += WORD) {
+		struct bytes bytes = bulk_view(bulk, at, RECORD_BYTES);
+		if (bytes.size < RECORD_BYTES)
+			continue;
+		uint64_t base = word_at(bytes.at), size = word_at(bytes.at + SIZE_OFFSET);
+		if (base >= mapping->start && base <= sp && size > at - base && size <= mapping->end - base)
+			return true;
+	}
+	return false;
+}
+
+static bool is_used_by_any(const thread_roots_vec *threads, struct span span)
+{
+	vec_each (thread, threads)
+		if (!thread->thread_pointer || span_holds(span, thread->sp) ||
+		    span_holds(span, thread->thread_pointer))
+			return true;
+	return false;
+}
+
+/*
+ * glibc's record of a thread is in the top page of its stack. On x86-64 its first and third words point at
+ * itself, and further on it has the address and size of the stack with its guard. Returns 0 if there is none.
+ */
+static uint64_t find_thread_record(struct bulk *bulk, const struct mapping *guard,
+				   const struct mapping *stack)
+{
+	uint64_t page = stack->end - MIN_PAGE_BYTES, record = 0;
+	struct bytes bytes = bulk_view(bulk, page, MIN_PAGE_BYTES);
+	for (size_t at = 0; bytes.size >= MIN_PAGE_BYTES && at + 3 * (size_t)WORD <= MIN_PAGE_BYTES;
+	     at += WORD) {
+		uint64_t words[3];
+		memcpy(words, bytes.at + at, sizeof words);
+		if (!record && words[0] == page + at && words[2] == page + at)
+			record = page + at;
+		else if (record && words[0] >= guard->start && words[0] < guard->end &&
+			 words[1] == stack->end - words[0])
+			return record;
+	}
+	return 0;
+}
+
+/* The record itself is left, since it has the thread's result. */
+void stacks_list_of_exited(struct bulk *bulk, const thread_roots_vec *threads, span_vec *stacks)
+{
+	vec_each (mapping, &bulk->maps.mappings) {
+		const struct mapping *guard = vec_find_range(&bulk->maps.mappings, mapping->start - 1);
+		if (mapping->inode || !guard || guard->permissions[0] == 'r')
+			continue;
+		uint64_t record = find_thread_record(bulk, guard, mapping);
+		if (record && !is_used_by_any(threads, (struct span){ mapping->start, mapping->end }))
+			vec_push(stacks, (struct span){ mapping->start, record });
+	}
+}
