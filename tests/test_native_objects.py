@@ -132,11 +132,17 @@ def test_lost_blocks_are_listed_and_held_ones_are_not(allocator):
     assert re.search(r"holding process \d+ for about \d+ ms", done.stderr)
 
 
-@pytest.mark.parametrize("scene", ["held", "held_by_end", "nested_stacks"])
+@pytest.mark.parametrize("scene", ["held", "held_by_end", "nested_stacks", "forked"])
 def test_a_process_without_leaks_is_told_so(scene):
     with scene_of(scene) as target:
         await_blocked(target)
-        assert "no block is lost" in pidprof("objects", "--unreachable", target.pid).stdout
+        assert "no block is lost" in pidprof("objects", "--unreachable", "-s", target.pid).stdout
+
+
+def test_a_type_without_leaks_clears_no_other():
+    with scene_of("leaking") as target:
+        text = pidprof("objects", "--unreachable", "--retainers", "Order", target.pid).stdout
+    assert "no lost block has the type 'Order'" in text and "no block is lost" not in text
 
 
 @pytest.mark.parametrize("allocator", GLIBCS)

@@ -235,6 +235,22 @@ static void exited_threads(void)
 	pthread_join(start_thread(lose_and_return, NULL), NULL);
 }
 
+static void *hold_on_stack(void *unused)
+{
+	void *volatile on_stack = chain_of(10, HELD_BYTES);
+	whole = (void *)&on_stack;
+	finish_and_stay();
+	return unused;
+}
+
+/* The child has the stacks of threads that it lacks, and a variable points into one. */
+static void forked(void)
+{
+	run_workers(hold_on_stack);
+	if (!fork())
+		sleeper(NULL);
+}
+
 /* Its first page holds the only pointer to a block, and is not in the page tables, as after a fork. */
 static void shared(void)
 {
@@ -404,6 +420,7 @@ int main(int count, char **arguments)
 		       { "shared", shared },
 		       { "execs", execs },
 		       { "small_holes", small_holes },
+		       { "forked", forked },
 		       { "busy", busy },
 		       { "full", full },
 		       { "fragmented", fragmented },

@@ -76,8 +76,21 @@ static void copy(struct hold *hold, void *context)
 		threads_of_hold(hold, freeze->threads);
 }
 
-static bool explain_refusal(const struct process *process, struct error *err)
+static bool explain_unsafe_call(const struct census_job *job, struct thread_files *files, struct error *err)
 {
+	struct thread_state state = { 0 };
+	const char *name = thread_locate(files, &state.call, &state.registers) == THREAD_BLOCKED
+				   ? arch_syscall_name(job->space->arch, (int)state.call.number)
+				   : NULL;
+	return fail(err,
+		    "--unreachable must stop every thread, and a stop would disturb thread %d in %s; "
+		    "try again later, or try --retained",
+		    files->tid, name ? name : "its call");
+}
+
+static bool explain_refusal(const struct census_job *job, struct error *err)
+{
+	const struct process *process = job->process;
 	struct status status;
 	if (status_read(process->pid, &status) && status.tracer)
 		return fail(err, "process %d is held by tracer %d; detach that first", process->pid,
@@ -90,11 +103,7 @@ static bool explain_refusal(const struct process *process, struct error *err)
 		thread_files_init(&files, process, *tid);
 		enum stop_risk risk = stop_risk_read(&files, &(struct wait_facts){ 0 });
 		if (risk == RISK_UNSAFE)
-			return fail(err,
-				    "--unreachable must stop every thread, and thread %d is in a call that a "
-				    "stop would "
-				    "disturb; try again later, or try --retained",
-				    *tid);
+			return explain_unsafe_call(job, &files, err);
 		timed = risk == RISK_RESTARTS_TIMEOUT ? *tid : timed;
 	}
 	return timed ? fail(err,
@@ -124,7 +133,7 @@ static bool hold_when_safe(struct census_job *job, struct holder *holder, struct
 		if (process_has_exited(job->process))
 			return fail(err, "process %d exited during the census", job->process->pid);
 		if (waited_ns > PATIENCE_NS)
-			return explain_refusal(job->process, err);
+			return explain_refusal(job, err);
 		if (!census_job_may_go_on(job, "waiting for a safe moment", (double)waited_ns / PATIENCE_NS,
 					  0, err))
 			return false;

@@ -75,6 +75,13 @@ static uint64_t find_thread_record(struct bulk *bulk, const struct mapping *guar
 	return 0;
 }
 
+/* A thread that a fork has left behind has not exited, and the child may still use what is on its stack. */
+static bool has_exited(struct bulk *bulk, uint64_t record)
+{
+	enum { CANCEL_HANDLING_OFFSET = 0x308, EXITING_FLAG = 0x10 };
+	return bulk_word(bulk, record + CANCEL_HANDLING_OFFSET) & EXITING_FLAG;
+}
+
 /* The record itself is left, since it has the thread's result. */
 void stacks_list_of_exited(struct bulk *bulk, const thread_roots_vec *threads, span_vec *stacks)
 {
@@ -83,7 +90,8 @@ void stacks_list_of_exited(struct bulk *bulk, const thread_roots_vec *threads, s
 		if (mapping->inode || !guard || guard->permissions[0] == 'r')
 			continue;
 		uint64_t record = find_thread_record(bulk, guard, mapping);
-		if (record && !is_used_by_any(threads, (struct span){ mapping->start, mapping->end }))
+		if (record && has_exited(bulk, record) &&
+		    !is_used_by_any(threads, (struct span){ mapping->start, mapping->end }))
 			vec_push(stacks, (struct span){ mapping->start, record });
 	}
 }

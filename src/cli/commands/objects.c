@@ -133,9 +133,12 @@ static bool finish(struct memory_command *command, struct profile *profile, stru
 	if (profile_sample_count(profile))
 		return true;
 	if (options->unreachable) {
-		profile_add_note(profile, "%s",
-				 is_partial ? "no lost block was found in the rest"
-					    : "no block is lost: something points to each");
+		if (options->retainers)
+			profile_add_note(profile, "no lost block has the type '%s'", options->retainers);
+		else if (is_partial)
+			profile_add_note(profile, "no lost block was found in the rest");
+		else
+			profile_add_note(profile, "no block is lost: something points to each");
 		/* This makes it a census, though an empty one. */
 		profile_add_item(profile, MAPPING_TYPES, FRAME_UNREACHABLE, 0);
 		return true;
