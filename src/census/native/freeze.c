@@ -13,6 +13,9 @@
 #define STRICT_FOR_NS SECOND
 #define PATIENCE_NS (12 * SECOND)
 
+/* To stop one thread, read its registers and let it go. */
+#define THREAD_COST_NS (100 * MICROSECOND)
+
 struct freeze {
 	struct bulk *bulk;
 	thread_roots_vec *threads;
@@ -41,12 +44,27 @@ static int64_t estimate_copy(struct bulk *bulk)
 	enum { TRIAL_BYTES = 64 << 20 };
 	int64_t began_ns = clock_now();
 	size_t done = 0;
-	vec_each (span, &bulk->committed)
-		if (done < TRIAL_BYTES)
-			done += space_read_bulk(bulk->space, span->start, bulk->buffer + done,
-						MIN(span_size(*span), TRIAL_BYTES - done));
+	vec_each (span, &bulk->committed) {
+		size_t size = MIN(span_size(*span), TRIAL_BYTES - done);
+		space_read_bulk(bulk->space, span->start, bulk->buffer + done, size);
+		done += size;
+	}
 	return (int64_t)((double)(clock_now() - began_ns) * (double)spans_size(&bulk->committed) /
 			 (double)MAX(done, 1));
+}
+
+/* With hundreds of threads, to stop them and to find their stacks' pages takes longer than the copy. */
+static bool announce_hold(struct census_job *job, struct bulk *bulk, struct error *err)
+{
+	int64_t hold_ns = estimate_copy(bulk), began_ns = clock_now();
+	if (!bulk_read_maps(bulk))
+		return fail(err, "cannot read the memory map of process %d; it may have exited",
+			    job->process->pid);
+	hold_ns += clock_now() - began_ns + THREAD_COST_NS * (int64_t)process_count_threads(job->process);
+	job->announce("holding process %d for about %" PRId64 " ms, to copy %s", job->process->pid,
+		      hold_ns / (10 * MILLISECOND) * 10 + 10,
+		      quantity_text((int64_t)spans_size(&bulk->committed), UNIT_BYTES).text);
+	return true;
 }
 
 static void copy(struct hold *hold, void *context)
@@ -58,8 +76,21 @@ static void copy(struct hold *hold, void *context)
 		threads_of_hold(hold, freeze->threads);
 }
 
-static bool explain_refusal(const struct process *process, struct error *err)
+static bool explain_unsafe_call(const struct census_job *job, struct thread_files *files, struct error *err)
 {
+	struct thread_state state = { 0 };
+	const char *name = thread_locate(files, &state.call, &state.registers) == THREAD_BLOCKED
+				   ? arch_syscall_name(job->space->arch, (int)state.call.number)
+				   : NULL;
+	return fail(err,
+		    "--unreachable must stop every thread, and a stop would disturb thread %d in %s; "
+		    "try again later, or try --retained",
+		    files->tid, name ? name : "its call");
+}
+
+static bool explain_refusal(const struct census_job *job, struct error *err)
+{
+	const struct process *process = job->process;
 	struct status status;
 	if (status_read(process->pid, &status) && status.tracer)
 		return fail(err, "process %d is held by tracer %d; detach that first", process->pid,
@@ -72,11 +103,7 @@ static bool explain_refusal(const struct process *process, struct error *err)
 		thread_files_init(&files, process, *tid);
 		enum stop_risk risk = stop_risk_read(&files, &(struct wait_facts){ 0 });
 		if (risk == RISK_UNSAFE)
-			return fail(err,
-				    "--unreachable must stop every thread, and thread %d is in a call that a "
-				    "stop would "
-				    "disturb; try again later, or try --retained",
-				    *tid);
+			return explain_unsafe_call(job, &files, err);
 		timed = risk == RISK_RESTARTS_TIMEOUT ? *tid : timed;
 	}
 	return timed ? fail(err,
@@ -106,7 +133,7 @@ static bool hold_when_safe(struct census_job *job, struct holder *holder, struct
 		if (process_has_exited(job->process))
 			return fail(err, "process %d exited during the census", job->process->pid);
 		if (waited_ns > PATIENCE_NS)
-			return explain_refusal(job->process, err);
+			return explain_refusal(job, err);
 		if (!census_job_may_go_on(job, "waiting for a safe moment", (double)waited_ns / PATIENCE_NS,
 					  0, err))
 			return false;
@@ -125,16 +152,10 @@ bool freeze_process(struct census_job *job, struct bulk *bulk, thread_roots_vec 
 	scoped(holder_deinit) struct holder holder;
 	holder_init(&holder, job->process);
 	holder.only_reads = true;
-	for (int attempt = 0; attempt < ATTEMPTS && !freeze.copied; attempt++) {
-		if (!reserve(job, bulk, err))
+	for (int attempt = 0; attempt < ATTEMPTS && !freeze.copied; attempt++)
+		if (!reserve(job, bulk, err) || (!attempt && !announce_hold(job, bulk, err)) ||
+		    !hold_when_safe(job, &holder, &freeze, err))
 			return false;
-		if (!attempt)
-			job->announce("holding process %d for about %" PRId64 " ms, to copy %s",
-				      job->process->pid, estimate_copy(bulk) / (10 * MILLISECOND) * 10 + 10,
-				      quantity_text((int64_t)spans_size(&bulk->committed), UNIT_BYTES).text);
-		if (!hold_when_safe(job, &holder, &freeze, err))
-			return false;
-	}
 	if (holder.fresh_wait_ns > FRESH_WAIT_NS)
 		profile_add_note(job->profile,
 				 "the hold began some waits afresh, so their timeouts came late once, by %s",
