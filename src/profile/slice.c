@@ -44,13 +44,21 @@ static double *fit_to_window(const struct profile *profile, struct window window
 	scoped_free struct span_scale *scales = time_axis_scales(profile, MAX(wall, 0));
 	for (uint32_t thread = 0; thread < threads.count; thread++) {
 		double all = 0, inside = 0, all_us = 0, inside_us = 0;
+		int64_t end_us = 0;
 		for (uint32_t i = threads.first[thread]; i < threads.first[thread + 1]; i++) {
 			const struct time_span *span = &profile->axis.spans.items[threads.order[i]];
 			struct time_span part = clip(*span, window);
 			all += span_value(span, scales);
 			inside += span_value(&part, scales);
-			all_us += span->wall_us;
-			inside_us += part.wall_us;
+			/* A brief gap is a burst whose stack is not known. A long one is no part of the
+			 * capture. */
+			int64_t gap_us = span->start_us - end_us;
+			struct time_span gap = { end_us, .wall_us = gap_us > 0 && gap_us < US_IN_SECOND
+									    ? (uint32_t)gap_us
+									    : 0 };
+			all_us += span->wall_us + gap.wall_us;
+			inside_us += part.wall_us + clip(gap, window).wall_us;
+			end_us = MAX(end_us, span_end_us(span));
 		}
 		factors[thread] = inside > 0 && inside_us > 0 ? all * inside_us / all_us / inside : 1;
 	}
