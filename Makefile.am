@@ -221,6 +221,7 @@ libpidprof_a_SOURCES = \
 	src/profile/totals.c src/profile/totals.h \
 	src/profile/view.c src/profile/view.h \
 	src/profile/wait_leaf.c src/profile/wait_leaf.h \
+	src/profile/wait_place.c src/profile/wait_place.h \
 	src/ptrace/call_effects.c src/ptrace/call_effects.h \
 	src/ptrace/call_repair.c src/ptrace/call_repair.h \
 	src/ptrace/hold.c src/ptrace/hold.h \

@@ -4,6 +4,7 @@ import gzip
 import json
 import re
 import signal
+import sys
 from pathlib import Path
 
 import pytest
@@ -107,6 +108,23 @@ def test_pprof_passes_over_the_axis_and_a_profile_without_one_is_refused():
     assert "ends after" in refusal("report", "--from", "1h", "p.pb.gz")
     assert "is an input" in refusal("report", "--to", 1, "-o", "p.pb.gz", "p.pb.gz", status=64)
     assert b"pidprof.format=1" in gzip.decompress(Path("p.pb.gz").read_bytes())
+
+
+# CPython 3.11 specializes the call after a few rounds, which changes the native frames below it.
+IDLE_LOOP = """
+import os, select
+def wait():
+    select.select([], [], [], 0.05)
+for _ in range(16):
+    wait()
+os.execvp("sleep", ["sleep", "0.4"])
+"""
+
+
+def test_an_idle_loop_that_execs_has_no_stall():
+    pidprof("-o", "p.pb.gz", "--", sys.executable, "-I", "-S", "-c", IDLE_LOOP)
+    assert folded("--by", "wall").weight("select") > 600e3
+    assert not [stall for stall in stalls() if stall[1] > 250]
 
 
 def caught():

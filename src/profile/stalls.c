@@ -1,18 +1,17 @@
 #include "profile/stalls.h"
 
-#include "base/text.h"
+#include "profile/wait_place.h"
 
-enum { PLACE_LIMIT = 16, USUAL_PART = 5 };
+enum { PLACE_LIMIT = 16, USUAL_PART = 5, HABIT_LEAST_US = 200000 };
 
-/* A place is known by a hash of its functions' names, which means the same in every profile. */
-struct wait_place {
-	uint64_t hash;
+struct habit {
+	struct wait_place place;
 	int64_t total_us, longest_us, latest_us; /* the last two of one stay */
 };
 
 struct habits {
-	struct wait_place places[PLACE_LIMIT];
-	uint64_t latest_place;
+	struct habit waits[PLACE_LIMIT];
+	uint64_t latest_place, home, program; /* hashes */
 	int64_t total_us;
 	/* Of the time since it was last at home. */
 	bool has_been_home, waits_elsewhere;
@@ -22,7 +21,8 @@ struct habits {
 struct scan {
 	struct stall_finder *finder;
 	const struct profile *profile;
-	uint64_t *hashes; /* by stack; 0 until it is needed */
+	const struct frame_roles *roles;
+	struct wait_place *places; /* by sample; zeros until it is needed */
 	struct habits *habits;
 	struct id_list spans;
 };
@@ -32,35 +32,26 @@ static const struct time_span *span_at(const struct scan *scan, size_t index)
 	return &scan->profile->axis.spans.items[scan->spans.items[index]];
 }
 
-static uint64_t place_of(struct scan *scan, const struct time_span *span)
+static struct wait_place place_of(struct scan *scan, const struct time_span *span)
 {
-	const struct profile *profile = scan->profile;
-	uint32_t id = profile_sample(profile, span->sample)->stack;
-	struct id_list stack = profile_stack(profile, id);
-	if (scan->hashes[id])
-		return scan->hashes[id];
-	uint64_t hash = 1;
-	for (size_t i = 0; i < stack.count; i++) {
-		const char *name = profile_frame_name(profile, stack.items[i]);
-		/* A worker may sleep with a timeout or without, and is idle either way. */
-		if (text_starts(name, "pthread_cond_"))
-			break;
-		if (!text_ends(name, "_[k]"))
-			hash = hash * 31 + hash_bytes(name, strlen(name));
-	}
-	return scan->hashes[id] = hash;
+	struct wait_place *place = &scan->places[span->sample];
+	if (!place->hash)
+		*place = wait_place_of(scan->profile, scan->roles, span->sample);
+	return *place;
 }
 
 /* A new place takes that of the least used. */
-static struct wait_place *find_place(struct habits *habits, uint64_t hash)
+static struct habit *find_habit(struct habits *habits, struct wait_place place)
 {
-	struct wait_place *least = habits->places;
-	for (struct wait_place *place = habits->places; place < habits->places + PLACE_LIMIT; place++) {
-		if (place->hash == hash)
-			return place;
-		least = place->total_us < least->total_us ? place : least;
+	struct habit *least = habits->waits;
+	for (struct habit *wait = habits->waits; wait < habits->waits + PLACE_LIMIT; wait++) {
+		if (wait->place.hash == place.hash) {
+			wait->place.may_be_idle |= place.may_be_idle;
+			return wait;
+		}
+		least = wait->total_us < least->total_us ? wait : least;
 	}
-	*least = (struct wait_place){ .hash = hash };
+	*least = (struct habit){ .place = place };
 	return least;
 }
 
@@ -71,9 +62,9 @@ static void fade(struct habits *habits)
 	if (habits->total_us < (int64_t)MEMORY_SECONDS * US_IN_SECOND)
 		return;
 	habits->total_us /= 2;
-	for (struct wait_place *place = habits->places; place < habits->places + PLACE_LIMIT; place++)
-		*place = (struct wait_place){ place->hash, place->total_us / 2, place->longest_us / 2,
-					      place->latest_us / 2 };
+	for (struct habit *wait = habits->waits; wait < habits->waits + PLACE_LIMIT; wait++)
+		*wait = (struct habit){ wait->place, wait->total_us / 2, wait->longest_us / 2,
+					wait->latest_us / 2 };
 }
 
 static void learn(struct scan *scan)
@@ -82,26 +73,41 @@ static void learn(struct scan *scan)
 	fade(habits);
 	for (size_t i = 0; i < scan->spans.count; i++) {
 		const struct time_span *span = span_at(scan, i);
-		uint64_t hash = place_of(scan, span);
+		struct wait_place place = place_of(scan, span);
+		/* A CPU sample has no length, and must not cut one stay in two. */
+		if (!span->wall_us)
+			continue;
 		habits->total_us += span->wall_us;
 		if (span->flags & SPAN_IS_WAIT) {
-			struct wait_place *place = find_place(habits, hash);
-			place->latest_us =
-				(hash == habits->latest_place ? place->latest_us : 0) + span->wall_us;
-			place->longest_us = MAX(place->longest_us, place->latest_us);
-			place->total_us += span->wall_us;
+			struct habit *wait = find_habit(habits, place);
+			wait->latest_us =
+				(place.hash == habits->latest_place ? wait->latest_us : 0) + span->wall_us;
+			wait->longest_us = MAX(wait->longest_us, wait->latest_us);
+			wait->total_us += span->wall_us;
 		}
-		habits->latest_place = hash;
+		habits->latest_place = place.hash;
 	}
 }
 
-/* Without each place's longest stay, or a long wait for a lock would pass for the usual one. The first wins a
- * tie. */
-static const struct wait_place *home_of(const struct habits *habits)
+/* Without the longest stay, or a long wait for a lock would pass for the usual one. */
+static int64_t repeated_us(const struct habit *wait)
 {
-	const struct wait_place *home = habits->places;
-	for (const struct wait_place *place = home; place < habits->places + PLACE_LIMIT; place++)
-		home = place->total_us - place->longest_us > home->total_us - home->longest_us ? place : home;
+	return wait->total_us - wait->longest_us;
+}
+
+/* The first wins a tie, unless it is a sleep or the like that came before a wait for work. */
+static const struct habit *home_of(const struct habits *habits)
+{
+	const struct habit *home = habits->waits, *end = habits->waits + PLACE_LIMIT;
+	for (const struct habit *wait = habits->waits; wait < end; wait++)
+		if (repeated_us(wait) > repeated_us(home) ||
+		    (!repeated_us(home) && wait->place.may_be_idle && !home->place.may_be_idle))
+			home = wait;
+	/* A busy worker waits longer in its jobs than for them. */
+	for (const struct habit *wait = habits->waits; wait < end; wait++)
+		if (wait_place_encloses(wait->place, home->place) && repeated_us(wait) &&
+		    USUAL_PART * wait->total_us >= habits->total_us)
+			home = wait;
 	return home;
 }
 
@@ -111,22 +117,35 @@ static void offer(struct scan *scan, struct stall *stall, int64_t end_us)
 	stall->start_us = habits->away_since_us;
 	stall->length_us = end_us - stall->start_us;
 	/* While pidprof was suspended, nothing is known. */
-	if (habits->has_been_home && stall->length_us >= scan->finder->least_us &&
-	    2 * habits->known_us >= stall->length_us &&
-	    USUAL_PART * home_of(habits)->total_us >= habits->total_us - stall->length_us)
+	if (!habits->has_been_home || stall->length_us < scan->finder->least_us ||
+	    2 * habits->known_us < stall->length_us)
+		return;
+	/* A brief wait at a thread's start is no habit. */
+	int64_t home_us = home_of(habits)->total_us;
+	if (home_us >= MIN(scan->finder->least_us, HABIT_LEAST_US) &&
+	    USUAL_PART * home_us >= habits->total_us - stall->length_us)
 		scan->finder->take(scan->finder, stall);
 }
 
 static void scan_thread(struct scan *scan, struct stall stall)
 {
 	struct habits *habits = scan->habits;
-	uint64_t home = home_of(habits)->hash;
+	struct wait_place home = home_of(habits)->place;
+	/* Its time away from another place says nothing about this one. */
+	habits->has_been_home &= habits->home == home.hash;
+	habits->home = home.hash;
 	for (size_t i = 0; i < scan->spans.count; i++) {
 		const struct time_span *span = span_at(scan, i);
-		bool is_home = place_of(scan, span) == home;
+		struct wait_place place = place_of(scan, span);
+		bool is_home = place.hash == home.hash;
+		/* After an exec the usual wait is gone for good. */
+		if (place.program && place.program != habits->program) {
+			habits->has_been_home &= !habits->program;
+			habits->program = place.program;
+		}
 		/* A wait that no tick saw was the usual one, unless the thread has been seen in another
 		 * meanwhile. */
-		bool may_be_home = span->flags & SPAN_IS_BLENDED ||
+		bool may_be_home = span->flags & SPAN_IS_BLENDED || wait_place_encloses(place, home) ||
 				   (span->flags & SPAN_HIDES_WAIT && !habits->waits_elsewhere);
 		if (is_home || may_be_home) {
 			offer(scan, &stall, span->start_us);
@@ -151,10 +170,12 @@ void stall_finder_add(struct stall_finder *finder, const struct profile *profile
 {
 	scoped_axis_threads threads;
 	axis_threads_init(&threads, &profile->axis, profile);
-	scoped_free uint64_t *hashes = allocate(table_count(&profile->stacks), sizeof *hashes);
+	scoped(frame_roles_deinit) struct frame_roles roles;
+	frame_roles_init(&roles, profile);
+	scoped_free struct wait_place *places = allocate(profile_sample_count(profile), sizeof *places);
 	struct table known = TABLE_OF(struct habits);
 	for (uint32_t thread = 0; thread < threads.count; thread++) {
-		struct scan scan = { finder, profile, hashes,
+		struct scan scan = { finder, profile, &roles, places,
 				     .spans = { threads.order + threads.first[thread],
 						threads.first[thread + 1] - threads.first[thread] } };
 		uint32_t labels =
