@@ -1,9 +1,12 @@
 #include "profile/slice.h"
 
 #include "profile/columns.h"
+#include "profile/merge.h"
 #include "profile/time_axis.h"
 
 #include <math.h>
+
+enum { GAP_LEAST_US = 50000 };
 
 struct window {
 	int64_t from_us, to_us;
@@ -81,10 +84,13 @@ static double slice_column(const struct profile *profile, struct window window, 
 		struct time_span part = clip(*span, window);
 		sums[part.sample] += span_value(&part, scales) * (is_cpu ? 1 : fits[part.sample]);
 	}
-	double total = 0, unplaced = 0;
+	double total = 0, unplaced = 0, room = (double)VALUE_SUM_LIMIT / 2;
 	for (uint32_t id = 0; id < count; id++) {
 		if (!scales[id].is_placed)
 			unplaced += sums[id] = window.share * (double)profile_values(profile, id)[column];
+		/* A forged axis can scale a value without bound. */
+		sums[id] = copysign(fmin(fabs(sums[id]), room), sums[id]);
+		room -= fabs(sums[id]);
 		/* Rounded from the running total, so that small counts are not all lost. */
 		values[(size_t)id * COLUMN_LIMIT + (size_t)column] =
 			llround(total + sums[id]) - llround(total);
@@ -115,6 +121,23 @@ static void keep_window(struct profile *profile, struct window window, const int
 	profile->axis.spans.count = kept;
 }
 
+/* Of the time in which any thread was sampled, the share that lies in the window. */
+static double sampled_share(const struct time_axis *axis, struct window window)
+{
+	scoped_vec VEC(struct time_span) spans = { 0 };
+	vec_each (span, &axis->spans)
+		vec_push(&spans, *span);
+	vec_sort(&spans, compare_leading_words);
+	int64_t all_us = 0, inside_us = 0, end_us = 0;
+	vec_each (span, &spans) {
+		int64_t start_us = MAX(span->start_us, end_us);
+		end_us = MAX(end_us, span_end_us(span));
+		all_us += end_us - start_us;
+		inside_us += MAX(MIN(end_us, window.to_us) - MAX(start_us, window.from_us), 0);
+	}
+	return all_us ? (double)inside_us / (double)all_us : window.share;
+}
+
 bool profile_slice(struct profile *profile, struct time_range range, struct error *err)
 {
 	if (!profile->axis.spans.count)
@@ -134,6 +157,13 @@ bool profile_slice(struct profile *profile, struct time_range range, struct erro
 	if (window.from_us == origin_us && window.to_us == end_us)
 		return true;
 	window.share = (double)(window.to_us - window.from_us) / (double)(end_us - origin_us);
+	int64_t duration_us = profile->facts.duration_ns / NS_IN_US,
+		length_us = window.to_us - window.from_us;
+	/* Ctrl-Z leaves a gap, as does a merge of captures that lay apart. It is no part of a duration. */
+	if (duration_us && end_us - origin_us > duration_us + GAP_LEAST_US) {
+		window.share = sampled_share(&profile->axis, window);
+		length_us = MIN(length_us, llround(window.share * (double)duration_us));
+	}
 	scoped_free int64_t *values = allocate(profile_sample_count(profile), COLUMN_LIMIT * sizeof *values);
 	scoped_free double *fits = fit_to_window(profile, window);
 	double unplaced = 0;
@@ -157,9 +187,8 @@ bool profile_slice(struct profile *profile, struct time_range range, struct erro
 			"that is an even share of the whole capture's",
 			100 * unplaced);
 	/* The other facts are of the whole capture. */
-	profile->facts =
-		(struct capture_facts){ window.from_us * NS_IN_US, (window.to_us - window.from_us) * NS_IN_US,
-					.rate_hz = profile->facts.rate_hz };
+	profile->facts = (struct capture_facts){ window.from_us * NS_IN_US, length_us * NS_IN_US,
+						 .rate_hz = profile->facts.rate_hz };
 	profile->engine = NO_TEXT;
 	return true;
 }

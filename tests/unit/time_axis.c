@@ -19,10 +19,13 @@ static void begin(struct profile *profile, size_t limit)
 
 static void add_tick(struct profile *profile, int tid, int64_t tick, const char *name, uint32_t flags)
 {
-	uint32_t frames[] = { profile_add_marker(profile, "main"), profile_add_marker(profile, name) };
-	struct label label = profile_number_label(profile, LABEL_TID, tid);
-	struct sample sample = { profile_add_stack(profile, frames, COUNT_OF(frames)),
-				 profile_add_labels(profile, &label, 1) };
+	uint32_t frames[] = { profile_add_marker(profile, "main"), profile_add_marker(profile, name),
+			      profile_add_marker(profile, "query") };
+	struct label labels[] = { profile_number_label(profile, LABEL_TID, tid),
+				  profile_text_label(profile, LABEL_STATE, STATE_TEXT_SLEEPING),
+				  profile_text_label(profile, LABEL_WAIT, "poll") };
+	struct sample sample = { profile_add_stack(profile, frames, *name == 'q' ? 3 : 2),
+				 profile_add_labels(profile, labels, strchr("iq", *name) ? 3 : 1) };
 	uint32_t cpu_us = flags & SPAN_IS_WAIT ? 0 : TICK_US;
 	uint32_t id = profile_add_sample(
 		profile, sample,
@@ -69,6 +72,18 @@ TEST(a_coarse_axis_keeps_totals_and_shares)
 	assert_in_range(seconds_in(&profile, CPU, 'b'), 215, 235);
 }
 
+TEST(a_gap_is_no_part_of_a_duration)
+{
+	scoped_profile profile;
+	begin(&profile, 0);
+	for (int64_t tick = 0; tick < 500; tick += tick == 99 ? 301 : 1)
+		add_tick(&profile, 1, tick, "work", 0);
+	profile.facts.duration_ns = 2 * SECOND;
+	assert_true(profile_slice(&profile, (struct time_range){ 2 * SECOND, NEVER }, &(struct error){ 0 }));
+	assert_int_equal(profile.facts.duration_ns, SECOND);
+	assert_int_equal(seconds_in(&profile, WALL, 0), 1);
+}
+
 struct found {
 	struct stall_finder finder;
 	char text[200];
@@ -77,21 +92,33 @@ struct found {
 static void note_stall(struct stall_finder *finder, const struct stall *stall)
 {
 	char *text = ((struct found *)finder)->text;
-	if (!stall->is_open)
-		sprintf(text + strlen(text), "%d+%d ", (int)((stall->start_us - ORIGIN_US) / TICK_US),
-			(int)(stall->length_us / TICK_US));
+	sprintf(text + strlen(text), "%d+%d%s ", (int)((stall->start_us - ORIGIN_US) / TICK_US),
+		(int)(stall->length_us / TICK_US), stall->is_open ? ">" : "");
 }
 
-/* A tick each: '.' the usual wait, 'l' another, 'w' work, 'h' work that hides a wait, ' ' not sampled. */
+/*
+ * A tick each: '.' the usual wait, 'l' another, 'w' work, 'h' work that hides a wait, ' ' not sampled, 'i' a
+ * poll for work, 'q' a poll within a job.
+ */
 TEST(stalls_are_times_away_from_the_usual_wait)
 {
 	static const struct {
 		const char *ticks, *stalls;
 	} cases[] = {
-		{ "....wwwww....", "4+5 " },      { "....ww..ww....", "" },
-		{ "...lllllllllll...", "3+11 " }, { "....wwhwwhwwh....", "" },
-		{ "....lhlhwh....", "4+6 " },     { "wwwwwww....", "" },
-		{ "....w        ....", "" },      { "wwwwwwww.wwwwwwww.wwwwwwwwwww", "" },
+		{ "....wwwww....", "4+5 " },
+		{ "....ww..ww....", "" },
+		{ "...lllllllllll...", "3+11 " },
+		{ "....wwhwwhwwh....", "" },
+		{ "....lhlhwh....", "4+6 " },
+		{ "wwwwwww....", "" },
+		{ "....w        ....", "" },
+		{ "wwwwwwww.wwwwwwww.wwwwwwwwwww", "" },
+		{ "qqqwqqqwqqqiiiiiiiiiiqqq", "" },
+		{ "qqwqqwqqwqqiiiiiqiiqqqqqi", "19+5 " },
+		{ "iiiiiqqqqqqqqqqqqi", "5+12 " },
+		{ "lllllliiiiiiiiiiii", "" },
+		{ ".llllllllllll", "" },
+		{ "iiiiillllllll", "5+8> " },
 	};
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		scoped_profile profile;
