@@ -35,10 +35,12 @@ static void keep(struct recorder *recorder, const struct profile *stretch)
 	int64_t later_ns = 0;
 	for (size_t i = 1; i < segments->count; i++)
 		later_ns += segments->items[i].facts.duration_ns;
-	if (later_ns < recorder->options->last_ns)
-		return;
-	profile_deinit(segments->items);
-	memmove(segments->items, segments->items + 1, --segments->count * sizeof *segments->items);
+	/* One long stretch, as when pidprof was kept waiting, can displace several segments. */
+	while (later_ns >= recorder->options->last_ns) {
+		profile_deinit(segments->items);
+		memmove(segments->items, segments->items + 1, --segments->count * sizeof *segments->items);
+		later_ns -= segments->items[0].facts.duration_ns;
+	}
 }
 
 static void write_kept(struct recorder *recorder, const char *reason)
