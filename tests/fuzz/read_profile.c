@@ -2,7 +2,10 @@
 #include "formats/format.h"
 #include "formats/pprof.h"
 #include "fuzz.h"
+#include "profile/columns.h"
 #include "profile/merge.h"
+#include "profile/slice.h"
+#include "profile/time_axis.h"
 
 #include <locale.h>
 
@@ -16,8 +19,9 @@ __attribute__((constructor)) static void prepare(void)
 
 static void write_all(const struct profile *profile, const struct view_options *options)
 {
-	static const char *const names[] = { "stats", "dot",  "folded",   "pstats",    "callgrind",
-					     "csv",   "html", "top-down", "bottom-up", "speedscope" };
+	static const char *const names[] = { "stats",     "dot",        "folded", "pstats",
+					     "callgrind", "csv",        "html",   "top-down",
+					     "bottom-up", "speedscope", "trace" };
 	struct error err;
 	scoped_view view;
 	if (!view_init(&view, profile, options, &err))
@@ -28,6 +32,9 @@ static void write_all(const struct profile *profile, const struct view_options *
 		const struct format *format;
 		if (!format_by_name(names[i], &format, &err))
 			abort();
+		if (format->needs_time_axis &&
+		    (!profile->axis.spans.count || profile_find_column(profile, COLUMN_WALL) == NO_COLUMN))
+			continue;
 		if (!(view.difference && format->unsigned_only) && !format->write(&report, nowhere, &err))
 			abort();
 	}
@@ -54,5 +61,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	if (size / 4 % 2 ? profile_merge_saved(&again, &profile, &err)
 			 : profile_subtract(&again, &profile, &err))
 		write_all(&again, &options);
+
+	/* The statistics have looked for stalls, and do so again in a part, whose axis may be coarse. */
+	if (size / 8 % 2)
+		time_axis_coarsen(&profile.axis, &profile, profile.axis.spans.count / 2);
+	int64_t third_ns = profile.facts.duration_ns / 3;
+	if (profile_slice(&profile, (struct time_range){ third_ns, 2 * third_ns + 1000 }, &err))
+		write_all(&profile, &options);
 	return 0;
 }
