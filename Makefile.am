@@ -402,8 +402,10 @@ if HAVE_CMOCKA
 check_PROGRAMS = unit-tests
 TESTS = unit-tests
 unit_tests_SOURCES = \
+	tests/unit/allocators.c \
 	tests/unit/array_space.c tests/unit/array_space.h \
 	tests/unit/base.c \
+	tests/unit/bulk.c \
 	tests/unit/census.c \
 	tests/unit/counting.c \
 	tests/unit/graph.c \
@@ -420,6 +422,7 @@ unit_tests_SOURCES = \
 	tests/unit/symbols.c \
 	tests/unit/target.c \
 	tests/unit/tiny_elf.c tests/unit/tiny_elf.h \
+	tests/unit/tiny_heap.c tests/unit/tiny_heap.h \
 	tests/unit/unit.h \
 	tests/unit/unwind.c
 unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)

@@ -18,8 +18,7 @@ bool mapping_may_hold_data(const struct mapping *mapping)
 	       !is_device;
 }
 
-/* Pools, and chunks with a mapping of their own, are on no list that can be found. Their headers begin a
- * page. */
+/* Pools and mapped chunks are on no list that can be found, but their headers begin a page. */
 static void probe_pages(struct heap_walk *walk, struct glibc *glibc, int python)
 {
 	struct bulk *bulk = walk->bulk;
@@ -32,8 +31,7 @@ static void probe_pages(struct heap_walk *walk, struct glibc *glibc, int python)
 		     at < span->end && heap_walk_step(walk);
 		     at = round_up(MAX(at + 1, found_end), MIN_PAGE_BYTES)) {
 			uint8_t head[POOL_HEADER_BYTES];
-			/* After one find there is likely another, and then all that lies between need not be
-			 * read. */
+			/* One find is likely followed by another, whose header is all that is needed. */
 			if (at != found_end)
 				bulk_view(bulk, at, sizeof head);
 			if (!bulk_read_uncached(bulk, at, head, sizeof head))

@@ -13,6 +13,5 @@ must_check bool heaps_walk(struct heap_walk *walk, struct bulk *bulk, int python
 /* Is there a heap of malloc's that can be walked? This takes far less time than the walk. */
 bool heaps_any_known(struct bulk *bulk);
 
-/* After the walk: words for an allocator that the process uses and pidprof cannot walk, to be freed; or NULL.
- */
+/* After the walk: words for an allocator in use that pidprof cannot walk, to be freed; or NULL. */
 char *heaps_name_unknown(const struct heap_walk *walk);

@@ -58,5 +58,6 @@ void heap_walk_list_unclaimed(struct heap_walk *walk, span_vec *parts);
 
 static inline bool mapping_can_be_heap(const struct mapping *mapping)
 {
-	return mapping && !mapping->inode && mapping->permissions[1] == 'w' && mapping->permissions[3] != 's';
+	return mapping && !mapping->inode && mapping->permissions[1] == 'w' &&
+	       mapping->permissions[3] != 's' && !(mapping->end >> ADDRESS_BITS);
 }

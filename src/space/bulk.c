@@ -178,9 +178,21 @@ bool bulk_read(struct bulk *bulk, uint64_t address, void *to, size_t size)
 bool bulk_read_uncached(struct bulk *bulk, uint64_t address, void *to, size_t size)
 {
 	const struct copied_span *span = holder_of(bulk, address, size);
-	if (span)
+	if (span) {
 		memcpy(to, span->bytes + (address - span->start), size);
-	return span || (!bulk->copied.count && read_space(bulk, address, to, size) == size);
+		return true;
+	}
+	if (!bulk->copied.count)
+		return read_space(bulk, address, to, size) == size;
+	/* A heap may be in several mappings, as after a fork, and the copy has a part for each. */
+	for (size_t done = 0, part; done < size; done += part) {
+		span = vec_find_range(&bulk->copied, address + done);
+		if (!span)
+			return false;
+		part = MIN(size - done, span->end - (address + done));
+		memcpy((char *)to + done, span->bytes + (address + done - span->start), part);
+	}
+	return true;
 }
 
 void bulk_forget_window(struct bulk *bulk)

@@ -3,11 +3,12 @@
 #include "base/text.h"
 #include "symbols/demangle.h"
 
-enum { WORD = sizeof(uint64_t), NAME_LIMIT_BYTES = 4000, KNOWN_ADDRESS_LIMIT = 1 << 20 };
+enum { WORD = sizeof(uint64_t), NAME_LIMIT_BYTES = 4000, VTABLE_LIMIT = 1 << 18, REJECTED_SLOTS = 1 << 16 };
 
 void classes_init(struct classes *classes, const struct space *space, struct symbolizer *symbolizer)
 {
 	*classes = (struct classes){ space, symbolizer, .by_vtable = TABLE_OF(struct class_names) };
+	classes->rejected = allocate(REJECTED_SLOTS, sizeof *classes->rejected);
 	vec_each (region, &space->regions)
 		vec_each (segment, &region->module->image.segments) {
 			uint64_t start = region->bias + segment->p_vaddr;
@@ -27,6 +28,7 @@ void classes_deinit(struct classes *classes)
 	}
 	table_deinit(&classes->by_vtable);
 	vec_deinit(&classes->modules);
+	free(classes->rejected);
 }
 
 static uint64_t read_word(const struct classes *classes, uint64_t address)
@@ -65,8 +67,7 @@ static char *after(char *text, const char *prefix)
 	return rest;
 }
 
-/* Before the place that objects point to, a vtable has the distance to the whole object, and its type_info.
- */
+/* Before the place that objects point to, a vtable has the distance to the whole object and a type_info. */
 static char *name_class(struct classes *classes, const struct region *region, uint64_t vtable)
 {
 	uint64_t before[2], offset;
@@ -96,11 +97,16 @@ static struct class_names names_of(struct classes *classes, uint64_t word)
 	uint32_t id = table_find(&classes->by_vtable, &word, sizeof word);
 	if (id != NO_ID)
 		return *(struct class_names *)table_value(&classes->by_vtable, id);
-	if (table_count(&classes->by_vtable) >= KNOWN_ADDRESS_LIMIT)
+	uint64_t *rejected = &classes->rejected[word / WORD % REJECTED_SLOTS];
+	char *name = *rejected == word || table_count(&classes->by_vtable) >= VTABLE_LIMIT
+			     ? NULL
+			     : name_class(classes, module->region, word);
+	if (!name) {
+		*rejected = word;
 		return (struct class_names){ 0 };
+	}
 	struct class_names *names = table_put(&classes->by_vtable, &word, sizeof word, NULL);
-	names->one = name_class(classes, module->region, word);
-	names->array = names->one ? text_format("%s[]", names->one) : NULL;
+	*names = (struct class_names){ name, text_format("%s[]", name) };
 	return *names;
 }
 

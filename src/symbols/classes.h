@@ -23,6 +23,7 @@ struct classes {
 	struct symbolizer *symbolizer; /* for code that was built with -fno-rtti */
 	VEC(struct loaded_module) modules;
 	struct table by_vtable;
+	uint64_t *rejected; /* recent addresses that are no vtable's; a heap may point at millions */
 };
 
 void classes_init(struct classes *classes, const struct space *space, struct symbolizer *symbolizer);

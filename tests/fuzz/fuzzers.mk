@@ -6,8 +6,9 @@ CPPFLAGS = -D_GNU_SOURCE -I$(ROOT)/src -I.. -I../generated -MMD -MP
 LIBS := $(shell sed -n 's/^LIBS = //p' ../Makefile)
 
 FUZZERS := $(basename $(notdir $(wildcard $(ROOT)/tests/fuzz/*.c)))
-FOLDERS = base arch arch/* proc space unwind symbols profile maps formats
-FILES = src/snapshot/snapshot.c src/runtimes/python/line_table.c tests/unit/array_space.c tests/unit/tiny_elf.c
+FOLDERS = base arch arch/* proc space unwind symbols profile maps formats allocators allocators/*
+FILES = src/snapshot/snapshot.c src/runtimes/python/line_table.c \
+	tests/unit/array_space.c tests/unit/tiny_elf.c tests/unit/tiny_heap.c
 SOURCES := $(wildcard $(FOLDERS:%=$(ROOT)/src/%/*.c)) $(FILES:%=$(ROOT)/%)
 OBJECTS := $(SOURCES:$(ROOT)/%.c=objects/%.o) profile.pb-c.o
 

@@ -40,15 +40,24 @@ static bool read_state(struct bulk *bulk, uint64_t address, struct state *state)
 	return true;
 }
 
-static bool list_ring(struct bulk *bulk, uint64_t first, uint32_t offset, word_vec *ring)
+struct search {
+	struct glibc_arenas *arenas;
+	struct heap_walk *walk;
+	uint64_t links_left; /* for all rings together, since a corrupt one may never close */
+};
+
+static bool list_ring(struct search *search, uint64_t first, uint32_t offset, word_vec *ring)
 {
 	ring->count = 0;
 	struct state state;
-	for (uint64_t arena = first; ring->count < ARENA_LIMIT && read_state(bulk, arena + offset, &state);
+	for (uint64_t arena = first; read_state(search->walk->bulk, arena + offset, &state);
 	     arena = state.next) {
 		vec_push(ring, arena);
 		if (state.next == first)
 			return true;
+		if (ring->count == ARENA_LIMIT || !search->links_left)
+			break;
+		search->links_left--;
 	}
 	return false;
 }
@@ -70,6 +79,15 @@ static bool is_mapped(const struct bulk *bulk, struct span span)
 	return span.start < span.end && mapping_can_be_heap(vec_find_range(&bulk->maps.mappings, span.start));
 }
 
+/* It may have grown since the maps were read. */
+static bool can_end_heap(struct bulk *bulk, uint64_t end)
+{
+	uint64_t word;
+	return end % MIN_PAGE_BYTES == 0 && !(end >> ADDRESS_BITS) &&
+	       (is_mapped(bulk, (struct span){ end - WORD, end }) ||
+		bulk_read_uncached(bulk, end - WORD, &word, sizeof word));
+}
+
 /* It ends with its top chunk, and is as long as all that it has got from the kernel. */
 static struct span main_span(struct bulk *bulk, uint64_t top_field)
 {
@@ -82,7 +100,7 @@ static struct span main_span(struct bulk *bulk, uint64_t top_field)
 			break;
 		uint64_t end = state.top + (word_now(bulk, state.top + WORD) & ~(uint64_t)CHUNK_FLAGS);
 		struct span span = { first_chunk(end - state.system_bytes), end };
-		if (end % MIN_PAGE_BYTES || !is_mapped(bulk, span))
+		if (!is_mapped(bulk, span) || !can_end_heap(bulk, end))
 			continue;
 		/* The start never moves, so two readings that agree on it were not torn. */
 		if (span.start == last.start)
@@ -146,15 +164,17 @@ static void add_heaps(struct glibc_arenas *arenas, struct bulk *bulk, struct spa
 	}
 }
 
-static void try_main_arena(struct glibc_arenas *arenas, struct bulk *bulk, uint64_t top_field)
+static void try_main_arena(struct search *search, uint64_t top_field)
 {
+	struct glibc_arenas *arenas = search->arenas;
+	struct bulk *bulk = search->walk->bulk;
 	scoped_vec word_vec ring = { 0 };
 	vec_each (known, &arenas->all)
 		if (known->top_field == top_field)
 			return;
 	for (size_t i = 0; i < COUNT_OF(state_offsets); i++) {
 		uint32_t offset = state_offsets[i];
-		if (!list_ring(bulk, top_field - offset, offset, &ring))
+		if (!list_ring(search, top_field - offset, offset, &ring))
 			continue;
 		vec_each (address, &ring) {
 			struct glibc_arena arena = { { *address, *address + offset + sizeof(struct state) },
@@ -174,18 +194,18 @@ static void try_main_arena(struct glibc_arenas *arenas, struct bulk *bulk, uint6
 }
 
 /* No size belongs in the last bin, so it is always empty. The map of bins follows, and is no bin. */
-static void search(struct glibc_arenas *arenas, struct heap_walk *walk, struct span span)
+static void search_span(struct search *search, struct span span)
 {
 	enum { PROBE_BYTES = 4 * WORD };
-	for (uint64_t at = span.start; at < span.end && arenas->all.count < ARENA_LIMIT; at += WORD) {
-		struct bytes bytes = bulk_view(walk->bulk, at, PROBE_BYTES);
+	for (uint64_t at = span.start; at < span.end && search->arenas->all.count < ARENA_LIMIT; at += WORD) {
+		struct bytes bytes = bulk_view(search->walk->bulk, at, PROBE_BYTES);
 		if (bytes.size < PROBE_BYTES)
 			return;
 		if (is_empty_bin(at, word_at(bytes.at), word_at(bytes.at + WORD)) &&
 		    !is_empty_bin(at + 2 * WORD, word_at(bytes.at + 2 * WORD),
 				  word_at(bytes.at + 3 * WORD)) &&
-		    heap_walk_step(walk))
-			try_main_arena(arenas, walk->bulk, at - offsetof(struct state, bins[BIN_COUNT - 1]));
+		    heap_walk_step(search->walk))
+			try_main_arena(search, at - offsetof(struct state, bins[BIN_COUNT - 1]));
 	}
 }
 
@@ -195,8 +215,9 @@ void glibc_arenas_find(struct glibc_arenas *arenas, struct heap_walk *walk)
 	scoped_vec span_vec variables = { 0 };
 	vec_each (region, &walk->bulk->space->regions)
 		bulk_list_variables(walk->bulk, region, &variables);
+	struct search search = { arenas, walk, .links_left = 4 * ARENA_LIMIT };
 	vec_each (span, &variables)
-		search(arenas, walk, *span);
+		search_span(&search, *span);
 	/* Only forged ones overlap, and they must not make the walk endless. */
 	vec_sort(&arenas->segments, compare_leading_words);
 	size_t kept = 0;

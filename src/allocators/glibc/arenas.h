@@ -12,8 +12,8 @@ struct glibc_arena {
 struct glibc_arenas {
 	VEC(struct glibc_arena) all; /* each main one, and then the others on its ring */
 	VEC(struct segment) segments;
-	struct segment
-		scattered; /* the pattern for those of a main arena that is not in one piece; or zeros */
+	/* The pattern for those of a main arena that is not in one piece; or zeros. */
+	struct segment scattered;
 };
 
 void glibc_arenas_find(struct glibc_arenas *arenas, struct heap_walk *walk);

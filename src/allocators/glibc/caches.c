@@ -22,6 +22,7 @@ struct free_list {
 	uint64_t first;
 	uint64_t chunk_bytes; /* 0 for any large size */
 	uint32_t link_bias;   /* from what a link points at to the block */
+	uint64_t key;         /* the second word of each block; 0 in a fast bin, which has none */
 };
 
 /* From glibc 2.32 a link is stored mixed with its own address. */
@@ -31,21 +32,22 @@ static uint64_t unprotected(uint64_t link, uint64_t address)
 	return link ^ address >> PAGE_BITS;
 }
 
-/* Appends the blocks up to the first that is not of the list's size. True if it came to the list's end. */
+/* Appends the blocks up to the first with a wrong size or key. True if it came to the list's end. */
 static bool follow(struct finder *finder, struct free_list list, bool is_protected)
 {
 	enum { LARGE_LEAST_BYTES = CHUNK_LEAST_BYTES + CACHE_BIN_COUNT * CHUNK_ALIGNMENT };
 	/* A cycle leads back to a mark, which is moved at each power of two. */
 	uint64_t link = list.first, mark = 0;
 	for (size_t length = 1; link && finder->reads_left && heap_walk_step(finder->walk); length++) {
-		uint64_t block = link + list.link_bias, words[2];
+		uint64_t block = link + list.link_bias, words[3];
 		finder->reads_left--;
 		if (block % CHUNK_ALIGNMENT || block == mark ||
 		    !vec_find_range(&finder->walk->bulk->committed, block) ||
 		    !bulk_read(finder->walk->bulk, block - WORD, words, sizeof words))
 			return false;
 		uint64_t size = words[0] & ~(uint64_t)CHUNK_FLAGS;
-		if (list.chunk_bytes ? size != list.chunk_bytes : size < LARGE_LEAST_BYTES)
+		if ((list.chunk_bytes ? size != list.chunk_bytes : size < LARGE_LEAST_BYTES) ||
+		    (list.key && words[2] != list.key))
 			return false;
 		vec_push(finder->cached, block);
 		mark = powerof2(length) ? block : mark;
@@ -55,7 +57,7 @@ static bool follow(struct finder *finder, struct free_list list, bool is_protect
 }
 
 /* A list that is changing may break off, and what came before is still free. */
-static void add_fast_bin(struct finder *finder, struct free_list list)
+static void add_list(struct finder *finder, struct free_list list)
 {
 	size_t before = finder->cached->count;
 	if (!follow(finder, list, true) && finder->cached->count - before <= 1)
@@ -63,21 +65,23 @@ static void add_fast_bin(struct finder *finder, struct free_list list)
 }
 
 /*
- * Any block may be as large as a cache. The end of a protected list is proof enough that this is one. A plain
- * list must have the length that its count says, or nearly so if it is being changed.
+ * Any block may be as large as a cache, and have lists of the program's own. A cached block has a key against
+ * double frees: its cache's address, or from glibc 2.34 a random number, which needs more evidence.
  */
-static void add_cache_bin(struct finder *finder, struct free_list list, size_t count)
+static void add_cache_bin(struct finder *finder, struct free_list list, uint64_t cache)
 {
-	enum { CONVINCING_LENGTH = 2 };
-	size_t before = finder->cached->count;
-	if (follow(finder, list, true) || finder->cached->count - before >= CONVINCING_LENGTH)
-		return;
-	finder->cached->count = before;
-	bool ends = follow(finder, list, false);
-	size_t length = finder->cached->count - before;
-	if (!ends ||
-	    (length != count && (length < CONVINCING_LENGTH || length + 1 < count || length > count + 1)))
-		finder->cached->count = before;
+	enum { CONVINCING_SIGNS = 2 };
+	struct bulk *bulk = finder->walk->bulk;
+	list.key = vec_find_range(&bulk->committed, list.first) ? bulk_word(bulk, list.first + WORD) : 0;
+	if (list.key == cache) {
+		add_list(finder, list);
+	} else if (list.key) {
+		size_t before = finder->cached->count;
+		bool ends = follow(finder, list, true), is_repeated = finder->cached->count - before > 1,
+		     looks_random = list.key >> ADDRESS_BITS;
+		if (ends + is_repeated + looks_random < CONVINCING_SIGNS)
+			finder->cached->count = before;
+	}
 }
 
 static void add_cache(struct finder *finder, uint64_t block, const struct cache_layout *layout)
@@ -90,14 +94,11 @@ static void add_cache(struct finder *finder, uint64_t block, const struct cache_
 		if (word_at(bytes + lists_at + bin * WORD) % CHUNK_ALIGNMENT)
 			return;
 	for (size_t bin = 0; bin < layout->bins; bin++) {
-		uint16_t count = 0;
-		memcpy(&count, bytes + bin * layout->count_bytes, layout->count_bytes);
-		struct free_list list = { word_at(bytes + lists_at + bin * WORD),
-					  bin < CACHE_BIN_COUNT ? CHUNK_LEAST_BYTES + bin * CHUNK_ALIGNMENT
-								: 0,
-					  0 };
+		struct free_list list = { .first = word_at(bytes + lists_at + bin * WORD) };
+		if (bin < CACHE_BIN_COUNT)
+			list.chunk_bytes = CHUNK_LEAST_BYTES + bin * CHUNK_ALIGNMENT;
 		if (list.first)
-			add_cache_bin(finder, list, count);
+			add_cache_bin(finder, list, block);
 	}
 }
 
@@ -121,9 +122,9 @@ void glibc_list_cached(struct heap_walk *walk, const struct glibc_arenas *arenas
 		    !bulk_read_uncached(walk->bulk, arena->top_field - sizeof heads, heads, sizeof heads))
 			continue;
 		for (size_t bin = 0; bin < FAST_BIN_COUNT; bin++)
-			add_fast_bin(&finder, (struct free_list){ heads[bin],
-								  CHUNK_LEAST_BYTES + bin * CHUNK_ALIGNMENT,
-								  CHUNK_HEADER_BYTES });
+			add_list(&finder,
+				 (struct free_list){ heads[bin], CHUNK_LEAST_BYTES + bin * CHUNK_ALIGNMENT,
+						     .link_bias = CHUNK_HEADER_BYTES });
 	}
 	vec_sort(cached, compare_leading_words);
 }

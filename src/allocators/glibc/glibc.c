@@ -1,61 +1,85 @@
 #include "allocators/glibc/glibc.h"
 
 #include "allocators/glibc/caches.h"
+#include "base/text.h"
+
+/*
+ * Any data may look like a header, and the pointers in a false block would no longer be roots. The program
+ * may have protected a part of a true one, so permissions do not matter.
+ */
+static void find_room(struct glibc *glibc)
+{
+	struct bulk *bulk = glibc->walk->bulk;
+	scoped_vec span_vec taken = { 0 };
+	vec_each (span, &glibc->walk->claimed)
+		vec_push(&taken, *span);
+	vec_each (region, &bulk->space->regions)
+		bulk_list_variables(bulk, region, &taken);
+	spans_normalize(&taken);
+	vec_each (mapping, &bulk->maps.mappings)
+		if (!mapping->inode && !text_equal(mapping->path, "[stack]") &&
+		    !(mapping->end >> ADDRESS_BITS))
+			spans_complement(&taken, (struct span){ mapping->start, mapping->end }, &glibc->room);
+}
 
 void glibc_init(struct glibc *glibc, struct heap_walk *walk)
 {
-	glibc->walk = walk;
+	*glibc = (struct glibc){ walk, .steps_left = walk->bytes_in_all / CHUNK_ALIGNMENT };
 	glibc_arenas_find(&glibc->arenas, walk);
 	vec_each (arena, &glibc->arenas.all)
 		vec_push(&walk->claimed, arena->span);
 	vec_each (segment, &glibc->arenas.segments)
 		vec_push(&walk->claimed, (struct span){ segment->base, segment->span.end });
+	find_room(glibc);
 }
 
 void glibc_deinit(struct glibc *glibc)
 {
 	glibc_arenas_deinit(&glibc->arenas);
+	vec_deinit(&glibc->room);
 }
 
 /* Its end, or 0. From glibc 2.43 its size leaves out a last header. */
-static uint64_t end_of_mapped(const struct bulk *bulk, uint64_t chunk, uint64_t page,
+static uint64_t end_of_mapped(const struct bulk *bulk, uint64_t chunk, struct span room,
 			      struct chunk_header header)
 {
 	enum { HUGE_PAGE_FLAG = 1 };
 	uint64_t end = chunk + chunk_size(header), whole = round_up(end, bulk->space->page_bytes);
 	bool is_chunk = (header.size_and_flags & CHUNK_FLAGS) == CHUNK_MAPPED &&
-			(header.previous_size & ~(uint64_t)HUGE_PAGE_FLAG) == chunk - page &&
+			(header.previous_size & ~(uint64_t)HUGE_PAGE_FLAG) == chunk - room.start &&
 			!(chunk_size(header) >> ADDRESS_BITS) && chunk_size(header) >= CHUNK_LEAST_BYTES &&
 			(whole == end || whole == end + CHUNK_HEADER_BYTES);
-	return is_chunk && mapping_can_be_heap(vec_find_range(&bulk->maps.mappings, whole - 1)) ? end : 0;
+	return is_chunk && whole <= room.end ? end : 0;
 }
 
 /* memalign leaves the first header as it was, and writes the true one before the aligned block. */
-static struct span find_mapped_chunk(struct bulk *bulk, uint64_t page, struct chunk_header header)
+static struct span find_mapped_chunk(struct bulk *bulk, struct span room, struct chunk_header header)
 {
-	struct span chunk = { page, end_of_mapped(bulk, page, page, header) };
+	uint64_t page = room.start;
+	struct span chunk = { page, end_of_mapped(bulk, page, room, header) };
 	for (uint64_t alignment = CHUNK_LEAST_BYTES; page + alignment < chunk.end; alignment *= 2) {
 		uint64_t first = round_up(page + CHUNK_HEADER_BYTES, alignment) - CHUNK_HEADER_BYTES;
 		for (uint64_t at = first; at <= first + (first - page < CHUNK_LEAST_BYTES ? alignment : 0);
 		     at += alignment)
 			if (at < chunk.end && vec_find_range(&bulk->committed, at) &&
 			    bulk_read(bulk, at, &header, sizeof header) &&
-			    end_of_mapped(bulk, at, page, header))
-				return (struct span){ at, end_of_mapped(bulk, at, page, header) };
+			    end_of_mapped(bulk, at, room, header))
+				return (struct span){ at, end_of_mapped(bulk, at, room, header) };
 	}
 	return chunk;
 }
 
 /* Where the break cannot grow, the main arena goes on in mappings that nothing records. */
-static uint64_t take_segment(struct glibc *glibc, uint64_t page)
+static uint64_t take_segment(struct glibc *glibc, struct span room)
 {
 	struct segment segment = glibc->arenas.scattered;
-	const struct mapping *mapping = vec_find_range(&glibc->walk->bulk->maps.mappings, page);
-	if (!segment.top_field || !mapping)
+	if (!segment.top_field || !glibc->steps_left)
 		return 0;
-	segment.base = page;
-	segment.span = (struct span){ page, mapping->end };
+	segment.base = room.start;
+	segment.span = room;
+	uint64_t steps = glibc->walk->steps;
 	segment.span.end = chunks_find_end(glibc->walk, &segment);
+	glibc->steps_left -= MIN(glibc->steps_left, glibc->walk->steps - steps);
 	if (segment.span.end)
 		vec_push(&glibc->arenas.segments, segment);
 	return segment.span.end;
@@ -65,11 +89,13 @@ uint64_t glibc_take_mapping(struct glibc *glibc, uint64_t page, const uint8_t he
 {
 	struct chunk_header header;
 	memcpy(&header, head, sizeof header);
-	if (!glibc->arenas.all.count)
+	const struct span *around = vec_find_range(&glibc->room, page);
+	if (!glibc->arenas.all.count || !around)
 		return 0;
+	struct span room = { page, around->end };
 	if (!header.previous_size && (header.size_and_flags & CHUNK_FLAGS) == CHUNK_PREVIOUS_IN_USE)
-		return take_segment(glibc, page);
-	struct span chunk = find_mapped_chunk(glibc->walk->bulk, page, header);
+		return take_segment(glibc, room);
+	struct span chunk = find_mapped_chunk(glibc->walk->bulk, room, header);
 	if (!chunk.end)
 		return 0;
 	uint64_t end = round_up(chunk.end, glibc->walk->bulk->space->page_bytes);

@@ -38,9 +38,22 @@ static bool follows(struct bin bin, struct bin before)
 	       (!bin.room || bin.room == room);
 }
 
+/* An array of the program's own may look like bins, but then it points into several blocks. */
+static bool is_one_array(const struct jemalloc_extents *extents, struct bulk *bulk, struct span stacks)
+{
+	const struct extent_place *place = vec_find_range(&extents->places, stacks.start);
+	/* From 5.3.1 it may be there. */
+	if (!place)
+		return vec_find_range(&extents->metadata, stacks.start);
+	struct jemalloc_extent extent;
+	return jemalloc_extent_read(extents, bulk, place, &extent) && extent.block_bytes &&
+	       (stacks.start - extent.first_block) / extent.block_bytes ==
+		       (stacks.end - 1 - extent.first_block) / extent.block_bytes;
+}
+
 /* Returns how many bins there are from `address` on. */
 static size_t take_bins(struct jemalloc_caches *caches, struct heap_walk *walk, uint64_t address,
-			bool is_before_5_3)
+			const struct jemalloc_extents *extents)
 {
 	enum { LEAST_BINS = 4 };
 	struct bin bins[BIN_LIMIT];
@@ -48,11 +61,12 @@ static size_t take_bins(struct jemalloc_caches *caches, struct heap_walk *walk, 
 	for (uint8_t bytes[BIN_BYTES]; count < BIN_LIMIT; count++) {
 		if (!bulk_read_uncached(walk->bulk, address + count * BIN_BYTES, bytes, sizeof bytes))
 			break;
-		bins[count] = parse_bin(bytes, is_before_5_3);
+		bins[count] = parse_bin(bytes, extents->is_before_5_3);
 		if (count && !follows(bins[count], bins[count - 1]))
 			break;
 	}
-	if (count < LEAST_BINS || !vec_find_range(&walk->claimed, bins[0].bottom - 1))
+	if (count < LEAST_BINS ||
+	    !is_one_array(extents, walk->bulk, (struct span){ bins[0].bottom - 1, bins[count - 1].bottom }))
 		return 0;
 	size_t before = caches->blocks.count;
 	for (size_t i = 0; i < count && caches->blocks.count < walk->bytes_in_all / (8 * WORD); i++) {
@@ -68,8 +82,10 @@ static size_t take_bins(struct jemalloc_caches *caches, struct heap_walk *walk, 
 	return count;
 }
 
-void jemalloc_caches_find(struct jemalloc_caches *caches, struct heap_walk *walk, bool is_before_5_3)
+void jemalloc_caches_find(struct jemalloc_caches *caches, struct heap_walk *walk,
+			  const struct jemalloc_extents *extents)
 {
+	bool is_before_5_3 = extents->is_before_5_3;
 	*caches = (struct jemalloc_caches){ 0 };
 	scoped_vec span_vec unclaimed = { 0 };
 	heap_walk_list_unclaimed(walk, &unclaimed);
@@ -80,7 +96,7 @@ void jemalloc_caches_find(struct jemalloc_caches *caches, struct heap_walk *walk
 								      : parse_bin(bytes.at, is_before_5_3);
 			if (!first.bottom || !follows(parse_bin(bytes.at + BIN_BYTES, is_before_5_3), first))
 				continue;
-			size_t count = take_bins(caches, walk, at, is_before_5_3);
+			size_t count = take_bins(caches, walk, at, extents);
 			at += count ? count * BIN_BYTES - WORD : 0;
 		}
 	vec_sort(&caches->blocks, compare_leading_words);

@@ -16,7 +16,8 @@ struct search {
 	struct jemalloc_extents *extents;
 	struct heap_walk *walk;
 	int64_t slabs_that_fit[COUNT_OF(fields)];
-	uint64_t reads_left;
+	uint64_t reads_left, entries_left;
+	span_vec blocks; /* all that looks like metadata */
 };
 
 /* The table of size classes begins with 8 and 16, and none is over twice the one before. */
@@ -100,7 +101,9 @@ static bool read_leaf(struct search *search, uint64_t leaf, unsigned page_bits)
 	size_t found = 0, misses = 0;
 	uint64_t last = 0;
 	vec_each (part, &parts)
-		for (uint64_t at = part->start; at < part->end && heap_walk_step(search->walk); at += WORD) {
+		for (uint64_t at = part->start;
+		     at < part->end && search->entries_left && heap_walk_step(search->walk); at += WORD) {
+			search->entries_left--;
 			struct bytes bytes = bulk_view(bulk, at, WORD);
 			uint64_t entry = bytes.size < WORD ? 0 : word_at(bytes.at);
 			struct record record;
@@ -119,53 +122,64 @@ static bool read_leaf(struct search *search, uint64_t leaf, unsigned page_bits)
 }
 
 /* A block of metadata begins with its size, a link, and a record of what it has left. */
-static void add_metadata(struct jemalloc_extents *extents, struct bulk *bulk, uint64_t address)
+static void list_blocks(struct search *search)
 {
-	enum { DISTANCE_LIMIT_BYTES = 1 << 30 };
-	if (vec_find_range(&extents->metadata, address))
-		return;
-	for (uint64_t start = address - address % METADATA_ALIGNMENT;
-	     start && address - start < DISTANCE_LIMIT_BYTES; start -= METADATA_ALIGNMENT) {
-		struct {
-			uint64_t size, next;
-			struct record left;
-		} header;
-		if (vec_find_range(&bulk->committed, start) &&
-		    bulk_read(bulk, start, &header, sizeof header) && header.size > address - start &&
-		    header.size % METADATA_ALIGNMENT == 0 && header.size <= DISTANCE_LIMIT_BYTES &&
-		    header.left.address - start <= header.size) {
-			vec_push(&extents->metadata, (struct span){ start, start + header.size });
-			spans_normalize(&extents->metadata);
-			return;
+	enum { BLOCK_LIMIT_BYTES = 1 << 30 };
+	struct bulk *bulk = search->walk->bulk;
+	vec_each (span, &bulk->committed) {
+		if (!mapping_can_be_heap(vec_find_range(&bulk->maps.mappings, span->start)))
+			continue;
+		for (uint64_t start = round_up(span->start, METADATA_ALIGNMENT); start < span->end;
+		     start += METADATA_ALIGNMENT) {
+			struct {
+				uint64_t size, next;
+				struct record left;
+			} header;
+			if (bulk_read_uncached(bulk, start, &header, sizeof header) && header.size &&
+			    header.size % METADATA_ALIGNMENT == 0 && header.size <= BLOCK_LIMIT_BYTES &&
+			    header.left.address - start <= header.size)
+				vec_push(&search->blocks, (struct span){ start, start + header.size });
 		}
 	}
+}
+
+static void add_metadata(struct search *search, uint64_t address)
+{
+	span_vec *metadata = &search->extents->metadata;
+	const struct span *block = vec_find_range(&search->blocks, address);
+	if (!block || vec_find_range(metadata, address))
+		return;
+	vec_push(metadata, *block);
+	spans_normalize(metadata);
 }
 
 static void try_leaf(struct search *search, uint64_t leaf)
 {
 	static const unsigned page_bits[] = { 12, 16, 14 };
 	struct jemalloc_extents *extents = search->extents;
-	if (leaf % RECORD_ALIGNMENT ||
-	    !mapping_can_be_heap(vec_find_range(&search->walk->bulk->maps.mappings, leaf)))
+	/* A program's variables may point at megabytes of zeros, each of which would pass for an empty leaf.
+	 */
+	if (leaf % RECORD_ALIGNMENT || !vec_find_range(&search->blocks, leaf))
 		return;
 	for (size_t i = 0; i < COUNT_OF(page_bits); i++)
 		if ((!extents->page_bits || extents->page_bits == page_bits[i]) &&
 		    read_leaf(search, leaf, page_bits[i])) {
-			add_metadata(extents, search->walk->bulk, leaf);
+			add_metadata(search, leaf);
 			return;
 		}
 }
 
-static void order_places(struct jemalloc_extents *extents, struct bulk *bulk)
+static void order_places(struct search *search)
 {
+	struct jemalloc_extents *extents = search->extents;
 	vec_sort(&extents->places, compare_leading_words);
+	vec_each (place, &extents->places)
+		add_metadata(search, place->record);
 	size_t kept = 0;
-	vec_each (place, &extents->places) {
-		if (kept && place->span.start < extents->places.items[kept - 1].span.end)
-			continue;
-		extents->places.items[kept++] = *place;
-		add_metadata(extents, bulk, place->record);
-	}
+	vec_each (place, &extents->places)
+		if ((!kept || extents->places.items[kept - 1].span.end <= place->span.start) &&
+		    !spans_overlap(&extents->metadata, place->span))
+			extents->places.items[kept++] = *place;
 	extents->places.count = kept;
 }
 
@@ -173,19 +187,23 @@ bool jemalloc_extents_find(struct jemalloc_extents *extents, struct heap_walk *w
 {
 	*extents = (struct jemalloc_extents){ 0 };
 	struct bulk *bulk = walk->bulk;
-	struct search search = { extents, walk, .reads_left = walk->bytes_in_all / WORD };
+	struct search search = { extents, walk, .reads_left = walk->bytes_in_all / WORD,
+				 .entries_left = walk->bytes_in_all };
 	vec_each (region, &bulk->space->regions) {
 		scoped_vec span_vec variables = { 0 };
 		bulk_list_variables(bulk, region, &variables);
 		if (!find_sizes(extents, bulk, &variables))
 			continue;
+		if (!search.blocks.count)
+			list_blocks(&search);
 		vec_each (span, &variables)
 			for (uint64_t at = span->start; at < span->end && heap_walk_step(walk); at += WORD)
 				try_leaf(&search, bulk_word(bulk, at));
 		if (extents->places.count)
 			break;
 	}
-	order_places(extents, bulk);
+	order_places(&search);
+	vec_deinit(&search.blocks);
 	extents->is_before_5_3 = search.slabs_that_fit[1] > search.slabs_that_fit[0];
 	return search.slabs_that_fit[extents->is_before_5_3];
 }

@@ -68,7 +68,7 @@ void jemalloc_walk(struct heap_walk *walk)
 			add_pages(&jemalloc, *span, PART_OVERHEAD, ARENA_NONE);
 		vec_each (place, &jemalloc.extents.places)
 			spans_append(&walk->claimed, place->span);
-		jemalloc_caches_find(&jemalloc.caches, walk, jemalloc.extents.is_before_5_3);
+		jemalloc_caches_find(&jemalloc.caches, walk, &jemalloc.extents);
 		vec_each (place, &jemalloc.extents.places)
 			if (!add_extent(&jemalloc, place))
 				add_pages(&jemalloc, place->span, PART_UNREAD, ARENA_NONE);
