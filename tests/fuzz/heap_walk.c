@@ -26,8 +26,12 @@ static void damage_word(struct tiny_heap *heap, struct input *input)
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 {
 	struct input input = { bytes, size };
-	scoped(tiny_heap_deinit) struct tiny_heap heap;
-	tiny_heap_init(&heap, AREA_BYTES);
+	/* Its buffers take far longer to get than a walk does. */
+	static struct tiny_heap heap;
+	if (!heap.area_bytes)
+		tiny_heap_init(&heap, AREA_BYTES);
+	for (size_t i = 0; i < TINY_AREAS; i++)
+		memset(heap.areas[i], 0, AREA_BYTES);
 	if (take_byte(&input) == 'j') {
 		tiny_add_jemalloc(&heap);
 	} else {

@@ -45,10 +45,14 @@ void tiny_heap_init(struct tiny_heap *heap, size_t area_bytes)
 	}
 	modules_init(&heap->modules);
 	heap->space = space_of_arrays(mappings, COUNT_OF(mappings), &heap->modules);
+	bulk_init(&heap->bulk, &heap->space, mapping_may_hold_data);
+	if (!bulk_read_maps(&heap->bulk) || !bulk_reserve(&heap->bulk, BULK_WINDOW_BYTES))
+		abort();
 }
 
 void tiny_heap_deinit(struct tiny_heap *heap)
 {
+	bulk_deinit(&heap->bulk);
 	space_deinit(&heap->space);
 	modules_deinit(&heap->modules);
 	for (size_t i = 0; i < TINY_AREAS; i++)
@@ -115,9 +119,7 @@ void tiny_add_jemalloc(struct tiny_heap *heap)
 bool tiny_walk(struct tiny_heap *heap)
 {
 	heap->parts.count = heap->checks = 0;
-	scoped(bulk_deinit) struct bulk bulk;
 	scoped(heap_walk_deinit) struct heap_walk walk = { 0 };
-	bulk_init(&bulk, &heap->space, mapping_may_hold_data);
-	return bulk_read_maps(&bulk) && bulk_reserve(&bulk, BULK_WINDOW_BYTES) &&
-	       heaps_walk(&walk, &bulk, 0, &heap->visitor);
+	bulk_forget_window(&heap->bulk);
+	return heaps_walk(&walk, &heap->bulk, 0, &heap->visitor);
 }

@@ -24,6 +24,7 @@ struct tiny_heap {
 	uint64_t *areas[TINY_AREAS];
 	struct modules modules;
 	struct space space;
+	struct bulk bulk;
 	/* Of the last walk. */
 	VEC(struct heap_part) parts;
 	uint64_t checks;
