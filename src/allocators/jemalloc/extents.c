@@ -194,15 +194,17 @@ bool jemalloc_extents_find(struct jemalloc_extents *extents, struct heap_walk *w
 		bulk_list_variables(bulk, region, &variables);
 		if (!find_sizes(extents, bulk, &variables))
 			continue;
-		if (!search.blocks.count)
+		if (!search.blocks.items)
 			list_blocks(&search);
+		if (!search.blocks.items)
+			break;
 		vec_each (span, &variables)
 			for (uint64_t at = span->start; at < span->end && heap_walk_step(walk); at += WORD)
 				try_leaf(&search, bulk_word(bulk, at));
+		order_places(&search);
 		if (extents->places.count)
 			break;
 	}
-	order_places(&search);
 	vec_deinit(&search.blocks);
 	extents->is_before_5_3 = search.slabs_that_fit[1] > search.slabs_that_fit[0];
 	return search.slabs_that_fit[extents->is_before_5_3];
