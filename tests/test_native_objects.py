@@ -225,6 +225,12 @@ def test_a_corrupt_heap_gives_a_note_and_partial_figures(seed):
         assert 4 * COUNT - 3 * seed <= counts(target.pid)["[data, 888 bytes]"] <= 4 * COUNT
 
 
+def test_a_corrupt_arena_leaves_the_main_one():
+    with scene_of("broken_arena") as target:
+        found = census(target)
+    assert found["[data, 888 bytes]"][0] in (COUNT, 2 * COUNT, 3 * COUNT) and found["[unread]"][1] > 888 * COUNT
+
+
 def classes(*flags, compiler="g++", **variables):
     return running(build("classes.cc", *flags, compiler=compiler), env={**os.environ, **variables})
 

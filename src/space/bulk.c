@@ -3,7 +3,7 @@
 #include <sys/mman.h>
 
 /* A small view stays in the CPU's cache, and is close to one instant. */
-enum { CACHED_PAGES = 8192, COPY_STEP_BYTES = 1 << 20, VIEW_BYTES = 128 << 10 };
+enum { CACHED_PAGES = 8192, COPY_STEP_BYTES = 1 << 20, VIEW_BYTES = 128 << 10, FAULT_LIMIT = 32 };
 
 const size_t bulk_overhead = BULK_WINDOW_BYTES + (size_t)CACHED_PAGES * MIN_PAGE_BYTES;
 
@@ -87,17 +87,24 @@ bool bulk_copy(struct bulk *bulk, void (*between)(void *), void *context)
 	uint8_t *to = bulk->buffer;
 	size_t since_call = 0;
 	vec_each (span, &bulk->committed) {
-		struct copied_span copied = { span->start, span->start, to };
-		for (size_t got = 1; got && copied.end < span->end; copied.end += got, to += got) {
-			if (between && since_call >= COPY_STEP_BYTES) {
-				between(context);
-				since_call = 0;
+		/* One page may be unreadable, as a guard is. After a few, the process or the mapping is gone.
+		 */
+		for (uint64_t at = span->start, faults = 0; at < span->end && faults < FAULT_LIMIT;
+		     faults++) {
+			struct copied_span copied = { at, at, to };
+			for (size_t got = 1; got && copied.end < span->end; copied.end += got, to += got) {
+				if (between && since_call >= COPY_STEP_BYTES) {
+					between(context);
+					since_call = 0;
+				}
+				got = space_read_bulk(bulk->space, copied.end, to,
+						      MIN(span->end - copied.end, COPY_STEP_BYTES));
+				since_call += got;
 			}
-			got = space_read_bulk(bulk->space, copied.end, to,
-					      MIN(span->end - copied.end, COPY_STEP_BYTES));
-			since_call += got;
+			vec_push(&bulk->copied, copied);
+			faults = copied.end > at ? 0 : faults;
+			at = round_up(copied.end + 1, MIN_PAGE_BYTES);
 		}
-		vec_push(&bulk->copied, copied);
 	}
 	return true;
 }

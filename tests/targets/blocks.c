@@ -383,6 +383,20 @@ static void scribbled(void)
 	}
 }
 
+/* A thread's arena follows the header of its first heap. */
+static void broken_arena(void)
+{
+	enum { HEAP_BYTES = 64 << 20 };
+	planted();
+	for (size_t i = 0; i < kept_count; i++) {
+		uintptr_t *heap = (uintptr_t *)((uintptr_t)kept[i] / HEAP_BYTES * HEAP_BYTES);
+		if (((uintptr_t *)kept[i])[-1] & 4) {
+			memset((char *)*heap + 200, 0, 100);
+			return;
+		}
+	}
+}
+
 /* The allocator's own figures: bytes in use and free. */
 static void print_books(void)
 {
@@ -427,6 +441,7 @@ int main(int count, char **arguments)
 		       { "unreturned", unreturned },
 		       { "short_waits", short_waits },
 		       { "long_wait", long_wait },
+		       { "broken_arena", broken_arena },
 		       { "scribbled", scribbled } };
 	keep(filled(1));
 	ready();

@@ -164,6 +164,27 @@ static void add_heaps(struct glibc_arenas *arenas, struct bulk *bulk, struct spa
 	}
 }
 
+/* The ring closes only with the right offset. If a thread's arena is corrupt, those before it will do. */
+static bool find_ring(struct search *search, uint64_t top_field, uint32_t *offset, word_vec *ring)
+{
+	size_t longest = 0;
+	for (size_t i = 0; i < COUNT_OF(state_offsets); i++) {
+		bool closes = list_ring(search, top_field - state_offsets[i], state_offsets[i], ring);
+		if (closes || ring->count > longest)
+			*offset = state_offsets[i];
+		if (closes)
+			return true;
+		longest = MAX(longest, ring->count);
+	}
+	struct state state;
+	if (search->arenas->ring_is_broken || longest == ARENA_LIMIT ||
+	    !read_state(search->walk->bulk, top_field, &state) || !state.system_bytes ||
+	    state.system_bytes > state.most_system_bytes)
+		return false;
+	list_ring(search, top_field - *offset, *offset, ring);
+	return search->arenas->ring_is_broken = ring->count;
+}
+
 static void try_main_arena(struct search *search, uint64_t top_field)
 {
 	struct glibc_arenas *arenas = search->arenas;
@@ -172,24 +193,21 @@ static void try_main_arena(struct search *search, uint64_t top_field)
 	vec_each (known, &arenas->all)
 		if (known->top_field == top_field)
 			return;
-	for (size_t i = 0; i < COUNT_OF(state_offsets); i++) {
-		uint32_t offset = state_offsets[i];
-		if (!list_ring(search, top_field - offset, offset, &ring))
-			continue;
-		vec_each (address, &ring) {
-			struct glibc_arena arena = { { *address, *address + offset + sizeof(struct state) },
-						     *address + offset,
-						     offset > WORD };
-			struct segment segment = { .top_field = arena.top_field,
-						   .arena = (uint32_t)arenas->all.count,
-						   .is_main = address == ring.items };
-			vec_push(&arenas->all, arena);
-			if (segment.is_main)
-				add_main_segment(arenas, bulk, *address, segment);
-			else
-				add_heaps(arenas, bulk, arena.span, segment);
-		}
+	uint32_t offset = 0;
+	if (!find_ring(search, top_field, &offset, &ring))
 		return;
+	vec_each (address, &ring) {
+		struct glibc_arena arena = { { *address, *address + offset + sizeof(struct state) },
+					     *address + offset,
+					     offset > WORD };
+		struct segment segment = { .top_field = arena.top_field,
+					   .arena = (uint32_t)arenas->all.count,
+					   .is_main = address == ring.items };
+		vec_push(&arenas->all, arena);
+		if (segment.is_main)
+			add_main_segment(arenas, bulk, *address, segment);
+		else
+			add_heaps(arenas, bulk, arena.span, segment);
 	}
 }
 

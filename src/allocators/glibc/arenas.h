@@ -14,6 +14,7 @@ struct glibc_arenas {
 	VEC(struct segment) segments;
 	/* The pattern for those of a main arena that is not in one piece; or zeros. */
 	struct segment scattered;
+	bool ring_is_broken; /* so some arenas are missing */
 };
 
 void glibc_arenas_find(struct glibc_arenas *arenas, struct heap_walk *walk);

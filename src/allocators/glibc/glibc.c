@@ -85,6 +85,21 @@ static uint64_t take_segment(struct glibc *glibc, struct span room)
 	return segment.span.end;
 }
 
+/* A heap of an arena that was not found begins with that arena's address, just past the start of another. */
+static uint64_t take_lost_heap(struct glibc *glibc, struct span room, uint64_t arena)
+{
+	enum { HEADER_LIMIT_BYTES = 64 };
+	uint64_t size = bulk_word(glibc->walk->bulk, room.start + 2 * sizeof size);
+	if (!arena || arena % HEAP_LIMIT_BYTES > HEADER_LIMIT_BYTES || !size || size % MIN_PAGE_BYTES ||
+	    size > MIN(span_size(room), HEAP_LIMIT_BYTES))
+		return 0;
+	heap_walk_add(glibc->walk, &(struct heap_part){ { room.start, room.start + size },
+							PART_UNREAD,
+							ALLOCATOR_GLIBC,
+							.arena = ARENA_NONE });
+	return room.start + size;
+}
+
 uint64_t glibc_take_mapping(struct glibc *glibc, uint64_t page, const uint8_t head[CHUNK_HEADER_BYTES])
 {
 	struct chunk_header header;
@@ -95,6 +110,8 @@ uint64_t glibc_take_mapping(struct glibc *glibc, uint64_t page, const uint8_t he
 	struct span room = { page, around->end };
 	if (!header.previous_size && (header.size_and_flags & CHUNK_FLAGS) == CHUNK_PREVIOUS_IN_USE)
 		return take_segment(glibc, room);
+	if (glibc->arenas.ring_is_broken && page % HEAP_LIMIT_BYTES == 0 && header.previous_size)
+		return take_lost_heap(glibc, room, header.previous_size);
 	struct span chunk = find_mapped_chunk(glibc->walk->bulk, room, header);
 	if (!chunk.end)
 		return 0;

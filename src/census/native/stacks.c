@@ -7,6 +7,10 @@ enum { WORD = sizeof(uint64_t) };
 
 bool stacks_may_have_fibers(const struct space *space)
 {
+	/* A static program does not show what it calls. */
+	const struct region *program = space_find_program(space);
+	if (!program || !image_segment(&program->module->image, PT_INTERP))
+		return true;
 	vec_each (region, &space->regions) {
 		scoped(dynamic_deinit) struct dynamic dynamic;
 		dynamic_init(&dynamic, region->module);
