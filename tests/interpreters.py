@@ -11,6 +11,7 @@ from tools import DOWNLOADS, FOLDER
 
 DEBIAN = Path("/usr/bin/python3")
 VERSIONS = ["2.7", *(f"3.{minor}" for minor in range(6, 16)), "3.14t"]
+SANITIZED = "debian", "2.7", "3.8", "3.15", "3.14t"
 DESCRIBE = "import sys; print('%d %d %d' % (sys.version_info[:2] + ('t' in getattr(sys, 'abiflags', ''),)))"
 
 
@@ -51,10 +52,11 @@ FOUND = find()
 
 def parameter(version):
     name = f"Python {version}"
+    marks = [] if version in SANITIZED else [pytest.mark.middle_python]
     if version not in FOUND and name in DOWNLOADS:
-        return pytest.param(DOWNLOADS[name][0], id=version, marks=pytest.mark.needs(name))
-    return pytest.param(FOUND.get(version), id=version, marks=pytest.mark.skipif(
-        version not in FOUND, reason=f"{name} was not found; add its path to PYTHONS"))
+        return pytest.param(DOWNLOADS[name][0], id=version, marks=[*marks, pytest.mark.needs(name)])
+    return pytest.param(FOUND.get(version), id=version, marks=[*marks, pytest.mark.skipif(
+        version not in FOUND, reason=f"{name} was not found; add its path to PYTHONS")])
 
 
 def pythons(*versions):
