@@ -134,6 +134,7 @@ libpidprof_a_SOURCES = \
 	src/formats/csv.c \
 	src/formats/dot.c \
 	src/formats/folded.c \
+	src/formats/folded_read.c src/formats/folded_read.h \
 	src/formats/format.c src/formats/format.h \
 	src/formats/html.c \
 	src/formats/json.h \
@@ -198,6 +199,7 @@ libpidprof_a_SOURCES = \
 	src/proc/stat_line.c src/proc/stat_line.h \
 	src/proc/thread.c src/proc/thread.h \
 	src/proc/usage.c src/proc/usage.h \
+	src/profile/chains.c src/profile/chains.h \
 	src/profile/columns.c src/profile/columns.h \
 	src/profile/filter.c src/profile/filter.h \
 	src/profile/function_names.c src/profile/function_names.h \
@@ -214,8 +216,11 @@ libpidprof_a_SOURCES = \
 	src/profile/policy_apply.c \
 	src/profile/policy_read.c \
 	src/profile/profile.c src/profile/profile.h \
+	src/profile/restack.c src/profile/restack.h \
+	src/profile/short_names.c src/profile/short_names.h \
 	src/profile/slice.c src/profile/slice.h \
 	src/profile/stalls.c src/profile/stalls.h \
+	src/profile/terminal_view.c src/profile/terminal_view.h \
 	src/profile/time_axis.c src/profile/time_axis.h \
 	src/profile/totals.c src/profile/totals.h \
 	src/profile/view.c src/profile/view.h \
@@ -347,6 +352,7 @@ libpidprof_a_SOURCES = \
 	src/stack/greenlet_root.c src/stack/greenlet_root.h \
 	src/stack/identity.c src/stack/identity.h \
 	src/stack/interleave.c src/stack/interleave.h \
+	src/stack/late_names.c src/stack/late_names.h \
 	src/stack/python_tasks.c src/stack/python_tasks.h \
 	src/stack/raw_stack.c src/stack/raw_stack.h \
 	src/stack/symbolization.c src/stack/symbolization.h \
@@ -366,6 +372,7 @@ libpidprof_a_SOURCES = \
 	src/symbols/dwarf_package.c src/symbols/dwarf_package.h \
 	src/symbols/go_names.c src/symbols/go_names.h \
 	src/symbols/method_names.c src/symbols/method_names.h \
+	src/symbols/saved_module.c src/symbols/saved_module.h \
 	src/symbols/source_frame.h \
 	src/symbols/split_ranges.c src/symbols/split_ranges.h \
 	src/symbols/split_unit.c src/symbols/split_unit.h \

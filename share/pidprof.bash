@@ -15,9 +15,10 @@ _pidprof() {
 		return
 	fi
 	case $previous in
-	-o | --output | --output-dir | --base | --policy | --core | --root) return ;;
+	-o | --output | --output-dir | --base | --policy | --debug-files | --core | --root) return ;;
 	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope trace csv heap' ;;
 	--frames) words='mixed python native' ;;
+	--names) words='short full' ;;
 	--trigger) words='stall= cpu= rss=' && compopt -o nospace 2>/dev/null ;;
 	--engine) words='auto ptrace perf' ;;
 	--sort) words='cumulative self' ;;

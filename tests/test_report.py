@@ -204,7 +204,7 @@ PACKED = gzip.compress(GOOD)
 BAD = {
     "empty": (b"", "is empty"),
     "empty gzip": (gzip.compress(b""), "is empty"),
-    "text": (b"main;work 12\n", "not a pprof profile"),
+    "text": (b"main;work\n", "not a pprof profile"),
     "gzipped text": (gzip.compress(b"hello\n"), "not a pprof profile"),
     "program": (b"\x7fELF\2\1\1" + bytes(100), "not a pprof profile"),
     "cut gzip": (PACKED[:-12], "truncated"),

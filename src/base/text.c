@@ -52,7 +52,7 @@ char *text_hex(const void *bytes, size_t size)
 	return hex;
 }
 
-char *text_without_template_arguments(const char *name)
+char *text_to_template_depth(const char *name, int kept_depth)
 {
 	char *brief = text_copy(name), *to = brief;
 	int depth = 0;
@@ -61,7 +61,7 @@ char *text_without_template_arguments(const char *name)
 						     !(c - name >= 8 && text_starts(c - 8, "operator"))));
 		if (*c == '>' && depth && c[-1] != '-')
 			depth--;
-		if (!depth)
+		if (depth <= kept_depth)
 			*to++ = *c;
 		depth += opens;
 	}

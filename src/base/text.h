@@ -39,5 +39,11 @@ static inline const char *path_base(const char *path)
 /* To be freed. */
 char *text_hex(const void *bytes, size_t size);
 
+/* To be freed: at a depth of 1, "vector<pair<>>::push" for "vector<pair<int, int>>::push". */
+char *text_to_template_depth(const char *name, int kept_depth);
+
 /* To be freed: "vector<>::push" for "vector<int>::push". */
-char *text_without_template_arguments(const char *name);
+static inline char *text_without_template_arguments(const char *name)
+{
+	return text_to_template_depth(name, 0);
+}

@@ -8,6 +8,9 @@
 
 enum { LABEL_LIMIT = 96, LABEL_LINE = 24, LEGEND_LIMIT = 80, TOOLTIP_LIMIT = 600 };
 
+/* Graphviz refuses a string of over 16 KiB, and escaping can lengthen one. */
+enum { FULL_LABEL_LIMIT = 2000 };
+
 static void write_escaped(FILE *out, const char *text, size_t bytes)
 {
 	for (size_t i = 0; i < bytes; i++) {
@@ -26,9 +29,9 @@ static void write_clipped(FILE *out, const char *text, size_t characters)
 		fputs("...", out);
 }
 
-static void write_label_name(FILE *out, const char *brief)
+static void write_label_name(FILE *out, const char *brief, size_t limit)
 {
-	size_t length = text_prefix_bytes(brief, LABEL_LIMIT), line = 0;
+	size_t length = text_prefix_bytes(brief, limit), line = 0;
 	for (size_t i = 0; i < length; i++) {
 		bool breaks = text_starts(brief + i, "::") || text_starts(brief + i, " (");
 		if (breaks && i > line && length - line > LABEL_LINE) {
@@ -120,14 +123,15 @@ static void namesakes_deinit(struct namesakes *namesakes)
 }
 
 /* Template arguments make boxes wide, so they and the source are shown only to tell boxes apart. */
-static void write_identity(FILE *out, const struct node *node, struct namesakes *namesakes)
+static void write_identity(FILE *out, const struct node *node, struct namesakes *namesakes, bool in_full)
 {
 	enum { ARGUMENTS_LIMIT = 48 };
 	const char *title = title_of(node);
 	scoped_free char *brief = text_without_template_arguments(title);
 	int same = *count_of(&namesakes->whole, title);
 	bool differs = *count_of(&namesakes->brief, brief) > same;
-	write_label_name(out, differs && strlen(title) <= strlen(brief) + ARGUMENTS_LIMIT ? title : brief);
+	bool keeps_arguments = in_full || (differs && strlen(title) <= strlen(brief) + ARGUMENTS_LIMIT);
+	write_label_name(out, keeps_arguments ? title : brief, in_full ? FULL_LABEL_LIMIT : LABEL_LIMIT);
 	bool has_namesake = same > 1 || !text_equal(title, node->name);
 	if (has_namesake && *node->file) {
 		write_clipped(out, node->short_file, LABEL_LIMIT);
@@ -151,7 +155,7 @@ static void write_node(FILE *out, const struct graph *graph, size_t rank, double
 	int64_t self = totals_self(&graph->totals, id)[view->by],
 		cumulative = totals_cumulative(&graph->totals, id)[view->by];
 	fprintf(out, "\tn%zu [label=\"", rank);
-	write_identity(out, node, namesakes);
+	write_identity(out, node, namesakes, view->options->names == NAMES_FULL);
 	fprintf(out, "%s%s (%s)", node->called ? "" : "(inlined)\\n",
 		view_quantity(view, view->by, cumulative).text, view_share(view, view->by, cumulative).text);
 	if (self)

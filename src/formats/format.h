@@ -16,6 +16,7 @@ struct report {
 	const struct view *view;
 	const struct report_options *options;
 	const struct profile *to_save; /* if not what the view shows */
+	bool on_terminal;              /* so no script reads it */
 };
 
 /* The caller checks the stream for errors. */

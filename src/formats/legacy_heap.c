@@ -10,13 +10,16 @@ enum { LIVE_COUNT, LIVE_BYTES, ALL_COUNT, ALL_BYTES, FIGURES };
 enum { DEPTH_LIMIT = 1000 };
 
 /* Readers step back by one byte from each address, as from a return address. */
-static void spell(const struct profile *profile, struct id_list stack, word_vec *addresses)
+static void spell(const struct view *view, struct id_list stack, word_vec *addresses)
 {
 	addresses->count = 0;
+	bool shown = false; /* any of the functions at this address */
 	for (size_t i = stack.count; i-- && addresses->count < DEPTH_LIMIT;) {
-		const struct frame *frame = profile_frame(profile, stack.items[i]);
-		if (frame->address && !frame->inlined)
+		const struct frame *frame = profile_frame(view->profile, stack.items[i]);
+		shown |= !view->hidden || !view->hidden[stack.items[i]];
+		if (shown && frame->address && !frame->inlined)
 			vec_push(addresses, frame->address + 1);
+		shown &= frame->inlined != 0;
 	}
 	if (!addresses->count)
 		vec_push(addresses, 2);
@@ -52,7 +55,7 @@ bool write_legacy_heap(const struct report *report, FILE *out, struct error *err
 	for (uint32_t id = 0; id < profile_sample_count(profile); id++) {
 		if (view->kept && !view->kept[id])
 			continue;
-		spell(profile, profile_stack(profile, profile_sample(profile, id)->stack), &addresses);
+		spell(view, profile_stack(profile, profile_sample(profile, id)->stack), &addresses);
 		int64_t *figures =
 			table_put(&rows, addresses.items, addresses.count * sizeof *addresses.items, NULL);
 		for (int i = 0; i < FIGURES; i++)

@@ -3,7 +3,7 @@
 
 #include "profile/profile.h"
 
-enum { SAVED_FORMAT_VERSION = 1, PPROF_LIMIT_BYTES = 256 << 20 };
+enum { SAVED_FORMAT_VERSION = 1, PPROF_LIMIT_BYTES = 256 << 20, TEXT_LIMIT_BYTES = 16 << 10 };
 
 /* pidprof's own facts travel as comments: "pidprof.KEY=VALUE". */
 #define COMMENT_PREFIX "pidprof."
@@ -31,7 +31,8 @@ static const struct saved_fact {
 	{ "major_faults", offsetof(struct capture_facts, major_faults) },
 };
 
-/* Fills an empty profile from a file, gzipped or not; "-" is standard input. The error names the file. */
+/* Fills an empty profile from a file, gzipped or not, which may also hold folded stacks. "-" is standard
+ * input. The error names the file. */
 must_check bool pprof_read(struct profile *profile, const char *path, struct error *err);
 
 /* From the bytes of the message itself. */

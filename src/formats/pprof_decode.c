@@ -1,5 +1,6 @@
 /* From profile.proto to a profile. The bytes may come from anywhere: every index and sum is checked. */
 #include "base/arena.h"
+#include "base/clock.h"
 #include "base/text.h"
 #include "formats/pprof.h"
 #include "profile.pb-c.h"
@@ -10,7 +11,7 @@
 
 /* A few bytes can stand for a large message, or for a stack of many inlined frames. */
 #define UNPACKED_LIMIT_BYTES (UINT64_C(3) << 30)
-enum { FRAME_LIMIT = 256 << 20, EXPANSION_LIMIT = 256, TEXT_LIMIT_BYTES = 16 << 10 };
+enum { FRAME_LIMIT = 256 << 20, EXPANSION_LIMIT = 256 };
 
 #define DAMAGED "; the file is damaged, so save or copy it again"
 
@@ -23,6 +24,7 @@ struct decoder {
 	struct table mappings, functions, locations; /* the file's ids -> the profile's */
 	VEC(struct frame_run) runs;                  /* by the order of locations */
 	size_t frames_left;
+	int64_t factors[COLUMN_LIMIT]; /* from the file's units to the profile's */
 };
 
 static void decoder_deinit(struct decoder *decoder)
@@ -159,12 +161,15 @@ static void decode_samples(struct decoder *decoder)
 		const Pprof__Sample *in = decoder->message->sample[i];
 		if (in->n_value != (size_t)profile->column_count)
 			reject(decoder, "sample", i + 1, "has the wrong number of values");
+		int64_t values[COLUMN_LIMIT] = { 0 };
 		for (size_t column = 0; column < in->n_value && !decoder->failed; column++) {
 			if (in->value[column] == INT64_MIN ||
-			    llabs(in->value[column]) > VALUE_SUM_LIMIT - sums[column])
+			    llabs(in->value[column]) >
+				    (VALUE_SUM_LIMIT - sums[column]) / decoder->factors[column])
 				reject(decoder, "sample", i + 1, "has a value too large to add up");
 			else
-				sums[column] += llabs(in->value[column]);
+				values[column] = in->value[column] * decoder->factors[column];
+			sums[column] += llabs(values[column]);
 		}
 		labels.count = 0;
 		for (size_t at = 0; at < in->n_label; at++)
@@ -176,7 +181,7 @@ static void decode_samples(struct decoder *decoder)
 			return;
 		struct sample sample = { profile_add_stack(profile, stack.items, stack.count),
 					 profile_add_labels(profile, labels.items, labels.count) };
-		vec_push(&decoder->samples, profile_add_sample(profile, sample, in->value));
+		vec_push(&decoder->samples, profile_add_sample(profile, sample, values));
 	}
 }
 
@@ -204,6 +209,38 @@ static void decode_axis(struct decoder *decoder, const Pprof__TimeAxis *in)
 	}
 }
 
+/* The spellings are those that pprof knows, each also in the plural. Returns the unit that pidprof keeps. */
+static const char *own_unit(const char *unit, int64_t *factor)
+{
+	static const struct {
+		const char *names[3], *own;
+		int64_t factor;
+	} units[] = {
+		{ { "nanosecond", "ns", "nsec" }, "nanoseconds", 1 },
+		{ { "microsecond", "us", "\xce\xbcs" }, "nanoseconds", NS_IN_US },
+		{ { "millisecond", "ms", "msec" }, "nanoseconds", MILLISECOND },
+		{ { "second", "s", "sec" }, "nanoseconds", SECOND },
+		{ { "minute", "min" }, "nanoseconds", 60 * SECOND },
+		{ { "hour", "hr" }, "nanoseconds", 3600 * SECOND },
+		{ { "byte", "b" }, "bytes", 1 },
+		{ { "kilobyte", "kb", "kbyte" }, "bytes", 1 << 10 },
+		{ { "megabyte", "mb", "mbyte" }, "bytes", 1 << 20 },
+		{ { "gigabyte", "gb", "gbyte" }, "bytes", 1 << 30 },
+	};
+	for (size_t i = 0; i < COUNT_OF(units); i++) {
+		for (size_t at = 0; at < COUNT_OF(units[i].names) && units[i].names[at]; at++) {
+			size_t length = strlen(units[i].names[at]);
+			if (strncasecmp(unit, units[i].names[at], length) == 0 &&
+			    (!unit[length] || (length > 2 && strcasecmp(unit + length, "s") == 0))) {
+				*factor = units[i].factor;
+				return units[i].own;
+			}
+		}
+	}
+	*factor = 1;
+	return unit;
+}
+
 static void decode_columns(struct decoder *decoder)
 {
 	const Pprof__Profile *message = decoder->message;
@@ -212,8 +249,10 @@ static void decode_columns(struct decoder *decoder)
 		const char *type = profile_text(profile, text_at(decoder, message->sample_type[i]->type));
 		if (profile_find_column(profile, type) != NO_COLUMN)
 			reject(decoder, "value type", i + 1, "is defined twice");
-		profile_add_column(profile, type,
-				   profile_text(profile, text_at(decoder, message->sample_type[i]->unit)));
+		const char *unit = profile_text(profile, text_at(decoder, message->sample_type[i]->unit));
+		int column = profile_add_column(profile, type, own_unit(unit, &decoder->factors[i]));
+		if (profile_unit(profile, column) == UNIT_COUNT && *unit && !text_equal(unit, "count"))
+			profile_add_note(profile, "the figures for %s are in '%s'", type, unit);
 	}
 	int named = profile_find_column(
 		profile, profile_text(profile, text_at(decoder, message->default_sample_type)));

@@ -236,14 +236,24 @@ void pprof_encode(const struct profile *profile, const bool *kept, byte_vec *byt
 	bytes->count = pprof__profile__pack(message, bytes->items);
 }
 
+static void encode_report(const struct report *report, byte_vec *bytes)
+{
+	if (report->to_save) {
+		pprof_encode(report->to_save, NULL, bytes);
+	} else if (report->view->hidden) {
+		scoped_profile shown;
+		view_to_profile(report->view, &shown);
+		pprof_encode(&shown, NULL, bytes);
+	} else {
+		pprof_encode(report->view->profile, report->view->kept, bytes);
+	}
+}
+
 bool write_pprof(const struct report *report, FILE *out, struct error *err)
 {
 	enum { GZIP_WINDOW = 15 + 16, MEMORY_LEVEL = 8, LEVEL = 4 };
 	scoped_vec byte_vec bytes = { 0 };
-	if (report->to_save)
-		pprof_encode(report->to_save, NULL, &bytes);
-	else
-		pprof_encode(report->view->profile, report->view->kept, &bytes);
+	encode_report(report, &bytes);
 	if (bytes.count > PPROF_LIMIT_BYTES)
 		return fail(err, "the profile passes the limit of %d MiB; filter it, or capture with --every",
 			    PPROF_LIMIT_BYTES >> 20);

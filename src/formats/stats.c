@@ -4,6 +4,7 @@
 #include "formats/listing.h"
 #include "formats/stall_text.h"
 #include "formats/summary.h"
+#include "profile/chains.h"
 #include "profile/columns.h"
 
 #include <inttypes.h>
@@ -24,7 +25,9 @@ struct sheet {
 	id_vec ranked;
 	size_t rows;
 	int shown[SHOWN_LIMIT], shown_count;
-	int samples; /* the column, if it is shown on its own */
+	int samples;       /* the column, if it is shown on its own */
+	size_t *folded;    /* by row: how many after it share one line; NULL for none */
+	size_t name_limit; /* in characters, outside the full table */
 };
 
 static void sheet_init(struct sheet *sheet, const struct report *report, FILE *out, int limit)
@@ -32,6 +35,8 @@ static void sheet_init(struct sheet *sheet, const struct report *report, FILE *o
 	const struct view *view = report->view;
 	*sheet = (struct sheet){ .view = view,
 				 .out = out,
+				 .name_limit =
+					 view->options->names == NAMES_FULL ? SIZE_MAX : SUMMARY_NAME_LIMIT,
 				 .shown = { view->by, column_companion(view->profile, view->by) } };
 	sheet->shown_count = sheet->shown[1] == NO_COLUMN ? 1 : 2;
 	sheet->samples = profile_find_column(view->profile, COLUMN_SAMPLES);
@@ -44,6 +49,7 @@ static void sheet_deinit(struct sheet *sheet)
 {
 	totals_deinit(&sheet->totals);
 	vec_deinit(&sheet->ranked);
+	free(sheet->folded);
 }
 
 static void write_figure(const struct sheet *sheet, int column, int64_t value)
@@ -66,12 +72,45 @@ static void write_place(FILE *out, const struct node *node, bool in_full)
 
 static void write_name(const struct sheet *sheet, const struct node *node, int width, bool in_full)
 {
-	int length = (int)text_prefix_bytes(node->name, in_full ? SIZE_MAX : SUMMARY_NAME_LIMIT);
+	int length = (int)text_prefix_bytes(node->name, in_full ? SIZE_MAX : sheet->name_limit);
 	fprintf(sheet->out, "%.*s%s", length, node->name, node->name[length] ? "..." : "");
 	if (*node->module || *node->file)
 		fprintf(sheet->out, "%*s  ", MAX(width - length, 0), "");
 	write_place(sheet->out, node, in_full);
 	fputc('\n', sheet->out);
+}
+
+static size_t folded_after(const struct sheet *sheet, size_t row)
+{
+	return sheet->folded ? sheet->folded[row] : 0;
+}
+
+static void write_fold(const struct sheet *sheet, size_t head)
+{
+	const struct view *view = sheet->view;
+	size_t count = folded_after(sheet, head);
+	int64_t self = 0;
+	for (size_t row = head + 1; row <= head + count; row++)
+		self += totals_self(&sheet->totals, sheet->ranked.items[row])[view->by];
+	uint32_t last = sheet->ranked.items[head + count];
+	const char *name = view->nodes.items[last].name;
+	int length = (int)text_prefix_bytes(name, NAME_WIDTH_LIMIT);
+	fprintf(sheet->out, "%16s  ", "");
+	write_figure(sheet, view->by, self);
+	fprintf(sheet->out, "... %zu more, down to %.*s%s at %s\n", count, length, name,
+		name[length] ? "..." : "",
+		view_share(view, view->by, totals_cumulative(&sheet->totals, last)[view->by]).text);
+}
+
+/* The table keeps its height, and so reaches further. */
+static void fold_chains(struct sheet *sheet)
+{
+	sheet->folded = chains_find(&sheet->totals, &sheet->ranked);
+	sheet->rows = 0;
+	for (size_t lines = 0; lines < SUMMARY_ROWS && sheet->rows < sheet->ranked.count;) {
+		lines += sheet->folded[sheet->rows] ? 2 : 1;
+		sheet->rows += 1 + sheet->folded[sheet->rows];
+	}
 }
 
 /* The full table has both clocks' self and cumulative figures; a terminal has room for one's. */
@@ -81,7 +120,7 @@ static void write_functions(const struct sheet *sheet, enum order order, bool in
 	FILE *out = sheet->out;
 	int width = (int)strlen("function"), shown = in_full ? sheet->shown_count : 1;
 	bool with_samples = sheet->samples != NO_COLUMN && in_full;
-	for (size_t i = 0; i < sheet->rows; i++)
+	for (size_t i = 0; i < sheet->rows; i += 1 + folded_after(sheet, i))
 		width = MAX(width,
 			    (int)strnlen(view->nodes.items[sheet->ranked.items[i]].name, NAME_WIDTH_LIMIT));
 	fprintf(out, "\nFunctions by %s %s.%s\n\n", order == ORDER_SELF ? "self" : "cumulative",
@@ -94,7 +133,7 @@ static void write_functions(const struct sheet *sheet, enum order order, bool in
 		fprintf(out, "%16s  %16s  ", cumulative, self);
 	}
 	fprintf(out, "%s%-*s  module, source\n", with_samples ? " samples  " : "", width, "function");
-	for (size_t row = 0; row < sheet->rows; row++) {
+	for (size_t row = 0; row < sheet->rows; row += 1 + folded_after(sheet, row)) {
 		uint32_t node = sheet->ranked.items[row];
 		if (!in_full && !totals_cumulative(&sheet->totals, node)[view->by] &&
 		    !totals_self(&sheet->totals, node)[view->by])
@@ -109,6 +148,8 @@ static void write_functions(const struct sheet *sheet, enum order order, bool in
 			fprintf(out, "%8" PRId64 "  ",
 				totals_cumulative(&sheet->totals, node)[sheet->samples]);
 		write_name(sheet, &view->nodes.items[node], width, in_full);
+		if (folded_after(sheet, row))
+			write_fold(sheet, row);
 	}
 	if (sheet->rows < sheet->ranked.count && in_full)
 		fprintf(out, "... and %zu more\n", sheet->ranked.count - sheet->rows);
@@ -327,6 +368,8 @@ bool write_stats(const struct report *report, FILE *out, struct error *err)
 /* In a deep program the top of the cumulative table is all main loop. */
 static void write_top_by_self(struct sheet *sheet)
 {
+	free(sheet->folded);
+	sheet->folded = NULL;
 	totals_rank(&sheet->totals, ORDER_SELF, &sheet->ranked);
 	size_t rows = 0;
 	while (rows < MIN(sheet->rows, SUMMARY_ROWS / 2) &&
@@ -351,8 +394,11 @@ void write_stats_summary(const struct report *report, FILE *out)
 	size_t groups = report->options->limit ? (size_t)report->options->limit : SUMMARY_ROWS / 2;
 	write_heaps(&sheet, groups);
 	write_types(&sheet, groups);
+	bool is_default = report->options->order != ORDER_SELF && !report->options->limit;
+	if (is_default && report->on_terminal && !report->view->difference)
+		fold_chains(&sheet);
 	write_functions(&sheet, report->options->order, false);
-	if (report->options->order != ORDER_SELF && !report->options->limit)
+	if (is_default)
 		write_top_by_self(&sheet);
 	write_stalls(report->view, SUMMARY_STALL_ROWS, out);
 }

@@ -157,6 +157,8 @@ summary summary_of(const struct view *view)
 	}
 	if (view->kept)
 		add(&lines, "Filter", filter_text(view));
+	if (view->hidden)
+		add(&lines, "Note", filter_hiding_text(&view->options->filter));
 	if (view->idle)
 		add(&lines, "Note",
 		    text_copy("the target used under 1% of a core, so this report goes by wall time"));

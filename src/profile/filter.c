@@ -12,6 +12,8 @@ void filter_deinit(struct filter *filter)
 	pattern_deinit(&filter->focus);
 	pattern_deinit(&filter->ignore);
 	pattern_deinit(&filter->thread);
+	pattern_deinit(&filter->hide);
+	pattern_deinit(&filter->show);
 }
 
 /* By its name, or by its whole id. */
@@ -82,17 +84,75 @@ static bool match_leaf(const struct pattern *pattern, const struct profile *prof
 	return true;
 }
 
-bool filter_is_empty(const struct filter *filter)
+static bool keeps_every_sample(const struct filter *filter)
 {
 	return !filter->focus.text && !filter->ignore.text && !filter->thread.text && !filter->component &&
 	       !filter->tid;
+}
+
+bool filter_is_empty(const struct filter *filter)
+{
+	return keeps_every_sample(filter) && !filter->hide.text && !filter->show.text;
+}
+
+/* A module's directory is left out: `--show shop` must not keep all that is installed under /srv/shop. */
+static bool match_frame(const struct pattern *pattern, const struct named_function *function, bool *matches,
+			struct error *err)
+{
+	scoped_free char *bare = text_copy(function->plain);
+	if (function->is_python)
+		bare[python_bare_length(bare, function->file)] = 0;
+	const char *const texts[] = { function->is_python ? bare : "", function->file, function->module };
+	if (!match_function(pattern, function, matches, err))
+		return false;
+	for (size_t i = 0; i < COUNT_OF(texts) && !*matches && !is_pasted_leaf(pattern); i++)
+		if (*texts[i] && !pattern_match(pattern, texts[i], matches, err))
+			return false;
+	return true;
+}
+
+bool filter_hide(const struct filter *filter, const struct profile *profile,
+		 const struct function_names *names, bool **hidden, struct error *err)
+{
+	*hidden = NULL;
+	if (!filter->hide.text && !filter->show.text)
+		return true;
+	scoped_free uint8_t *functions = allocate(names->functions.count, 1);
+	for (uint32_t id = 0; id < names->functions.count; id++) {
+		bool shown = true, hides;
+		if (!match_frame(&filter->hide, &names->functions.items[id], &hides, err) ||
+		    (filter->show.text &&
+		     !match_frame(&filter->show, &names->functions.items[id], &shown, err)))
+			return false;
+		functions[id] = (shown ? FOCUSED : 0) | (hides ? IGNORED : 0);
+	}
+	*hidden = allocate(table_count(&profile->frames), sizeof **hidden);
+	for (uint32_t id = 0; id < table_count(&profile->frames); id++) {
+		const char *name = profile_frame_name(profile, id);
+		int found = functions[names->by_frame[id]] | (frame_is_marker(profile, id) ? FOCUSED : 0);
+		/* Without these a stack with a gap would look whole. */
+		(*hidden)[id] = found != FOCUSED && !text_equal(name, FRAME_TRUNCATED) &&
+				!text_equal(name, FRAME_OMITTED);
+	}
+	return true;
+}
+
+char *filter_hiding_text(const struct filter *filter)
+{
+	const char *hide = filter->hide.text, *show = filter->show.text;
+	scoped_free char *options =
+		hide && show ? text_format("--show '%s' --hide '%s'", show, hide)
+			     : text_format("--%s '%s'", hide ? "hide" : "show", hide ? hide : show);
+	scoped_free char *text =
+		text_format("frames are hidden by %s; what was theirs counts as their callers' own", options);
+	return text_clean(text, strlen(text));
 }
 
 bool filter_apply(const struct filter *filter, const struct profile *profile,
 		  const struct function_names *names, bool **kept, struct error *err)
 {
 	*kept = NULL;
-	if (filter_is_empty(filter))
+	if (keeps_every_sample(filter))
 		return true;
 	scoped_free uint8_t *functions = allocate(names->functions.count, 1);
 	for (uint32_t id = 0; id < names->functions.count; id++) {

@@ -1,4 +1,4 @@
-/* Which samples of a profile the user wants. */
+/* Which samples and frames of a profile the user wants. */
 #pragma once
 
 #include "profile/function_names.h"
@@ -6,6 +6,7 @@
 
 struct filter {
 	struct pattern focus, ignore, thread;
+	struct pattern hide, show; /* of frames */
 	const char *component;
 	int64_t tid; /* or 0 */
 };
@@ -13,6 +14,14 @@ struct filter {
 void filter_deinit(struct filter *filter);
 bool filter_is_empty(const struct filter *filter);
 
-/* Gives a flag for each sample, to be freed; NULL if the filter is empty, or a pattern is too costly. */
+/* Gives a flag for each sample, to be freed; NULL if the filter keeps them all, or a pattern is too costly.
+ */
 must_check bool filter_apply(const struct filter *filter, const struct profile *profile,
 			     const struct function_names *names, bool **kept, struct error *err);
+
+/* Gives a flag for each frame, to be freed even after a failure; NULL without --hide and --show. */
+must_check bool filter_hide(const struct filter *filter, const struct profile *profile,
+			    const struct function_names *names, bool **hidden, struct error *err);
+
+/* To be freed: a sentence on --hide and --show. */
+char *filter_hiding_text(const struct filter *filter);

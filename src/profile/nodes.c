@@ -29,6 +29,7 @@ static uint32_t intern(struct node_index *index, struct node node, const struct 
 					: text_copy(function->name);
 		if (!function)
 			node.function = node.name;
+		node.full_function = node.function;
 		vec_push(index->nodes, node);
 	}
 	index->nodes->items[id].called |= node.called;

@@ -8,6 +8,7 @@ enum node_kind { NODE_PROGRAM, NODE_LIBRARY, NODE_PYTHON, NODE_MARKER };
 struct node {
 	char *name;           /* with its line if lines are told apart, and its place if it has namesakes */
 	const char *function; /* without either */
+	const char *full_function; /* the same, but never shortened */
 	const char *module, *file; /* "" if unknown */
 	const char *short_file;    /* without the directories that it shares with its namesakes */
 	uint32_t start_line, line;

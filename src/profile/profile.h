@@ -13,6 +13,7 @@ enum { COLUMN_LIMIT = 16, NO_COLUMN = -1, NO_TEXT = 0, NO_MAPPING = 0 };
 #define FRAME_TRUNCATED "[truncated]"
 #define FRAME_OMITTED "[frames omitted]"
 #define FRAME_UNSAMPLED "[unsampled]"
+#define FRAME_HIDDEN "[hidden]"
 
 #define LABEL_PID "pid"
 #define LABEL_TID "tid"
@@ -203,6 +204,12 @@ static inline const char *profile_frame_name(const struct profile *profile, uint
 {
 	return profile_text(profile,
 			    profile_function(profile, profile_frame(profile, frame)->function)->name);
+}
+
+static inline bool frame_is_marker(const struct profile *profile, uint32_t frame)
+{
+	return profile_frame(profile, frame)->mapping == NO_MAPPING &&
+	       *profile_frame_name(profile, frame) == '[';
 }
 
 static inline struct id_list id_list_at(const struct table *table, uint32_t id)

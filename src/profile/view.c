@@ -3,6 +3,8 @@
 #include "base/text.h"
 #include "profile/columns.h"
 #include "profile/merge.h"
+#include "profile/restack.h"
+#include "profile/short_names.h"
 #include "profile/wait_leaf.h"
 
 #include <inttypes.h>
@@ -21,7 +23,6 @@ struct builder {
 	struct node_index index;
 	struct labelling *labellings; /* by label set */
 	struct table threads, states;
-	struct frame_roles roles;
 	id_vec key, shown;
 	int samples, wall; /* columns */
 };
@@ -110,6 +111,50 @@ static void count_in_summaries(struct builder *builder, struct labelling *labell
 		view->truncated_samples += values[builder->samples];
 }
 
+/* Fills `frames`, and returns the marker that must follow them for want of any code, or NULL. */
+static const char *choose_frames(const struct view *view, struct id_list stack, id_vec *frames)
+{
+	/* The list may lie in `frames` itself, which is then only ever written at or before what is read. */
+	struct id_list shown = frames_shown(&view->roles, view->options->frames, stack, frames);
+	bool has_code = false;
+	frames->count = 0;
+	for (size_t i = 0; i < shown.count; i++) {
+		uint32_t frame = shown.items[i];
+		if (view->hidden && view->hidden[frame])
+			continue;
+		has_code = has_code || !frame_is_marker(view->profile, frame);
+		vec_push(frames, frame);
+	}
+	if (!shown.count)
+		return stack.count ? FRAME_NO_PYTHON : "[no stack]";
+	return !has_code && view->hidden && view->hidden[shown.items[shown.count - 1]] ? FRAME_HIDDEN : NULL;
+}
+
+static void rewrite_stack(const void *view, struct profile *to, struct id_list stack, id_vec *frames)
+{
+	const char *marker = choose_frames(view, stack, frames);
+	/* A function whose host is hidden must not seem to be inlined into another. */
+	for (size_t i = 0; i < frames->count; i++) {
+		struct frame frame = *profile_frame(to, frames->items[i]);
+		const struct frame *before = i ? profile_frame(to, frames->items[i - 1]) : NULL;
+		if (frame.inlined &&
+		    (!before || before->address != frame.address || before->mapping != frame.mapping)) {
+			frame.inlined = false;
+			frames->items[i] = profile_add_frame(to, frame);
+		}
+	}
+	if (marker)
+		vec_push(frames, profile_add_marker(to, marker));
+}
+
+void view_to_profile(const struct view *view, struct profile *profile)
+{
+	profile_init_restacked(profile, view->profile, view->kept, rewrite_stack, view);
+	scoped_free char *note = view->hidden ? filter_hiding_text(&view->options->filter) : NULL;
+	if (note)
+		profile_add_note(profile, "%s", note);
+}
+
 static void add_sample(struct builder *builder, uint32_t id)
 {
 	struct view *view = builder->view;
@@ -127,12 +172,11 @@ static void add_sample(struct builder *builder, uint32_t id)
 	vec_push(key, labelling->thread);
 	for (uint32_t i = 0; i < labelling->root_count; i++)
 		vec_push(key, labelling->roots[i]);
-	struct id_list shown = frames_shown(&builder->roles, view->options->frames, stack, &builder->shown);
-	for (size_t i = 0; i < shown.count; i++)
-		vec_push(key, node_index_frame(&builder->index, shown.items[i]));
-	if (!shown.count)
-		vec_push(key,
-			 node_index_marker(&builder->index, stack.count ? FRAME_NO_PYTHON : "[no stack]"));
+	const char *marker = choose_frames(view, stack, &builder->shown);
+	vec_each (frame, &builder->shown)
+		vec_push(key, node_index_frame(&builder->index, *frame));
+	if (marker)
+		vec_push(key, node_index_marker(&builder->index, marker));
 	if (labelling->leaf != NO_ID)
 		vec_push(key, labelling->leaf);
 	int columns = view->profile->column_count;
@@ -181,10 +225,11 @@ bool view_init(struct view *view, const struct profile *profile, const struct vi
 		return false;
 
 	function_names_init(&view->names, profile);
-	if (!filter_apply(&options->filter, profile, &view->names, &view->kept, err))
+	if (!filter_apply(&options->filter, profile, &view->names, &view->kept, err) ||
+	    !filter_hide(&options->filter, profile, &view->names, &view->hidden, err))
 		return false;
 	node_index_init(&builder.index, profile, &view->names, &view->nodes, options->lines);
-	frame_roles_init(&builder.roles, profile);
+	frame_roles_init(&view->roles, profile);
 	view->row_of_sample = allocate(profile_sample_count(profile), sizeof *view->row_of_sample);
 	builder.labellings = allocate(table_count(&profile->label_sets), sizeof *builder.labellings);
 	for (uint32_t id = 0; id < profile_sample_count(profile); id++)
@@ -195,7 +240,8 @@ bool view_init(struct view *view, const struct profile *profile, const struct vi
 	free(builder.labellings);
 	free(builder.key.items);
 	free(builder.shown.items);
-	frame_roles_deinit(&builder.roles);
+	if (options->names == NAMES_SHORT)
+		nodes_shorten(&view->nodes, &view->names, &view->short_names);
 	return true;
 }
 
@@ -208,6 +254,9 @@ void view_deinit(struct view *view)
 	vec_deinit(&view->threads);
 	vec_deinit(&view->states);
 	table_deinit(&view->rows);
+	frame_roles_deinit(&view->roles);
+	table_deinit(&view->short_names);
+	free(view->hidden);
 	free(view->kept);
 	free(view->row_of_sample);
 }

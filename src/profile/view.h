@@ -5,10 +5,13 @@
 #include "profile/mixed.h"
 #include "profile/nodes.h"
 
+enum name_length { NAMES_BY_OUTPUT, NAMES_SHORT, NAMES_FULL };
+
 struct view_options {
 	const char *by; /* NULL for the profile's own choice */
 	bool threads, lines;
 	enum frame_mode frames;
+	enum name_length names;
 	struct filter filter;
 };
 
@@ -32,7 +35,10 @@ struct view {
 	bool idle;       /* so `by` became wall time */
 	bool difference; /* then each row's values are followed by the base's */
 	const struct view_options *options;
-	bool *kept;               /* by sample; NULL for all */
+	bool *kept;   /* by sample; NULL for all */
+	bool *hidden; /* by frame; NULL for none */
+	struct frame_roles roles;
+	struct table short_names;
 	uint32_t *row_of_sample;  /* NO_ID for one that is not kept */
 	int64_t unfiltered_total; /* in the view's column */
 	struct function_names names;
@@ -57,6 +63,9 @@ must_check bool view_init(struct view *view, const struct profile *profile,
 			  const struct view_options *options, struct error *err);
 void view_deinit(struct view *view);
 #define scoped_view scoped(view_deinit) struct view
+
+/* Initialises a profile with only the samples and frames that the view shows. */
+void view_to_profile(const struct view *view, struct profile *profile);
 
 /* Where its function starts, unless lines are told apart. */
 static inline uint32_t node_line(const struct node *node)

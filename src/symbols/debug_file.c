@@ -13,8 +13,6 @@
 #include <sys/mman.h>
 #include <zlib.h>
 
-#define DEBUG_DIRECTORY "/usr/lib/debug"
-
 enum { MINI_LIMIT_BYTES = 256 << 20, CHUNK_BYTES = 64 << 10 };
 
 /* The build id if there is one, and the debuglink's checksum if not. */

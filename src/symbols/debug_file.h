@@ -4,6 +4,8 @@
 #include "space/elf_file.h"
 #include "space/module.h"
 
+#define DEBUG_DIRECTORY "/usr/lib/debug"
+
 /* By build id and by debuglink, under the target's root and then pidprof's; then from debuginfod if asked. */
 struct elf_file debug_file_find(const struct module *module, Elf *elf, bool use_debuginfod);
 

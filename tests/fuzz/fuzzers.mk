@@ -32,5 +32,6 @@ seeds/%: $(ROOT)/tests/fuzz/seeds/%.txt
 
 seeds/read_profile: $(wildcard $(ROOT)/tests/data/*.pb.gz)
 	mkdir -p $@ && for saved in $^; do gzip -dc $$saved >$@/$$(basename $$saved .gz); done
+	printf '# made up\r\nmain;f<int>;g 12\r\n\r\nmain;f<long> 0.25\n' >$@/folded
 
 -include $(OBJECTS:.o=.d) $(FUZZERS:%=objects/tests/fuzz/%.d)

@@ -1,4 +1,5 @@
 /* A libFuzzer target: reads the bytes as a profile, and if they are one, writes it in every format. */
+#include "formats/folded_read.h"
 #include "formats/format.h"
 #include "formats/pprof.h"
 #include "fuzz.h"
@@ -22,7 +23,7 @@ static void write_all(const struct profile *profile, const struct view_options *
 	scoped_view view;
 	if (!view_init(&view, profile, options, &err))
 		abort();
-	struct report report = { &view, &(struct report_options){ .graph = { 0.5, 0.1, 4 } }, NULL };
+	struct report report = { &view, &(struct report_options){ .graph = { 0.5, 0.1, 4 } }, NULL, true };
 	write_stats_summary(&report, nowhere);
 	for (size_t i = 0; i < COUNT_OF(names); i++) {
 		const struct format *format;
@@ -38,9 +39,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	struct error err;
 	scoped_profile profile;
 	profile_init(&profile);
-	if (!pprof_decode(&profile, bytes, size, &err))
+	if (!(folded_is_likely(bytes, size) ? folded_decode : pprof_decode)(&profile, bytes, size, &err))
 		return 0;
-	struct view_options options = { .threads = size % 2, .lines = size / 2 % 2 };
+	struct view_options options = { .threads = size % 2, .lines = size / 2 % 2, .names = size % 3 };
 	write_all(&profile, &options);
 
 	scoped_vec byte_vec saved = { 0 };

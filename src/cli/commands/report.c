@@ -5,16 +5,21 @@
 #include "formats/pprof.h"
 #include "profile/columns.h"
 #include "profile/merge.h"
+#include "stack/late_names.h"
 
-enum { KEY_FROM = LONG_ONLY, KEY_TO };
+enum { KEY_FROM = LONG_ONLY, KEY_TO, KEY_DEBUG_FILES };
 
-static const struct argp_option range_options[] = {
+static const struct argp_option own_options[] = {
 	{ .name = "from",
 	  .key = KEY_FROM,
 	  .arg = "TIME",
 	  .doc = "Keep the part after TIME, counted from the capture's start",
 	  .group = GROUP_VIEW },
 	{ .name = "to", .key = KEY_TO, .arg = "TIME", .doc = "Keep the part before TIME" },
+	{ .name = "debug-files",
+	  .key = KEY_DEBUG_FILES,
+	  .arg = "PATH",
+	  .doc = "Name frames from this debug file, or those in this directory. Repeatable" },
 	{ 0 },
 };
 
@@ -36,6 +41,8 @@ static error_t parse(int key, char *argument, struct argp_state *state)
 		options->range.from_ns = time_of(argument);
 	else if (key == KEY_TO)
 		options->range.to_ns = time_of(argument);
+	else if (key == KEY_DEBUG_FILES)
+		vec_push(&options->debug_paths, argument);
 	else if (key == ARGP_KEY_ARG)
 		vec_push(&options->inputs, argument);
 	else if (key == ARGP_KEY_END && !options->inputs.count)
@@ -94,19 +101,26 @@ static int run(struct options *options)
 	outputs_init(&outputs, &options->output);
 	outputs.whole_to_pipe = outputs.from_files = true;
 	refuse_to_overwrite(options, &outputs);
+	scoped(debug_places_deinit) struct debug_places places = { 0 };
+	vec_each (path, &options->debug_paths)
+		if (!debug_places_add(&places, *path, &err))
+			return log_failure(&err);
 	scoped_profile profile;
 	profile_init(&profile);
 	if (!read_inputs(options, &profile, &err) ||
 	    (!keeps_all_time(options) && !profile_slice(&profile, options->range, &err)) ||
 	    !outputs_check(&outputs, &profile, false, &err))
 		return log_failure(&err);
+	profile_name_late(&profile, &places);
+	profile_name_late(&outputs.base, &places);
 	return outputs_write(&outputs, &profile) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command report_command = {
 	.name = "report",
 	.arguments = "PROFILE...",
-	.help = "View, convert, merge or compare saved profiles: pidprof's, or any in pprof's format."
+	.help = "View, convert, merge or compare saved profiles: pidprof's, any in pprof's format, or folded "
+		"stacks."
 		"\vSeveral profiles are merged. With no -o, prints the statistics.\n\n"
 		"Examples:\n"
 		"  pidprof report -o flame.html p.pb.gz          a flame graph\n"
@@ -115,7 +129,7 @@ const struct command report_command = {
 		"  pidprof report -f bottom-up p.pb.gz           who calls the hot functions\n"
 		"  pidprof report -o all.pb.gz hosts/*.pb.gz     merge\n"
 		"  pidprof report --base old.pb.gz new.pb.gz     what changed",
-	.groups = (const struct argp_child[]){ { .argp = &(const struct argp){ .options = range_options,
+	.groups = (const struct argp_child[]){ { .argp = &(const struct argp){ .options = own_options,
 									       .parser = parse } },
 					       { .argp = &output_argp },
 					       { .argp = &view_argp },

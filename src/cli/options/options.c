@@ -17,5 +17,6 @@ void options_deinit(struct options *options)
 {
 	vec_deinit(&options->output.names);
 	vec_deinit(&options->inputs);
+	vec_deinit(&options->debug_paths);
 	filter_deinit(&options->output.view.filter);
 }

@@ -67,8 +67,8 @@ struct options {
 	struct heap_options heap;
 	struct dump_options dump;
 	struct flight_options flight;
-	struct time_range range;  /* for report */
-	VEC(const char *) inputs; /* for report */
+	struct time_range range;               /* for report */
+	VEC(const char *) inputs, debug_paths; /* for report */
 };
 
 void options_init(struct options *options);

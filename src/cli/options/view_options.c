@@ -19,6 +19,9 @@ enum {
 	KEY_COMPONENT,
 	KEY_FRAMES,
 	KEY_LIMIT,
+	KEY_HIDE,
+	KEY_SHOW,
+	KEY_NAMES,
 };
 
 static double percent_of(const char *text)
@@ -175,6 +178,17 @@ static error_t parse_view(int key, char *argument, struct argp_state *state)
 				 argument, PATTERN_OPTION, &err))
 			log_usage_error("%s", err.text);
 		break;
+	case KEY_HIDE:
+	case KEY_SHOW:
+		if (!pattern_add(key == KEY_HIDE ? &filter->hide : &filter->show, argument, PATTERN_OPTION,
+				 &err))
+			log_usage_error("%s", err.text);
+		break;
+	case KEY_NAMES:
+		if (strcasecmp(argument, "short") != 0 && strcasecmp(argument, "full") != 0)
+			log_usage_error("'%s' is no choice of names; give short or full", argument);
+		view->names = strcasecmp(argument, "short") ? NAMES_FULL : NAMES_SHORT;
+		break;
 	case KEY_SORT:
 		if (strcasecmp(argument, "self") != 0 && strcasecmp(argument, "cumulative") != 0 &&
 		    strcasecmp(argument, "cum") != 0)
@@ -226,6 +240,17 @@ const struct argp view_argp = {
 			  .key = KEY_IGNORE,
 			  .arg = "REGEX",
 			  .doc = "Drop the stacks through a matching function" },
+			{ .name = "hide",
+			  .key = KEY_HIDE,
+			  .arg = "REGEX",
+			  .doc = "Hide the frames whose function, source path or module matches; their "
+				 "callers get their time" },
+			{ .name = "show", .key = KEY_SHOW, .arg = "REGEX", .doc = "Hide all other frames" },
+			{ .name = "names",
+			  .key = KEY_NAMES,
+			  .arg = "LENGTH",
+			  .doc = "short, with few template arguments (the default on a terminal and in call "
+				 "graphs), or full" },
 			{ .name = "sort",
 			  .key = KEY_SORT,
 			  .arg = "ORDER",

@@ -9,6 +9,7 @@
 #include "formats/pprof.h"
 #include "profile/columns.h"
 #include "profile/merge.h"
+#include "profile/terminal_view.h"
 
 #include <ctype.h>
 #include <poll.h>
@@ -197,11 +198,27 @@ bool outputs_are_unread(const struct outputs *outputs)
 	return !outputs->stem && standard_output_is_unread();
 }
 
+static bool write_summary(const struct report *report, FILE *out, struct error *err)
+{
+	(void)err;
+	write_stats_summary(report, out);
+	return true;
+}
+
+static bool print(format_writer *writer, const struct report *report, FILE *out, struct error *err)
+{
+	if (!isatty(fileno(out)))
+		return writer(report, out, err);
+	scoped_terminal_view terminal;
+	terminal_view_init(&terminal, report->view);
+	return writer(&(struct report){ &terminal.view, report->options, report->to_save, true }, out, err);
+}
+
 static bool write_one(const struct output *output, enum new_file_kind kind, const struct report *report,
 		      struct error *err)
 {
 	if (!output->path)
-		return output->format->write(report, stdout, err) && flush_standard_output(err);
+		return print(output->format->write, report, stdout, err) && flush_standard_output(err);
 	struct new_file file;
 	if (!new_file_open(&file, output->path, kind, err))
 		return false;
@@ -282,10 +299,8 @@ static void print_unasked(const struct outputs *outputs, const struct report *re
 {
 	struct error err;
 	if (!outputs->named.count && !outputs->quiet) {
-		if (outputs->whole_to_pipe && !isatty(STDOUT_FILENO))
-			delivery->failed |= !write_stats(report, stdout, &err);
-		else
-			write_stats_summary(report, stdout);
+		bool whole = outputs->whole_to_pipe && !isatty(STDOUT_FILENO);
+		delivery->failed |= !print(whole ? write_stats : write_summary, report, stdout, &err);
 		delivery->printed = true;
 		finish_printing(delivery);
 	} else if (outputs->options->policy && !outputs_use_stream(outputs) && !outputs->quiet) {
@@ -309,10 +324,7 @@ static void recover(struct outputs *outputs, const struct view *view, const stru
 	struct report report = { .view = view, .options = &outputs->options->report };
 	for (FILE *out = delivery.stream_failed || outputs_use_stream(outputs) ? stderr : stdout;;
 	     out = stderr) {
-		if (saved)
-			write_stats_summary(&report, out);
-		else
-			write_stats(&report, out, &(struct error){ 0 });
+		print(saved ? write_summary : write_stats, &report, out, &(struct error){ 0 });
 		if (out == stderr || flush_standard_output(&(struct error){ 0 }))
 			return;
 	}
@@ -321,7 +333,7 @@ static void recover(struct outputs *outputs, const struct view *view, const stru
 /* Files first: a pipe may block, or be gone. The default saved profile is the capture itself, unfiltered. */
 static bool write_view(struct outputs *outputs, const struct view *view, const struct profile *captured)
 {
-	struct report report = { view, &outputs->options->report, outputs->stem ? captured : NULL };
+	struct report report = { view, &outputs->options->report, outputs->stem ? captured : NULL, false };
 	struct delivery delivery = { .printed = outputs->has_trend && !outputs_use_stream(outputs) };
 	bool stamps = outputs->stem || outputs->timestamped;
 	scoped_fd lock = stamps ? file_set_lock(outputs->options->directory) : -1;
@@ -354,6 +366,14 @@ void outputs_recover(struct outputs *outputs, const struct profile *profile)
 	recover(outputs, viewed ? &view : NULL, profile, (struct delivery){ .stream_failed = true });
 }
 
+static bool hides_everything(const struct view *view)
+{
+	vec_each (node, &view->nodes)
+		if (node->kind != NODE_MARKER)
+			return false;
+	return view->hidden && view->nodes.count;
+}
+
 bool outputs_write(struct outputs *outputs, const struct profile *profile)
 {
 	struct error err;
@@ -376,6 +396,8 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 	}
 	if (view.kept && !view_row_count(&view))
 		log_message("the filter keeps no sample; check the patterns, in which case matters");
+	else if (hides_everything(&view))
+		log_message("every frame is hidden; check the patterns, in which case matters");
 	else if (view.by == profile_find_column(view.profile, COLUMN_GIL) && !profile_has_python(profile))
 		log_message("no Python was seen, so there is no GIL time; leave out --by");
 	return write_view(outputs, &view, profile);

@@ -17,7 +17,7 @@ void top_choose_function(struct top_choices *choices, const struct node *node)
 	free((void *)function->file);
 	*function = (struct node){ 0 };
 	if (node)
-		*function = (struct node){ .name = text_copy(node->function),
+		*function = (struct node){ .name = text_copy(node->full_function),
 					   .module = text_copy(node->module),
 					   .file = text_copy(node->file),
 					   .start_line = node->start_line,
@@ -30,7 +30,7 @@ void top_choose_function(struct top_choices *choices, const struct node *node)
 bool top_is_chosen(const struct top_choices *choices, const struct node *node)
 {
 	const struct node *chosen = &choices->function;
-	return text_equal(chosen->name, node->function) && text_equal(chosen->module, node->module) &&
+	return text_equal(chosen->name, node->full_function) && text_equal(chosen->module, node->module) &&
 	       text_equal(chosen->file, node->file) && chosen->start_line == node->start_line &&
 	       chosen->line == node->line;
 }

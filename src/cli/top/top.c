@@ -276,6 +276,8 @@ static int run(struct options *options)
 	capture.counter.cumulative = true;
 	outputs_default_to_files(&outputs, capture.name, capture.pid);
 	capture.keeps_notes_quiet = top.choices.interactive = screen_is_possible();
+	if (isatty(STDOUT_FILENO) && top.choices.view.names == NAMES_BY_OUTPUT)
+		top.choices.view.names = NAMES_SHORT;
 	if (!options->timing.every_ns)
 		options->timing.every_ns = SECOND;
 	top.intervals = intervals_start(&options->timing);
