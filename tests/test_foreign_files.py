@@ -61,8 +61,8 @@ def test_bad_folded_stacks(content, cause):
     ("CPU", "profiler", "CPUPROFILE", "old"), ("heap", "tcmalloc", "HEAPPROFILE", "old.0001.heap")])
 def test_a_legacy_file_is_named_with_a_command_that_converts_it(kind, library, variable, path):
     need("google-pprof")
-    program = need("bash")
-    run(program, "-c", "for ((i = 0; i < 20000; i++)); do :; done" if kind == "CPU" else ":",
+    program = need("awk")
+    run(program, "BEGIN { for (i = 0; i < 3000000; i++) kept[i % 100] = i }",
         env={**os.environ, "LD_PRELOAD": ctypes.util.find_library(library), variable: "old",
              "CPUPROFILE_FREQUENCY": "1000"})
     command = re.search(f"a {kind} profile in gperftools.* with: go (.*)", refusal("report", path))[1]

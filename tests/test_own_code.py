@@ -9,12 +9,13 @@ from pathlib import Path
 
 import pytest
 
-from profiles import folded, report, save, server, table, timed
+from profiles import encode, field, folded, message, report, save, server, table, timed
 from support import PIDPROF, Stacks, build, need, pidprof, refusal, run, running, started
 
 LONG = "std::basic_string<char, std::char_traits<char>, std::allocator<char> >"
 TEMPLATES = {f"only<{LONG}>::run": "only<>::run", "box<int, pool<int> >::get": "box<int, pool<> >::get",
              "box<long, pool<long> >::get": "box<long, pool<> >::get", "operator<<": "operator<<",
+             f"std::operator<< <{LONG} >": "std::operator<< <>",
              f"map<{LONG}, {LONG}, a<b<c<d<int> > > > >::at": "map<>::at #1",
              f"map<{LONG}, {LONG}, a<b<c<d<long> > > > >::at": "map<>::at #2"}
 
@@ -47,8 +48,8 @@ def test_focus_sees_hidden_frames_and_a_gap_stays_marked():
 
 def test_hiding_by_function_path_and_module_in_a_real_capture():
     with running(build("split.c", name="prog")) as target:
-        pidprof("-d", 0.3, "-r", 500, "--hide", "^main$", "--output-dir", "out", target.pid)
-        live = pidprof("top", "-d", 0.2, "--hide", "^burn$", target.pid).stdout
+        pidprof("-d", 0.4, "-r", 1000, "--hide", "^main$", "--output-dir", "out", target.pid)
+        live = pidprof("top", "-d", 0.3, "-r", 1000, "--by", "wall", "--hide", "^burn$", target.pid).stdout
     assert " half " in live and " burn " not in live
     [saved], [stats] = Path("out").glob("*.pb.gz"), Path("out").glob("*.stats")
     assert "main" in table(saved) and not re.search(r"\d  main ", stats.read_text())
@@ -62,13 +63,22 @@ def test_hiding_by_function_path_and_module_in_a_real_capture():
         assert folded("--by", by, "own.pb.gz") == folded("--by", by, *hiding, saved)
     for column in "self_cpu_ns", "self_wall_ns":
         assert len({sum(int(row[column]) for row in table(path).values()) for path in (saved, "own.pb.gz")}) == 1
-    assert folded("--to", 0.2, "own.pb.gz").share("half") == pytest.approx(
-        folded("--to", 0.2, saved).share("half"), abs=5)
+    part = "--by", "wall", "--to", 0.2
+    assert folded(*part, "own.pb.gz").share("half") == pytest.approx(folded(*part, saved).share("half"), abs=1)
     events = json.loads(report("-f", "trace", "own.pb.gz"))["traceEvents"]
     assert {"half", "main"} & {event["name"] for event in events} == {"half"}
     top = run(need("go"), "tool", "pprof", "-top", "own.pb.gz").stdout
     assert re.search(" fifth$", top, re.M) and not re.search(" main$", top, re.M)
     assert "is an input" in refusal("report", *hiding, "-o", saved, saved, status=64)
+
+
+def test_the_heap_format_leaves_out_hidden_addresses():
+    """Three locations of one function each, at 0x10, 0x20 and 0x30."""
+    columns = [("inuse_space", "bytes"), ("alloc_space", "bytes")]
+    places = b"".join(field(4, message(10 + n, 0, 16 * n, message(n))) for n in (1, 2, 3))
+    Path("p.pb").write_bytes(encode([(["c", "b", "a"], [0, 0])], columns=columns) + places
+                             + field(2, message(bytes([11, 12, 13]), bytes([5, 5]))))
+    assert "1: 5 [ 1: 5] @ 0x11 0x31\n" in report("-f", "heap", "--hide", "^b$", "p.pb")
 
 
 def test_short_names_keep_functions_apart():
@@ -108,7 +118,7 @@ def test_frames_are_named_afterwards():
     run(objcopy, "--strip-all", "prog", "debug/prog")
     run(objcopy, "--strip-all", "prog")
     with running("./prog") as target:
-        pidprof("-d", 0.3, "-r", 500, "-o", "p.pb.gz", target.pid)
+        pidprof("-d", 0.4, "-r", 1000, "-o", "p.pb.gz", target.pid)
     os.remove("prog")
     before = folded("p.pb.gz")
     assert not before.weight("half")

@@ -52,13 +52,21 @@ char *text_hex(const void *bytes, size_t size)
 	return hex;
 }
 
+/* A demangler puts a space between these operators and their arguments. */
+static bool follows_less_than(const char *name, const char *at)
+{
+	return (at - name >= 10 && text_starts(at - 10, "operator< ")) ||
+	       (at - name >= 11 && text_starts(at - 11, "operator<< "));
+}
+
 char *text_to_template_depth(const char *name, int kept_depth)
 {
 	char *brief = text_copy(name), *to = brief;
 	int depth = 0;
 	for (const char *c = name; *c; c++) {
-		bool opens = *c == '<' && (depth || (c > name && !strchr(" .:<", c[-1]) &&
-						     !(c - name >= 8 && text_starts(c - 8, "operator"))));
+		bool opens = *c == '<' && (depth || follows_less_than(name, c) ||
+					   (c > name && !strchr(" .:<", c[-1]) &&
+					    !(c - name >= 8 && text_starts(c - 8, "operator"))));
 		if (*c == '>' && depth && c[-1] != '-')
 			depth--;
 		if (depth <= kept_depth)

@@ -109,7 +109,8 @@ static bool survey(struct reader reader, struct profile *profile, const struct s
 {
 	const struct scale *finest = &scales[COUNT_OF(scales) - 1];
 	long double sum = 0, weight;
-	bool has_pairs = true, has_callers = false, rounds = false;
+	bool has_pairs = true, has_callers = memchr(reader.rest.start, ';', length_of(reader.rest)),
+	     rounds = false;
 	for (*scale = scales; next_line(&reader); sum += weight) {
 		if (!take_weight(&reader.line, &weight))
 			return fail(
@@ -124,7 +125,6 @@ static bool survey(struct reader reader, struct profile *profile, const struct s
 		while (*scale < finest && !is_whole(weight * (*scale)->factor))
 			++*scale;
 		rounds |= !is_whole(weight * (*scale)->factor);
-		has_callers |= memchr(reader.line.start, ';', length_of(reader.line)) != NULL;
 		has_pairs = has_pairs && take_weight(&reader.line, &(long double){ 0 });
 	}
 	/* Half the limit leaves room for rounding. */

@@ -214,6 +214,11 @@ static bool print(format_writer *writer, const struct report *report, FILE *out,
 	return writer(&(struct report){ &terminal.view, report->options, report->to_save, true }, out, err);
 }
 
+void outputs_print_summary(const struct report *report)
+{
+	print(write_summary, report, stdout, &(struct error){ 0 });
+}
+
 static bool write_one(const struct output *output, enum new_file_kind kind, const struct report *report,
 		      struct error *err)
 {

@@ -47,6 +47,9 @@ must_check bool outputs_write(struct outputs *outputs, const struct profile *pro
 /* The same remedy, for a command whose own printing has failed. */
 void outputs_recover(struct outputs *outputs, const struct profile *profile);
 
+/* The top of the statistics, as suits standard output. The caller flushes it. */
+void outputs_print_summary(const struct report *report);
+
 must_check bool flush_standard_output(struct error *err);
 
 /* Its reader has gone, as head does. */

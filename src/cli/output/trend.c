@@ -48,7 +48,7 @@ static bool show(struct trend *trend, const struct profile *profile, struct erro
 		remember(trend, &view);
 		putchar('\n');
 	}
-	write_stats_summary(&(struct report){ .view = &view, .options = &trend->options->report }, stdout);
+	outputs_print_summary(&(struct report){ .view = &view, .options = &trend->options->report });
 	return flush_standard_output(err);
 }
 
