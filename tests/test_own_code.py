@@ -72,6 +72,17 @@ def test_hiding_by_function_path_and_module_in_a_real_capture():
     assert "is an input" in refusal("report", *hiding, "-o", saved, saved, status=64)
 
 
+def test_showing_a_python_file_and_hiding_a_bare_name():
+    Path("shop.py").write_text("import json\ndef inner(): json.dumps(list(range(999)))\ndef outer(): inner()\n"
+                               "print('ready', flush=True)\nwhile True: outer()\n")
+    with running("/usr/bin/python3", "shop.py") as target:
+        pidprof("-d", 0.2, "-r", 500, "-o", "p.pb.gz", target.pid)
+    own = table("--show", r"shop\.py", "--hide", "^outer$", "p.pb.gz")
+    assert {name for name in own if name[0] != "["} == {"<module> (shop.py)", "inner (shop.py)"}
+    # A large file is read piece by piece, and a stripped one adds nothing.
+    assert folded("--debug-files", "/usr/bin/python3", "p.pb.gz") == folded("p.pb.gz")
+
+
 def test_the_heap_format_leaves_out_hidden_addresses():
     """Three locations of one function each, at 0x10, 0x20 and 0x30."""
     columns = [("inuse_space", "bytes"), ("alloc_space", "bytes")]

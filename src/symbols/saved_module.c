@@ -13,6 +13,7 @@ enum { MAX_PAGE_BYTES = 64 << 10 };
 /* The file's build id, to be freed; "" if it has none. */
 static char *load(struct module *module, const char *path)
 {
+	lazy_copy_prepare();
 	fd_release(&module->fd);
 	module->fd = file_open_regular(AT_FDCWD, path);
 	struct image *image = &module->image;
