@@ -136,6 +136,7 @@ libpidprof_a_SOURCES = \
 	src/formats/folded.c \
 	src/formats/format.c src/formats/format.h \
 	src/formats/html.c \
+	src/formats/html_axis.c src/formats/html_axis.h \
 	src/formats/json.h \
 	src/formats/legacy_heap.c \
 	src/formats/listing.c src/formats/listing.h \
@@ -388,7 +389,21 @@ libpidprof_a_SOURCES = \
 	src/unwind/unwinder.c src/unwind/unwinder.h
 nodist_libpidprof_a_SOURCES = generated/profile.pb-c.c
 
-PAGE = src/formats/page/page.html src/formats/page/page.css src/formats/page/page.js
+# Joined into one script, in this order.
+PAGE_JS = \
+	src/formats/page/data.js \
+	src/formats/page/text.js \
+	src/formats/page/colours.js \
+	src/formats/page/axis.js \
+	src/formats/page/view.js \
+	src/formats/page/weigh.js \
+	src/formats/page/search.js \
+	src/formats/page/flame.js \
+	src/formats/page/table.js \
+	src/formats/page/strip.js \
+	src/formats/page/selection.js \
+	src/formats/page/page.js
+PAGE = src/formats/page/page.html src/formats/page/page.css $(PAGE_JS)
 PAGE_BYTES = generated/page.html.inc generated/page.css.inc generated/page.js.inc
 BUILT_SOURCES = generated/syscall_names.inc generated/profile.pb-c.c generated/stub.inc $(PAGE_BYTES)
 CLEANFILES = $(BUILT_SOURCES) generated/profile.pb-c.h generated/stub.elf generated/stub.bin
@@ -401,7 +416,10 @@ generated/profile.pb-c.c: src/formats/profile.proto
 # A file's bytes and a NUL, as the body of a C array.
 AS_BYTES = { od -An -v -tu1 | sed 's/[0-9][0-9]*/&,/g' && echo 0; }
 
-$(PAGE_BYTES): $(PAGE)
+generated/page.js.inc: $(PAGE_JS)
+	$(AM_V_GEN)$(MKDIR_P) generated && (cd $(srcdir) && cat $(PAGE_JS)) | $(AS_BYTES) > $@
+
+generated/page.html.inc generated/page.css.inc: $(PAGE)
 	$(AM_V_GEN)$(MKDIR_P) generated && $(AS_BYTES) < $(srcdir)/src/formats/page/`basename $@ .inc` > $@
 
 # The code that runs in the target. It depends on these flags, tail calls above all, so CFLAGS do not apply.

@@ -1,5 +1,6 @@
 """Gives each test an empty folder and a deadline, and ends the run with one line of totals."""
 
+import os
 import signal
 
 import pytest
@@ -8,9 +9,12 @@ import tools
 
 pytest.register_assert_rewrite("support")
 
-from support import need  # noqa: E402 (only a module imported after that call is rewritten)
+from support import need, need_module  # noqa: E402 (only a module imported after that call is rewritten)
 
 DEADLINE_SECONDS = 600
+CHROMIUM_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
+                  "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--window-size=1300,700",
+                  "--host-resolver-rules=MAP * ~NOTFOUND"]
 
 # Under nohup every pidprof would inherit an ignored SIGHUP, and honour that.
 signal.signal(signal.SIGHUP, signal.SIG_DFL)
@@ -39,6 +43,20 @@ def deadline():
 @pytest.fixture(autouse=True)
 def own_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def browser(tmp_path_factory):
+    webdriver = need_module("selenium.webdriver")
+    options = webdriver.ChromeOptions()
+    options.binary_location = need("chromium")
+    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
+    for flag in CHROMIUM_FLAGS + [f"--user-data-dir={tmp_path_factory.mktemp('chromium')}"]:
+        options.add_argument(flag)
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
+    with webdriver.Chrome(service=webdriver.chrome.service.Service(need("chromedriver")), options=options) as driver:
+        yield driver
 
 
 def pytest_unconfigure(config):

@@ -1,6 +1,7 @@
 """Profiles for tests: made up here, with no help from pidprof, or kept from an earlier version."""
 
 import csv
+import functools
 import gzip
 import io
 from pathlib import Path
@@ -15,6 +16,7 @@ HOSTILE = ["</script><script>window.broken=1</script>", "<img src=x onerror=wind
            "gr\u00fc\u00df \U0001f600", "%s%n"]
 
 
+@functools.lru_cache(1024)
 def varint(number):
     number &= 2 ** 64 - 1
     return bytes([number]) if number < 128 else bytes([number & 127 | 128]) + varint(number >> 7)

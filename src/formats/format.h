@@ -16,6 +16,7 @@ struct report {
 	const struct view *view;
 	const struct report_options *options;
 	const struct profile *to_save; /* if not what the view shows */
+	int64_t base_duration_ns;      /* 0 if unknown, as in a saved difference */
 };
 
 /* The caller checks the stream for errors. */

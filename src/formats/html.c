@@ -1,6 +1,7 @@
 /* One offline page. Its source is in page/; this fills in the style, the script and the data. */
 #include "base/text.h"
 #include "formats/format.h"
+#include "formats/html_axis.h"
 #include "formats/json.h"
 #include "formats/summary.h"
 #include "profile/columns.h"
@@ -44,22 +45,23 @@ static void put_descriptions(const struct view *view, FILE *out)
 	for (int column = 0; column < view->profile->column_count; column++) {
 		put_pair(out, !column, column_title(view->profile, column),
 			 units[profile_unit(view->profile, column)]);
+		fputc(',', out);
+		json_put_text(out, column_word(view->profile, column));
 		fputc(']', out);
 	}
 	fputs("],\n\"threads\":[", out);
 	vec_each (thread, &view->threads) {
 		scoped_free char *title = view_thread_title(thread);
-		fputs(thread == view->threads.items ? "" : ",", out);
-		json_put_text(out, title);
+		put_pair(out, thread == view->threads.items, title,
+			 *thread->name ? thread->name : thread->process);
+		fputc(']', out);
 	}
 	fputs("],\n\"nodes\":[", out);
 	vec_each (node, &view->nodes) {
-		uint32_t line = node_line(node);
-		scoped_free char *place =
-			text_format("%s%s%s%s%.0u", node->module, *node->module && *node->file ? " " : "",
-				    node->file, line ? ":" : "", line);
-		put_pair(out, node == view->nodes.items, node->name, place);
-		fprintf(out, ",\"%s\"]", kinds[node->kind]);
+		put_pair(out, node == view->nodes.items, node->name, node->module);
+		fputc(',', out);
+		json_put_text(out, node->file);
+		fprintf(out, ",%u,\"%s\"]", node_line(node), kinds[node->kind]);
 	}
 	fputc(']', out);
 }
@@ -75,7 +77,7 @@ static int compare_rows(const void *left, const void *right, void *view)
 }
 
 /* Each row: its thread, frames shared with the row before, the count of the rest, those, its values. */
-static void put_rows(const struct view *view, FILE *out)
+static void put_rows(const struct view *view, uint32_t *place_of_row, FILE *out)
 {
 	uint32_t count = view_row_count(view);
 	scoped_free uint32_t *order = ids_below(count);
@@ -84,6 +86,7 @@ static void put_rows(const struct view *view, FILE *out)
 	fputs(",\n\"rows\":[", out);
 	for (uint32_t i = 0; i < count; i++) {
 		struct row row = view_row(view, order[i]);
+		place_of_row[order[i]] = i;
 		size_t shared = 0;
 		while (shared < MIN(previous.count, row.nodes.count) &&
 		       previous.items[shared] == row.nodes.items[shared])
@@ -98,6 +101,22 @@ static void put_rows(const struct view *view, FILE *out)
 	fputc(']', out);
 }
 
+static void put_data(const struct report *report, FILE *out)
+{
+	const struct view *view = report->view;
+	/* Memory at one moment does not grow with the length of its capture. */
+	bool can_scale = view->difference && profile_find_column(view->profile, COLUMN_CPU) != NO_COLUMN;
+	fprintf(out, "{\"sort\":\"%s\",\"duration\":%" PRId64 ",\"baseDuration\":%" PRId64 ",",
+		report->options->order == ORDER_SELF ? "self" : "cumulative",
+		view->profile->facts.duration_ns, can_scale ? report->base_duration_ns : 0);
+	put_descriptions(view, out);
+	scoped_free uint32_t *place_of_row = allocate(view_row_count(view), sizeof *place_of_row);
+	put_rows(view, place_of_row, out);
+	fputs(",\n\"axis\":", out);
+	html_put_axis(view, place_of_row, out);
+	fputc('}', out);
+}
+
 bool write_html(const struct report *report, FILE *out, struct error *err)
 {
 	(void)err;
@@ -105,10 +124,7 @@ bool write_html(const struct report *report, FILE *out, struct error *err)
 	for (const char *slot; (slot = strstr(at, "/*@")); at = strstr(slot, "*/") + 2) {
 		fwrite(at, 1, (size_t)(slot - at), out);
 		if (text_starts(slot, "/*@data")) {
-			fputc('{', out);
-			put_descriptions(report->view, out);
-			put_rows(report->view, out);
-			fputc('}', out);
+			put_data(report, out);
 		} else {
 			fputs((const char *)(text_starts(slot, "/*@style") ? style : script), out);
 		}

@@ -72,9 +72,8 @@ static struct lane *lane_for(struct writer *writer, lane_vec *lanes, const struc
 	if (lanes->count == LANE_LIMIT)
 		return NULL;
 	const struct view_thread *thread = &writer->view->threads.items[row.thread];
-	vec_push(lanes,
-		 (struct lane){ thread->pid,
-				.tid = thread->tid && !lanes->count ? thread->tid : writer->made_up_tid++ });
+	int64_t tid = thread->tid && !lanes->count ? thread->tid : writer->made_up_tid++;
+	vec_push(lanes, (struct lane){ thread->pid, .tid = tid });
 	bool is_new;
 	table_put(&writer->named_processes, &thread->pid, sizeof thread->pid, &is_new);
 	if (is_new)

@@ -321,7 +321,8 @@ static void recover(struct outputs *outputs, const struct view *view, const stru
 /* Files first: a pipe may block, or be gone. The default saved profile is the capture itself, unfiltered. */
 static bool write_view(struct outputs *outputs, const struct view *view, const struct profile *captured)
 {
-	struct report report = { view, &outputs->options->report, outputs->stem ? captured : NULL };
+	struct report report = { view, &outputs->options->report, outputs->stem ? captured : NULL,
+				 outputs->options->base ? outputs->base.facts.duration_ns : 0 };
 	struct delivery delivery = { .printed = outputs->has_trend && !outputs_use_stream(outputs) };
 	bool stamps = outputs->stem || outputs->timestamped;
 	scoped_fd lock = stamps ? file_set_lock(outputs->options->directory) : -1;
