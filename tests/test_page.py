@@ -19,7 +19,7 @@ class Page:
         report("-o", "p.html", *arguments)
         self.browser.execute_cdp_cmd("Emulation.setEmulatedMedia",
                                      {"features": [{"name": "prefers-color-scheme", "value": scheme}]})
-        self.visit(Path("p.html").absolute().as_uri())
+        self.browser.get(Path("p.html").absolute().as_uri())
 
     def visit(self, address):
         """Loads it anew, even if it differs from the present one only after the #."""
@@ -220,7 +220,7 @@ def test_back_forward_reload_and_a_link_give_the_whole_view(page):
     page.open(phases())
     steps = [lambda: page.choose("#column", "wall"), lambda: page.choose("#thread", "main"),
              lambda: page.drag(0.3, 0.9), lambda: page["#invert"].click(), lambda: page.point_at("stall", click=True),
-             lambda: page["[data-sort=name]"].click(), lambda: page["#search"].send_keys("al|&")]
+             lambda: page["[data-sort=self]"].click(), lambda: page["#search"].send_keys("al|&")]
     seen = [page.shown()]
     for step in steps:
         step()
@@ -264,7 +264,8 @@ def test_the_keyboard_reaches_boxes_and_rows(page):
 
 def test_search_sees_files_and_modules_and_tells_of_bad_patterns(page):
     page.open(FORMAT_1)
-    assert page.search("module:libc").endswith("(100.0%)") and "main" not in page.names()
+    assert page.search("module:split").endswith("(100.0%)") and "_start" in page.names()
+    assert page.search("target.h") and page.names() == ["burn"]
     page.open(save("p.pb.gz", [timed("main;app", 100), timed("main;operator++", 300), timed("a" * 60, 600)]))
     assert page.search("APP") == page.search(r"file:app\.c$") == "1.00 s (100.0%)"
     assert page.search("name:app") == "100 ms (10.0%)"
@@ -345,7 +346,7 @@ def test_the_keyboard_selects_a_time(page):
 
 
 def cumulative_in_report(*arguments, by="cpu"):
-    rows = table("--by", by, *arguments).values()
+    rows = table("--by", "cpu", *arguments).values()
     key = next(key for key in next(iter(rows)) if "cumulative" in key and by in key)
     return {row["name"]: int(row[key]) for row in rows if int(row[key])}
 
@@ -354,7 +355,7 @@ def test_a_selection_has_the_figures_of_from_and_to(page):
     with running(build("split.c")) as target:
         pidprof("-d", "0.5", "-r", "500", "-o", "real.pb.gz", target.pid)
     for saved in "real.pb.gz", phases("coarse.pb.gz", resolution_us=5000), phases(unplaced=[timed("task", 500)]):
-        page.open(saved)
+        page.open("--by", "cpu", saved)
         for by in "cpu", "wall", "samples":
             page.select(0.1234, 0.4321, by)
             assert page.cumulative() == cumulative_in_report("--from", "0.1234s", "--to", "0.4321s", saved, by=by)

@@ -14,11 +14,11 @@ const state = { matches: null, boxes: [] };
 // Threads with the same stack share one array of frames.
 function unpackRows() {
   const width = columns.length * (data.difference ? 2 : 1), rows = data.rows, all = [];
-  let frames = new Uint32Array(0);
+  let frames = [];
   for (let at = 0; at < rows.length; at += width) {
     const thread = rows[at++], shared = rows[at++], previous = frames;
     const length = shared + rows[at++];
-    if (length > shared || length < previous.length) frames = new Uint32Array(length);
+    if (length > shared || length < previous.length) frames = new Array(length);
     for (let i = 0; i < length; i++) frames[i] = i < shared ? previous[i] : rows[at++];
     all.push({ row: all.length, thread, frames, values: at });
   }

@@ -1,7 +1,7 @@
 // Selecting a time in the strip, and saying how far its figures can be trusted.
 
 function selectionNotes() {
-  if (!view.time) return ["Bars are CPU use. Drag to select a time."];
+  if (!view.time) return [`Bars are CPU use${state.matches ? "; purple matches the search" : ""}. Drag to select a time.`];
   const [from, to] = view.time, unplaced = state.unplaced / state.whole, { resolution, tick, isCoarser } = axis;
   const command = `report --from ${from / 1e6}s --to ${to / 1e6}s`;
   return [
@@ -75,5 +75,5 @@ function startSelection() {
   };
   $("magnify").onclick = () => change({ strip: view.time });
   $("all-time").onclick = () => change({ time: null, strip: null });
-  new ResizeObserver(drawStrip).observe(track);
+  new ResizeObserver(() => { if (track.clientWidth !== $("lanes").clientWidth) drawStrip(); }).observe(track);
 }

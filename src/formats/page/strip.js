@@ -17,6 +17,7 @@ function sumActivity(lanes, buckets) {
   const [from, to] = stripRange(), size = (to - from) / buckets, laneOf = new Int32Array(threads.length).fill(-1);
   const [watched, running, matching] = [0, 0, 0].map(() => new Float32Array(lanes.length * buckets));
   const matchColumn = columns[view.column].unit === "ns" ? view.column : -1;
+  const add = (at, wall, ran, matched) => { watched[at] += wall; running[at] += ran; matching[at] += matched; };
   lanes.forEach((thread, lane) => { if (thread >= 0) laneOf[thread] = lane; });
   for (let i = 0; i < axis.count; i++) {
     const sample = axis.sample[i], row = axis.rowOf[sample], wall = axis.wall[i], cpu = axis.cpu[i];
@@ -24,11 +25,10 @@ function sumActivity(lanes, buckets) {
     if (!length || last <= 0 || first >= buckets) continue;
     const ran = cpuColumn < 0 ? cpu : spanValue(sample, cpuColumn, wall, cpu) / 1000, lane = laneOf[stacks[row].thread];
     const matched = !state.matchingRows?.[row] ? 0 : matchColumn < 0 ? wall : spanValue(sample, matchColumn, wall, cpu) / 1000;
-    const add = (at, part) => { watched[at] += part * wall; running[at] += part * ran; matching[at] += part * matched; };
     for (let bucket = Math.max(Math.floor(first), 0); bucket < Math.min(last, buckets); bucket++) {
       const part = (Math.min(last, bucket + 1) - Math.max(first, bucket)) / length;
-      if (lane >= 0) add(lane * buckets + bucket, part);
-      if (lanes[0] < 0) add(bucket, part);
+      if (lane >= 0) add(lane * buckets + bucket, part * wall, part * ran, part * matched);
+      if (lanes[0] < 0) add(bucket, part * wall, part * ran, part * matched);
     }
   }
   return { watched, running, matching };
@@ -45,13 +45,23 @@ function drawRuler(width) {
   }
 }
 
+// Neighbours of one height are one rectangle, since with many threads those are most of the cost.
+function drawBars(pen, heights, bottom, width) {
+  const edge = bucket => Math.round(bucket * width / heights.length);
+  for (let first = 0, next = 1; first < heights.length; next++) {
+    if (heights[next] === heights[first]) continue;
+    if (heights[first]) pen.fillRect(edge(first), bottom - heights[first], edge(next) - edge(first), heights[first]);
+    first = next;
+  }
+}
+
 function drawStrip() {
   const width = $("track").clientWidth, lanes = listLanes(), [from, to] = stripRange();
   if (!width) return;
-  // A bucket shorter than a tick would draw the sampling, and not the thread.
-  const buckets = Math.max(Math.floor(Math.min(width / 2, (to - from) / Math.max(axis.resolution, axis.tick, 1))), Math.ceil(width / 40));
-  const { watched, running, matching } = state.activity = sumActivity(lanes, buckets);
-  const pen = penFor($("lanes"), width, lanes.length * LANE_HEIGHT), edge = bucket => Math.round(bucket * width / buckets);
+  // A bucket of only a tick or two would draw the sampling, and not the thread.
+  const buckets = Math.max(Math.floor(Math.min(width / 2, (to - from) / Math.max(axis.resolution, 4 * axis.tick, 1))), Math.ceil(width / 40));
+  const { watched, running, matching } = sumActivity(lanes, buckets);
+  const pen = penFor($("lanes"), width, lanes.length * LANE_HEIGHT);
   const layers = [[watched, themeColour("watched")], [running, themeColour("running")], [matching, matchColour()]];
   $("lane-names").replaceChildren();
   lanes.forEach((thread, lane) => {
@@ -61,10 +71,8 @@ function drawStrip() {
     const full = thread < 0 ? Math.max(1, ...own(running), ...own(matching)) : 1;
     for (const [sums, shade] of layers) {
       pen.fillStyle = shade;
-      own(sums).forEach((sum, bucket) => {
-        const height = sum && Math.max((LANE_HEIGHT - 2) * (sums === watched ? 1 : Math.min(sum / full, 1)), 1);
-        if (height) pen.fillRect(edge(bucket), (lane + 1) * LANE_HEIGHT - 1 - height, edge(bucket + 1) - edge(bucket), height);
-      });
+      const height = sum => sum > 0 ? Math.max(Math.round((LANE_HEIGHT - 2) * (sums === watched ? 1 : Math.min(sum / full, 1))), 1) : 0;
+      drawBars(pen, new Uint8Array(own(sums).map(height)), (lane + 1) * LANE_HEIGHT - 1, width);
     }
   });
   if (threads.length > LANE_LIMIT) element("div", `The ${LANE_LIMIT} busiest of ${threads.length}`, $("lane-names"));

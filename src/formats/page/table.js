@@ -40,7 +40,8 @@ function fillTable() {
   if (hadFocus) current?.focus();
   $("more").hidden = ids.length <= tableRows;
   $("more").textContent = `Show more of the ${ids.length.toLocaleString("en")} functions`;
-  $("no-rows").textContent = ids.length || isEmpty() ? "" : state.matches ? "No function in this view matches the search." : "Nothing changed.";
+  $("no-rows").textContent = ids.length || isEmpty() ? ""
+    : state.searchProblem || (state.matches ? "No function in this view matches the search." : "Nothing changed.");
   for (const button of document.querySelectorAll("[data-sort]"))
     button.parentNode.ariaSort = button.dataset.sort !== view.sort ? null : (view.sort === "name") !== view.reversed ? "ascending" : "descending";
 }

@@ -1,5 +1,7 @@
 // Figures and places as text. Names come from the target, so they enter the page only through textContent.
 
+const HINT = "Click a box to zoom, or a row to find it. Esc steps out; / searches; Tab and the arrows move.";
+
 function element(tag, text, parent, className = "") {
   return parent.appendChild(Object.assign(document.createElement(tag), { textContent: text, className }));
 }
@@ -14,7 +16,7 @@ function amount(value, unit = columns[view.column].unit) {
 
 const timeText = us => amount(1000 * us, "ns");
 const quantity = value => (data.difference && value > 0 ? "+" : "") + amount(value);
-const share = value => state.whole ? `${(100 * value / state.whole).toFixed(1)}%` : "-";
+const share = value => state.whole ? `${(100 * value / state.whole).toFixed(1)}%`.replace("-0.0", "0.0") : "-";
 const beforeAndAfter = (base, change) => `${amount(base)} \u2192 ${amount(base + change)}`;
 
 function figures(value, base) {
@@ -28,7 +30,5 @@ const shortPlace = node => withLine(node.file.split("/").slice(-2).join("/"), no
 // The footer keeps how to describe a thing and not the description, so that its figures follow the view.
 function showStatus(describe = state.describe) {
   state.describe = describe;
-  $("status").textContent = describe?.() ||
-    `Click a box to zoom, or a row to find its function${axis ? "; drag over the threads to select a time" : ""}. ` +
-    "Esc steps out; / searches; Tab and the arrows move.";
+  $("status").textContent = describe?.() || HINT;
 }

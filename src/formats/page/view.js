@@ -2,7 +2,7 @@
 // reload and a shared link give the same page.
 
 const SORTS = ["cumulative", "self", "name"];
-const canScale = data.baseDuration > 0 && data.duration > 0 && data.baseDuration !== data.duration;
+const canScale = data.baseDuration > 0 && data.duration > 0 && Math.abs(data.baseDuration / data.duration - 1) > 0.01;
 let view = parseView(""), lastGesture = null;
 
 // Null for the whole capture, and for what is no part of it.

@@ -9,17 +9,32 @@ function frameAt(stack, depth) {
   return depth >= frames.length ? -1 : frames[view.inverted ? frames.length - 1 - depth : depth];
 }
 
+// By one frame at a time, since comparing whole stacks would walk their shared callers again and again.
+// It is stable, which keeps the threads of one stack together.
+function sortStacks(rank) {
+  const all = stacks.slice();
+  for (const ranges = [[0, all.length, 0]]; ranges.length;) {
+    const [start, end, depth] = ranges.pop(), groups = new Map();
+    for (let at = start; at < end; at++) {
+      const key = rank[frameAt(all[at], depth) + 1];
+      if (!groups.get(key)?.push(all[at])) groups.set(key, [all[at]]);
+    }
+    let at = start;
+    for (const key of [...groups.keys()].sort((a, b) => a - b)) {
+      const group = groups.get(key);
+      if (key && group.length > 1) ranges.push([at, at + group.length, depth + 1]);
+      for (const stack of group) all[at++] = stack;
+    }
+  }
+  return all;
+}
+
 const sortedStacks = new Map();
 function inOrder() {
   if (!sortedStacks.has(view.inverted)) {
     const rank = new Uint32Array(nodes.length + 1);
     nodes.map((_, id) => id).sort((a, b) => compareNames(a, b) || a - b).forEach((id, at) => { rank[id + 1] = at + 1; });
-    sortedStacks.set(view.inverted, stacks.slice().sort((a, b) => {
-      for (let depth = 0; ; depth++) {
-        const left = frameAt(a, depth), right = frameAt(b, depth);
-        if (left !== right || left < 0) return rank[left + 1] - rank[right + 1];
-      }
-    }));
+    sortedStacks.set(view.inverted, sortStacks(rank));
   }
   return sortedStacks.get(view.inverted);
 }
@@ -27,7 +42,7 @@ function inOrder() {
 function sumByNode(sums) {
   const self = new Float64Array(nodes.length), cumulative = new Float64Array(nodes.length);
   const seenIn = new Int32Array(nodes.length).fill(-1);
-  state.order.forEach(({ frames }, at) => {
+  if (sums) state.order.forEach(({ frames }, at) => {
     const value = sums[at + 1] - sums[at];
     if (!value) return;
     self[frames[frames.length - 1]] += value;
@@ -56,6 +71,6 @@ function weigh() {
     const before = bases[at + 1] - bases[first], grown = values[at + 1] - values[first];
     widths[at + 1] = widths[first] + (data.difference ? Math.max(before, before + grown) : Math.abs(grown));
   });
-  Object.assign(state, { values, bases, widths, unplaced: part?.unplaced ?? 0, byNode: sumByNode(values), baseByNode: sumByNode(bases) });
+  Object.assign(state, { values, bases, widths, unplaced: part?.unplaced ?? 0, byNode: sumByNode(values), baseByNode: sumByNode(data.difference && bases) });
   state.whole = data.difference ? bases[order.length] : values[order.length];
 }
