@@ -115,7 +115,8 @@ def test_every_format_is_in_the_help_the_manual_and_the_completion():
     assert listed(r"--format=NAME(.*?)\n +-", pidprof("record", "--help").stdout) == formats
     assert listed(r"--format\) words='(.*?)'", (ROOT / "share/pidprof.bash").read_text()) == formats
 
-    endings = {{"pprof": ".pb.gz", "speedscope": ".speedscope.json"}.get(name, f".{name}") for name in formats}
+    unlike_names = {"pprof": ".pb.gz", "speedscope": ".speedscope.json", "trace": ".trace.json"}
+    endings = {unlike_names.get(name, f".{name}") for name in formats}
     manual = (ROOT / "share/pidprof.1").read_text().replace("\\-", "-")
     assert listed(r"The name picks the format:(.*?)\n\.TP", manual) == endings
     first_cells = re.findall(r"^\| (`\..*?) \|", (ROOT / "docs/formats.md").read_text(), re.M)
@@ -130,7 +131,7 @@ def test_help_fits_the_command():
 
 
 @pytest.mark.parametrize("line, expected", [
-    ("ob", ["objects"]), ("objects --ret", ["--retainers"]), ("--stop", ["--stop-all"]),
+    ("ob", ["objects"]), ("objects --ret", ["--retained", "--retainers"]), ("--stop", ["--stop-all"]),
     ("report -f fo", ["folded"]), ("report -o x", []), ("-d 1", []), ("--rate 1", []), ("top --focus 1", []),
     ("top --by c", ["cpu"]), ("-- sha256s", ["sha256sum"])])
 def test_completion(line, expected):

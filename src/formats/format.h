@@ -17,6 +17,7 @@ struct report {
 	const struct report_options *options;
 	const struct profile *to_save; /* if not what the view shows */
 	bool on_terminal;              /* so no script reads it */
+	int64_t base_duration_ns;      /* 0 if unknown, as in a saved difference */
 };
 
 /* The caller checks the stream for errors. */

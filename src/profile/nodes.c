@@ -42,9 +42,9 @@ static enum node_kind kind_of(const struct profile *profile, const struct frame 
 		return profile_text(profile, profile_function(profile, frame->function)->name)[0] == '['
 			       ? NODE_MARKER
 			       : NODE_PROGRAM;
-	if (frame_is_python(profile, frame) || text_equal(path, MAPPING_TYPES))
+	if (frame_is_python(profile, frame))
 		return NODE_PYTHON;
-	if (text_equal(path, MAPPING_MEMORY))
+	if (text_equal(path, MAPPING_MEMORY) || text_equal(path, MAPPING_TYPES))
 		return NODE_PROGRAM;
 	return strstr(path_base(path), ".so") || path[0] == '[' ? NODE_LIBRARY : NODE_PROGRAM;
 }
