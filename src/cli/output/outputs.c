@@ -211,7 +211,9 @@ static bool print(format_writer *writer, const struct report *report, FILE *out,
 		return writer(report, out, err);
 	scoped_terminal_view terminal;
 	terminal_view_init(&terminal, report->view);
-	return writer(&(struct report){ &terminal.view, report->options, report->to_save, true }, out, err);
+	return writer(&(struct report){ &terminal.view, report->options, report->to_save, true,
+					report->base_duration_ns },
+		      out, err);
 }
 
 void outputs_print_summary(const struct report *report)
