@@ -111,7 +111,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	scoped_profile profile;
 	profile_init(&profile);
 	profile_add_core_columns(&profile);
-	core_add_to_profile(&core, &profile);
+	scoped(usages_deinit) struct usages usages = { 0 };
+	core_list_usages(&core, &usages, &profile);
+	vec_each (usage, &usages.all)
+		usage_add_to_profile(usage, 0, &profile);
 	EXPECT(!intact || strcmp(profile_text(&profile, profile.command), "p titled") == 0);
 	return 0;
 }

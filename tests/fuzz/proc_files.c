@@ -28,7 +28,10 @@ static void read_maps(const struct process *process)
 	scoped_profile profile;
 	profile_init(&profile);
 	profile_add_mapping_columns(&profile);
-	EXPECT(smaps_add_to_profile(process, 0, &profile, &err) == any);
+	scoped(usages_deinit) struct usages usages = { 0 };
+	EXPECT(smaps_read(process, &usages, &err) == any);
+	vec_each (usage, &usages.all)
+		usage_add_to_profile(usage, 0, &profile);
 }
 
 static void read_thread_files(const struct process *process)

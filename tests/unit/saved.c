@@ -18,8 +18,9 @@ static char *written(const struct profile *profile, format_writer *write)
 	char *text;
 	size_t size;
 	FILE *out = open_memstream(&text, &size);
-	assert_true(write(&(struct report){ &view, &(struct report_options){ .graph = { 1, 1, 10 } }, NULL, false },
-			  out, &err));
+	assert_true(
+		write(&(struct report){ &view, .options = &(struct report_options){ .graph = { 1, 1, 10 } } },
+		      out, &err));
 	fclose(out);
 	return text;
 }

@@ -78,7 +78,7 @@ static void note_gaps(const struct census *census)
 	if (census->impossible_count)
 		profile_add_note(profile,
 				 "%" PRIu64 " objects that claim to be larger than the process are left out: "
-					    "they changed as they were read, or are corrupt",
+				 "they changed as they were read, or are corrupt",
 				 census->impossible_count);
 	if (census->greenlets.unread)
 		profile_add_note(profile,
