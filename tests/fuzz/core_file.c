@@ -2,6 +2,7 @@
 #include "fuzz.h"
 #include "maps/core.h"
 #include "space/core_space.h"
+#include "space/core_title.h"
 
 #include <signal.h>
 
@@ -115,6 +116,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size)
 	core_list_usages(&core, &usages, &profile);
 	vec_each (usage, &usages.all)
 		usage_add_to_profile(usage, 0, &profile);
-	EXPECT(!intact || strcmp(profile_text(&profile, profile.command), "p titled") == 0);
+	scoped_free char *title = core_title(&core);
+	EXPECT(!intact || strcmp(title, "p titled") == 0);
 	return 0;
 }
