@@ -328,7 +328,6 @@ static void start_engine(struct sampler *sampler)
 static void *run(void *argument)
 {
 	struct sampler *sampler = argument;
-	pthread_setname_np(pthread_self(), "pidprof sampler");
 	process_tree_begin(&sampler->tree, moment_at(sampler, clock_now()));
 	start_engine(sampler);
 	sampler->perf_refused = *sampler->context.choice.refusal.text;
@@ -336,6 +335,8 @@ static void *run(void *argument)
 		sem_post(&sampler->answered);
 	process_tree_start_counting(&sampler->tree, moment_at(sampler, clock_now()));
 	priority_begin(&sampler->context.priority, process_tree_count_threads(&sampler->tree));
+	/* Named only now, so that the name tells an onlooker that ticks have begun. */
+	pthread_setname_np(pthread_self(), "pidprof sampler");
 	int64_t start_ns = clock_now();
 	schedule_init(&sampler->schedule, start_ns, sampler->options.rate_hz);
 	if (!sampler->deadline_ns)
