@@ -364,6 +364,26 @@ def test_a_selection_has_the_figures_of_from_and_to(page):
     assert "20% has no place in time" in notes
 
 
+def test_a_selection_does_not_depend_on_the_order_of_the_saved_spans(page):
+    saved = FORMAT_1.with_name("time-axis.pb.gz")
+    page.open("--by", "cpu", saved)
+    page.select(0.4, 1, "wall")
+    assert page.cumulative() == cumulative_in_report("--from", "0.4s", "--to", "1s", saved, by="wall")
+
+
+def test_the_times_of_a_part_are_said_to_be_its_own(page):
+    page.open("--from", "0.3s", phases())
+    page.drag(0.2, 0.6)
+    assert "on this part" in page["#time-notes"].text
+
+
+def test_what_is_gone_is_zero_in_a_scaled_difference(page):
+    old = save("old.pb.gz", [(["gone"], [1, 1001, 1001])], seconds=2)
+    page.open("--base", old, save("new.pb.gz", [timed("new", 1)], seconds=3))
+    page["#scale"].click()
+    assert [row[0].split(" \u2192 ")[1] for row in page.rows() if row[-1] == "gone"] == ["0"]
+
+
 def test_200000_stacks(page):
     chance = random.Random(1)
     stacks = [["main", *(f"step{depth}_{digit}" for depth, digit in enumerate(f"{number // 2:05}")),

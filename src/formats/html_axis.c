@@ -80,13 +80,16 @@ static uint32_t *put_samples(const struct view *view, const struct profile *prof
 	return places;
 }
 
-/* Each span: the gap after the one before, its wall time, its CPU time, its sample. */
+/* Each span, by thread and then by time: the gap after the one before, wall time, CPU time, sample. */
 static void put_spans(const struct profile *profile, const uint32_t *place_of_sample, FILE *out)
 {
 	int64_t end_us = time_axis_origin_us(profile);
 	const char *separator = "";
 	fputs("\"spans\":[", out);
-	vec_each (span, &profile->axis.spans) {
+	scoped_axis_threads threads;
+	axis_threads_init(&threads, &profile->axis, profile);
+	for (uint32_t at = 0; at < threads.first[threads.count]; at++) {
+		const struct time_span *span = &profile->axis.spans.items[threads.order[at]];
 		if (place_of_sample[span->sample] == NO_ID)
 			continue;
 		fprintf(out, "%s%" PRId64 ",%u,%u,%u", separator, span->start_us - end_us, span->wall_us,

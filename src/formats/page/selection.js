@@ -3,7 +3,9 @@
 function selectionNotes() {
   if (!view.time) return [`Bars are CPU use${state.matches ? "; purple matches the search" : ""}. Drag to select a time.`];
   const [from, to] = view.time, unplaced = state.unplaced / state.whole, { resolution, tick, isCoarser } = axis;
-  const command = `report --from ${from / 1e6}s --to ${to / 1e6}s`;
+  // The times of a part count from its own start, and so mean something else in the file that it was cut from.
+  const isPart = data.summary.some(([title, text]) => title === "Note" && text.startsWith("this is the part from "));
+  const command = `report --from ${from / 1e6}s --to ${to / 1e6}s${isPart ? " on this part, saved as a .pb.gz" : ""}`;
   return [
     `${timeText(to - from)} of ${timeText(axis.end)}${isCoarser ? "" : `, as with ${command}`}.`,
     resolution && `The ${isCoarser ? "page" : "capture"} kept one stack of each thread for each ${timeText(resolution)}, ` +

@@ -22,7 +22,7 @@ function addRow(id) {
     const value = Math.round(state.byNode[sort][id]), base = state.baseByNode[sort][id];
     const cell = element("td", value ? quantity(value) : "", row, !data.difference ? "" : value > 0 ? "grew" : "shrank");
     element("small", value ? share(value) : "", cell);
-    if (data.difference && (value || base)) element("div", beforeAndAfter(base, value), cell);
+    if (data.difference && (value || base)) element("div", beforeAndAfter(base, state.byNode[sort][id]), cell);
     cell.style.setProperty("--share", `${Math.abs(100 * value / state.whole) || 0}%`);
   }
   const cell = element("div", "", element("td", "", row), "function");

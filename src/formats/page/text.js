@@ -17,7 +17,7 @@ function amount(value, unit = columns[view.column].unit) {
 const timeText = us => amount(1000 * us, "ns");
 const quantity = value => (data.difference && value > 0 ? "+" : "") + amount(value);
 const share = value => state.whole ? `${(100 * value / state.whole).toFixed(1)}%`.replace("-0.0", "0.0") : "-";
-const beforeAndAfter = (base, change) => `${amount(base)} \u2192 ${amount(base + change)}`;
+const beforeAndAfter = (base, change) => `${amount(base)} \u2192 ${amount(Math.round(base + change))}`;
 
 function figures(value, base) {
   return `${quantity(value)} (${share(value)}${data.difference ? ` of the base; ${beforeAndAfter(base, value)}` : ""})`;
