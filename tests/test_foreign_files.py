@@ -15,7 +15,8 @@ TEXT = b"main;f(int, char) 12\nmain;run (app.py:3) 5\nmain;f(int, char) 1\n"
 
 
 @pytest.mark.parametrize("unit, value", [
-    ("microseconds", 3_000_000), ("milliseconds", 3000), ("ms", 3000), ("Seconds", 3), ("ns", 3 * 10 ** 9)])
+    ("microseconds", 3_000_000), ("milliseconds", 3000), ("ms", 3000), ("Seconds", 3), ("ns", 3 * 10 ** 9),
+    ("\u00b5s", 3_000_000), ("usec", 3_000_000)])
 def test_time_units(unit, value):
     saved = save("p.pb.gz", [(["main"], [value])], columns=[("cpu", unit)])
     other = save("other.pb.gz", [(["main"], [10 ** 9])], columns=[("cpu", "nanoseconds")])
@@ -30,8 +31,9 @@ def test_other_units():
 
 @pytest.mark.parametrize("content", [
     TEXT, TEXT.rstrip(), TEXT.replace(b"\n", b"\r\n"), b"\xef\xbb\xbf" + TEXT, b"\n" + TEXT.replace(b"\n", b" \n\n"),
-    gzip.compress(TEXT), TEXT.replace(b"\n", b".0\n"), b"# austin: 3.6\n" + TEXT.replace(b") ", b")\t")],
-    ids="plain unfinished crlf bom blanks gzip floats comment".split())
+    gzip.compress(TEXT), TEXT.replace(b"\n", b".0\n"), b"# austin: 3.6\n" + TEXT.replace(b") ", b")\t"),
+    TEXT.replace(b"\n", b"\r"), b"#note\n#\r\n" + TEXT],
+    ids="plain unfinished crlf bom blanks gzip floats comment cr bare_comment".split())
 def test_folded_stacks(content):
     Path("in").write_bytes(content)
     assert folded("in") == {("main", "f(int, char)"): 13, ("main", "run (app.py:3)"): 5}
@@ -51,7 +53,7 @@ def test_its_own_folded_stacks_come_back():
 
 @pytest.mark.parametrize("content, cause", [
     (TEXT + b"\nmain;cut", "line 5"), (TEXT + b"a nan\n", "line 4"), (b"a -1\n", "negative"),
-    (b"a 1e99999\n", "too large"), (TEXT.decode().encode("utf-16"), "iconv")])
+    (b"a;b 1,000\n", "line 1"), (b"a 1e99999\n", "too large"), (TEXT.decode().encode("utf-16"), "iconv")])
 def test_bad_folded_stacks(content, cause):
     Path("in").write_bytes(content)
     assert cause in refusal("report", "in")

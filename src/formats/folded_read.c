@@ -59,19 +59,16 @@ static struct reader reader_of(const uint8_t *bytes, size_t size)
 	return (struct reader){ .rest = { (const char *)bytes, (const char *)bytes + size } };
 }
 
-/* Files that were joined with cat may have a byte order mark on any line. */
-static bool next_line(struct reader *reader)
+/* A line ends in LF, CRLF or CR. */
+static struct piece take_line(struct piece *rest)
 {
-	while (length_of(reader->rest)) {
-		reader->number++;
-		reader->line = take_until(&reader->rest, '\n');
-		skip(&reader->line, BYTE_ORDER_MARK);
-		bool is_comment = skip(&reader->line, "# ");
-		reader->line = trimmed(reader->line);
-		if (!is_comment && length_of(reader->line))
-			return true;
-	}
-	return false;
+	struct piece line = { rest->start, rest->start };
+	while (line.end < rest->end && *line.end != '\n' && *line.end != '\r')
+		line.end++;
+	rest->start = line.end;
+	skip(rest, "\r");
+	skip(rest, "\n");
+	return line;
 }
 
 /* Leaves the stack in `line`. */
@@ -89,13 +86,35 @@ static bool take_weight(struct piece *line, long double *weight)
 	return strspn(text, "0123456789.eE+-") == length_of(word) && !*end;
 }
 
+/* Files that were joined with cat may have a byte order mark on any line. */
+static bool next_line(struct reader *reader)
+{
+	while (length_of(reader->rest)) {
+		reader->number++;
+		reader->line = take_line(&reader->rest);
+		skip(&reader->line, BYTE_ORDER_MARK);
+		bool is_comment = skip(&reader->line, "# ");
+		reader->line = trimmed(reader->line);
+		/* A name may begin with # too, but then its line has a weight. */
+		struct piece copy = reader->line;
+		is_comment |= skip(&copy, "#") && !take_weight(&copy, &(long double){ 0 });
+		if (!is_comment && length_of(reader->line))
+			return true;
+	}
+	return false;
+}
+
 bool folded_is_likely(const uint8_t *bytes, size_t size)
 {
 	struct reader reader = reader_of(bytes, size);
 	/* Every profile.proto has a NUL: the length of its first string. */
-	return size && !memchr(bytes, 0, size) && next_line(&reader) &&
-	       take_weight(&reader.line, &(long double){ 0 }) &&
-	       (length_of(reader.line) || next_line(&reader));
+	if (!size || memchr(bytes, 0, size) || !next_line(&reader))
+		return false;
+	struct piece first = reader.line;
+	if (take_weight(&reader.line, &(long double){ 0 }))
+		return length_of(reader.line) || next_line(&reader);
+	/* A stack whose weight is badly written, such as 1,000. */
+	return memchr(first.start, ';', length_of(first)) && isdigit((unsigned char)first.end[-1]);
 }
 
 static bool is_whole(long double value)

@@ -209,23 +209,23 @@ static void decode_axis(struct decoder *decoder, const Pprof__TimeAxis *in)
 	}
 }
 
-/* The spellings are those that pprof knows, each also in the plural. Returns the unit that pidprof keeps. */
+/* Each spelling may also be in the plural. Returns the unit that pidprof keeps. */
 static const char *own_unit(const char *unit, int64_t *factor)
 {
 	static const struct {
-		const char *names[3], *own;
+		const char *names[5], *own;
 		int64_t factor;
 	} units[] = {
 		{ { "nanosecond", "ns", "nsec" }, "nanoseconds", 1 },
-		{ { "microsecond", "us", "\xce\xbcs" }, "nanoseconds", NS_IN_US },
+		{ { "microsecond", "us", "usec", "\xce\xbcs", "\xc2\xb5s" }, "nanoseconds", NS_IN_US },
 		{ { "millisecond", "ms", "msec" }, "nanoseconds", MILLISECOND },
 		{ { "second", "s", "sec" }, "nanoseconds", SECOND },
 		{ { "minute", "min" }, "nanoseconds", 60 * SECOND },
 		{ { "hour", "hr" }, "nanoseconds", 3600 * SECOND },
 		{ { "byte", "b" }, "bytes", 1 },
-		{ { "kilobyte", "kb", "kbyte" }, "bytes", 1 << 10 },
-		{ { "megabyte", "mb", "mbyte" }, "bytes", 1 << 20 },
-		{ { "gigabyte", "gb", "gbyte" }, "bytes", 1 << 30 },
+		{ { "kilobyte", "kb", "kbyte", "kib" }, "bytes", 1 << 10 },
+		{ { "megabyte", "mb", "mbyte", "mib" }, "bytes", 1 << 20 },
+		{ { "gigabyte", "gb", "gbyte", "gib" }, "bytes", 1 << 30 },
 	};
 	for (size_t i = 0; i < COUNT_OF(units); i++) {
 		for (size_t at = 0; at < COUNT_OF(units[i].names) && units[i].names[at]; at++) {
