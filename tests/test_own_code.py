@@ -116,6 +116,20 @@ def test_a_terminal_folds_a_chain_and_a_pipe_does_not():
         assert all(f" {name} " in text for name in chain)
 
 
+def test_a_fold_keeps_a_program_that_has_no_debug_information():
+    build("split.c", name="prog")
+    run(need("objcopy"), "--strip-debug", "prog")
+    with running("./prog") as target:
+        pidprof("-d", 0.3, "-o", "p.pb.gz", target.pid)
+    assert re.search(r"\. +main +prog", on_terminal("report", "p.pb.gz"))
+
+
+def test_frames_of_no_known_origin_are_not_folded():
+    Path("p.folded").write_text(";".join(f"layer{n}" for n in range(30)) + " 5\n")
+    shown = on_terminal("report", "p.folded")
+    assert "layer10" in shown and "more, down to" not in shown
+
+
 def test_equal_totals_alone_make_no_chain():
     saved = save("p.pb.gz", [timed([f"job{n}", "work"], 100) for n in range(10)])
     assert "more, down to" not in on_terminal("report", saved)
@@ -145,6 +159,8 @@ def test_frames_are_named_afterwards():
     assert folded("--debug-files", other, "p.pb.gz") == before
     said = report("--debug-files", other, "p.pb.gz")
     build_id = re.search(r"no debug file names prog, whose build id is (\w+)", said)[1]
+    report("--debug-files", other, "-o", "tried.pb.gz", "p.pb.gz")
+    assert "no debug file names prog" not in report("--debug-files", "debug", "tried.pb.gz")
     os.renames("debug/prog.debug", f"tree/.build-id/{build_id[:2]}/{build_id[2:]}.debug")
     assert folded("--debug-files", "tree", "p.pb.gz") == named
     assert "no ELF file" in refusal("report", "--debug-files", "p.pb.gz", "p.pb.gz")

@@ -57,7 +57,13 @@ static bool is_installed(const struct node *node)
 	for (size_t i = 0; i < COUNT_OF(places); i++)
 		if (strstr(node->file, places[i]))
 			return true;
-	return node->kind == NODE_LIBRARY || !*node->file;
+	return node->kind == NODE_LIBRARY;
+}
+
+/* As in folded stacks, where nothing tells the user's code from the rest. */
+static bool has_no_origin(const struct node *node)
+{
+	return !*node->file && !*node->module;
 }
 
 static bool continues(const struct finder *finder, uint32_t head, uint32_t node)
@@ -67,7 +73,8 @@ static bool continues(const struct finder *finder, uint32_t head, uint32_t node)
 	double total = (double)cumulative(finder, node);
 	if (total <= 0 || total < LEAST_SHARE_OF_HEAD * (double)cumulative(finder, head) ||
 	    (double)totals_self(finder->totals, node)[view->by] > SELF_SHARE_LIMIT * total ||
-	    nodes[node].kind == NODE_MARKER || is_installed(&nodes[node]) != is_installed(&nodes[head]))
+	    nodes[node].kind == NODE_MARKER || has_no_origin(&nodes[node]) ||
+	    is_installed(&nodes[node]) != is_installed(&nodes[head]))
 		return false;
 	struct position position = finder->positions[node];
 	struct id_list stack = view_row(view, position.row).nodes;

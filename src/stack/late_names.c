@@ -44,6 +44,15 @@ static bool rename_frame(struct renaming *renaming, struct symbolizer *symbolize
 	return true;
 }
 
+static void drop_note(struct profile *profile, const char *note)
+{
+	size_t kept = 0;
+	vec_each (id, &profile->notes)
+		if (!text_equal(profile_text(profile, *id), note))
+			profile->notes.items[kept++] = *id;
+	profile->notes.count = kept;
+}
+
 /* `ids` are the frames of all the mappings that have one build id. */
 static void rename_module(struct renaming *renaming, const id_vec *ids)
 {
@@ -69,16 +78,20 @@ static void rename_module(struct renaming *renaming, const id_vec *ids)
 		else
 			misfits = true;
 	}
-	if (renamed)
+	scoped_free char *missing =
+		text_format("no debug file names %s, whose build id is %s", path_base(path), build_id);
+	if (renamed) {
+		/* An earlier attempt may have saved it. */
+		drop_note(profile, missing);
 		profile_add_note(profile, "frames of %s were named after the capture, by its build id",
 				 path_base(path));
-	else if (asked && has_offsets && misfits)
+	} else if (asked && has_offsets && misfits) {
 		profile_add_note(profile,
 				 "%s was not mapped as one whole segment, so it cannot be named afterwards",
 				 path_base(path));
-	else if (asked && has_offsets)
-		profile_add_note(profile, "no debug file names %s, whose build id is %s", path_base(path),
-				 build_id);
+	} else if (asked && has_offsets) {
+		profile_add_note(profile, "%s", missing);
+	}
 }
 
 static void rewrite(const void *context, struct profile *to, struct id_list stack, id_vec *frames)
