@@ -30,7 +30,7 @@ struct format {
 	bool binary;
 	bool unsigned_only; /* cannot hold a difference */
 	bool heap_only;
-	bool needs_time_axis;
+	bool uses_time_axis, needs_time_axis;
 	const char *program; /* that must be installed to write it */
 };
 

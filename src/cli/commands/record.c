@@ -37,7 +37,7 @@ static bool record(struct capture *capture, const struct options *options, struc
 	struct error err;
 	outputs_default_to_files(outputs, capture->name, capture->pid);
 	outputs->quiet = options->timing.every_ns;
-	capture->counter.keeps_time = true;
+	capture->counter.keeps_time = options->flight.last_ns || outputs_use_time_axis(outputs);
 	if (!sampler_start(capture->sampler, &err))
 		return log_error(&err);
 	if (options->flight.last_ns)

@@ -90,6 +90,14 @@ void outputs_default_to_files(struct outputs *outputs, const char *name, pid_t p
 	outputs->stem = place(outputs->options, stem);
 }
 
+bool outputs_use_time_axis(const struct outputs *outputs)
+{
+	vec_each (output, &outputs->named)
+		if (output->format->uses_time_axis)
+			return true;
+	return !outputs->named.count;
+}
+
 const struct output *outputs_find_file(const struct outputs *outputs, const char *path)
 {
 	struct stat in, out;

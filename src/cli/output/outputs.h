@@ -35,6 +35,9 @@ must_check bool outputs_check(struct outputs *outputs, const struct profile *sha
 /* With no output named, results go to files named after the target, and their top is printed. */
 void outputs_default_to_files(struct outputs *outputs, const char *name, pid_t pid);
 
+/* Whether any of them shows or saves when samples were taken. */
+bool outputs_use_time_axis(const struct outputs *outputs);
+
 /* Under --every, each write makes a set of files of its own. */
 void outputs_follow_timing(struct outputs *outputs, const struct timing_options *timing);
 
