@@ -61,6 +61,7 @@ libpidprof_a_SOURCES = \
 	src/base/random.h \
 	src/base/rlimits.c src/base/rlimits.h \
 	src/base/span.c src/base/span.h \
+	src/base/starvation.c src/base/starvation.h \
 	src/base/table.c src/base/table.h \
 	src/base/text.c src/base/text.h \
 	src/base/vec.h \

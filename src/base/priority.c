@@ -49,10 +49,12 @@ bool priority_claim(void)
 
 static void set_demoted(struct priority *priority, bool demoted)
 {
-	if (demoted && !priority->demoted)
+	if (demoted && !priority->demoted) {
+		starvation_guard_start(&priority->guard);
 		take_short_slices();
-	else if (!demoted && priority->demoted)
+	} else if (!demoted && priority->demoted) {
 		take_real_time();
+	}
 	priority->demoted = demoted;
 }
 
@@ -65,6 +67,11 @@ void priority_begin(struct priority *priority, size_t threads)
 	priority->preempts = sched_getparam(0, &own) == 0 && own.sched_priority > 0;
 	if (threads > THREADS_OF_A_LONG_TICK)
 		priority_expect_long_tick(priority);
+}
+
+void priority_end(struct priority *priority)
+{
+	starvation_guard_stop(&priority->guard);
 }
 
 void priority_adjust(struct priority *priority, int64_t tick_length_ns)

@@ -1,6 +1,8 @@
 /* The sampler's right to a CPU that other threads want. */
 #pragma once
 
+#include "base/starvation.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -13,10 +15,12 @@ struct priority {
 	bool real_time, demoted;
 	bool preempts; /* it has a real-time priority, pidprof's choice or the user's, but for long ticks */
 	int64_t used_ns;
+	struct starvation_guard guard;
 };
 
 /* Claims the priority. The first tick reads every thread. */
 void priority_begin(struct priority *priority, size_t threads);
+void priority_end(struct priority *priority);
 
 /* After each tick. Long ticks run at ordinary priority, or they would starve the threads on their CPU. */
 void priority_adjust(struct priority *priority, int64_t tick_length_ns);

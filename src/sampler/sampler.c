@@ -329,12 +329,12 @@ static void *run(void *argument)
 {
 	struct sampler *sampler = argument;
 	process_tree_begin(&sampler->tree, moment_at(sampler, clock_now()));
+	priority_begin(&sampler->context.priority, process_tree_count_threads(&sampler->tree));
 	start_engine(sampler);
 	sampler->perf_refused = *sampler->context.choice.refusal.text;
 	if (sampler->options.engine == ENGINE_PERF)
 		sem_post(&sampler->answered);
 	process_tree_start_counting(&sampler->tree, moment_at(sampler, clock_now()));
-	priority_begin(&sampler->context.priority, process_tree_count_threads(&sampler->tree));
 	/* Named only now, so that the name tells an onlooker that ticks have begun. */
 	pthread_setname_np(pthread_self(), "pidprof sampler");
 	int64_t start_ns = clock_now();
@@ -360,6 +360,7 @@ static void *run(void *argument)
 	cpu_pinning_end(&sampler->context.pinning);
 	stopper_drain(&sampler->context.stopper, false);
 	stopper_deinit(&sampler->context.stopper);
+	priority_end(&sampler->context.priority);
 	return NULL;
 }
 

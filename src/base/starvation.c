@@ -1,0 +1,65 @@
+#include "base/starvation.h"
+
+#include "base/clock.h"
+#include "base/file.h"
+#include "base/text.h"
+#include "base/worker.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <unistd.h>
+
+#define PERIOD_NS (50 * MILLISECOND)
+#define LEAST_CPU_NS (PERIOD_NS / 50)
+
+static bool is_runnable(pid_t tid)
+{
+	enum { STAT_LIMIT_BYTES = 4096 };
+	scoped_free char *path = text_format("/proc/self/task/%d/stat", tid);
+	scoped_free char *stat = file_read_text(AT_FDCWD, path, STAT_LIMIT_BYTES);
+	const char *after_name = stat ? strrchr(stat, ')') : NULL;
+	return after_name && text_starts(after_name, ") R");
+}
+
+static bool wait_a_period(struct starvation_guard *guard)
+{
+	struct timespec until = timespec_of(clock_read(CLOCK_REALTIME) + PERIOD_NS);
+	return sem_timedwait(&guard->ending, &until) != 0;
+}
+
+static void *watch(void *argument)
+{
+	struct starvation_guard *guard = argument;
+	bool was_runnable = false;
+	for (int64_t before_ns = 0; wait_a_period(guard);) {
+		int64_t used_ns = clock_read(guard->clock);
+		bool runnable = sched_getscheduler(guard->tid) != SCHED_FIFO && is_runnable(guard->tid);
+		if (was_runnable && runnable && used_ns - before_ns < LEAST_CPU_NS)
+			sched_setscheduler(guard->tid, SCHED_FIFO,
+					   &(struct sched_param){ .sched_priority = 1 });
+		was_runnable = runnable;
+		before_ns = used_ns;
+	}
+	return NULL;
+}
+
+void starvation_guard_start(struct starvation_guard *guard)
+{
+	if (guard->started || pthread_getcpuclockid(pthread_self(), &guard->clock))
+		return;
+	guard->tid = gettid();
+	sem_init(&guard->ending, 0, 0);
+	guard->started = worker_start(&guard->thread, watch, guard, &(struct error){ 0 });
+	if (guard->started)
+		pthread_setname_np(guard->thread, "pidprof guard");
+}
+
+void starvation_guard_stop(struct starvation_guard *guard)
+{
+	if (!guard->started)
+		return;
+	sem_post(&guard->ending);
+	pthread_join(guard->thread, NULL);
+	sem_destroy(&guard->ending);
+	guard->started = false;
+}
