@@ -71,14 +71,26 @@ def stops_of(pid):
                for text in thread_files(pid, "status").values())
 
 
-@both_engines
-@pytest.mark.parametrize("way", ["relay", 16, 60])
+@pytest.mark.parametrize("way, engine", [("relay", "perf"), (16, "ptrace"), (16, "perf"), (60, "ptrace"), (60, "perf")])
 def test_short_bursts_get_the_share_that_perf_gives(engine, way):
     need_engine(engine)
     with running(*on_one_cpu() if way == "relay" else [], build("short_bursts.c"), way) as target:
         stacks, truth = capture_beside_perf(target, PIDPROF, "--engine", engine, "-d", 3,
                                             "-r", 5000 if engine == "perf" else 1000)
     assert header("Engine").startswith(f"{engine}, as asked")
+    assert stacks.share("work") == pytest.approx(truth, abs=8)
+    assert stacks.share("[unsampled]") < 3
+
+
+def test_stops_give_a_relay_the_share_that_its_own_clocks_give():
+    """perf cannot tell: it sets a timer at each context switch, which under some hypervisors takes half as long
+    as the work."""
+    need_engine("ptrace")
+    with running(*on_one_cpu(), build("short_bursts.c"), "timed", "relay") as target:
+        answer(target)
+        pidprof("--engine", "ptrace", "-d", 3, "-r", 1000, *SAVE, target.pid)
+        truth = answer(target)
+    stacks = Stacks.read("p.folded")
     assert stacks.share("work") == pytest.approx(truth, abs=8)
     assert stacks.share("[unsampled]") < 3
 

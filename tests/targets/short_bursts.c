@@ -1,14 +1,23 @@
 /* Work of 30 us between waits. The argument is "relay", for two threads that pass a byte to and fro, or a
- * number of sleeping threads. */
+ * number of sleeping threads. After "timed", each line of input is answered with the work's share of the CPU
+ * time since the line before. */
 #include "target.h"
 
+#include <stdatomic.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/socket.h>
 
+static bool is_timed;
+static _Atomic int64_t worked_ns;
+
 NAMED static void work(void)
 {
+	int64_t start_ns = is_timed ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
 	for (int64_t end = clock_ns(CLOCK_MONOTONIC) + 30000; clock_ns(CLOCK_MONOTONIC) < end;)
 		burn(100);
+	if (is_timed)
+		worked_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }
 
 NAMED static void *doze(void *unused)
@@ -31,6 +40,7 @@ NAMED static void *relay(void *end)
 int main(int count, char **arguments)
 {
 	static int ends[2];
+	is_timed = !strcmp(arguments[1], "timed");
 	if (!strcmp(arguments[count - 1], "relay")) {
 		if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends) || write(ends[0], "", 1) != 1)
 			return 2;
@@ -41,4 +51,10 @@ int main(int count, char **arguments)
 		start_thread(doze, NULL);
 	ready();
 	await_nudge();
+	for (int64_t before_ns = 0; is_timed; await_nudge()) {
+		int64_t now_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID);
+		printf("%f\n", 100.0 * (double)atomic_exchange(&worked_ns, 0) / (double)(now_ns - before_ns));
+		fflush(stdout);
+		before_ns = now_ns;
+	}
 }
