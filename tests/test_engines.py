@@ -12,6 +12,7 @@ import pytest
 from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, order, pidprof, record, refusal, run,
                      running, sampling, started, state, thread_files, wait_until)
 from test_refusals import as_user, public  # noqa: F401 (a fixture)
+from test_stacks import await_call
 
 pytestmark = pytest.mark.alone
 both_engines = pytest.mark.parametrize("engine", ["ptrace", "perf"])
@@ -340,6 +341,7 @@ def test_kernel_frames_without_privilege_say_what_is_needed(public, command):  #
 def test_dump_shows_no_more_running_threads_than_cpus():
     cpus = sorted(os.sched_getaffinity(0))[:2]
     with running(need("taskset"), "-c", ",".join(map(str, cpus)), build("spinners.c"), 16) as target:
+        await_call(target.pid, "read")
         for _ in range(5):
             headings = re.findall(r"(?:Thread \d+ \S+:|(\d+) threads:.*?\n ) (running|waiting for CPU)\n",
                                   pidprof("dump", target.pid).stdout, re.S)
