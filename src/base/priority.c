@@ -29,9 +29,10 @@ static void take_short_slices(void)
 	syscall(SYS_sched_setattr, 0, &wanted, 0);
 }
 
-static bool take_real_time(void)
+/* A tid of 0 is the caller. */
+static bool take_real_time(pid_t tid)
 {
-	return sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) == 0;
+	return sched_setscheduler(tid, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) == 0;
 }
 
 bool priority_claim(void)
@@ -41,7 +42,7 @@ bool priority_claim(void)
 	struct sched_param given;
 	if (sched_getparam(0, &given) == 0 && given.sched_priority > 0)
 		return false;
-	if (take_real_time())
+	if (take_real_time(0))
 		return true;
 	take_short_slices();
 	return false;
@@ -50,10 +51,10 @@ bool priority_claim(void)
 static void set_demoted(struct priority *priority, bool demoted)
 {
 	if (demoted && !priority->demoted) {
-		starvation_guard_start(&priority->guard);
+		starvation_guard_start(&priority->guard, take_real_time);
 		take_short_slices();
 	} else if (!demoted && priority->demoted) {
-		take_real_time();
+		take_real_time(0);
 	}
 	priority->demoted = demoted;
 }
@@ -90,7 +91,7 @@ void priority_expect_long_tick(struct priority *priority)
 void priority_set_urgent(const struct priority *priority, bool urgent)
 {
 	if (priority->demoted && urgent)
-		take_real_time();
+		take_real_time(0);
 	else if (priority->demoted)
 		take_short_slices();
 }

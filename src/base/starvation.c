@@ -35,19 +35,19 @@ static void *watch(void *argument)
 		int64_t used_ns = clock_read(guard->clock);
 		bool runnable = sched_getscheduler(guard->tid) != SCHED_FIFO && is_runnable(guard->tid);
 		if (was_runnable && runnable && used_ns - before_ns < LEAST_CPU_NS)
-			sched_setscheduler(guard->tid, SCHED_FIFO,
-					   &(struct sched_param){ .sched_priority = 1 });
+			guard->promote(guard->tid);
 		was_runnable = runnable;
 		before_ns = used_ns;
 	}
 	return NULL;
 }
 
-void starvation_guard_start(struct starvation_guard *guard)
+void starvation_guard_start(struct starvation_guard *guard, bool (*promote)(pid_t tid))
 {
 	if (guard->started || pthread_getcpuclockid(pthread_self(), &guard->clock))
 		return;
 	guard->tid = gettid();
+	guard->promote = promote;
 	sem_init(&guard->ending, 0, 0);
 	guard->started = worker_start(&guard->thread, watch, guard, &(struct error){ 0 });
 	if (guard->started)

@@ -13,10 +13,11 @@ struct starvation_guard {
 	bool started;
 	pthread_t thread;
 	sem_t ending;
+	bool (*promote)(pid_t tid);
 	pid_t tid;       /* of the guarded thread */
 	clockid_t clock; /* likewise */
 };
 
 /* Guards the calling thread, whose real-time priority the guard inherits. Does nothing the second time. */
-void starvation_guard_start(struct starvation_guard *guard);
+void starvation_guard_start(struct starvation_guard *guard, bool (*promote)(pid_t tid));
 void starvation_guard_stop(struct starvation_guard *guard);
