@@ -184,6 +184,14 @@ def test_node():
                                for stack in stacks_of(target.pid, seconds=0.2)), "a whole stack in hot")
 
 
+@pytest.mark.parametrize("flags", ["", "-s -w"], ids=["with symbols", "stripped"])
+def test_go(flags):
+    with running(build("goroutine.go", f"-ldflags={flags}")) as target:
+        stacks = record(target.pid)
+    assert stacks.share("runtime.goexit", "runtime.main", "main.main", "main.part", "main.inner") > 80, stacks
+    assert stacks.share("[truncated]") < 20, stacks
+
+
 @pytest.mark.parametrize("compiler", ["g++", "clang++"])
 @pytest.mark.parametrize("debug", ["-g", "-g0"])
 def test_cpp_names(compiler, debug):
