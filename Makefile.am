@@ -310,6 +310,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/threads/thread_table.c src/sampler/threads/thread_table.h \
 	src/sampler/threads/timeline.c src/sampler/threads/timeline.h \
 	src/sampler/threads/wait_watch.c src/sampler/threads/wait_watch.h \
+	src/sampler/threads/wakeup_time.c src/sampler/threads/wakeup_time.h \
 	src/snapshot/core.c src/snapshot/core.h \
 	src/snapshot/live.c src/snapshot/live.h \
 	src/snapshot/locals.c src/snapshot/locals.h \

@@ -72,26 +72,27 @@ def stops_of(pid):
                for text in thread_files(pid, "status").values())
 
 
-@pytest.mark.parametrize("way, engine", [("relay", "perf"), (16, "ptrace"), (16, "perf"), (60, "ptrace"), (60, "perf")])
-def test_short_bursts_get_the_share_that_perf_gives(engine, way):
-    need_engine(engine)
+@pytest.mark.parametrize("way", ["relay", 16, 60])
+def test_perf_events_give_short_bursts_the_share_that_perf_gives(way):
+    need_engine("perf")
     with running(*on_one_cpu() if way == "relay" else [], build("short_bursts.c"), way) as target:
-        stacks, truth = capture_beside_perf(target, PIDPROF, "--engine", engine, "-d", 3,
-                                            "-r", 5000 if engine == "perf" else 1000)
-    assert header("Engine").startswith(f"{engine}, as asked")
+        stacks, truth = capture_beside_perf(target, PIDPROF, "--engine", "perf", "-d", 3, "-r", 5000)
+    assert header("Engine").startswith("perf, as asked")
     assert stacks.share("work") == pytest.approx(truth, abs=8)
     assert stacks.share("[unsampled]") < 3
 
 
-def test_stops_give_a_relay_the_share_that_its_own_clocks_give():
+@pytest.mark.parametrize("way, seconds", [("relay", 3), (16, 12), (60, 6)])
+def test_stops_give_short_bursts_the_share_that_their_own_clocks_give(way, seconds):
     """perf cannot tell: it sets a timer at each context switch, which under some hypervisors takes half as long
-    as the work."""
+    as the work. The sleepers leave their CPUs idle, so much of their time goes on waking."""
     need_engine("ptrace")
-    with running(*on_one_cpu(), build("short_bursts.c"), "timed", "relay") as target:
+    with running(*on_one_cpu() if way == "relay" else [], build("short_bursts.c"), "timed", way) as target:
         answer(target)
-        pidprof("--engine", "ptrace", "-d", 3, "-r", 1000, *SAVE, target.pid)
+        pidprof("--engine", "ptrace", "-d", seconds, "-r", 1000, *SAVE, target.pid)
         truth = answer(target)
     stacks = Stacks.read("p.folded")
+    assert header("Engine").startswith("ptrace, as asked")
     assert stacks.share("work") == pytest.approx(truth, abs=8)
     assert stacks.share("[unsampled]") < 3
 

@@ -4,6 +4,7 @@
 #include "base/random.h"
 #include "sampler/counting/counter.h"
 #include "sampler/threads/timeline.h"
+#include "sampler/threads/wakeup_time.h"
 
 enum { PID = 100, OTHER_TID = 101, STACKS = 10 };
 
@@ -203,4 +204,29 @@ TEST(a_short_lived_thread_gets_the_cpu_time_of_those_that_no_tick_saw)
 	assert_int_equal(table_count(&counts.rows), 1);
 	assert_memory_equal(table_key(&counts.identities, 0), &pool, sizeof pool);
 	assert_int_equal(total_of(&counts).cpu_ns, 100);
+}
+
+/* Probes fall evenly on bursts of that length, and miss the start of each. Returns the share made up for. */
+static double share_of_wakeups(int64_t burst_ns, int64_t unseen_ns, uint64_t *random)
+{
+	enum { PROBES = 40000, WEIGHT_NS = 1000000 };
+	struct wakeup_time time = { 0 };
+	int64_t taken_ns = 0;
+	for (int i = 0; i < PROBES; i++) {
+		int64_t age_ns = (int64_t)random_below(random, (uint64_t)burst_ns);
+		if (age_ns < unseen_ns)
+			continue;
+		wakeup_time_add_sample(&time, WEIGHT_NS, random_below(random, 2) ? age_ns : AGE_UNKNOWN);
+		taken_ns += random_below(random, 10) ? 0 : wakeup_time_take(&time);
+	}
+	return (double)taken_ns / PROBES / WEIGHT_NS;
+}
+
+TEST(the_start_of_a_timeslice_that_probes_miss_is_made_up_for)
+{
+	uint64_t random = 1;
+	for (int64_t burst_ns = 40 * MICROSECOND; burst_ns < MILLISECOND; burst_ns *= 3)
+		for (int64_t unseen_ns = 0; unseen_ns <= 15 * MICROSECOND; unseen_ns += 5 * MICROSECOND)
+			assert_float_equal(share_of_wakeups(burst_ns, unseen_ns, &random),
+					   (double)unseen_ns / (double)burst_ns, 0.025);
 }

@@ -73,6 +73,9 @@ static bool unwind_one(struct tick_context *context)
 	 * sample cannot. */
 	if (advice == CAPTURE_TAKE_AGAIN && (again || !purpose.timed))
 		purpose.cpu_weight_ns = 0;
+	if (purpose.cpu_weight_ns && !purpose.timed &&
+	    wait_sites_contain(&thread->wait_sites, &sample->capture.registers))
+		purpose.cpu_weight_ns += wakeup_time_take(&context->wakeup_time);
 	observe_or_replace(thread, purpose,
 			   table_intern(&context->batch.stacks, walker->raw.items,
 					walker->raw.count * sizeof *walker->raw.items),

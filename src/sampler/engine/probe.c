@@ -53,7 +53,7 @@ static size_t list_candidates(struct tick_context *context, const thread_table_v
 }
 
 /* Leaving a CPU adds to a thread's run time, and that is cheap to check. */
-static bool is_displaced(struct tick_context *context, struct thread *thread)
+static bool is_displaced(struct tick_context *context, struct thread *thread, int64_t weight_ns)
 {
 	struct schedstat before = thread->schedstat;
 	struct sched_details details;
@@ -61,7 +61,15 @@ static bool is_displaced(struct tick_context *context, struct thread *thread)
 	    schedstat_equal(&before, &thread->schedstat) || !thread_read_sched(&thread->files, &details))
 		return false;
 	run_state_read_own_switch(context);
-	return run_state_was_displaced(context, &details) && details.cpu_ns == thread->schedstat.cpu_ns;
+	const struct schedstat *now = &thread->schedstat;
+	if (!run_state_was_displaced(context, &details) || details.cpu_ns != now->cpu_ns)
+		return false;
+	/* A sampler that cannot preempt comes late in a timeslice for that reason. */
+	if (context->priority.preempts && !context->priority.demoted)
+		wakeup_time_add_sample(&context->wakeup_time, weight_ns,
+				       now->timeslices == before.timeslices + 1 ? now->cpu_ns - before.cpu_ns
+										: AGE_UNKNOWN);
+	return true;
 }
 
 static struct thread *find_displaced(struct tick_context *context, const thread_table_vec *processes,
@@ -76,15 +84,14 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 	       first = others ? random_below(&context->probes.random, others) : 0;
 	struct thread **threads = context->candidates.items;
 	for (size_t i = 0; i < favoured; i++)
-		if (is_displaced(context, threads[i]))
+		if (is_displaced(context, threads[i], *weight_ns))
 			return threads[i];
 	run_state_read_own_switch(context);
+	*weight_ns = *weight_ns * (int64_t)others / (int64_t)MAX(read, 1);
 	for (size_t i = 0; i < read; i++) {
 		struct thread *thread = threads[favoured + (first + i) % others];
-		if (is_displaced(context, thread)) {
-			*weight_ns = *weight_ns * (int64_t)others / (int64_t)read;
+		if (is_displaced(context, thread, *weight_ns))
 			return thread;
-		}
 	}
 	return NULL;
 }

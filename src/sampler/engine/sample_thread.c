@@ -243,6 +243,7 @@ static bool sample_blocked(struct tick_context *context, struct thread *thread,
 	if (state == STATE_QUEUED)
 		number = NO_SYSCALL;
 	sample->begins_watch = true;
+	wait_sites_add(&thread->wait_sites, registers);
 	sample->purpose.observation =
 		(struct observation){ 0, (int16_t)MIN(MAX(number, NO_SYSCALL), INT16_MAX), (uint8_t)state,
 				      GIL_UNRELATED };

@@ -11,6 +11,7 @@
 #include "ptrace/stopper.h"
 #include "sampler/threads/timeline.h"
 #include "sampler/threads/wait_watch.h"
+#include "sampler/threads/wakeup_time.h"
 #include "stack/walker.h"
 
 enum { SHORT_LIFE_TICKS = 10 };
@@ -104,7 +105,8 @@ struct thread {
 	struct observation queued_like;
 	uint64_t queued_like_batch;
 	int64_t queued_stop_due_tick; /* so that such threads take turns */
-	int64_t displaced_ns;         /* when a probe last found it */
+	struct wait_sites wait_sites;
+	int64_t displaced_ns; /* when a probe last found it */
 
 	/* Within one tick. */
 	int retries;

@@ -1,0 +1,51 @@
+#include "sampler/threads/wakeup_time.h"
+
+#include "base/alloc.h"
+#include "base/clock.h"
+
+#include <math.h>
+#include <sys/param.h>
+
+/* Longer than a wakeup, which takes up to 15 us under a hypervisor. */
+#define SPAN_NS (20 * MICROSECOND)
+
+void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t age_ns)
+{
+	enum { EXTRAPOLATION_LIMIT = 4, DEVIATIONS_KEPT = 3 };
+	time->samples++;
+	if (age_ns == AGE_UNKNOWN)
+		return;
+	time->samples_with_age++;
+	if (age_ns >= 2 * SPAN_NS)
+		return;
+	double weight = (double)weight_ns *
+			MIN((double)time->samples / (double)time->samples_with_age, EXTRAPOLATION_LIMIT);
+	time->variance += weight * weight;
+	time->unseen_ns += llround(age_ns < SPAN_NS ? -weight : weight);
+	/* Timeslices that end within the spans make it fall, which must not hide a later load's wakeups. */
+	time->unseen_ns = MAX(time->unseen_ns, -DEVIATIONS_KEPT * llround(sqrt(time->variance)));
+}
+
+int64_t wakeup_time_take(struct wakeup_time *time)
+{
+	/* What is taken cannot be given back, so as much as chance explains is left. */
+	int64_t taken_ns = MAX(time->unseen_ns - llround(sqrt(time->variance)), 0);
+	time->unseen_ns -= taken_ns;
+	return taken_ns;
+}
+
+bool wait_sites_contain(const struct wait_sites *sites, const struct registers *registers)
+{
+	for (size_t i = 0; i < MIN(sites->added, COUNT_OF(sites->sites)); i++)
+		if (sites->sites[i].pc == registers->value[REGISTER_PC] &&
+		    sites->sites[i].sp == registers->value[REGISTER_SP])
+			return true;
+	return false;
+}
+
+void wait_sites_add(struct wait_sites *sites, const struct registers *registers)
+{
+	if (!wait_sites_contain(sites, registers))
+		sites->sites[sites->added++ % COUNT_OF(sites->sites)] =
+			(struct wait_site){ registers->value[REGISTER_PC], registers->value[REGISTER_SP] };
+}
