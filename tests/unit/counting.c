@@ -6,6 +6,8 @@
 #include "sampler/threads/timeline.h"
 #include "sampler/threads/wakeup_time.h"
 
+#include <math.h>
+
 enum { PID = 100, OTHER_TID = 101, STACKS = 10 };
 
 static void observe(struct timeline *timeline, uint32_t stack, enum state state, int64_t tick, int64_t ns)
@@ -227,6 +229,6 @@ TEST(the_start_of_a_timeslice_that_probes_miss_is_made_up_for)
 	uint64_t random = 1;
 	for (int64_t burst_ns = 40 * MICROSECOND; burst_ns < MILLISECOND; burst_ns *= 3)
 		for (int64_t unseen_ns = 0; unseen_ns <= 15 * MICROSECOND; unseen_ns += 5 * MICROSECOND)
-			assert_float_equal(share_of_wakeups(burst_ns, unseen_ns, &random),
-					   (double)unseen_ns / (double)burst_ns, 0.025);
+			assert_true(fabs(share_of_wakeups(burst_ns, unseen_ns, &random) -
+					 (double)unseen_ns / (double)burst_ns) < 0.025);
 }
