@@ -55,6 +55,7 @@ libpidprof_a_SOURCES = \
 	src/base/lazy_copy.c src/base/lazy_copy.h \
 	src/base/new_file.c src/base/new_file.h \
 	src/base/path_walk.c src/base/path_walk.h \
+	src/base/pattern.c src/base/pattern.h \
 	src/base/priority.c src/base/priority.h \
 	src/base/program.c src/base/program.h \
 	src/base/quantity.c src/base/quantity.h \
@@ -120,12 +121,15 @@ libpidprof_a_SOURCES = \
 	src/cli/options/flight_options.c \
 	src/cli/options/help.c src/cli/options/help.h \
 	src/cli/options/options.c src/cli/options/options.h \
+	src/cli/options/push_options.c \
 	src/cli/options/view_options.c \
 	src/cli/output/fallback.c src/cli/output/fallback.h \
 	src/cli/output/file_sets.c src/cli/output/file_sets.h \
 	src/cli/output/outputs.c src/cli/output/outputs.h \
+	src/cli/output/push_output.c src/cli/output/push_output.h \
 	src/cli/output/snapshot_outputs.c src/cli/output/snapshot_outputs.h \
 	src/cli/output/trend.c src/cli/output/trend.h \
+	src/cli/target.c src/cli/target.h \
 	src/cli/top/choices.c src/cli/top/choices.h \
 	src/cli/top/figures.c src/cli/top/figures.h \
 	src/cli/top/page.c src/cli/top/page.h \
@@ -187,6 +191,7 @@ libpidprof_a_SOURCES = \
 	src/perf/record.c src/perf/record.h \
 	src/perf/ring.c src/perf/ring.h \
 	src/proc/access.c src/proc/access.h \
+	src/proc/cgroup.c src/proc/cgroup.h \
 	src/proc/children.c \
 	src/proc/descriptor.c src/proc/descriptor.h \
 	src/proc/field.c src/proc/field.h \
@@ -194,10 +199,12 @@ libpidprof_a_SOURCES = \
 	src/proc/kernel_stack.c src/proc/kernel_stack.h \
 	src/proc/maps.c src/proc/maps.h \
 	src/proc/memory.c src/proc/memory.h \
+	src/proc/name_match.c src/proc/name_match.h \
 	src/proc/open_files.c src/proc/open_files.h \
 	src/proc/pagemap.c src/proc/pagemap.h \
 	src/proc/process.c src/proc/process.h \
 	src/proc/root.c src/proc/root.h \
+	src/proc/selection.c src/proc/selection.h \
 	src/proc/sockets.c src/proc/sockets.h \
 	src/proc/stat_line.c src/proc/stat_line.h \
 	src/proc/thread.c src/proc/thread.h \
@@ -214,7 +221,6 @@ libpidprof_a_SOURCES = \
 	src/profile/moves.c src/profile/moves.h \
 	src/profile/nodes.c src/profile/nodes.h \
 	src/profile/paths.c src/profile/paths.h \
-	src/profile/pattern.c src/profile/pattern.h \
 	src/profile/policy.h \
 	src/profile/policy_apply.c \
 	src/profile/policy_read.c \
@@ -236,6 +242,12 @@ libpidprof_a_SOURCES = \
 	src/ptrace/stop.c src/ptrace/stop.h \
 	src/ptrace/stop_policy.c src/ptrace/stop_policy.h \
 	src/ptrace/stopper.c src/ptrace/stopper.h \
+	src/push/credentials.c src/push/credentials.h \
+	src/push/curl.c src/push/curl.h \
+	src/push/labels.c src/push/labels.h \
+	src/push/pusher.c src/push/pusher.h \
+	src/push/request.h \
+	src/push/series.c src/push/series.h \
 	src/runtimes/go/goroutines.c src/runtimes/go/goroutines.h \
 	src/runtimes/go/layout.c src/runtimes/go/layout.h \
 	src/runtimes/go/process.c src/runtimes/go/process.h \

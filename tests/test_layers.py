@@ -13,8 +13,8 @@ USES = {"base": [], "arch": ["base"], "proc": ["arch"], "ptrace": ["proc"], "per
         "stack": ["unwind", "symbols", "runtimes", "profile"], "sampler": ["stack", "ptrace", "perf"],
         "snapshot": ["sampler"], "allocators": ["space"], "heap": ["stack", "ptrace"],
         "census": ["allocators", "symbols", "runtimes", "ptrace", "profile"],
-        "maps": ["allocators", "runtimes", "profile"], "formats": ["snapshot"],
-        "cli": ["formats", "heap", "census", "maps"]}
+        "maps": ["allocators", "runtimes", "profile"], "formats": ["snapshot"], "push": ["formats"],
+        "cli": ["push", "heap", "census", "maps"]}
 
 
 def reach(folder):

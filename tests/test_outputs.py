@@ -75,7 +75,7 @@ def test_a_hostile_name_stays_text():
     (["-d", "soon"], "not a duration"), (["-d", "0"], "out of range"), (["-d", "-1"], "not a duration"),
     (["-d", "1,5"], "not a duration"), (["-r", "0"], "not a rate"), (["-r", "10001"], "not a rate"),
     (["-f", "xml"], "unknown format"), (["-o", "out.xml"], "unknown format"), (["--by", "speed"], "one of"),
-    (["--node-count", "0"], "not a node count"), (["nginx"], "neither a PID"), (["1"], "two PIDs")])
+    (["--node-count", "0"], "not a node count"), (["nginx"], "neither a PID")])
 def test_bad_usage(arguments, cause):
     assert cause in refusal(*arguments, os.getpid(), status=64)
 

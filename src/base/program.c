@@ -9,6 +9,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+/* Takes over `files`. */
+static bool spawn(char *const arguments[], posix_spawn_file_actions_t *files, short flags, pid_t *pid)
+{
+	sigset_t none;
+	sigemptyset(&none);
+	posix_spawnattr_t attributes;
+	posix_spawnattr_init(&attributes);
+	posix_spawnattr_setsigmask(&attributes, &none);
+	posix_spawnattr_setflags(&attributes, (short)(flags | POSIX_SPAWN_SETSIGMASK));
+	int cause = posix_spawnp(pid, arguments[0], files, &attributes, arguments, environ);
+	posix_spawnattr_destroy(&attributes);
+	posix_spawn_file_actions_destroy(files);
+	errno = cause;
+	return cause == 0;
+}
+
 bool program_start(char *const arguments[], int input, int output, pid_t *pid)
 {
 	posix_spawn_file_actions_t files;
@@ -17,17 +33,21 @@ bool program_start(char *const arguments[], int input, int output, pid_t *pid)
 		posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
 	if (output != INHERIT_FD)
 		posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
-	sigset_t none;
-	sigemptyset(&none);
-	posix_spawnattr_t attributes;
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK);
-	int cause = posix_spawnp(pid, arguments[0], &files, &attributes, arguments, environ);
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&files);
-	errno = cause;
-	return cause == 0;
+	return spawn(arguments, &files, 0, pid);
+}
+
+bool program_start_apart(char *const arguments[], int input, int output, const int *kept, size_t kept_count,
+			 pid_t *pid)
+{
+	posix_spawn_file_actions_t files;
+	posix_spawn_file_actions_init(&files);
+	posix_spawn_file_actions_adddup2(&files, input, STDIN_FILENO);
+	posix_spawn_file_actions_adddup2(&files, output, STDOUT_FILENO);
+	posix_spawn_file_actions_adddup2(&files, output, STDERR_FILENO);
+	/* Onto itself, this only clears close-on-exec. */
+	for (size_t i = 0; i < kept_count; i++)
+		posix_spawn_file_actions_adddup2(&files, kept[i], kept[i]);
+	return spawn(arguments, &files, POSIX_SPAWN_SETPGROUP, pid);
 }
 
 int program_wait(pid_t pid)

@@ -2,6 +2,7 @@
 
 #include "base/alloc.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <wchar.h>
 #include <wctype.h>
@@ -75,4 +76,13 @@ char *text_to_template_depth(const char *name, int kept_depth)
 	}
 	*to = 0;
 	return depth ? memcpy(brief, name, strlen(name) + 1) : brief;
+}
+
+char *text_trimmed(const char *bytes, size_t size)
+{
+	for (; size && isspace((unsigned char)*bytes); size--)
+		bytes++;
+	while (size && isspace((unsigned char)bytes[size - 1]))
+		size--;
+	return text_format("%.*s", (int)size, bytes);
 }

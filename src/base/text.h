@@ -11,6 +11,9 @@
  */
 char *text_clean(const char *bytes, size_t size);
 
+/* A copy, to be freed, without the white space at either end. */
+char *text_trimmed(const char *bytes, size_t size);
+
 /* How many bytes of `text` make its first `characters` characters. */
 size_t text_prefix_bytes(const char *text, size_t characters);
 

@@ -1,56 +1,7 @@
 #include "cli/capture.h"
 
-#include "base/program.h"
 #include "cli/log.h"
-#include "proc/access.h"
-#include "proc/kernel.h"
 #include "proc/usage.h"
-
-#include <errno.h>
-
-bool target_open(const struct target_options *target, struct process *process, struct error *err)
-{
-	if (!access_open(process, target->pid, err))
-		return false;
-	if (process->pid != target->pid)
-		log_message("%d is a thread; profiling its process, %d", target->pid, process->pid);
-	return true;
-}
-
-void warn_of_old_kernel(void)
-{
-	struct error risk;
-	if (!kernel_check_supported(&risk))
-		log_message("warning: %s", risk.text);
-}
-
-static bool attach(const struct target_options *target, struct process *process, struct error *err)
-{
-	if (!target_open(target, process, err))
-		return false;
-	if (access_check_untraced(process->pid, process_live_thread(process), err))
-		return true;
-	process_close(process);
-	return false;
-}
-
-static bool launch(struct capture *capture, char **command, struct process *process, struct error *err)
-{
-	if (!program_start(command, INHERIT_FD, INHERIT_FD, &capture->child))
-		return fail(err, "cannot run %s: %s; check its name and PATH", command[0], strerror(errno));
-	capture->command_line = text_copy(command[0]);
-	while (*++command) {
-		scoped_free char *before = capture->command_line;
-		capture->command_line = text_format("%s %s", before, *command);
-	}
-	/* One that has ended already gives an empty profile and its status, like any other. */
-	if (access_open(process, capture->child, err))
-		return true;
-	if (process_open(process, capture->child) && !process_live_thread(process))
-		return true;
-	process_close(process);
-	return false;
-}
 
 bool capture_open(struct capture *capture, const struct options *options, struct sample_sink *sink,
 		  struct error *err)
@@ -62,20 +13,16 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 	counter_init(&capture->counter);
 	capture->symbolizer = (struct stack_symbolizer){ .modules = &capture->modules,
 							 .native.use_debuginfod = target->debuginfod };
-	struct process process;
 	if (options->sampling.engine == ENGINE_PERF && perf_find_access(err) == PERF_NO_TIME)
 		return false;
-	if (!(target->command ? launch(capture, target->command, &process, err)
-			      : attach(target, &process, err)))
+	int needs = TARGET_IS_STOPPED | (options->sampling.one_instant ? 0 : TARGET_IS_FOLLOWED) |
+		    (options->timing.every_ns ? TARGET_MAY_COME_LATER : 0);
+	if (!target_open(&capture->target, target, needs, err))
 		return false;
 	warn_of_old_kernel();
-	capture->pid = process.pid;
-	if (!capture->command_line)
-		capture->command_line = process_command_line(process_live_thread(&process));
-	memcpy(capture->name, process.name, sizeof capture->name);
-	capture->watches_descendants =
-		!sink && !target->subprocesses && process_open(&capture->process, process.pid);
-	if (capture->watches_descendants && !capture->child)
+	capture->watches_descendants = !sink && !target->subprocesses && !capture->target.is_several &&
+				       process_open(&capture->process, capture->target.pid);
+	if (capture->watches_descendants && !capture->target.child)
 		capture->descendants_cpu_ns = process_descendants_cpu_ns(&capture->process);
 	struct sampler_options sampling = {
 		.rate_hz = options->sampling.rate_hz,
@@ -87,13 +34,13 @@ bool capture_open(struct capture *capture, const struct options *options, struct
 		.reads_locals = options->dump.locals,
 		.reads_awaiters = options->sampling.tasks,
 		.subprocesses = target->subprocesses,
-		.own_child = capture->child,
+		.own_child = capture->target.child,
 	};
-	capture->sampler =
-		sampler_create(process, &capture->modules, sink ? sink : &capture->counter.sink, &sampling);
+	capture->sampler = sampler_create(capture->target.selection, &capture->modules,
+					  sink ? sink : &capture->counter.sink, &sampling);
 	if (options->sampling.tasks)
-		capture->tasks = task_sampler_create(capture->pid, target->subprocesses, sampling.rate_hz,
-						     target->debuginfod);
+		capture->tasks = task_sampler_create(capture->target.selection, target->subprocesses,
+						     sampling.rate_hz, target->debuginfod);
 	return true;
 }
 
@@ -108,7 +55,7 @@ void capture_deinit(struct capture *capture)
 	stack_symbolizer_deinit(&capture->symbolizer);
 	modules_deinit(&capture->modules);
 	table_deinit(&capture->notes_logged);
-	free(capture->command_line);
+	target_deinit(&capture->target);
 	*capture = (struct capture){ 0 };
 }
 
@@ -145,14 +92,19 @@ void capture_stop(struct capture *capture, struct profile *profile)
 			text_format("sampling ended early: %s", sampler_notice(capture->sampler));
 		log_message("%s", note);
 		profile_add_note(profile, "%s", note);
-	} else if (sampler_target_exited(capture->sampler) && !capture->child) {
-		log_message("process %d has exited", capture->pid);
+	} else if (sampler_target_exited(capture->sampler) && capture->target.is_several) {
+		log_message("the processes have exited");
+	} else if (sampler_target_exited(capture->sampler) && !capture->target.child) {
+		log_message("process %d has exited", capture->target.pid);
 	}
 }
 
 void capture_log_notes(struct capture *capture, const struct profile *profile, size_t first)
 {
-	for (size_t i = first; i < profile->notes.count && !capture->keeps_notes_quiet; i++) {
+	enum { REMEMBERED_NOTES = 1000 };
+	if (table_count(&capture->notes_logged) > REMEMBERED_NOTES)
+		table_deinit(&capture->notes_logged);
+	for (size_t i = first; i < profile->notes.count && !capture->target.is_silent; i++) {
 		const char *note = profile_text(profile, profile->notes.items[i]);
 		bool added;
 		table_put(&capture->notes_logged, note, strlen(note), &added);
@@ -170,6 +122,8 @@ void capture_note_omissions(struct capture *capture, const struct batch *batch, 
 	if (*batch->refused_descendant.text)
 		profile_add_note(profile, "descendants that may not be read are left out; the first: %s",
 				 batch->refused_descendant.text);
+	if (*batch->given_up.text)
+		profile_add_note(profile, "a process was given up: %s", batch->given_up.text);
 	if (batch->met_32_bit)
 		profile_add_note(profile,
 				 "a process ran 32-bit code, which pidprof cannot stop safely or read; "
@@ -177,6 +131,8 @@ void capture_note_omissions(struct capture *capture, const struct batch *batch, 
 	if (*batch->kernel_frames_lack.text)
 		profile_add_note(profile, "%s", batch->kernel_frames_lack.text);
 	capture_log_notes(capture, profile, first);
+	if (!batch->early)
+		target_note_refusals(&capture->target, profile);
 }
 
 static void note_sampling_limits(const struct batch *batch, struct profile *profile)
@@ -254,7 +210,7 @@ static void collect(struct capture *capture, struct batch taken, struct profile 
 	capture_note_omissions(capture, &batch, profile, old_notes);
 	note_sampling_limits(&batch, profile);
 	note_large_markers(&counts, &batch, profile);
-	profile->command = profile_add_text(profile, capture->command_line);
+	profile->command = profile_add_text(profile, capture->target.title);
 }
 
 void capture_collect(struct capture *capture, struct profile *profile)

@@ -2,23 +2,19 @@
 #pragma once
 
 #include "cli/events.h"
-#include "cli/options/options.h"
+#include "cli/target.h"
 #include "sampler/counting/counter.h"
 #include "sampler/sampler.h"
 #include "sampler/tasks/task_sampler.h"
 
 struct capture {
-	pid_t pid;
-	char name[NAME_BYTES];
-	char *command_line;
-	pid_t child; /* if pidprof started the target */
+	struct target target;
 	int events;
 	/* Without --subprocesses: the target, and the CPU time of its descendants when the last batch ended.
 	 */
 	bool watches_descendants;
 	struct process process;
 	int64_t descendants_cpu_ns;
-	bool keeps_notes_quiet; /* a message would tear a screen */
 	struct table notes_logged;
 	struct modules modules;
 	struct stack_symbolizer symbolizer;
@@ -60,9 +56,3 @@ void capture_note_omissions(struct capture *capture, const struct batch *batch, 
 
 /* Some formats have no place for notes, so those that tell what is missing are also logged, once each. */
 void capture_log_notes(struct capture *capture, const struct profile *profile, size_t first);
-
-/* Opens the process that the options name, and says so if they named one of its threads. */
-must_check bool target_open(const struct target_options *target, struct process *process, struct error *err);
-
-/* For the commands that stop threads. */
-void warn_of_old_kernel(void);

@@ -9,7 +9,7 @@
 #include <sysexits.h>
 #include <unistd.h>
 
-static bool line_is_open;
+static _Atomic bool line_is_open;
 
 static char *compose(const char *format, va_list arguments) __attribute__((format(printf, 1, 0)));
 

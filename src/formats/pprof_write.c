@@ -157,6 +157,12 @@ static void encode_facts(struct encoder *encoder)
 	}
 	message->default_sample_type = message->sample_type[profile->default_column]->type;
 	message->period_type = message->sample_type[profile->default_column];
+	if (profile->period_type.type) {
+		message->period_type =
+			*(Pprof__ValueType **)messages(encoder, &pprof__value_type__descriptor, 1);
+		message->period_type->type = text_index(encoder, profile->period_type.type);
+		message->period_type->unit = text_index(encoder, profile->period_type.unit);
+	}
 	message->period = profile->facts.rate_hz ? SECOND / profile->facts.rate_hz : 0;
 	message->time_nanos = profile->facts.start_ns;
 	message->duration_nanos = profile->facts.duration_ns;

@@ -5,6 +5,7 @@
 #include "profile/merge.h"
 
 #include <poll.h>
+#include <unistd.h>
 
 #define SCAN_NS (20 * MILLISECOND)
 #define RELEASE_NS (250 * MILLISECOND)
@@ -31,6 +32,8 @@ struct refusals {
 
 struct tracker_tree {
 	struct tree_options options;
+	struct selection *selection;
+	uint64_t additions;           /* of that, when it was last listed */
 	VEC(struct member *) members; /* parents first */
 	size_t hooked;
 	int64_t start_ns, began_ns, release_due_ns;
@@ -47,7 +50,7 @@ static void add_member(struct tracker_tree *tree, pid_t pid, int64_t due_ns)
 	vec_each (member, &tree->members)
 		if ((*member)->process.pid == pid)
 			return;
-	if (tree->members.count == MEMBER_LIMIT || !process_open(&process, pid))
+	if (tree->members.count == MEMBER_LIMIT || pid == getpid() || !process_open(&process, pid))
 		return;
 	struct member *member = allocate(1, sizeof *member);
 	*member = (struct member){ .process = process, .due_ns = due_ns, .delay_ns = LEAST_AGE_NS };
@@ -55,9 +58,13 @@ static void add_member(struct tracker_tree *tree, pid_t pid, int64_t due_ns)
 }
 
 /* Each member is asked, so that an orphan's children are found too. */
-static void find_children(struct tracker_tree *tree, int64_t due_ns)
+static void find_members(struct tracker_tree *tree, int64_t due_ns)
 {
-	for (size_t i = 0; i < tree->members.count; i++) {
+	scoped_vec pid_vec selected = { 0 };
+	selection_list_if_grown(tree->selection, &tree->additions, &selected);
+	vec_each (pid, &selected)
+		add_member(tree, *pid, due_ns);
+	for (size_t i = 0; tree->options.subprocesses && i < tree->members.count; i++) {
 		scoped_vec pid_vec children = { 0 };
 		process_list_all_children(&tree->members.items[i]->process, &children);
 		vec_each (child, &children)
@@ -65,14 +72,14 @@ static void find_children(struct tracker_tree *tree, int64_t due_ns)
 	}
 }
 
-struct tracker_tree *tracker_tree_create(pid_t root, struct tree_options options)
+struct tracker_tree *tracker_tree_create(struct selection *selection, struct tree_options options)
 {
 	struct tracker_tree *tree = allocate(1, sizeof *tree);
 	tree->options = options;
 	profile_init(&tree->ended);
 	profile_init(&tree->ended_warnings);
 	profile_add_heap_columns(&tree->ended);
-	add_member(tree, root, 0);
+	tree->selection = selection;
 	return tree;
 }
 
@@ -162,12 +169,13 @@ static void hook_due_members(struct tracker_tree *tree)
 
 bool tracker_tree_start(struct tracker_tree *tree, struct error *err)
 {
-	find_children(tree, 0);
+	find_members(tree, 0);
 	hook_due_members(tree);
 	tree->start_ns = clock_read(CLOCK_REALTIME);
 	tree->began_ns = clock_now();
 	const char *refusal = tree->members.count ? tree->members.items[0]->refusal.text : "";
-	return tree->hooked || fail(err, "%s", *refusal ? refusal : "it has exited");
+	return tree->hooked || (!tree->members.count && selection_follows(tree->selection)) ||
+	       fail(err, "%s", *refusal ? refusal : "it has exited");
 }
 
 static void count_refusal(struct refusals *refusals, const struct member *member)
@@ -217,7 +225,7 @@ int64_t tracker_tree_update(struct tracker_tree *tree)
 {
 	enum { TIME_SHARE = 50 };
 	int64_t began_ns = clock_now();
-	find_children(tree, began_ns + LEAST_AGE_NS);
+	find_members(tree, began_ns + LEAST_AGE_NS);
 	int64_t scan_ns = clock_now() - began_ns;
 	drop_ended_members(tree);
 	hook_due_members(tree);
@@ -227,7 +235,10 @@ int64_t tracker_tree_update(struct tracker_tree *tree)
 				tracker_release_modules((*member)->tracker, &(*member)->symbolizer);
 		tree->release_due_ns = clock_now() + RELEASE_NS;
 	}
-	return tree->members.count ? clock_now() + MAX(SCAN_NS, MIN(TIME_SHARE * scan_ns, SECOND)) : NEVER;
+	if (!tree->members.count && !selection_follows(tree->selection))
+		return NEVER;
+	return clock_now() +
+	       MAX(tree->options.subprocesses ? SCAN_NS : LEAST_AGE_NS, MIN(TIME_SHARE * scan_ns, SECOND));
 }
 
 void tracker_tree_pause(struct tracker_tree *tree)

@@ -5,6 +5,7 @@
 #include "proc/field.h"
 #include "proc/stat_line.h"
 
+#include <ctype.h>
 #include <dirent.h>
 #include <fcntl.h>
 #include <signal.h>
@@ -82,24 +83,34 @@ size_t process_count_threads(const struct process *process)
 	return fstat(process->tasks, &status) || status.st_nlink < 2 ? 0 : status.st_nlink - 2;
 }
 
-static int compare_pids(const void *left, const void *right)
+int compare_pids(const void *left, const void *right)
 {
 	return COMPARE(*(const pid_t *)left, *(const pid_t *)right);
 }
 
-void process_list_threads(const struct process *process, pid_vec *tids)
+static void list_ids(int parent, const char *path, pid_vec *ids)
 {
-	tids->count = 0;
-	int fd = openat(process->tasks, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	int fd = openat(parent, path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 	DIR *directory = fd < 0 ? NULL : fdopendir(fd);
 	if (!directory) {
 		fd_release(&fd);
 		return;
 	}
 	for (const struct dirent *entry; (entry = readdir(directory));)
-		if (entry->d_name[0] != '.')
-			vec_push(tids, (pid_t)strtol(entry->d_name, NULL, 10));
+		if (isdigit((unsigned char)entry->d_name[0]))
+			vec_push(ids, (pid_t)strtol(entry->d_name, NULL, 10));
 	closedir(directory);
+}
+
+void process_list_all(pid_vec *pids)
+{
+	list_ids(AT_FDCWD, "/proc", pids);
+}
+
+void process_list_threads(const struct process *process, pid_vec *tids)
+{
+	tids->count = 0;
+	list_ids(process->tasks, ".", tids);
 	vec_sort(tids, compare_pids);
 }
 
@@ -134,10 +145,15 @@ pid_t process_live_thread(const struct process *process)
 
 char *process_command_line(pid_t tid)
 {
+	return process_command_line_up_to(tid, COMMAND_LINE_LIMIT);
+}
+
+char *process_command_line_up_to(pid_t tid, size_t bytes)
+{
 	scoped_free char *path = text_format("/proc/%d/cmdline", tid);
 	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
-	char *line = allocate(COMMAND_LINE_LIMIT + 1, 1);
-	ssize_t length = fd < 0 ? 0 : read(fd, line, COMMAND_LINE_LIMIT);
+	char *line = allocate(bytes + 1, 1);
+	ssize_t length = fd < 0 ? 0 : read(fd, line, bytes);
 	/* Servers that rewrite their title pad it with NULs or spaces. */
 	while (length > 0 && (!line[length - 1] || line[length - 1] == ' '))
 		line[--length] = 0;
@@ -147,15 +163,19 @@ char *process_command_line(pid_t tid)
 	return line;
 }
 
-time_t process_start_time(pid_t pid)
+int64_t process_start_ticks(pid_t pid)
 {
 	scoped_free char *path = text_format("/proc/%d/stat", pid);
 	scoped_free char *text = file_read_text(AT_FDCWD, path, PROC_FILE_LIMIT);
 	struct stat_line line;
-	if (!text || !stat_line_split(&line, text))
-		return 0;
+	return text && stat_line_split(&line, text) ? (int64_t)stat_line_number(&line, STAT_START_TIME) : -1;
+}
+
+time_t process_start_time(pid_t pid)
+{
+	int64_t ticks = process_start_ticks(pid);
 	time_t booted = (clock_read(CLOCK_REALTIME) - clock_read(CLOCK_BOOTTIME)) / SECOND;
-	return booted + (time_t)stat_line_number(&line, STAT_START_TIME) / sysconf(_SC_CLK_TCK);
+	return ticks < 0 ? 0 : booted + ticks / sysconf(_SC_CLK_TCK);
 }
 
 int64_t process_anonymous_bytes(pid_t tid)

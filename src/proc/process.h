@@ -33,6 +33,11 @@ struct status {
 
 must_check bool status_read(pid_t id, struct status *status);
 
+int compare_pids(const void *left, const void *right);
+
+/* Adds every process that /proc shows. */
+void process_list_all(pid_vec *pids);
+
 /* Sets errno on failure. */
 must_check bool process_open(struct process *process, pid_t pid);
 void process_close(struct process *process);
@@ -55,11 +60,16 @@ pid_t process_live_thread(const struct process *process);
  */
 void process_list_children(const struct process *process, pid_t tid, pid_vec *children);
 
-/* To be freed. */
+/* Both to be freed. The first is short enough for a heading. */
 char *process_command_line(pid_t tid);
+char *process_command_line_up_to(pid_t tid, size_t bytes);
 
 /* 0 if unknown. */
 time_t process_start_time(pid_t pid);
+
+/* The same in clock ticks since boot, which tells apart the processes that have had a PID. -1 if it is gone.
+ */
+int64_t process_start_ticks(pid_t pid);
 
 /* Both add to the list. */
 void process_list_all_children(const struct process *process, pid_vec *descendants);

@@ -1,8 +1,8 @@
 /* Which samples and frames of a profile the user wants. */
 #pragma once
 
+#include "base/pattern.h"
 #include "profile/function_names.h"
-#include "profile/pattern.h"
 
 struct filter {
 	struct pattern focus, ignore, thread;

@@ -1,7 +1,7 @@
 /* Grouping memory into components, by a policy in the format of Chromium's Deep Memory Profiler. */
 #pragma once
 
-#include "profile/pattern.h"
+#include "base/pattern.h"
 #include "profile/profile.h"
 
 /* For what no rule matches. */

@@ -126,6 +126,7 @@ struct profile {
 	struct table samples; /* struct sample -> an int64_t for each column */
 	struct column columns[COLUMN_LIMIT];
 	int column_count, default_column;
+	struct column period_type; /* for pprof; zero for the default column's */
 	uint32_t command;
 	uint32_t engine;  /* which took the CPU samples, and why */
 	uint32_t program; /* the main executable's mapping */

@@ -16,7 +16,8 @@ struct batch {
 	bool met_unplaced;
 	bool unplaced_for_priority; /* some while the sampler had no real-time priority */
 	bool unplaced_native; /* some in native code, where --engine ptrace kept perf events from helping */
-	struct error unsupported_python, refused_descendant, perf_refusal, kernel_frames_lack; /* or "" */
+	struct error unsupported_python, refused_descendant, given_up, perf_refusal,
+		kernel_frames_lack; /* or "" */
 	bool early; /* it was taken before its interval ended, only so that what follows can be freed */
 	/* No later batch refers to these. */
 	module_vec retired; /* for stack_symbolizer_release */

@@ -52,7 +52,7 @@ void sampler_block_signals(void)
 	pthread_sigmask(SIG_BLOCK, &signals, NULL);
 }
 
-struct sampler *sampler_create(struct process process, struct modules *modules, struct sample_sink *sink,
+struct sampler *sampler_create(struct selection *selection, struct modules *modules, struct sample_sink *sink,
 			       const struct sampler_options *options)
 {
 	struct sampler *sampler = allocate(1, sizeof *sampler);
@@ -60,11 +60,12 @@ struct sampler *sampler_create(struct process process, struct modules *modules, 
 	sampler->done_fd = eventfd(0, EFD_CLOEXEC);
 	sem_init(&sampler->answered, 0, 0);
 	thread_files_set_fd_budget(fd_ceiling(FD_FOR_SPEED));
-	tick_context_init(&sampler->context, options->own_child ? process.pid : 0);
+	tick_context_init(&sampler->context, options->own_child);
 	sampler->context.choice.asked = options->engine;
 	sampler->context.kernel_frames = options->kernel_frames;
 	sampler->context.stop_all = options->stop_all;
-	process_tree_init(&sampler->tree, process, modules, sink, options->subprocesses, options->own_child);
+	process_tree_init(&sampler->tree, selection, modules, sink, options->subprocesses,
+			  options->own_child);
 	sampler->tree.walker.reads_locals = options->reads_locals;
 	sampler->tree.walker.reads_awaiters = options->reads_awaiters;
 	return sampler;
@@ -137,6 +138,10 @@ static struct batch hand_over(struct sampler *sampler)
 	context->batch_number++;
 	full.unsupported_python = sampler->tree.walker.pythons.builds.unsupported;
 	full.refused_descendant = sampler->tree.refusal;
+	if (sampler->tree.is_several && process_tree_is_alive(&sampler->tree)) {
+		full.given_up = context->notice;
+		*context->notice.text = 0;
+	}
 	context->batch = (struct batch){ 0 };
 	if (sampler->tree.sink->end_batch)
 		sampler->tree.sink->end_batch(sampler->tree.sink, &full);

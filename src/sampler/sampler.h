@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "proc/selection.h"
 #include "sampler/engine/choice.h"
 #include "sampler/sink.h"
 #include "space/modules.h"
@@ -16,7 +17,7 @@ struct sampler_options {
 	bool reads_locals;   /* of Python frames, for the sink's note_capture */
 	bool reads_awaiters; /* see stack/walker.h */
 	bool one_instant;    /* for a snapshot */
-	bool own_child;      /* pidprof started the target */
+	pid_t own_child;     /* if pidprof started the target */
 };
 
 struct sampler_progress {
@@ -28,8 +29,8 @@ struct sampler;
 /* Blocks the sampler's signals in the calling thread. Call before any other thread exists. */
 void sampler_block_signals(void);
 
-/* Takes over `process`. The sink must outlive the sampler. */
-struct sampler *sampler_create(struct process process, struct modules *modules, struct sample_sink *sink,
+/* The selection and the sink must outlive the sampler. */
+struct sampler *sampler_create(struct selection *selection, struct modules *modules, struct sample_sink *sink,
 			       const struct sampler_options *options);
 void sampler_destroy(struct sampler *sampler);
 

@@ -1,7 +1,7 @@
 #include "unit.h"
 
+#include "base/pattern.h"
 #include "base/random.h"
-#include "profile/pattern.h"
 
 #include <regex.h>
 #include <string.h>

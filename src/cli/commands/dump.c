@@ -54,7 +54,7 @@ static int run(struct options *options)
 		continue;
 	scoped(snapshot_deinit) struct snapshot snapshot;
 	snapshot_init(&snapshot);
-	snapshot.command = snapshot_text(&snapshot, capture.command_line);
+	snapshot.command = snapshot_text(&snapshot, capture.target.title);
 	capture_stop(&capture, &snapshot.names);
 	events_close(capture.events);
 
@@ -75,7 +75,7 @@ static int run(struct options *options)
 
 const struct command dump_command = {
 	.name = "dump",
-	.arguments = "PID\n--core FILE",
+	.arguments = "PID...\n--name REGEX | --cgroup PATH\n--core FILE",
 	.help = "Say why a process hangs: its deadlocks, and every thread's stack and what it waits for."
 		"\vThreads with the same stack and the same wait are grouped. The innermost frame comes "
 		"first. Asyncio tasks, greenlets and goroutines follow the threads.\n\n"

@@ -173,6 +173,7 @@ static void collect_hooked(struct source *source, struct profile *profile, bool 
 	profile->facts = facts_of(source);
 	profile->facts.duration_ns = duration_ns;
 	capture_log_notes(source->capture, profile, first_warning);
+	target_note_refusals(&source->capture->target, profile);
 }
 
 static bool write_now(struct source *source, struct outputs *outputs, bool last)
@@ -181,7 +182,7 @@ static bool write_now(struct source *source, struct outputs *outputs, bool last)
 	add_columns(source, &profile);
 	if (source->tracker && tracker_was_displaced(source->tracker)) {
 		log_message("cannot hook process %d: another pidprof heap has attached to it; end that first",
-			    source->capture->pid);
+			    source->capture->target.pid);
 		return false;
 	}
 	bool hooked = source->tracker || source->tree;
@@ -191,7 +192,7 @@ static bool write_now(struct source *source, struct outputs *outputs, bool last)
 		growth_collect(&source->growth, &source->capture->symbolizer, &profile);
 	if (last && !hooked)
 		capture_stop(source->capture, &profile);
-	profile.command = profile_add_text(&profile, source->capture->command_line);
+	profile.command = profile_add_text(&profile, source->capture->target.title);
 	/* Sets are named after their start, and here they all start at the attach. */
 	outputs->stamp_at_end = outputs->timestamped;
 	log_progress_done();
@@ -219,24 +220,26 @@ static bool follow(struct source *source, const struct timing_options *timing, s
 static bool prepare_hooks(struct source *source, const struct options *options, struct error *err)
 {
 	const struct heap_options *heap = &options->heap;
-	if (options->target.subprocesses) {
+	if (options->target.subprocesses || source->capture->target.is_several) {
 		source->tree = tracker_tree_create(
-			source->capture->pid,
-			(struct tree_options){ (uint64_t)heap->interval, heap->fixed_interval,
-					       heap->despite_seccomp, options->target.debuginfod });
+			source->capture->target.selection,
+			(struct tree_options){ (uint64_t)heap->interval, options->target.subprocesses,
+					       heap->fixed_interval, heap->despite_seccomp,
+					       options->target.debuginfod });
 		return true;
 	}
 	struct process process;
 	struct error why;
-	if (!process_open(&source->process, source->capture->pid) ||
-	    !process_open(&process, source->capture->pid))
-		return fail(err, "process %d has exited", source->capture->pid);
+	if (!process_open(&source->process, source->capture->target.pid) ||
+	    !process_open(&process, source->capture->target.pid))
+		return fail(err, "process %d has exited", source->capture->target.pid);
 	source->tracker = tracker_create(process, &source->capture->modules, (uint64_t)heap->interval,
 					 heap->fixed_interval);
 	if (!heap->no_hooks && tracker_examine(source->tracker, heap->despite_seccomp, &why))
 		return true;
 	if (!heap->no_hooks) {
-		log_message("process %d is left unchanged, because %s", source->capture->pid, why.text);
+		log_message("process %d is left unchanged, because %s", source->capture->target.pid,
+			    why.text);
 		log_message("showing where its resident memory grows instead");
 	}
 	tracker_destroy(source->tracker);
@@ -252,15 +255,18 @@ static bool start(struct source *source, struct outputs *outputs, struct error *
 	if (!outputs_check(outputs, &shape, true, err))
 		return false;
 	struct error why;
+	if (source->capture->target.is_several)
+		return tracker_tree_start(source->tree, &why) ||
+		       fail(err, "cannot hook any of the processes: %s", why.text);
 	if (source->tree)
 		return tracker_tree_start(source->tree, &why) ||
-		       fail(err, "cannot hook process %d or any descendant: %s", source->capture->pid,
+		       fail(err, "cannot hook process %d or any descendant: %s", source->capture->target.pid,
 			    why.text);
 	if (!source->tracker)
 		return sampler_start(source->capture->sampler, err);
 	tracker_start(source->tracker);
 	return tracker_await_hooks(source->tracker, &why) ||
-	       fail(err, "cannot hook process %d: %s", source->capture->pid, why.text);
+	       fail(err, "cannot hook process %d: %s", source->capture->target.pid, why.text);
 }
 
 static void source_deinit(struct source *source)
@@ -271,12 +277,14 @@ static void source_deinit(struct source *source)
 		tracker_tree_destroy(source->tree);
 	growth_deinit(&source->growth);
 	process_close(&source->process);
+	*source = (struct source){ .process.tasks = -1 };
 }
 
 static int run(struct options *options)
 {
 	struct error err;
-	if (options->target.subprocesses && options->heap.no_hooks)
+	if ((options->target.subprocesses || choice_is_several(&options->target.choice)) &&
+	    options->heap.no_hooks)
 		log_usage_error("heap --no-hooks follows one process; find the one that grows with pidprof "
 				"maps -s --threads");
 	options->sampling.rate_hz = GROWTH_RATE_HZ;
@@ -290,13 +298,17 @@ static int run(struct options *options)
 	if (!capture_open(&capture, options, NULL, &err) || !prepare_hooks(&source, options, &err) ||
 	    !start(&source, &outputs, &err))
 		return log_failure(&err);
-	outputs_default_to_files(&outputs, capture.name, capture.pid);
-	return follow(&source, &options->timing, &outputs) ? EXIT_SUCCESS : EXIT_FAILURE;
+	outputs_follow_target(&outputs, &capture.target, true);
+	outputs.quiet = options->output.push.url;
+	bool written = follow(&source, &options->timing, &outputs);
+	/* The target need not stay hooked for a slow server. */
+	source_deinit(&source);
+	return outputs_finish(&outputs) && written ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 const struct command heap_command = {
 	.name = "heap",
-	.arguments = "PID",
+	.arguments = "PID...\n--name REGEX | --cgroup PATH",
 	.help = "Sample a running process's allocations, and report what is still live by call stack. "
 		"This is the only command that writes to the target's memory: it adds hooks, which keep "
 		"working if pidprof dies."
@@ -311,6 +323,7 @@ const struct command heap_command = {
 					       { .argp = &timing_argp },
 					       { .argp = &heap_argp },
 					       { .argp = &output_argp },
+					       { .argp = &push_argp },
 					       { .argp = &view_argp },
 					       { 0 } },
 	.own_help =

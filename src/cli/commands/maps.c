@@ -74,7 +74,7 @@ static int run(struct options *options)
 
 const struct command maps_command = {
 	.name = "maps",
-	.arguments = "PID\n--core FILE",
+	.arguments = "PID...\n--name REGEX | --cgroup PATH\n--core FILE",
 	.help = "Show a process's memory by kind and by mapping. Only reads."
 		"\vExamples:\n"
 		"  pidprof maps 1234                        where its memory is\n"

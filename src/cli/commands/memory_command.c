@@ -50,7 +50,7 @@ static uint32_t labels_of(struct profile *profile, pid_t pid, const char *name)
 }
 
 static enum memory_result add_process(struct memory_command *command, const struct process *process,
-				      struct profile *profile, struct error *err)
+				      bool is_selected, struct profile *profile, struct error *err)
 {
 	struct status status = { 0 };
 	if (!status_read(process->pid, &status) || process_has_exited(process)) {
@@ -66,7 +66,7 @@ static enum memory_result add_process(struct memory_command *command, const stru
 	if (command->needs_space)
 		space_refresh_modules(&space);
 	struct memory_subject subject = { process, NULL, command->needs_space ? &space : NULL,
-					  labels_of(profile, process->pid, status.name) };
+					  labels_of(profile, process->pid, status.name), is_selected };
 	enum memory_result result = command->add_subject(command, &subject, profile, err);
 	/* Any other reason would be a guess, and one child's end must not spoil the census of the rest. */
 	if (result != MEMORY_DONE && !command->interrupted && !memory_command_check_process(command, err))
@@ -75,27 +75,39 @@ static enum memory_result add_process(struct memory_command *command, const stru
 	return result;
 }
 
-static bool take(struct memory_command *command, const struct process *target, struct profile *profile,
+static bool is_among(const pid_vec *pids, pid_t pid)
+{
+	vec_each (each, pids)
+		if (*each == pid)
+			return true;
+	return false;
+}
+
+static bool take(struct memory_command *command, const struct target *target, struct profile *profile,
 		 struct error *err)
 {
 	command->shown_ns = clock_now();
 	profile->facts.start_ns = clock_read(CLOCK_REALTIME);
-	scoped_free char *command_line = process_command_line(process_live_thread(target));
-	profile->command = profile_add_text(profile, command_line);
-	enum memory_result result = add_process(command, target, profile, err);
-	scoped_vec pid_vec descendants = { 0 };
-	if (command->options->target.subprocesses)
-		process_list_descendants(target, &descendants);
-	size_t processes = result == MEMORY_DONE;
-	for (size_t i = 0; i < descendants.count && result != MEMORY_FAILED; i++) {
-		struct process child;
+	profile->command = profile_add_text(profile, target->title);
+	scoped_vec pid_vec selected = { 0 };
+	scoped_vec pid_vec pids = { 0 };
+	selection_list(target->selection, &selected);
+	selection_list_families(target->selection, command->options->target.subprocesses, &pids);
+	error_set(err, target->is_several ? "no process is left" : "process %d has exited", target->pid);
+	size_t processes = 0, left_out = 0;
+	bool failed = false;
+	for (size_t i = 0; i < pids.count && !failed; i++) {
+		scoped(process_close) struct process process = { .tasks = -1 };
 		struct error why;
-		if (descendants.items[i] == getpid() || !access_open(&child, descendants.items[i], &why))
+		bool is_selected = is_among(&selected, pids.items[i]);
+		if (!(is_selected ? process_open(&process, pids.items[i])
+				  : access_open(&process, pids.items[i], &why)))
 			continue;
-		result = add_process(command, &child, profile, &why);
-		process_close(&child);
+		enum memory_result result = add_process(command, &process, is_selected, profile, &why);
 		processes += result == MEMORY_DONE;
-		if (result == MEMORY_FAILED)
+		failed = result == MEMORY_FAILED;
+		if (failed || (result != MEMORY_DONE && is_selected &&
+			       !(target->is_several && process_has_exited(&process)) && !left_out++))
 			*err = why;
 	}
 	log_progress_done();
@@ -103,7 +115,23 @@ static bool take(struct memory_command *command, const struct process *target, s
 		profile_add_note(
 			profile,
 			"several processes are summed, so what they share since a fork counts in each");
-	return result != MEMORY_FAILED && processes && command->finish(command, profile, err);
+	if (left_out && target->is_several)
+		profile_add_note(profile, "%zu of the processes could not be read; the first: %s", left_out,
+				 err->text);
+	target_note_refusals(target, profile);
+	return !failed && processes && command->finish(command, profile, err);
+}
+
+static bool has_none_left(const struct target *target)
+{
+	scoped_vec pid_vec pids = { 0 };
+	selection_list(target->selection, &pids);
+	vec_each (pid, &pids) {
+		scoped(process_close) struct process process = { .tasks = -1 };
+		if (process_open(&process, *pid) && !process_has_exited(&process))
+			return false;
+	}
+	return true;
 }
 
 static bool await_next(struct memory_command *command, const struct intervals *intervals)
@@ -120,7 +148,7 @@ static bool await_next(struct memory_command *command, const struct intervals *i
 	return false;
 }
 
-static bool repeat(struct memory_command *command, const struct process *target, struct outputs *outputs)
+static bool repeat(struct memory_command *command, const struct target *target, struct outputs *outputs)
 {
 	const struct options *options = command->options;
 	struct intervals intervals = intervals_start(&options->timing);
@@ -128,22 +156,30 @@ static bool repeat(struct memory_command *command, const struct process *target,
 	scoped(trend_deinit) struct trend trend;
 	if (!trend_init(&trend, outputs, &err))
 		return log_error(&err);
-	bool written = true;
+	bool written = true, has_profile = false;
 	do {
 		scoped_profile profile;
 		profile_init(&profile);
 		command->add_columns(&profile);
 		if (!take(command, target, &profile, &err)) {
-			log_error(&err);
-			written &= trend.profiles && (command->interrupted || process_has_exited(target));
+			bool has_ended = has_none_left(target),
+			     goes_on = selection_follows(target->selection) && !command->interrupted;
+			if (!goes_on || !has_ended)
+				log_error(&err);
+			written &= !goes_on || has_ended;
+			if (goes_on)
+				continue;
+			written &= has_profile && (command->interrupted || has_ended);
 			break;
 		}
+		has_profile = true;
 		/* Under --every, standard output has the first table and then the changes, unless it has a
 		 * format of its own. */
-		bool writes = !options->timing.every_ns || outputs->named.count || outputs->stem;
+		bool writes = !options->timing.every_ns || outputs->named.count || outputs->stem ||
+			      options->output.push.url;
 		if (writes)
 			written &= outputs_write(outputs, &profile);
-		if (!options->timing.every_ns || outputs_use_stream(outputs))
+		if (!options->timing.every_ns || outputs_use_stream(outputs) || options->output.push.url)
 			continue;
 		struct error cause;
 		bool classified = outputs_classify(outputs, &profile, &cause) || log_error(&cause);
@@ -172,7 +208,7 @@ static bool add_core(struct memory_command *command, struct core *core, struct p
 	vec_each (note, &core->notes)
 		profile_add_note(profile, "%s", *note);
 	struct memory_subject subject = { NULL, core, command->needs_space ? &space : NULL,
-					  labels_of(profile, core->process.pid, core->process.name) };
+					  labels_of(profile, core->process.pid, core->process.name), true };
 	bool added = command->add_subject(command, &subject, profile, err) == MEMORY_DONE;
 	log_progress_done();
 	return added && command->finish(command, profile, err);
@@ -208,19 +244,18 @@ int memory_command_run(struct memory_command *command, struct options *options)
 	outputs_follow_timing(&outputs, &options->timing);
 	outputs.whole_to_pipe = true;
 	outputs.quiet = outputs.has_trend = options->timing.every_ns;
-	struct process target;
 	bool wants_files = options->output.directory || options->timing.keep;
 	if (!outputs_check(&outputs, &shape, wants_files, &err))
 		return log_failure(&err);
 	if (options->target.core)
 		return run_on_core(command, &outputs, &shape);
-	if (!target_open(&options->target, &target, &err))
+	scoped(target_deinit) struct target target;
+	if (!target_open(&target, &options->target,
+			 options->timing.every_ns ? TARGET_IS_FOLLOWED | TARGET_MAY_COME_LATER : 0, &err))
 		return log_failure(&err);
-	if (wants_files)
-		outputs_default_to_files(&outputs, target.name, target.pid);
+	outputs_follow_target(&outputs, &target, wants_files);
 	command->events = events_open();
 	sampler_block_signals();
 	bool done = repeat(command, &target, &outputs);
-	process_close(&target);
-	return done ? EXIT_SUCCESS : EXIT_FAILURE;
+	return outputs_finish(&outputs) && done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -13,6 +13,7 @@ struct memory_subject {
 	const struct core *core;
 	const struct space *space; /* NULL unless the command needs it */
 	uint32_t labels;
+	bool is_selected; /* rather than only a descendant; those come last */
 };
 
 struct memory_command {

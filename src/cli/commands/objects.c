@@ -92,7 +92,6 @@ static const struct argp objects_argp = {
 struct objects_command {
 	struct memory_command command;
 	struct memory_account account;
-	size_t subjects; /* in this census; the first is the target */
 	bool target_runs_python;
 };
 
@@ -111,10 +110,10 @@ static enum memory_result add_subject(struct memory_command *command, const stru
 	enum census_result result = options->objects.native
 					    ? CENSUS_NOT_APPLICABLE
 					    : python_census(&job, &objects->account, &runs_python, err);
-	if (!objects->subjects++)
-		objects->target_runs_python = runs_python;
+	objects->target_runs_python |= subject->is_selected && runs_python;
 	/* The shells and tools that a Python service runs would only clutter its census. */
-	if (result == CENSUS_NOT_APPLICABLE && !runs_python && !objects->target_runs_python)
+	if (result == CENSUS_NOT_APPLICABLE && !runs_python &&
+	    (subject->is_selected || !objects->target_runs_python))
 		result = native_census(&job, &objects->account, err);
 	if (result != CENSUS_DONE)
 		objects->account = before;
@@ -162,7 +161,7 @@ static int run(struct options *options)
 
 const struct command objects_command = {
 	.name = "objects",
-	.arguments = "PID\n--core FILE",
+	.arguments = "PID...\n--name REGEX | --cgroup PATH\n--core FILE",
 	.help = "Count what is in a process's memory by type: Python's objects, or else malloc's blocks by "
 		"C++ class "
 		"or by size. Nothing runs in it or is written to it."
@@ -179,6 +178,7 @@ const struct command objects_command = {
 					       { .argp = &timing_argp },
 					       { .argp = &objects_argp },
 					       { .argp = &output_argp },
+					       { .argp = &push_argp },
 					       { .argp = &view_argp },
 					       { 0 } },
 	.own_help =

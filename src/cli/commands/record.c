@@ -35,7 +35,7 @@ static bool record(struct capture *capture, const struct options *options, struc
 		   struct profile *profile)
 {
 	struct error err;
-	outputs_default_to_files(outputs, capture->name, capture->pid);
+	outputs_follow_target(outputs, &capture->target, true);
 	outputs->quiet = options->timing.every_ns;
 	capture->counter.keeps_time = options->flight.last_ns || outputs_use_time_axis(outputs);
 	if (!sampler_start(capture->sampler, &err))
@@ -43,7 +43,7 @@ static bool record(struct capture *capture, const struct options *options, struc
 	if (options->flight.last_ns)
 		return record_flight(capture, options, outputs);
 	/* A program that pidprof started has the terminal to itself. */
-	bool with_progress = !capture->child && isatty(STDERR_FILENO), written = true;
+	bool with_progress = !capture->target.child && isatty(STDERR_FILENO), written = true;
 	struct intervals intervals = intervals_start(&options->timing);
 	for (int64_t due_ns = intervals_next(&intervals);;) {
 		enum wake wake = capture_wait(
@@ -63,7 +63,8 @@ static bool record(struct capture *capture, const struct options *options, struc
 	}
 	capture_stop(capture, profile);
 	log_progress("naming frames; Ctrl-\\ abandons the results");
-	return write_so_far(capture, outputs, profile) && written;
+	written &= write_so_far(capture, outputs, profile);
+	return outputs_finish(outputs) && written;
 }
 
 static int run(struct options *options)
@@ -81,11 +82,11 @@ static int run(struct options *options)
 	bool recorded = capture_open(&capture, options, NULL, &err)
 				? record(&capture, options, &outputs, &profile)
 				: log_error(&err);
-	if (!capture.child)
+	if (!capture.target.child)
 		return recorded ? EXIT_SUCCESS : EXIT_FAILURE;
 	events_close(capture.events);
 	/* The program may run for long after the capture, and delete its files. */
-	pid_t child = capture.child;
+	pid_t child = capture.target.child;
 	capture_deinit(&capture);
 	int status = program_wait(child);
 	return status || recorded ? status : EXIT_FAILURE;
@@ -93,7 +94,7 @@ static int run(struct options *options)
 
 const struct command record_command = {
 	.name = "record",
-	.arguments = "PID\n-- COMMAND [ARG...]",
+	.arguments = "PID...\n--name REGEX | --cgroup PATH\n-- COMMAND [ARG...]",
 	.help = "Sample every thread of a running process, and report where its time goes."
 		"\vWith no -o, prints the top of the statistics and writes NAME.PID.TIME.stats, .pb.gz and "
 		".dot, and .pstats for Python.\n\n"
@@ -101,6 +102,7 @@ const struct command record_command = {
 		"  pidprof -d 10 1234                 ten seconds of process 1234\n"
 		"  pidprof --by wall -o hang.svg 1234 draw what it waits for, until Ctrl-C\n"
 		"  pidprof -s --threads -d 1m 1234    a pre-fork server and its workers\n"
+		"  pidprof -d 1m --name '^nginx'      by name, across restarts\n"
 		"  pidprof --trigger stall=200ms 1234 wait for a stall, and write its seconds\n"
 		"  pidprof -s -- make -j2             start a program and profile it\n\n"
 		"Commands (pidprof COMMAND --help):\n"
@@ -117,6 +119,7 @@ const struct command record_command = {
 					       { .argp = &kernel_argp },
 					       { .argp = &flight_argp },
 					       { .argp = &output_argp },
+					       { .argp = &push_argp },
 					       { .argp = &view_argp },
 					       { 0 } },
 	.starts_programs = true,

@@ -85,7 +85,7 @@ static void take_stretch(struct recorder *recorder, enum wake wake, int64_t step
 bool record_flight(struct capture *capture, const struct options *options, struct outputs *outputs)
 {
 	struct recorder recorder = { capture, &options->flight, .outputs = outputs };
-	triggers_init(&recorder.triggers, options, capture->pid);
+	triggers_init(&recorder.triggers, options, capture->target.selection);
 	/* Each stretch has its frames named anew, and takes a round of the tasks. */
 	int64_t step_ns = MIN(
 		MAX(options->flight.last_ns / SEGMENTS, capture->tasks ? SECOND : 100 * MILLISECOND), SECOND);

@@ -30,18 +30,16 @@ static void take_stall(struct stall_finder *finder, const struct stall *stall)
 				   quantity_text(length_ns, UNIT_NANOSECONDS).text));
 }
 
-void triggers_init(struct triggers *triggers, const struct options *options, pid_t pid)
+void triggers_init(struct triggers *triggers, const struct options *options, struct selection *selection)
 {
 	*triggers = (struct triggers){ { options->flight.stall_ns / NS_IN_US, .take = take_stall },
-				       .options = options };
-	if (!process_open(&triggers->process, pid))
-		triggers->process = (struct process){ .tasks = -1 };
+				       .options = options,
+				       .selection = selection };
 }
 
 void triggers_deinit(struct triggers *triggers)
 {
 	stall_finder_deinit(&triggers->stalls);
-	process_close(&triggers->process);
 	free(triggers->reason);
 }
 
@@ -70,15 +68,14 @@ static void check_cpu(struct triggers *triggers, const struct profile *stretch)
 static void check_size(struct triggers *triggers)
 {
 	scoped_vec pid_vec pids = { 0 };
-	if (triggers->options->target.subprocesses)
-		process_list_descendants(&triggers->process, &pids);
-	vec_push(&pids, process_live_thread(&triggers->process));
+	selection_list_families(triggers->selection, triggers->options->target.subprocesses, &pids);
 	int64_t resident = 0;
-	struct status status;
-	vec_each (pid, &pids)
-		resident += status_read(*pid, &status)
-				    ? status.anonymous_bytes - status.swapped_bytes + status.file_bytes
-				    : 0;
+	vec_each (pid, &pids) {
+		scoped(process_close) struct process process = { .tasks = -1 };
+		struct status status;
+		if (process_open(&process, *pid) && status_read(process_live_thread(&process), &status))
+			resident += status.anonymous_bytes - status.swapped_bytes + status.file_bytes;
+	}
 	if (rises(&triggers->size_is_high, (double)resident,
 		  (double)triggers->options->flight.resident_bytes))
 		fire(triggers,

@@ -8,7 +8,7 @@
 struct triggers {
 	struct stall_finder stalls;
 	const struct options *options;
-	struct process process;
+	struct selection *selection;
 	bool is_last;
 	int64_t fired_us; /* the end of the last stall; one that overlaps it is of the same event */
 	int64_t cpu_ns, window_ns;
@@ -16,7 +16,7 @@ struct triggers {
 	char *reason;
 };
 
-void triggers_init(struct triggers *triggers, const struct options *options, pid_t pid);
+void triggers_init(struct triggers *triggers, const struct options *options, struct selection *selection);
 void triggers_deinit(struct triggers *triggers);
 
 /* Takes each stretch of the capture in turn. Returns why to write now, until the next call; or NULL. */

@@ -5,32 +5,65 @@
 #include "cli/log.h"
 #include "cli/options/options.h"
 
-enum { KEY_DEBUGINFOD = LONG_ONLY, KEY_STOP_ALL, KEY_EVERY, KEY_KEEP, KEY_ENGINE, KEY_KERNEL, KEY_TASKS };
+enum {
+	KEY_DEBUGINFOD = LONG_ONLY,
+	KEY_STOP_ALL,
+	KEY_EVERY,
+	KEY_KEEP,
+	KEY_ENGINE,
+	KEY_KERNEL,
+	KEY_TASKS,
+	KEY_NAME,
+	KEY_CGROUP
+};
 
-static void set_pid(struct target_options *target, const char *text)
+static void add_pid(struct target_options *target, const char *text)
 {
 	int pid;
 	if (text_ends(text, ".pb.gz"))
 		log_usage_error("'%s' is not a PID; read a saved profile with pidprof report", text);
 	if (!integer_parse(text, "", 1, INT32_MAX, &pid))
 		log_usage_error(
-			"'%s' is neither a PID nor a command; give one PID (see pgrep), start a program "
+			"'%s' is neither a PID nor a command; give a PID or --name REGEX, start a program "
 			"with pidprof record -- PROGRAM, or see pidprof --help",
 			text);
-	if (target->pid && target->pid != pid)
-		log_usage_error(
-			"two PIDs were given, %d and %d; give one, with --subprocesses for its children",
-			target->pid, pid);
-	target->pid = pid;
+	vec_push(&target->choice.pids, pid);
+}
+
+/* As pgrep prints them, with or without -d, in one word. */
+static void add_pids(struct target_options *target, const char *text)
+{
+	const char *separators = ", \t\r\n";
+	scoped_free char *list = text_copy(text);
+	if (!text[strspn(text, separators)] || text[strspn(text, "0123456789, \t\r\n")]) {
+		add_pid(target, text);
+		return;
+	}
+	for (char *rest = list, *word; (word = strsep(&rest, separators));)
+		if (*word)
+			add_pid(target, word);
 }
 
 static error_t parse_target(int key, char *argument, struct argp_state *state)
 {
 	struct target_options *target = &((struct options *)state->input)->target;
+	bool is_chosen = target->choice.pids.count || choice_follows(&target->choice);
+	struct error err;
 	switch (key) {
 	case 'p':
 	case ARGP_KEY_ARG:
-		set_pid(target, argument);
+		add_pids(target, argument);
+		break;
+	case KEY_NAME:
+		if (!*argument)
+			log_usage_error("--name is empty; give a pattern, or . for every process");
+		if (!pattern_add(&target->choice.name, argument, PATTERN_OPTION, &err))
+			log_usage_error("%s", err.text);
+		break;
+	case KEY_CGROUP:
+		if (!*argument)
+			log_usage_error("--cgroup is empty; give a path, or the name of a unit");
+		vec_push(&target->choice.cgroups, argument);
 		break;
 	case 's':
 		target->subprocesses = true;
@@ -45,9 +78,10 @@ static error_t parse_target(int key, char *argument, struct argp_state *state)
 		target->debuginfod = true;
 		break;
 	case ARGP_KEY_END:
-		if (target->pid && target->command)
-			log_usage_error("both a PID and a command were given; give one or the other");
-		if (!target->pid && !target->command && !target->core)
+		if (is_chosen && target->command)
+			log_usage_error("both %s and a command were given; give one or the other",
+					target->choice.pids.count ? "a PID" : "processes to look for");
+		if (!is_chosen && !target->command && !target->core)
 			log_usage_error("no PID was given; see %s --help", state->name);
 		break;
 	default:
@@ -60,7 +94,16 @@ const struct argp target_argp = {
 	.options =
 		(const struct argp_option[]){
 			{ .doc = "Target:", .group = GROUP_TARGET },
-			{ .name = "pid", .key = 'p', .arg = "PID", .doc = "The process, as an option" },
+			{ .name = "pid", .key = 'p', .arg = "PID", .doc = "A process, as an option" },
+			{ .name = "name",
+			  .key = KEY_NAME,
+			  .arg = "REGEX",
+			  .doc = "The processes whose name or command line matches, present and future" },
+			{ .name = "cgroup",
+			  .key = KEY_CGROUP,
+			  .arg = "PATH",
+			  .doc = "Those in this control group, container or systemd unit; with --name, those "
+				 "that also match" },
 			{ .name = "subprocesses",
 			  .key = 's',
 			  .doc = "Include its descendants, present and future" },

@@ -24,9 +24,11 @@ static void check_usage(const struct options *options)
 			log_usage_error("--root is for a core file; add --core FILE, or leave it out");
 		return;
 	}
-	if (target->pid)
+	if (target->choice.pids.count)
 		log_usage_error("both a PID and --core were given; give one or the other");
 	const char *live_only = target->subprocesses                   ? "--subprocesses"
+				: target->choice.name.text             ? "--name"
+				: target->choice.cgroups.count         ? "--cgroup"
 				: options->sampling.kernel_frames      ? "--kernel"
 				: options->timing.every_ns             ? "--every"
 				: options->timing.duration_ns != NEVER ? "--duration"

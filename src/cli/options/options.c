@@ -15,7 +15,12 @@ void options_init(struct options *options)
 
 void options_deinit(struct options *options)
 {
+	vec_deinit(&options->target.choice.pids);
+	vec_deinit(&options->target.choice.cgroups);
+	pattern_deinit(&options->target.choice.name);
 	vec_deinit(&options->output.names);
+	free(options->output.push.url);
+	push_labels_deinit(&options->output.push.labels);
 	vec_deinit(&options->inputs);
 	vec_deinit(&options->debug_paths);
 	filter_deinit(&options->output.view.filter);

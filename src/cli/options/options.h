@@ -4,14 +4,16 @@
 #include "base/vec.h"
 #include "census/job.h"
 #include "formats/format.h"
+#include "proc/selection.h"
 #include "profile/slice.h"
+#include "push/labels.h"
 #include "sampler/engine/choice.h"
 
 #include <argp.h>
 #include <sys/types.h>
 
 struct target_options {
-	pid_t pid;
+	struct process_choice choice;
 	char **command; /* after "--" */
 	const char *core, *root;
 	bool subprocesses, debuginfod;
@@ -29,12 +31,18 @@ struct sampling_options {
 	bool stop_all, kernel_frames, one_instant, tasks;
 };
 
+struct push_options {
+	char *url; /* or NULL */
+	struct push_labels labels;
+};
+
 struct output_options {
 	VEC(const char *) names;
 	const char *format, *directory, *base, *policy;
 	bool order_given;
 	struct view_options view;
 	struct report_options report;
+	struct push_options push;
 };
 
 struct maps_options {
@@ -76,7 +84,7 @@ void options_deinit(struct options *options);
 
 /* Each takes the whole struct options as its input. */
 extern const struct argp target_argp, timing_argp, sampling_argp, kernel_argp, output_argp, view_argp,
-	core_argp, root_argp, flight_argp, frames_argp;
+	core_argp, root_argp, flight_argp, frames_argp, push_argp;
 
 enum { GROUP_TARGET = 1, GROUP_CAPTURE, GROUP_COMMAND, GROUP_OUTPUT, GROUP_VIEW, GROUP_GRAPH };
 

@@ -63,6 +63,7 @@ void outputs_init(struct outputs *outputs, const struct output_options *options)
 
 void outputs_deinit(struct outputs *outputs)
 {
+	push_output_close(&outputs->push);
 	output_vec_deinit(&outputs->named);
 	file_sets_deinit(&outputs->written);
 	file_sets_deinit(&outputs->incomplete);
@@ -83,11 +84,31 @@ void outputs_default_to_files(struct outputs *outputs, const char *name, pid_t p
 	if (outputs->named.count)
 		return;
 	/* The target chooses its name: keep it from making a path, an option or a hidden file. */
-	scoped_free char *stem = text_format("%s.%d", *name ? name : "process", pid);
+	name = *name ? name : "process";
+	scoped_free char *stem = pid ? text_format("%s.%d", name, pid) : text_copy(name);
 	for (char *c = stem; *c; c++)
 		if (!isalnum((unsigned char)*c) && (c == stem || !strchr(".-+", *c)))
 			*c = '_';
 	outputs->stem = place(outputs->options, stem);
+}
+
+static bool only_pushes(const struct outputs *outputs)
+{
+	const struct output_options *options = outputs->options;
+	return options->push.url && !outputs->named.count && !options->directory && !outputs->keep;
+}
+
+void outputs_follow_target(struct outputs *outputs, const struct target *target, bool has_default_files)
+{
+	outputs->push.series.process = target->is_several ? NULL : target->name;
+	outputs->skips_empty = outputs->timestamped && choice_follows(&target->choice);
+	if (has_default_files && !only_pushes(outputs))
+		outputs_default_to_files(outputs, target->name, target->pid);
+}
+
+bool outputs_finish(struct outputs *outputs)
+{
+	return push_output_close(&outputs->push) || !only_pushes(outputs);
 }
 
 bool outputs_use_time_axis(const struct outputs *outputs)
@@ -95,7 +116,7 @@ bool outputs_use_time_axis(const struct outputs *outputs)
 	vec_each (output, &outputs->named)
 		if (output->format->uses_time_axis)
 			return true;
-	return !outputs->named.count;
+	return !outputs->named.count && !only_pushes(outputs);
 }
 
 const struct output *outputs_find_file(const struct outputs *outputs, const char *path)
@@ -168,7 +189,8 @@ bool outputs_check(struct outputs *outputs, const struct profile *shape, bool ha
 			log_usage_error("%s is an input, and would be lost; give -o another name", inputs[i]);
 	if (!load_policy(outputs, shape, err) || (options->base && !load_base(outputs, shape, err)))
 		return false;
-	if (options->directory && !directory_create(options->directory, err))
+	if (!push_output_open(&outputs->push, &options->push, err) ||
+	    (options->directory && !directory_create(options->directory, err)))
 		return false;
 	vec_each (output, &outputs->named) {
 		if (output->path && !new_file_check(output->path, NEW_FILE_NAMED_BY_USER, err))
@@ -180,7 +202,7 @@ bool outputs_check(struct outputs *outputs, const struct profile *shape, bool ha
 				    output->format->name);
 	}
 	scoped_free char *example = place(options, "NAME.PID.TIME.stats");
-	return outputs->named.count || !has_default_files ||
+	return outputs->named.count || !has_default_files || only_pushes(outputs) ||
 	       new_file_check(example, NEW_FILE_NAMED_BY_US, err);
 }
 
@@ -203,7 +225,7 @@ bool outputs_are_unread(const struct outputs *outputs)
 	vec_each (output, &outputs->named)
 		if (output->path)
 			return false;
-	return !outputs->stem && standard_output_is_unread();
+	return !outputs->stem && !outputs->push.pusher && standard_output_is_unread();
 }
 
 static bool write_summary(const struct report *report, FILE *out, struct error *err)
@@ -392,6 +414,8 @@ static bool hides_everything(const struct view *view)
 
 bool outputs_write(struct outputs *outputs, const struct profile *profile)
 {
+	if (outputs->skips_empty && !profile_sample_count(profile))
+		return true;
 	struct error err;
 	scoped_profile copy;
 	profile_init(&copy);
@@ -403,13 +427,18 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 		return log_error(&err);
 	}
 	scoped_view view = { 0 };
+	const struct profile *shown = changes ? &copy : profile;
 	if (!outputs_classify(outputs, &copy, &err) ||
-	    !view_init(&view, changes ? &copy : profile, &outputs->options->view, &err)) {
+	    (outputs->push.pusher &&
+	     !push_output_add(&outputs->push, shown, &outputs->options->view, &err)) ||
+	    (!only_pushes(outputs) && !view_init(&view, shown, &outputs->options->view, &err))) {
 		/* A pattern proves too costly only once the names are known; keep the capture. */
 		log_error(&err);
 		recover(outputs, NULL, profile, (struct delivery){ 0 });
 		return false;
 	}
+	if (only_pushes(outputs))
+		return true;
 	if (view.kept && !view_row_count(&view))
 		log_message("the filter keeps no sample; check the patterns, in which case matters");
 	else if (hides_everything(&view))

@@ -4,6 +4,8 @@
 #include "cli/options/options.h"
 #include "cli/output/fallback.h"
 #include "cli/output/file_sets.h"
+#include "cli/output/push_output.h"
+#include "cli/target.h"
 #include "profile/policy.h"
 
 struct outputs {
@@ -21,6 +23,8 @@ struct outputs {
 	bool stamp_at_end; /* of the profile, rather than its start */
 	struct profile base;
 	struct policy policy;
+	struct push_output push;
+	bool skips_empty; /* while there may be no process, a series writes no empty profiles */
 };
 
 /* Exits on bad usage. */
@@ -32,8 +36,16 @@ void outputs_deinit(struct outputs *outputs);
 must_check bool outputs_check(struct outputs *outputs, const struct profile *shape, bool has_default_files,
 			      struct error *err);
 
-/* With no output named, results go to files named after the target, and their top is printed. */
+/* With no output named, results go to files named after the target, and their top is printed. The PID may be
+ * 0. */
 void outputs_default_to_files(struct outputs *outputs, const char *name, pid_t pid);
+
+/* The same for a live target, which also names the service that is pushed. With --push, files must be asked
+ * for. */
+void outputs_follow_target(struct outputs *outputs, const struct target *target, bool has_default_files);
+
+/* Waits briefly for what is still to be pushed. False if that was the only output, and nothing arrived. */
+must_check bool outputs_finish(struct outputs *outputs);
 
 /* Whether any of them shows or saves when samples were taken. */
 bool outputs_use_time_axis(const struct outputs *outputs);

@@ -23,7 +23,7 @@ bool top_figures_gather(struct top_figures *figures, struct capture *capture, st
 	capture_collect(capture, &figures->fresh);
 	scoped_profile fresh = figures->fresh;
 	time_profile_init(&figures->fresh);
-	figures->all.command = profile_add_text(&figures->all, capture->command_line);
+	figures->all.command = profile_add_text(&figures->all, capture->target.title);
 	bool merged = profile_merge(&figures->all, &fresh, err) && profile_merge(&figures->open, &fresh, err);
 	/* A merge would call a change of engine several engines. */
 	if (fresh.engine)

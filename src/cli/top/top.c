@@ -274,8 +274,8 @@ static int run(struct options *options)
 		return log_failure(&err);
 	top.capture = &capture;
 	capture.counter.cumulative = true;
-	outputs_default_to_files(&outputs, capture.name, capture.pid);
-	capture.keeps_notes_quiet = top.choices.interactive = screen_is_possible();
+	outputs_default_to_files(&outputs, capture.target.name, capture.target.pid);
+	capture.target.is_silent = top.choices.interactive = screen_is_possible();
 	if (isatty(STDOUT_FILENO) && top.choices.view.names == NAMES_BY_OUTPUT)
 		top.choices.view.names = NAMES_SHORT;
 	if (!options->timing.every_ns)
@@ -293,7 +293,7 @@ static int run(struct options *options)
 
 const struct command top_command = {
 	.name = "top",
-	.arguments = "PID",
+	.arguments = "PID...\n--name REGEX | --cgroup PATH",
 	.help = "Show a process's hottest functions and its threads' activity, live."
 		"\vKeys: s sorts by self or cumulative, c switches the clock, t and T choose a thread, "
 		"arrows and Enter show a function's callers and callees, "

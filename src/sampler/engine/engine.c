@@ -50,11 +50,12 @@ void engine_change_events(struct tick_context *context, struct perf_source *perf
 	if (choice->asked != ENGINE_PERF)
 		return;
 	context->notice = why;
+	tree->follows = false;
 	vec_each (table, &tree->processes)
 		(*table)->abandoned = true;
 }
 
-bool engine_review(struct tick_context *context, const struct perf_source *perf, struct process_tree *tree)
+bool engine_review(struct tick_context *context, struct perf_source *perf, struct process_tree *tree)
 {
 	struct engine_choice *choice = &context->choice;
 	if (context->kernel_frames)
@@ -68,10 +69,11 @@ bool engine_review(struct tick_context *context, const struct perf_source *perf,
 		error_set(&choice->refusal, "perf events would slow a target that switches threads so often; "
 					    "run as root, or insist with --engine perf");
 	if (perf_source_is_open(perf))
-		return *choice->refusal.text || perf_source_is_outgrown(perf);
+		return *choice->refusal.text || perf_source_is_outgrown(perf) ||
+		       !perf_source_add_arrivals(perf, tree);
 	if (!engine_choice_wants_perf(choice))
 		return false;
-	if (!tree->subprocesses && tree->processes.count &&
+	if (!tree->subprocesses && !tree->is_several && tree->processes.count &&
 	    stack_process_runs_python(&tree->processes.items[0]->stack)) {
 		choice->uses_perf = true;
 		return false;

@@ -5,7 +5,7 @@
 
 /* Before the first tick, and after each tick or reading of the rings. True if engine_change_events is called
  * for. */
-must_check bool engine_review(struct tick_context *context, const struct perf_source *perf,
+must_check bool engine_review(struct tick_context *context, struct perf_source *perf,
 			      struct process_tree *tree);
 
 /*

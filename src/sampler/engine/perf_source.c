@@ -118,6 +118,21 @@ bool perf_source_open(struct perf_source *source, const struct tick_context *con
 	return true;
 }
 
+bool perf_source_add_arrivals(struct perf_source *source, struct process_tree *tree)
+{
+	/* An ended thread's events stay open, since threads that it started may have inherited them. */
+	size_t needed = process_tree_count_threads(tree) * source->events.rings.count;
+	bool added = !tree->arrivals.count || source->events.fds.count <= 2 * needed;
+	scoped_table tids = { 0 };
+	vec_each (pid, &tree->arrivals) {
+		const struct thread_table *table = process_tree_find(tree, *pid);
+		added = added &&
+			(!table || add_threads(source, &table->process, &tids, &(struct error){ 0 }));
+	}
+	tree->arrivals.count = 0;
+	return added;
+}
+
 void perf_source_close(struct perf_source *source)
 {
 	perf_events_close(&source->events);

@@ -36,6 +36,8 @@ struct task_sampler {
 	struct stack_walker walker;
 	struct stack_symbolizer symbolizer;
 	VEC(struct task_process *) processes;
+	struct selection *selection;
+	uint64_t additions; /* of that, when it was last listed */
 	bool subprocesses;
 	int64_t period_ns, refresh_due_ns, learn_due_ns;
 	uint64_t random;
@@ -64,6 +66,14 @@ static void adopt(struct task_sampler *sampler, pid_t pid)
 	vec_push(&sampler->processes, added);
 }
 
+static void adopt_selected(struct task_sampler *sampler)
+{
+	scoped_vec pid_vec pids = { 0 };
+	selection_list_if_grown(sampler->selection, &sampler->additions, &pids);
+	vec_each (pid, &pids)
+		adopt(sampler, *pid);
+}
+
 static void drop(struct task_process *process)
 {
 	stack_process_deinit(&process->stack);
@@ -71,7 +81,8 @@ static void drop(struct task_process *process)
 	free(process);
 }
 
-struct task_sampler *task_sampler_create(pid_t pid, bool subprocesses, int rate_hz, bool use_debuginfod)
+struct task_sampler *task_sampler_create(struct selection *selection, bool subprocesses, int rate_hz,
+					 bool use_debuginfod)
 {
 	struct task_sampler *sampler = allocate(1, sizeof *sampler);
 	modules_init(&sampler->modules);
@@ -84,7 +95,8 @@ struct task_sampler *task_sampler_create(pid_t pid, bool subprocesses, int rate_
 	sampler->random = (uint64_t)clock_now();
 	task_counts_init(&sampler->rounds.counts);
 	task_counts_init(&sampler->searches.counts);
-	adopt(sampler, pid);
+	sampler->selection = selection;
+	adopt_selected(sampler);
 	return sampler;
 }
 
@@ -119,6 +131,7 @@ static void refresh(struct task_sampler *sampler)
 			sampler->processes.items[kept++] = *process;
 	}
 	sampler->processes.count = kept;
+	adopt_selected(sampler);
 	modules_find_deleted(&sampler->modules);
 	for (size_t i = 0; i < sampler->processes.count; i++) {
 		struct task_process *process = sampler->processes.items[i];

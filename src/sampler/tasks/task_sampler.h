@@ -5,13 +5,15 @@
  */
 #pragma once
 
+#include "proc/selection.h"
 #include "profile/profile.h"
 
 #include <sys/types.h>
 
 struct task_sampler;
 
-struct task_sampler *task_sampler_create(pid_t pid, bool subprocesses, int rate_hz, bool use_debuginfod);
+struct task_sampler *task_sampler_create(struct selection *selection, bool subprocesses, int rate_hz,
+					 bool use_debuginfod);
 
 /* It may be NULL. */
 void task_sampler_destroy(struct task_sampler *sampler);

@@ -6,13 +6,36 @@
 #include "proc/access.h"
 #include "sampler/threads/cpu_accounting.h"
 
-void process_tree_init(struct process_tree *tree, struct process process, struct modules *modules,
+static struct thread_table *add_process(struct process_tree *tree, struct process process)
+{
+	if (tree->processes.count && process.tasks >= fd_ceiling(FD_NEEDED)) {
+		shortage_report(SHORTAGE_PROCESSES);
+		process_close(&process);
+		return NULL;
+	}
+	struct thread_table *table = thread_table_create(process, &tree->walker, tree->sink);
+	table->with_children = tree->subprocesses;
+	vec_push(&tree->processes, table);
+	return table;
+}
+
+void process_tree_init(struct process_tree *tree, struct selection *selection, struct modules *modules,
 		       struct sample_sink *sink, bool subprocesses, bool is_new)
 {
-	*tree = (struct process_tree){ .sink = sink, .subprocesses = subprocesses, .is_new = is_new };
+	*tree = (struct process_tree){ .sink = sink,
+				       .selection = selection,
+				       .additions = selection_additions(selection),
+				       .subprocesses = subprocesses,
+				       .follows = selection_follows(selection),
+				       .is_new = is_new };
+	tree->is_several = tree->follows || tree->additions > 1;
 	stack_walker_init(&tree->walker, modules);
-	vec_push(&tree->processes, thread_table_create(process, &tree->walker, sink));
-	tree->processes.items[0]->with_children = subprocesses;
+	scoped_vec pid_vec pids = { 0 };
+	selection_list(selection, &pids);
+	struct process process;
+	vec_each (pid, &pids)
+		if (process_open(&process, *pid))
+			add_process(tree, process);
 }
 
 void process_tree_deinit(struct process_tree *tree)
@@ -22,6 +45,8 @@ void process_tree_deinit(struct process_tree *tree)
 	vec_deinit(&tree->processes);
 	stack_walker_deinit(&tree->walker);
 	table_deinit(&tree->refused);
+	table_deinit(&tree->refused_before);
+	vec_deinit(&tree->arrivals);
 }
 
 struct thread_table *process_tree_find(const struct process_tree *tree, pid_t pid)
@@ -38,32 +63,41 @@ static bool is_known(const struct process_tree *tree, pid_t pid)
 	       table_find(&tree->refused, &pid, sizeof pid) != NO_ID;
 }
 
-static void adopt(struct process_tree *tree, pid_t pid, pid_t parent, struct moment now)
+/* `parent` is 0 for a selected process. All the CPU time of one that `is_new` counts. */
+static bool adopt(struct process_tree *tree, pid_t pid, pid_t parent, bool is_new, struct moment now)
 {
 	struct process process;
 	struct error why;
-	bool opened = access_open(&process, pid, &why);
 	struct status status;
-	if (!opened && !*tree->refusal.text && status_read(pid, &status) && status.has_memory)
+	bool is_retry = table_find(&tree->refused_before, &pid, sizeof pid) != NO_ID,
+	     is_traced = is_retry && status_read(pid, &status) && status.tracer,
+	     opened = !is_traced && access_open(&process, pid, &why);
+	if (!opened && !is_traced && parent && !*tree->refusal.text && status_read(pid, &status) &&
+	    status.has_memory)
 		tree->refusal = why;
-	if (opened && process.tasks >= fd_ceiling(FD_NEEDED)) {
-		shortage_report(SHORTAGE_PROCESSES);
-		process_close(&process);
-		opened = false;
-	}
-	if (!opened) {
+	struct thread_table *table = opened ? add_process(tree, process) : NULL;
+	if (!table) {
 		table_intern(&tree->refused, &pid, sizeof pid);
-		return;
+		return false;
 	}
-	struct thread_table *table = thread_table_create(process, &tree->walker, tree->sink);
-	table->with_children = true;
 	table->usage.parent = parent;
 	thread_table_begin(table, now);
-	cpu_accounting_begin(table, true, now);
-	vec_push(&tree->processes, table);
+	cpu_accounting_begin(table, is_new && !is_retry, now);
+	return true;
 }
 
-/* Only a thread that has run can have forked; a thorough search also finds adopted orphans. */
+static void find_selected(struct process_tree *tree, struct moment now)
+{
+	scoped_vec pid_vec pids = { 0 };
+	tree->additions = selection_additions(tree->selection);
+	selection_list(tree->selection, &pids);
+	vec_each (pid, &pids)
+		if (!is_known(tree, *pid) && adopt(tree, *pid, 0, false, now))
+			vec_push(&tree->arrivals, *pid);
+}
+
+/* Only a thread that has run can have forked; a thorough search also finds adopted orphans. The children of a
+ * process that has only now been selected may be old. */
 static void find_children(struct process_tree *tree, bool thorough, struct moment now)
 {
 	scoped_vec pid_vec children = { 0 };
@@ -78,8 +112,10 @@ static void find_children(struct process_tree *tree, bool thorough, struct momen
 			thread->at_search = thread->schedstat;
 		}
 		vec_each (child, &children)
-			if (!is_known(tree, *child))
-				adopt(tree, *child, table->process.pid, now);
+			if (!is_known(tree, *child) &&
+			    adopt(tree, *child, table->process.pid, !tree->arrivals.count, now) &&
+			    tree->arrivals.count)
+				vec_push(&tree->arrivals, *child);
 	}
 }
 
@@ -148,14 +184,19 @@ bool process_tree_find_new(struct process_tree *tree, struct moment now)
 	bool found = false;
 	vec_each (table, &tree->processes)
 		found |= thread_table_find_new(*table, now);
-	if (tree->subprocesses) {
-		bool thorough = now.ns - tree->searched_ns >= SECOND;
-		if (thorough) {
-			tree->searched_ns = now.ns;
-			table_deinit(&tree->refused);
-		}
-		find_children(tree, thorough, now);
+	bool thorough = now.ns - tree->searched_ns >= SECOND;
+	if (thorough) {
+		tree->searched_ns = now.ns;
+		table_deinit(&tree->refused_before);
+		tree->refused_before = tree->refused;
+		tree->refused = (struct table){ 0 };
 	}
+	tree->arrivals.count = 0;
+	if (tree->follows && (tree->additions != selection_additions(tree->selection) ||
+			      (thorough && table_count(&tree->refused_before))))
+		find_selected(tree, now);
+	if (tree->subprocesses)
+		find_children(tree, thorough || tree->arrivals.count, now);
 	return found || tree->processes.count > before;
 }
 
@@ -190,7 +231,7 @@ bool process_tree_is_alive(const struct process_tree *tree)
 	vec_each (table, &tree->processes)
 		if (!(*table)->abandoned)
 			return true;
-	return false;
+	return tree->follows;
 }
 
 void process_tree_report(struct process_tree *tree, struct batch *batch, struct moment now, int64_t window_ns)

@@ -1,21 +1,28 @@
-/* The processes being sampled: the target and, if asked, its descendants. */
+/* The processes being sampled: the selected ones and, if asked, their descendants. */
 #pragma once
 
+#include "proc/selection.h"
 #include "sampler/threads/thread_table.h"
 
 struct process_tree {
 	struct stack_walker walker;
 	struct sample_sink *sink;
+	struct selection *selection;
+	uint64_t additions; /* of the selection, when it was last listed */
 	bool subprocesses;
-	bool is_new; /* pidprof has just started the target, so all its CPU time counts */
+	bool is_several; /* more than one process is, or may come to be, selected */
+	bool follows;    /* it waits for new ones, even with none left */
+	bool is_new;     /* pidprof has just started the target, so all its CPU time counts */
 	thread_table_vec processes;
-	struct table refused; /* PIDs that may not be sampled */
+	struct table refused,
+		refused_before; /* PIDs that may not be sampled; the same before the last thorough search */
+	pid_vec arrivals;     /* those that the last process_tree_find_new has taken from the selection, with
+				 their descendants */
 	struct error refusal; /* why the first of them was refused, or "" */
 	int64_t searched_ns;
 };
 
-/* Takes over `process`. */
-void process_tree_init(struct process_tree *tree, struct process process, struct modules *modules,
+void process_tree_init(struct process_tree *tree, struct selection *selection, struct modules *modules,
 		       struct sample_sink *sink, bool subprocesses, bool is_new);
 void process_tree_deinit(struct process_tree *tree);
 
@@ -32,7 +39,7 @@ void process_tree_start_counting(struct process_tree *tree, struct moment now);
 void process_tree_update(struct process_tree *tree, struct batch *batch, struct moment now);
 size_t process_tree_count_threads(const struct process_tree *tree);
 
-/* After a tick: finds the threads and child processes that have appeared. True if there are any. */
+/* After a tick: finds the threads and processes that have appeared. True if there are any. */
 bool process_tree_find_new(struct process_tree *tree, struct moment now);
 
 /* Adopts every descendant that there is now, if they are wanted. */
