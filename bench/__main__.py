@@ -5,10 +5,10 @@ import sys
 import tempfile
 from decimal import Decimal
 
-from . import blocks, heap, native, objects, python, report, scale, tasks
+from . import blocks, fleet, heap, native, objects, python, report, scale, tasks
 
 GROUPS = {"native": native.rows, "python": python.rows, "report": report.rows, "objects": objects.rows,
-          "blocks": blocks.rows, "heap": heap.rows, "scale": scale.rows, "tasks": tasks.rows}
+          "blocks": blocks.rows, "heap": heap.rows, "scale": scale.rows, "tasks": tasks.rows, "fleet": fleet.rows}
 
 
 def plain(figure: float, digits: int) -> str:

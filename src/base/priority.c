@@ -54,7 +54,7 @@ static void set_demoted(struct priority *priority, bool demoted)
 		starvation_guard_start(&priority->guard, take_real_time);
 		take_short_slices();
 	} else if (!demoted && priority->demoted) {
-		take_real_time(0);
+		priority->guard.is_needed = !take_real_time(0);
 	}
 	priority->demoted = demoted;
 }

@@ -23,8 +23,13 @@ static bool is_runnable(pid_t tid)
 
 static bool wait_a_period(struct starvation_guard *guard)
 {
+	/* A real-time thread needs no guard, and each waking costs an idle service some of its budget. */
+	while (!guard->ending && !guard->is_needed)
+		sem_wait(&guard->changed);
 	struct timespec until = timespec_of(clock_read(CLOCK_REALTIME) + PERIOD_NS);
-	return sem_timedwait(&guard->ending, &until) != 0;
+	while (!guard->ending && sem_timedwait(&guard->changed, &until) == 0)
+		continue;
+	return !guard->ending;
 }
 
 static void *watch(void *argument)
@@ -44,11 +49,15 @@ static void *watch(void *argument)
 
 void starvation_guard_start(struct starvation_guard *guard, bool (*promote)(pid_t tid))
 {
+	guard->is_needed = true;
+	if (guard->started)
+		sem_post(&guard->changed);
 	if (guard->started || pthread_getcpuclockid(pthread_self(), &guard->clock))
 		return;
 	guard->tid = gettid();
 	guard->promote = promote;
-	sem_init(&guard->ending, 0, 0);
+	guard->ending = false;
+	sem_init(&guard->changed, 0, 0);
 	guard->started = worker_start(&guard->thread, watch, guard, &(struct error){ 0 });
 	if (guard->started)
 		pthread_setname_np(guard->thread, "pidprof guard");
@@ -58,8 +67,9 @@ void starvation_guard_stop(struct starvation_guard *guard)
 {
 	if (!guard->started)
 		return;
-	sem_post(&guard->ending);
+	guard->ending = true;
+	sem_post(&guard->changed);
 	pthread_join(guard->thread, NULL);
-	sem_destroy(&guard->ending);
+	sem_destroy(&guard->changed);
 	guard->started = false;
 }

@@ -12,7 +12,9 @@
 struct starvation_guard {
 	bool started;
 	pthread_t thread;
-	sem_t ending;
+	sem_t changed;
+	_Atomic bool ending;
+	_Atomic bool is_needed; /* the thread clears this when it has its priority again */
 	bool (*promote)(pid_t tid);
 	pid_t tid;       /* of the guarded thread */
 	clockid_t clock; /* likewise */

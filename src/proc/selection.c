@@ -13,7 +13,7 @@
 #include <sys/eventfd.h>
 
 /* Between those limits, looking takes a thousandth of a core. */
-#define LEAST_PERIOD_NS (250 * MILLISECOND)
+#define LEAST_PERIOD_NS (500 * MILLISECOND)
 #define MOST_PERIOD_NS (750 * MILLISECOND)
 enum { TIME_SHARE = 1000 };
 

@@ -66,6 +66,7 @@ struct sampler *sampler_create(struct selection *selection, struct modules *modu
 	sampler->context.stop_all = options->stop_all;
 	process_tree_init(&sampler->tree, selection, modules, sink, options->subprocesses,
 			  options->own_child);
+	sampler->tree.reads_every_process = options->stop_all;
 	sampler->tree.walker.reads_locals = options->reads_locals;
 	sampler->tree.walker.reads_awaiters = options->reads_awaiters;
 	return sampler;
@@ -164,7 +165,8 @@ static void check_for_garbage(struct sampler *sampler)
 	int64_t began_ns = clock_now();
 	sampler->has_garbage = process_tree_has_garbage(&sampler->tree);
 	sampler->garbage_due_ns =
-		began_ns + MIN(MAX(GARBAGE_CHECK_NS, TIME_SHARE * (clock_now() - began_ns)), SECOND);
+		began_ns +
+		MIN(MAX(sampler_garbage_check_ns(sampler), TIME_SHARE * (clock_now() - began_ns)), SECOND);
 }
 
 /* Dropping a thread that was asked to stop could leave it an EINTR that nobody undoes. */
@@ -214,7 +216,7 @@ static void tick(struct sampler *sampler)
 	if (sampler->options.stop_all)
 		tick_all_at_once(context, &sampler->tree.processes);
 	else
-		tick_each(context, &sampler->tree.processes, SECOND / sampler->options.rate_hz);
+		tick_each(context, &sampler->tree.awake, SECOND / sampler->options.rate_hz);
 	tick_context_begin_busy(context);
 	bool has_new_threads = process_tree_find_new(&sampler->tree, context->now);
 	tick_context_end_busy(context);
@@ -355,7 +357,7 @@ static void *run(void *argument)
 	end_batch(sampler, end_ns);
 	tick_context_end_busy(&sampler->context);
 	perf_source_close(&sampler->perf);
-	fd_release(&sampler->context.own_sched);
+	run_state_close(&sampler->context);
 	cpu_pinning_release(&sampler->context.pinning);
 	sampler->sampling = false;
 	if (sampler->command != COMMAND_STOP)
@@ -407,6 +409,12 @@ struct batch sampler_take(struct sampler *sampler)
 	while (sem_wait(&sampler->answered))
 		continue;
 	return sampler->answer;
+}
+
+int64_t sampler_garbage_check_ns(const struct sampler *sampler)
+{
+	enum { TICKS = 10 };
+	return MIN(MAX(TICKS * SECOND / sampler->options.rate_hz, GARBAGE_CHECK_NS), SECOND);
 }
 
 bool sampler_has_garbage(const struct sampler *sampler)

@@ -49,6 +49,7 @@ struct batch sampler_take(struct sampler *sampler);
 
 /* Ask this often whether modules or Python code are waiting to be freed, and if so take a batch early. */
 #define GARBAGE_CHECK_NS (100 * MILLISECOND)
+int64_t sampler_garbage_check_ns(const struct sampler *sampler); /* longer at a low rate */
 bool sampler_has_garbage(const struct sampler *sampler);
 struct batch sampler_take_early(struct sampler *sampler);
 

@@ -47,7 +47,10 @@ static bool record(struct capture *capture, const struct options *options, struc
 	struct intervals intervals = intervals_start(&options->timing);
 	for (int64_t due_ns = intervals_next(&intervals);;) {
 		enum wake wake = capture_wait(
-			capture, MIN(due_ns, clock_now() + (with_progress ? PROGRESS_NS : GARBAGE_CHECK_NS)));
+			capture,
+			MIN(due_ns,
+			    clock_now() + (with_progress ? PROGRESS_NS
+							 : sampler_garbage_check_ns(capture->sampler))));
 		if (wake == WAKE_END)
 			break;
 		if (wake == WAKE_WRITE_NOW || clock_now() >= due_ns) {

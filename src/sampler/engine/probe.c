@@ -21,6 +21,12 @@ enum { FAVOURED_PROBES = 32, LEAST_OTHERS = 32, MOST_OTHERS = 128 };
  */
 #define SPAN_PER_READ_NS (12 * MICROSECOND)
 
+/*
+ * With no other thread runnable, a probe can only have met one on its way into a wait. That is rare, so among
+ * many candidates only one in so many such probes searches, and weighs more.
+ */
+enum { PROBES_PER_LONE_SEARCH = 16 };
+
 static int compare_by_last_find(const void *left, const void *right)
 {
 	return COMPARE((*(struct thread *const *)right)->displaced_ns,
@@ -37,7 +43,9 @@ static size_t list_candidates(struct tick_context *context, const thread_table_v
 	vec_each (table, processes) {
 		vec_each (each, &(*table)->active) {
 			struct thread *thread = *each;
-			if (!thread->probed || thread->stop.phase != STOP_NONE || (*table)->abandoned ||
+			if (!thread->probed ||
+			    ((*table)->dormant && context->tick_ns >= thread->probed_until_ns) ||
+			    thread->stop.phase != STOP_NONE || (*table)->abandoned ||
 			    is_left_to_perf(context, thread))
 				continue;
 			vec_push(candidates, thread);
@@ -75,6 +83,11 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, in
 static struct thread *find_displaced(struct tick_context *context, const thread_table_vec *processes,
 				     int64_t *weight_ns)
 {
+	if (context->candidates.count > LEAST_OTHERS && run_state_is_alone(context)) {
+		if (random_below(&context->probes.random, PROBES_PER_LONE_SEARCH))
+			return NULL;
+		*weight_ns *= PROBES_PER_LONE_SEARCH;
+	}
 	size_t favoured =
 		       list_candidates(context, processes, context->woke_ns - FAVOURED_PROBES * *weight_ns),
 	       others = context->candidates.count - favoured,

@@ -2,9 +2,12 @@
 
 void tick_context_init(struct tick_context *context, pid_t own_child)
 {
-	*context = (struct tick_context){
-		.own_sched = -1, .round = 1, .batch_number = 1, .last_round_ticks = 1, .probes.due_ns = NEVER
-	};
+	*context = (struct tick_context){ .own_sched = -1,
+					  .load_file = -1,
+					  .round = 1,
+					  .batch_number = 1,
+					  .last_round_ticks = 1,
+					  .probes.due_ns = NEVER };
 	stopper_init(&context->stopper, TOLERATED_AT_EVERY_TICK, own_child);
 	cpu_pinning_init(&context->pinning);
 }

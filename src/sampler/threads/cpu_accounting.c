@@ -4,6 +4,9 @@
 #define CHECK_IDLE_NS (15 * MILLISECOND)
 #define CHECK_ENDED_NS (100 * MILLISECOND)
 
+/* /proc counts user and system time in steps of this. */
+#define USAGE_STEP_NS (10 * MILLISECOND)
+
 static int64_t explained_cpu(const struct thread_table *table)
 {
 	int64_t total = table->ended_cpu_ns + table->idle_cpu_ns;
@@ -42,6 +45,27 @@ static void discount_exec(struct thread_table *table)
 			(*thread)->reported_cpu_ns += excess;
 }
 
+static bool is_still_blocked(const struct thread *thread)
+{
+	return thread->blocked && !thread->gone && thread->stop.phase == STOP_NONE && thread->timeline.open &&
+	       thread->timeline.current.state > STATE_QUEUED &&
+	       schedstat_equal(&thread->schedstat, &thread->when_blocked);
+}
+
+bool cpu_accounting_check_dormant(struct thread_table *table)
+{
+	if (!table->is_one_of_many || table->stale || table->abandoned)
+		return table->dormant = false;
+	if (!table->dormant) {
+		vec_each (thread, &table->active)
+			if (!is_still_blocked(*thread))
+				return false;
+		table->dormant_clock_ns = explained_cpu(table);
+	}
+	table->dormant = clock_read(table->process.cpu_clock) == table->dormant_clock_ns;
+	return table->dormant;
+}
+
 void cpu_accounting_check(struct thread_table *table, struct batch *batch, struct moment now)
 {
 	enum { TIME_SHARE = 20, MANY_ACTIVE_THREADS = 100 };
@@ -55,8 +79,10 @@ void cpu_accounting_check(struct thread_table *table, struct batch *batch, struc
 	else if (clock_ns < explained_cpu(table) - CPU_NOISE_NS)
 		discount_exec(table);
 	/* A process that ends may be reaped before it can be read again. */
-	if (now.ns >= table->usage_due_ns) {
+	if (now.ns >= table->usage_due_ns && (!table->is_one_of_many || table->with_children ||
+					      clock_ns - table->usage_clock_ns >= USAGE_STEP_NS)) {
 		process_read_usage(&table->process, &table->usage);
+		table->usage_clock_ns = clock_ns;
 		table->usage_due_ns = now.ns + CHECK_ENDED_NS;
 	}
 	int64_t spent = clock_now() - began,

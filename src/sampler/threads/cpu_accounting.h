@@ -12,6 +12,9 @@
  * on. */
 void cpu_accounting_begin(struct thread_table *table, bool is_new, struct moment now);
 
+/* Updates and returns `dormant`. The clock shows a thread that has begun to run at the kernel's next tick. */
+bool cpu_accounting_check_dormant(struct thread_table *table);
+
 /* Before each tick. Now and then it reads the clock, and makes idle threads that have run active again. */
 void cpu_accounting_check(struct thread_table *table, struct batch *batch, struct moment now);
 

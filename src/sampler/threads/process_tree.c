@@ -43,6 +43,7 @@ void process_tree_deinit(struct process_tree *tree)
 	vec_each (table, &tree->processes)
 		thread_table_destroy(*table);
 	vec_deinit(&tree->processes);
+	vec_deinit(&tree->awake);
 	stack_walker_deinit(&tree->walker);
 	table_deinit(&tree->refused);
 	table_deinit(&tree->refused_before);
@@ -103,6 +104,8 @@ static void find_children(struct process_tree *tree, bool thorough, struct momen
 	scoped_vec pid_vec children = { 0 };
 	for (size_t i = 0; i < tree->processes.count; i++) {
 		const struct thread_table *table = tree->processes.items[i];
+		if (table->dormant && !thorough)
+			continue;
 		children.count = 0;
 		vec_each (each, thorough ? &table->threads : &table->active) {
 			struct thread *thread = *each;
@@ -164,7 +167,13 @@ void process_tree_start_counting(struct process_tree *tree, struct moment now)
 
 void process_tree_update(struct process_tree *tree, struct batch *batch, struct moment now)
 {
+	bool are_many = tree->processes.count > 1 && process_tree_count_threads(tree) > ALWAYS_ACTIVE_THREADS;
+	tree->awake.count = 0;
 	vec_each (table, &tree->processes) {
+		(*table)->is_one_of_many = are_many && !tree->reads_every_process;
+		if (cpu_accounting_check_dormant(*table))
+			continue;
+		vec_push(&tree->awake, *table);
 		thread_table_update(*table, batch, now);
 		cpu_accounting_check(*table, batch, now);
 	}
@@ -183,7 +192,7 @@ bool process_tree_find_new(struct process_tree *tree, struct moment now)
 	size_t before = tree->processes.count;
 	bool found = false;
 	vec_each (table, &tree->processes)
-		found |= thread_table_find_new(*table, now);
+		found |= !(*table)->dormant && thread_table_find_new(*table, now);
 	bool thorough = now.ns - tree->searched_ns >= SECOND;
 	if (thorough) {
 		tree->searched_ns = now.ns;
@@ -223,7 +232,8 @@ static void sweep_one(struct process_tree *tree, size_t i, struct batch *batch, 
 void process_tree_sweep(struct process_tree *tree, struct batch *batch, struct moment now)
 {
 	for (size_t i = tree->processes.count; i--;)
-		sweep_one(tree, i, batch, now);
+		if (!tree->processes.items[i]->dormant)
+			sweep_one(tree, i, batch, now);
 }
 
 bool process_tree_is_alive(const struct process_tree *tree)

@@ -10,10 +10,13 @@ struct process_tree {
 	struct selection *selection;
 	uint64_t additions; /* of the selection, when it was last listed */
 	bool subprocesses;
-	bool is_several; /* more than one process is, or may come to be, selected */
-	bool follows;    /* it waits for new ones, even with none left */
-	bool is_new;     /* pidprof has just started the target, so all its CPU time counts */
+	bool reads_every_process; /* at each tick, so that none is dormant */
+	bool is_several;          /* more than one process is, or may come to be, selected */
+	bool follows;             /* it waits for new ones, even with none left */
+	bool is_new;              /* pidprof has just started the target, so all its CPU time counts */
 	thread_table_vec processes;
+	thread_table_vec
+		awake; /* those that are not dormant, from process_tree_update until the tick has read them */
 	struct table refused,
 		refused_before; /* PIDs that may not be sampled; the same before the last thorough search */
 	pid_vec arrivals;     /* those that the last process_tree_find_new has taken from the selection, with

@@ -3,8 +3,6 @@
 #include "base/clock.h"
 #include "space/live.h"
 
-enum { ALWAYS_ACTIVE_THREADS = 32 }; /* so few cost little to read at every tick */
-
 #define IDLE_AFTER_NS (20 * SECOND)
 #define TRUST_CODE_NS (10 * MILLISECOND)
 #define SETTLED_NS (100 * MILLISECOND)
@@ -86,8 +84,9 @@ static void split_active_from_idle(struct thread_table *table, int64_t now_ns)
 	table->idle_cpu_ns = 0;
 	vec_each (each, &table->threads) {
 		struct thread *thread = *each;
-		thread->idle = table->threads.count > ALWAYS_ACTIVE_THREADS && thread->blocked &&
-			       !thread->gone && schedstat_equal(&thread->schedstat, &thread->when_blocked) &&
+		thread->idle = (table->threads.count > ALWAYS_ACTIVE_THREADS || table->is_one_of_many) &&
+			       thread->blocked && !thread->gone &&
+			       schedstat_equal(&thread->schedstat, &thread->when_blocked) &&
 			       (!thread->active_ns || now_ns - thread->active_ns > IDLE_AFTER_NS);
 		if (thread->idle)
 			table->idle_cpu_ns += thread->schedstat.cpu_ns;
@@ -254,6 +253,7 @@ void thread_table_begin(struct thread_table *table, struct moment now)
 	forget_threads(table);
 	stack_process_refresh(&table->stack);
 	table->split_due_ns = 0;
+	table->dormant = false;
 	thread_table_relist(table, NULL, now);
 }
 

@@ -3,7 +3,8 @@
  *
  * Reading even one /proc file for each of a thousand threads at every tick would take a quarter of a core. So
  * threads that have long been blocked are called idle, and ticks pass them over; the rest are active.
- * cpu_accounting.c notices when an idle thread has run.
+ * cpu_accounting.c notices when an idle thread has run. Among many processes, one whose threads are all
+ * blocked is dormant, and a tick reads only its CPU clock.
  */
 #pragma once
 
@@ -15,6 +16,7 @@
 #include "stack/walker.h"
 
 enum { SHORT_LIFE_TICKS = 10 };
+enum { ALWAYS_ACTIVE_THREADS = 32 }; /* so few cost little to read at every tick */
 
 /* What a stack is wanted for. */
 struct purpose {
@@ -121,7 +123,10 @@ struct thread_table {
 	struct stack_process stack;
 	struct sample_sink *sink;
 	sink_state sink_state;
-	bool abandoned; /* it may no longer be sampled */
+	bool abandoned;      /* it may no longer be sampled */
+	bool is_one_of_many; /* processes, which together have more threads than are always active */
+	bool dormant;
+	int64_t dormant_clock_ns;
 
 	thread_vec threads; /* in order of id */
 	thread_vec active;
@@ -138,6 +143,7 @@ struct thread_table {
 	int64_t clock_check_due_ns, usage_due_ns;
 
 	struct process_usage usage; /* as last read */
+	int64_t usage_clock_ns;     /* the CPU clock then */
 	/* The parts of that which have been reported, as this process's or as those of children that were
 	 * sampled. */
 	struct usage reported_usage, reported_children;
