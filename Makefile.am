@@ -224,6 +224,7 @@ libpidprof_a_SOURCES = \
 	src/profile/policy.h \
 	src/profile/policy_apply.c \
 	src/profile/policy_read.c \
+	src/profile/pool.c src/profile/pool.h \
 	src/profile/profile.c src/profile/profile.h \
 	src/profile/restack.c src/profile/restack.h \
 	src/profile/short_names.c src/profile/short_names.h \
@@ -498,7 +499,7 @@ check-local:
 	@exit 1
 endif
 
-EXTRA_DIST = share/pidprof.bash src/runtimes/python/layouts.inc tools/layout_probe.c bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE) $(STUB)
+EXTRA_DIST = debian share/pidprof@.service share/pidprof.bash src/runtimes/python/layouts.inc tools/layout_probe.c bench docs examples scripts setup.cfg tests src/formats/profile.proto $(PAGE) $(STUB)
 
 dist-hook:
 	find $(distdir) \( -name __pycache__ -o -name .pytest_cache -o -name .deps \) -prune -exec rm -rf {} +

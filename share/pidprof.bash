@@ -15,7 +15,7 @@ _pidprof() {
 		return
 	fi
 	case $previous in
-	-o | --output | --output-dir | --base | --policy | --debug-files | --core | --root) return ;;
+	-o | --output | --output-dir | --base | --policy | --debug-files | --core | --root | --cgroup) return ;;
 	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope trace csv heap' ;;
 	--frames) words='mixed python native' ;;
 	--names) words='short full' ;;

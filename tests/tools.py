@@ -21,6 +21,7 @@ PACKAGES = {
     "chromium": "chromium fonts-dejavu-core",
     "clang": "clang",
     "clang++": "clang g++",
+    "curl": "curl",
     "cython3": "cython3 python3-dev",
     "debuginfod-find": "debuginfod",
     "dot": "graphviz fonts-dejavu-core",
@@ -40,6 +41,7 @@ PACKAGES = {
     "libjemalloc": "libjemalloc2",
     "libtcmalloc": "libtcmalloc-minimal4",
     "libpython": "python3-dev",
+    "lintian": "lintian build-essential debhelper pkgconf",
     "llvm-dwp": "llvm",
     "mount": "mount",
     "musl-gcc": "musl-tools",
@@ -50,11 +52,13 @@ PACKAGES = {
     "pyprof2calltree": "pyprof2calltree",
     "rustc": "rustc",
     "selenium": "python3-selenium",
+    "systemd-analyze": "systemd",
     "time": "time",
     "tmux": "tmux",
     "tornado": "python3-tornado",
     "uvloop": "python3-uvloop",
     "xz": "xz-utils",
+    "yaml": "python3-yaml",
 }
 
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "proc/access.h"
 #include "profile/merge.h"
+#include "profile/pool.h"
 
 #include <poll.h>
 #include <unistd.h>
@@ -14,6 +15,9 @@
 #define LEAST_AGE_NS (100 * MILLISECOND)
 
 enum { HOOKED_LIMIT = 256, MEMBER_LIMIT = 4096 };
+
+/* Processes that end after so many lose their ids, so that churn cannot fill memory. */
+enum { UNPOOLED_LIMIT = 100 };
 
 struct member {
 	struct process process;
@@ -191,7 +195,13 @@ static void retire_tracker(struct tracker_tree *tree, struct member *member)
 	tree->ended_warnings.facts = tracker_facts(tracker);
 	tracker_add_warnings(tracker, &tree->ended_warnings);
 	tracker_finish(tracker, &tree->ended_warnings);
-	struct estimate estimate = tracker_collect_totals(tracker, &member->symbolizer, &tree->ended);
+	scoped_profile unpooled;
+	profile_init(&unpooled);
+	profile_add_heap_columns(&unpooled);
+	bool is_pooled = tree->ended_estimate.processes >= UNPOOLED_LIMIT;
+	struct estimate estimate =
+		tracker_collect_totals(tracker, &member->symbolizer, is_pooled ? &unpooled : &tree->ended);
+	profile_pool(&tree->ended, &unpooled);
 	estimate_add(&tree->ended_estimate, &estimate);
 	struct capture_facts facts = tracker_facts(tracker);
 	capture_facts_add(&tree->ended_facts, &facts);

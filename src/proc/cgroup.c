@@ -41,9 +41,13 @@ static void list_group(int group, int depth, int *groups_left, pid_vec *pids)
 
 bool cgroup_list_processes(const char *path, pid_vec *pids)
 {
-	/* The first wildcard is a slice under version 2, and under version 1 a controller. */
-	static const char *const places[] = { "", "/sys/fs/cgroup/", "/sys/fs/cgroup/*/",
-					      "/sys/fs/cgroup/*/system.slice/" };
+	/* Under version 1 each controller has a folder, and a template's units have a slice of their own. */
+	static const char *const places[] = { "",
+					      "/sys/fs/cgroup/",
+					      "/sys/fs/cgroup/*/",
+					      "/sys/fs/cgroup/system.slice/*.slice/",
+					      "/sys/fs/cgroup/*/system.slice/",
+					      "/sys/fs/cgroup/*/system.slice/*.slice/" };
 	bool exists = false;
 	for (size_t i = 0; i < COUNT_OF(places) && !exists; i++) {
 		scoped_free char *pattern = text_format("%s%s/" MEMBERS_FILE, places[i], path);

@@ -136,9 +136,8 @@ static int64_t retry_after_ns(const char *value)
 static struct curl_outcome interpret(char *output, size_t sent)
 {
 	static const char retry_after[] = "Retry-After:", message[] = "curl: ";
-	struct curl_outcome outcome = { 0 };
-	for (const char *line;
-	     !outcome.status && outcome.accepted < sent && (line = strsep(&output, "\n"));) {
+	struct curl_outcome outcome = { .why = { "the server gave no answer" } };
+	for (const char *line; (line = strsep(&output, "\n"));) {
 		if (strncasecmp(line, retry_after, strlen(retry_after)) == 0)
 			outcome.retry_after_ns = retry_after_ns(line + strlen(retry_after));
 		if (text_starts(line, message))
@@ -148,16 +147,11 @@ static struct curl_outcome interpret(char *output, size_t sent)
 		long status = strtol(line + strlen(STATUS_MARK), NULL, 10);
 		if (status < 200 || status > 999)
 			break;
-		if (status < 300)
-			outcome = (struct curl_outcome){ .accepted = outcome.accepted + 1 };
-		else
-			outcome.status = (int)status;
+		outcome.statuses[outcome.tried++] = (int)status;
+		if (status >= 400 || outcome.tried == sent)
+			return outcome;
 	}
-	outcome.failed = outcome.accepted < sent;
-	if (outcome.status)
-		error_set(&outcome.why, "the server answered with status %d", outcome.status);
-	else if (!*outcome.why.text)
-		error_set(&outcome.why, "the server gave no answer");
+	outcome.tried++;
 	return outcome;
 }
 
@@ -174,7 +168,7 @@ struct curl_outcome curl_post(const char *url, const struct credentials *credent
 	scoped_fd from_curl = ends[0];
 	fd_release(&ends[1]);
 	if (!started) {
-		struct curl_outcome outcome = { .failed = true };
+		struct curl_outcome outcome = { .tried = 1 };
 		error_set(&outcome.why, "cannot run curl: %s", strerror(errno));
 		return outcome;
 	}

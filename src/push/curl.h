@@ -8,12 +8,13 @@
 enum { CURL_BATCH_LIMIT = 32 };
 
 struct curl_outcome {
-	size_t accepted; /* from the first; curl stops at the next */
-	/* Of that next one, if it was tried. */
-	bool failed;
-	int status; /* HTTP's, or 0 if there was no answer */
+	/* HTTP's status for each request that was tried, or 0 for no answer. curl stops at any from 400, and
+	 * at 0. */
+	int statuses[CURL_BATCH_LIMIT];
+	size_t tried;
+	/* Of the last. */
 	int64_t retry_after_ns;
-	struct error why;
+	struct error why; /* there was no answer */
 };
 
 /* Gives, to be freed, the address of /ingest on the server that the user has named. */

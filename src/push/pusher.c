@@ -15,6 +15,7 @@
 enum { QUEUE_LIMIT_BYTES = 16 << 20, REQUEST_OVERHEAD_BYTES = 256 };
 
 enum {
+	STATUS_REDIRECTS = 300,
 	STATUS_UNAUTHORIZED = 401,
 	STATUS_FORBIDDEN = 403,
 	STATUS_TIMEOUT = 408,
@@ -73,50 +74,58 @@ static bool is_refusal(int status)
 	       status != STATUS_TOO_MANY;
 }
 
-static void log_trouble(struct pusher *pusher, const struct curl_outcome *outcome)
+static void log_trouble(struct pusher *pusher, int status, const struct error *no_answer)
 {
-	bool is_denied = outcome->status == STATUS_UNAUTHORIZED || outcome->status == STATUS_FORBIDDEN;
+	struct error why = *no_answer, trouble;
+	if (status)
+		error_set(&why, "the server answered with status %d", status);
 	/* curl's messages differ in their times. */
-	struct error trouble;
-	error_set(&trouble, "%.*s", (int)strcspn(outcome->why.text, ")"), outcome->why.text);
+	error_set(&trouble, "%.*s", (int)strcspn(why.text, ")"), why.text);
 	if (strcmp(trouble.text, pusher->trouble.text) != 0)
 		pusher->log(
-			"cannot push: %s; %s", outcome->why.text,
-			is_denied
+			"cannot push: %s; %s", why.text,
+			status == STATUS_UNAUTHORIZED || status == STATUS_FORBIDDEN
 				? "that profile is dropped; check PIDPROF_PUSH_TOKEN and PIDPROF_PUSH_TENANT"
-			: is_refusal(outcome->status)
-				? "that profile is dropped; check the URL, and the server's log"
-				: "it will be tried again");
+			: is_refusal(status) ? "that profile is dropped; check the URL, and the server's log"
+					     : "it will be tried again");
 	pusher->trouble = trouble;
 }
 
-static void note_outcome(struct pusher *pusher, const struct curl_outcome *outcome, push_request_vec *batch)
+static void back_off(struct pusher *pusher, int status, int64_t retry_after_ns)
 {
-	bool refused = is_refusal(outcome->status);
-	pusher->pushed += outcome->accepted;
-	pusher->refused += refused;
-	drop_first(pusher, batch, outcome->accepted + refused);
-	if (outcome->accepted)
-		pusher->back_off_ns = 0;
-	if (!outcome->failed) {
-		if (*pusher->trouble.text)
-			pusher->log("pushing works again; %zu dropped so far",
-				    pusher->refused + pusher->crowded_out);
-		*pusher->trouble.text = 0;
-		pusher->is_full = false;
-		return;
-	}
-	log_trouble(pusher, outcome);
-	if (refused)
-		return;
 	/* Jittered, or a fleet would come back at one instant. */
 	int64_t back_off_ns = pusher->back_off_ns =
 		MIN(MAX(2 * pusher->back_off_ns, FIRST_BACK_OFF_NS), BACK_OFF_LIMIT_NS);
 	pusher->due_ns =
 		clock_now() + back_off_ns + (int64_t)random_below(&pusher->random, (uint64_t)back_off_ns / 2);
-	pusher->allowed_ns = outcome->retry_after_ns              ? clock_now() + outcome->retry_after_ns
-			     : outcome->status == STATUS_TOO_MANY ? pusher->due_ns
-								  : 0;
+	pusher->allowed_ns = retry_after_ns              ? clock_now() + retry_after_ns
+			     : status == STATUS_TOO_MANY ? pusher->due_ns
+							 : 0;
+}
+
+/* Leaves in the batch what must be sent again. */
+static void note_outcome(struct pusher *pusher, const struct curl_outcome *outcome, push_request_vec *batch)
+{
+	bool is_well = true;
+	for (const int *status = outcome->statuses; status < outcome->statuses + outcome->tried; status++) {
+		bool accepted = *status && *status < STATUS_REDIRECTS;
+		is_well &= accepted;
+		if (!accepted)
+			log_trouble(pusher, *status, &outcome->why);
+		if (!accepted && !is_refusal(*status)) {
+			back_off(pusher, *status, outcome->retry_after_ns);
+			return;
+		}
+		*(accepted ? &pusher->pushed : &pusher->refused) += 1;
+		pusher->back_off_ns = 0;
+		drop_first(pusher, batch, 1);
+	}
+	if (!is_well)
+		return;
+	if (*pusher->trouble.text)
+		pusher->log("pushing works again; %zu dropped so far", pusher->refused + pusher->crowded_out);
+	*pusher->trouble.text = 0;
+	pusher->is_full = false;
 }
 
 static void send_batch(struct pusher *pusher)
