@@ -1,6 +1,6 @@
 AM_CPPFLAGS = -D_GNU_SOURCE -I$(srcdir)/src -I$(builddir)/generated $(LIBRARY_CFLAGS)
 ARFLAGS = cr
-AM_CFLAGS = -std=c11 -pthread $(WARNINGS)
+AM_CFLAGS = -std=c11 -pthread -fsigned-char $(WARNINGS)
 
 bin_PROGRAMS = pidprof
 pidprof_SOURCES = src/main.c
@@ -37,6 +37,12 @@ libpidprof_a_SOURCES = \
 	src/allocators/totals.c src/allocators/totals.h \
 	src/allocators/walk.c src/allocators/walk.h \
 	src/arch/arch.c src/arch/arch.h \
+	src/arch/arm64/arm64.c src/arch/arm64/arm64.h \
+	src/arch/arm64/instruction.c \
+	src/arch/arm64/regset.c \
+	src/arch/arm64/stub_support.h \
+	src/arch/arm64/syscall_names.inc \
+	src/arch/arm64/trampoline.c \
 	src/arch/instruction.h \
 	src/arch/registers.h \
 	src/arch/stub_support.h \
@@ -45,6 +51,7 @@ libpidprof_a_SOURCES = \
 	src/arch/x86_64/instruction.c \
 	src/arch/x86_64/regset.c \
 	src/arch/x86_64/stub_support.h \
+	src/arch/x86_64/syscall_names.inc \
 	src/arch/x86_64/x86_64.c src/arch/x86_64/x86_64.h \
 	src/base/alloc.c src/base/alloc.h \
 	src/base/arena.c src/base/arena.h \
@@ -238,8 +245,10 @@ libpidprof_a_SOURCES = \
 	src/profile/wait_place.c src/profile/wait_place.h \
 	src/ptrace/call_effects.c src/ptrace/call_effects.h \
 	src/ptrace/call_repair.c src/ptrace/call_repair.h \
+	src/ptrace/hidden_call.c src/ptrace/hidden_call.h \
 	src/ptrace/hold.c src/ptrace/hold.h \
 	src/ptrace/remote_call.c src/ptrace/remote_call.h \
+	src/ptrace/rerun.c src/ptrace/rerun.h \
 	src/ptrace/stop.c src/ptrace/stop.h \
 	src/ptrace/stop_policy.c src/ptrace/stop_policy.h \
 	src/ptrace/stopper.c src/ptrace/stopper.h \
@@ -362,6 +371,7 @@ libpidprof_a_SOURCES = \
 	src/space/read_log.c src/space/read_log.h \
 	src/space/sections.c src/space/sections.h \
 	src/space/space.c src/space/space.h \
+	src/space/thread_record.c src/space/thread_record.h \
 	src/space/variables.c \
 	src/stack/capture.c src/stack/capture.h \
 	src/stack/copy_plan.c src/stack/copy_plan.h \
@@ -429,7 +439,7 @@ PAGE_JS = \
 	src/formats/page/page.js
 PAGE = src/formats/page/page.html src/formats/page/page.css $(PAGE_JS)
 PAGE_BYTES = generated/page.html.inc generated/page.css.inc generated/page.js.inc
-BUILT_SOURCES = generated/syscall_names.inc generated/profile.pb-c.c generated/stub.inc $(PAGE_BYTES)
+BUILT_SOURCES = generated/profile.pb-c.c generated/stub.inc $(PAGE_BYTES)
 CLEANFILES = $(BUILT_SOURCES) generated/profile.pb-c.h generated/stub.elf generated/stub.bin
 DISTCLEANFILES = argp/argp.h
 
@@ -447,9 +457,9 @@ generated/page.html.inc generated/page.css.inc: $(PAGE)
 	$(AM_V_GEN)$(MKDIR_P) generated && $(AS_BYTES) < $(srcdir)/src/formats/page/`basename $@ .inc` > $@
 
 # The code that runs in the target. It depends on these flags, tail calls above all, so CFLAGS do not apply.
-STUB = src/heap/stub/stub.c src/heap/stub/area.h src/heap/stub/stub.ld src/arch/x86_64/stub_support.h
+STUB = src/heap/stub/stub.c src/heap/stub/area.h src/heap/stub/stub.ld src/arch/x86_64/stub_support.h src/arch/arm64/stub_support.h
 STUB_FLAGS = -I$(srcdir)/src -std=gnu11 -O2 -ffreestanding -fPIE -fno-builtin -fno-stack-protector -fno-omit-frame-pointer \
-	-momit-leaf-frame-pointer -foptimize-sibling-calls -fno-asynchronous-unwind-tables -fcf-protection=branch \
+	-momit-leaf-frame-pointer -foptimize-sibling-calls -fno-asynchronous-unwind-tables $(STUB_CPU_FLAGS) \
 	-mgeneral-regs-only -nostdlib -static -Wl,--build-id=none,--entry=0
 
 generated/stub.inc: $(STUB)
@@ -458,10 +468,6 @@ generated/stub.inc: $(STUB)
 			$(srcdir)/src/heap/stub/stub.c && \
 		$(OBJCOPY) -O binary -j .text generated/stub.elf generated/stub.bin && \
 		$(AS_BYTES) < generated/stub.bin > $@
-
-generated/syscall_names.inc:
-	$(AM_V_GEN)$(MKDIR_P) generated && echo '#include <sys/syscall.h>' | $(CPP) $(CPPFLAGS) -dM - | \
-		sed -n 's/^#define __NR_\([a-z0-9_]*\) \([0-9]*\)$$/[\2] = "\1",/p' > $@
 
 if HAVE_CMOCKA
 check_PROGRAMS = unit-tests

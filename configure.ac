@@ -6,10 +6,14 @@ AC_CONFIG_HEADERS([config.h])
 AM_INIT_AUTOMAKE([foreign subdir-objects -Wall])
 AM_SILENT_RULES([yes])
 AC_CANONICAL_HOST
-AS_CASE([$host], [x86_64-*linux*], [], [AC_MSG_ERROR([pidprof runs on x86-64 Linux only])])
+dnl The stub is entered by indirect branches, and can call no library for its atomic operations.
+AS_CASE([$host],
+	[x86_64-*linux*], [STUB_CPU_FLAGS=-fcf-protection=branch],
+	[aarch64-*linux*], [STUB_CPU_FLAGS="-mbranch-protection=bti -mno-outline-atomics"],
+	[AC_MSG_ERROR([pidprof runs on Linux for x86-64 and arm64 only])])
+AC_SUBST([STUB_CPU_FLAGS])
 
 AC_PROG_CC
-AC_PROG_CPP
 AM_PROG_AR
 AC_PROG_RANLIB
 m4_ifndef([PKG_PROG_PKG_CONFIG], [m4_fatal([pkg-config is missing; install pkg-config])])

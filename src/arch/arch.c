@@ -1,15 +1,33 @@
 #include "arch/arch.h"
 
+#include "arch/arm64/arm64.h"
 #include "arch/x86_64/x86_64.h"
 #include "base/alloc.h"
 
 #include <string.h>
 
+#ifdef __aarch64__
+const struct arch *const host_arch = &arm64_arch;
+#else
 const struct arch *const host_arch = &x86_64_arch;
+#endif
 
 const struct arch *arch_of_elf_machine(uint16_t machine)
 {
-	return machine == host_arch->elf_machine ? host_arch : NULL;
+	static const struct arch *const known[] = { &x86_64_arch, &arm64_arch };
+	for (size_t i = 0; i < COUNT_OF(known); i++)
+		if (known[i]->elf_machine == machine)
+			return known[i];
+	return NULL;
+}
+
+uint64_t arch_first_variable_read(const struct arch *arch, const uint8_t *code, size_t size, uint64_t address)
+{
+	struct variable_scan scan = { code, size, .address = address };
+	for (struct variable_use use; arch->next_variable(&scan, &use) && !scan.passed_return;)
+		if (use.is_word_read)
+			return use.address;
+	return 0;
 }
 
 int arch_register_of_dwarf(const struct arch *arch, uint64_t dwarf_number)
@@ -22,14 +40,20 @@ int arch_register_of_dwarf(const struct arch *arch, uint64_t dwarf_number)
 
 const char *arch_syscall_name(const struct arch *arch, int number)
 {
-	/* Newer than the oldest supported headers. From 424 on, every CPU has the same numbers. */
-	static const struct {
-		int number;
-		const char *name;
-	} recent[] = { { 426, "io_uring_enter" }, { 441, "epoll_pwait2" }, { 449, "futex_waitv" } };
-	for (size_t i = 0; i < COUNT_OF(recent); i++)
-		if (recent[i].number == number)
-			return recent[i].name;
+	/* From here on, every CPU has the same numbers. */
+	enum { FIRST_SHARED = 424 };
+	// clang-format off
+	static const char *const shared[] = {
+		"pidfd_send_signal", "io_uring_setup", "io_uring_enter", "io_uring_register", "open_tree",
+		"move_mount", "fsopen", "fsconfig", "fsmount", "fspick", "pidfd_open", "clone3", "close_range",
+		"openat2", "pidfd_getfd", "faccessat2", "process_madvise", "epoll_pwait2", "mount_setattr",
+		"quotactl_fd", "landlock_create_ruleset", "landlock_add_rule", "landlock_restrict_self",
+		"memfd_secret", "process_mrelease", "futex_waitv", "set_mempolicy_home_node",
+	};
+	// clang-format on
+	if (number >= FIRST_SHARED)
+		return (size_t)(number - FIRST_SHARED) < COUNT_OF(shared) ? shared[number - FIRST_SHARED]
+									  : NULL;
 	return number >= 0 && (size_t)number < arch->syscall_count ? arch->syscall_names[number] : NULL;
 }
 

@@ -10,13 +10,16 @@ enum {
 	REGISTER_FP,
 	REGISTER_RESULT, /* of a function or a system call */
 	REGISTER_FIRST_OTHER,
-	REGISTER_LIMIT = 32,
+	REGISTER_LIMIT = 33,
 };
+
+typedef uint64_t register_mask;
+#define REGISTER_BIT(reg) ((register_mask)1 << (reg))
 
 /* /proc shows only some of a blocked thread's registers, so each has a bit in `known`. */
 struct registers {
 	uint64_t value[REGISTER_LIMIT];
-	uint32_t known;
+	register_mask known;
 };
 
 static inline bool register_known(const struct registers *registers, int reg)
@@ -27,5 +30,5 @@ static inline bool register_known(const struct registers *registers, int reg)
 static inline void register_set(struct registers *registers, int reg, uint64_t value)
 {
 	registers->value[reg] = value;
-	registers->known |= 1U << reg;
+	registers->known |= REGISTER_BIT(reg);
 }

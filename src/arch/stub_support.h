@@ -3,4 +3,6 @@
 
 #ifdef __x86_64__
 #include "arch/x86_64/stub_support.h"
+#elif defined(__aarch64__)
+#include "arch/arm64/stub_support.h"
 #endif

@@ -5,6 +5,8 @@
 
 enum { SYSCALL_ARGUMENTS = 6, NO_SYSCALL = -1 };
 
+#define UNKNOWN_ARGUMENT UINT64_MAX
+
 /* The kernel's private results for a call that it will begin again. */
 enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
 

@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "space/live.h"
 
-enum { THREAD_LIMIT = 4096, ATTEMPTS = 5, WORD = sizeof(uint64_t) };
+enum { THREAD_LIMIT = 4096, ATTEMPTS = 5 };
 
 struct allocating_thread {
 	struct stack_thread stack;
@@ -75,6 +75,19 @@ static struct allocating_thread *thread_of(struct allocation_stacks *stacks,
 	return thread->stack.tid ? thread : NULL;
 }
 
+/* The stub has no unwind tables, so a walk starts as if at the first instruction of the real function. */
+static struct registers registers_at_entry(const struct arch *arch, uint64_t function,
+					   const struct mailbox_message *message)
+{
+	struct registers registers = { 0 };
+	register_set(&registers, REGISTER_PC, function);
+	register_set(&registers, REGISTER_SP, message->caller_sp - arch->call_push_bytes);
+	register_set(&registers, REGISTER_FP, message->caller_fp);
+	if (arch_has_link_register(arch))
+		register_set(&registers, arch->link_register, message->return_address);
+	return registers;
+}
+
 uint32_t allocation_stacks_find_site(struct allocation_stacks *stacks, const struct allocator *allocator,
 				     const struct mailbox_message *message,
 				     struct allocation_table *allocations)
@@ -88,20 +101,16 @@ uint32_t allocation_stacks_find_site(struct allocation_stacks *stacks, const str
 	struct stack_capture *capture = &stacks->capture;
 	capture->thread = &thread->stack;
 	capture->source = REGISTERS_OF_RUNNING;
-	/* The stub has no unwind tables, so start as if at the first instruction of the function that it
-	 * stands in for. */
-	capture->registers = stacks->process.space.arch->registers_at_entry(
-		allocator->real[message->hook].address, message->frame, message->caller_frame);
+	capture->registers = registers_at_entry(stacks->process.space.arch,
+						allocator->real[message->hook].address, message);
 	int attempts = 0;
 	do
 		stack_capture_copy(capture, message->thread_pointer, NULL);
 	while (stack_capture_unwind(capture) == CAPTURE_TAKE_AGAIN && ++attempts < ATTEMPTS);
 
-	uint64_t caller = 0;
-	if (stack_part_read(&capture->stack.parts[0], message->frame + WORD, &caller) &&
-	    allocator_contains(allocator, caller))
+	if (allocator_contains(allocator, message->return_address))
 		return NO_ID;
-	/* That function's own frame is left out. */
+	/* The real function's own frame is left out. */
 	const word_vec *raw = &stacks->walker.raw;
 	size_t count = raw->count - (raw->count > 1 && code_module(vec_last(raw)) < MODULE_LIMIT);
 	struct identity identity = identity_of(stacks->target->pid, stacks->target->name, thread->stack.tid,

@@ -162,9 +162,10 @@ static bool check_readable(const struct process *process, pid_t tid, struct erro
 			    "/proc lacks the schedstat or syscall file, or keeps no counts in it; pidprof "
 			    "needs a Linux kernel with CONFIG_SCHED_INFO");
 	if (present && stat.is_32_bit)
-		return fail(err,
-			    "process %d is a 32-bit program, and pidprof reads only x86-64; use perf for it",
-			    process->pid);
+		return fail(
+			err,
+			"process %d is a 32-bit program, and pidprof reads only 64-bit ones; use perf for it",
+			process->pid);
 	return true;
 }
 

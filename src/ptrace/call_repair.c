@@ -3,6 +3,7 @@
 #include "proc/descriptor.h"
 #include "proc/thread.h"
 #include "ptrace/call_effects.h"
+#include "ptrace/hidden_call.h"
 
 #include <errno.h>
 #include <linux/bpf.h>
@@ -18,11 +19,23 @@ static bool is_native(const struct stop *stop, enum syscall_kind kind)
 	return stop->state.call.kind == kind && compat_call_of(stop) == COMPAT_NONE;
 }
 
-/* With ERESTARTNOHAND the call is repeated unless a signal handler runs, when EINTR is its true result. */
-static void repeat(struct stop *stop, int code)
+static bool is_hidden(const struct stop *stop)
 {
-	host_arch->set_call_result(stop->tid, &stop->regset, -code);
-	stop->state = host_arch->decode_regset(&stop->regset);
+	return host_arch->hidden_calls && stop->rerun != RERUN_REPLAY_INSIDE;
+}
+
+/* With ERESTARTNOHAND the call is repeated unless a signal handler runs, when EINTR is its true result. */
+static bool repeat(struct stop *stop, int code)
+{
+	if (!is_hidden(stop)) {
+		host_arch->set_call_result(stop->tid, &stop->regset, -code);
+		stop->state.registers.value[REGISTER_RESULT] = (uint64_t)-code;
+		return true;
+	}
+	if ((code == ERESTARTNOHAND && stop_signal_is_handled(stop)) || !hidden_call_find_argument(stop))
+		return false;
+	hidden_call_rewind(stop, stop->state.call.number, code);
+	return true;
 }
 
 static bool is_repeatable(const struct stop *stop)
@@ -31,8 +44,7 @@ static bool is_repeatable(const struct stop *stop)
 	return compat == COMPAT_NONE ? syscall_is_repeatable(&stop->state.call) : compat == COMPAT_REPEATABLE;
 }
 
-/* A seccomp filter that lists only the program's own calls kills it for restart_syscall. */
-static bool must_avoid_restart_syscall(const struct stop *stop)
+bool call_must_avoid_restart_syscall(const struct stop *stop)
 {
 	enum compat_call compat = compat_call_of(stop);
 	bool is_in_it = compat == COMPAT_NONE ? stop->state.call.kind == CALL_restart_syscall
@@ -49,31 +61,36 @@ static bool cut_batch_short(const struct stop *stop)
 	       is_native(stop, CALL_recvmmsg);
 }
 
-bool call_repair(struct stop *stop)
+static bool find_first_argument(struct stop *stop)
 {
+	return !is_hidden(stop) || hidden_call_find_argument(stop);
+}
+
+enum rerun call_repair(struct stop *stop)
+{
+	const struct system_call *call = &stop->state.call;
 	int64_t error = -stop_call_result(stop);
-	int first_argument = (int)stop->state.call.arguments[0];
-	if (stop->state.call.number < 0)
-		return false;
+	if (call->number < 0)
+		return RERUN_NONE;
 	/* Shared memory gives back all that it had allocated, before Linux 6.11. */
-	if (error == EINTR && is_native(stop, CALL_fallocate)) {
-		repeat(stop, ERESTARTNOHAND);
-		return true;
-	}
+	if (error == EINTR && is_native(stop, CALL_fallocate))
+		return repeat(stop, ERESTARTNOHAND) ? RERUN_ENTERING : RERUN_NONE;
 	/* The verifier gives up, and loaders try only a few times. */
-	if (error == EAGAIN && first_argument == BPF_PROG_LOAD && is_native(stop, CALL_bpf)) {
-		repeat(stop, ERESTARTNOINTR);
-		return true;
-	}
+	if (error == EAGAIN && is_native(stop, CALL_bpf) && find_first_argument(stop) &&
+	    (int)call->arguments[0] == BPF_PROG_LOAD)
+		return repeat(stop, ERESTARTNOINTR) ? RERUN_ENTERING : RERUN_NONE;
 	/* Only an interrupted sleep stores the time left, so only that finds the memory read-only. */
 	bool sleep_faulted =
 		error == EFAULT && (is_native(stop, CALL_nanosleep) || is_native(stop, CALL_clock_nanosleep));
 	if (sleep_faulted || (error == EINTR && is_repeatable(stop)) ||
-	    (error == ERESTART_RESTARTBLOCK && must_avoid_restart_syscall(stop)))
-		repeat(stop, ERESTARTNOHAND);
-	else if (cut_batch_short(stop))
-		descriptor_clear_error(stop->pid, first_argument);
-	return false;
+	    (error == ERESTART_RESTARTBLOCK && call_must_avoid_restart_syscall(stop)))
+		return repeat(stop, ERESTARTNOHAND) && is_hidden(stop) ? RERUN_REPLAY_ENTERING : RERUN_NONE;
+	if (is_hidden(stop) && stop_broke_wait(stop) && syscall_needs_restart_syscall(call) &&
+	    call_must_avoid_restart_syscall(stop))
+		return RERUN_REPLAY_ENTERING;
+	if (cut_batch_short(stop) && find_first_argument(stop))
+		descriptor_clear_error(stop->pid, (int)call->arguments[0]);
+	return RERUN_NONE;
 }
 
 /* A long transfer checks for signals after each page, and returns what it has done. */
@@ -90,5 +107,5 @@ static bool was_cut_short(const struct stop *stop)
 bool call_is_disturbed_by_stops(const struct stop *stop)
 {
 	return stop->state.call.number >= 0 &&
-	       (stop->rerun_pause_ns || cut_batch_short(stop) || was_cut_short(stop));
+	       (stop->was_run_whole || cut_batch_short(stop) || was_cut_short(stop));
 }

@@ -48,5 +48,6 @@ struct stop *hold_thread(struct hold *hold, pid_t tid);
 /* A held thread that can be made to run a system call, stopping a blocked one if need be; or NULL. */
 struct stop *hold_borrow_thread(struct hold *hold);
 
-/* Writes even where the target may not. `size` is a multiple of 8. */
+/* Writes even where the target may not. The kernel keeps instruction caches in step. `size` is a multiple
+ * of 8. */
 must_check bool hold_write(struct hold *hold, uint64_t address, const void *bytes, size_t size);

@@ -1,5 +1,6 @@
 #include "ptrace/stop.h"
 
+#include <errno.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
@@ -19,11 +20,27 @@ void stop_note_cause(struct stop *stop, int status)
 	stop->by_job_control = !by_signal && (status & 0xff) != SIGTRAP;
 }
 
+/* Code need not be readable, but ptrace reads it all the same. The word before PC may lie in no mapping. */
+static void infer_call(struct stop *stop)
+{
+	uint64_t pc = stop->state.registers.value[REGISTER_PC], step = host_arch->syscall_instruction_bytes;
+	errno = 0;
+	long code = ptrace(PTRACE_PEEKTEXT, stop->tid, pc - step, 0);
+	if (errno)
+		code = (long)((uint64_t)ptrace(PTRACE_PEEKTEXT, stop->tid, pc, 0) << 8 * step);
+	host_arch->hidden_calls->infer(&stop->state, (const uint8_t *)&code, (const uint8_t *)&code + step);
+}
+
 bool stop_read_registers(struct stop *stop)
 {
 	if (!host_arch->read_regset(stop->tid, &stop->regset))
 		return false;
 	stop->state = host_arch->decode_regset(&stop->regset);
+	if (host_arch->thread_pointer_regset)
+		ptrace(PTRACE_GETREGSET, stop->tid, (uintptr_t)host_arch->thread_pointer_regset,
+		       &(struct iovec){ &stop->state.thread_pointer, sizeof stop->state.thread_pointer });
+	if (host_arch->hidden_calls)
+		infer_call(stop);
 	return true;
 }
 

@@ -13,15 +13,23 @@ enum stop_phase {
 	STOP_UNWANTED, /* still traced, and to be let go as soon as the kernel allows */
 };
 
-/* A call that a stop undoes is run again to its end, with the thread traced but not interrupted. */
-enum rerun { RERUN_NONE, RERUN_ENTERING, RERUN_INSIDE };
+enum rerun {
+	RERUN_NONE,
+	/* A call that a stop undoes is run again to its end, with the thread traced but not interrupted. */
+	RERUN_ENTERING,
+	RERUN_INSIDE,
+	/* A hidden call is entered and broken again; see hidden_call.h. */
+	RERUN_REPLAY_ENTERING,
+	RERUN_REPLAY_INSIDE,
+	RERUN_REPLAY_LEAVING,
+};
 
 struct stop {
 	enum stop_phase phase;
 	enum rerun rerun;
 	pid_t pid, tid;
 	int signal; /* one that was on its way to the thread, and is passed on at release */
-	bool by_job_control;
+	bool by_job_control, was_run_whole;
 	int64_t began_ns;       /* the earliest that the thread may have stopped */
 	int64_t rerun_pause_ns; /* in the brief stops of a rerun */
 	int64_t dismissed_ns;   /* when it was let go unread because its tracer was busy, or 0 */
@@ -49,6 +57,11 @@ size_t stop_read_vectors(const struct stop *stop, uint8_t bytes[VECTOR_REGSET_LI
 static inline int64_t stop_call_result(const struct stop *stop)
 {
 	return (int64_t)stop->state.registers.value[REGISTER_RESULT];
+}
+
+static inline bool stop_is_replaying(const struct stop *stop)
+{
+	return stop->rerun >= RERUN_REPLAY_ENTERING;
 }
 
 /* The stop broke into a wait, which the thread will take up again. */

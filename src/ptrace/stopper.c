@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "proc/field.h"
-#include "ptrace/call_repair.h"
+#include "ptrace/rerun.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -56,36 +56,20 @@ static void reap_all(const struct stopper *stopper, bool held_only)
 			reap(stopper, (*stop)->tid);
 }
 
-/* At the call's end the thread is brought to an ordinary stop, from which the kernel can restart a call. */
-static void go_on_with_rerun(struct stop *stop)
-{
-	bool entering = stop->rerun == RERUN_ENTERING;
-	stop->rerun = entering ? RERUN_INSIDE : RERUN_NONE;
-	if (!entering)
-		ptrace(PTRACE_INTERRUPT, stop->tid, 0, 0);
-	ptrace(entering ? PTRACE_SYSCALL : PTRACE_CONT, stop->tid, 0, 0);
-	stop->rerun_pause_ns += clock_now() - stop->began_ns;
-}
-
 /* Takes what `peek` has reported of a living thread. True if it is stopped, and may be read and released. */
 static bool has_arrived(struct stop *stop, const siginfo_t *info)
 {
 	enum stop_event event = stop_event_of(info->si_code, info->si_status);
-	if (event == EVENT_CALL)
-		go_on_with_rerun(stop);
-	if ((event != EVENT_SIGNAL && event != EVENT_TRAP) || !stop_read_registers(stop))
-		return false;
-	stop_note_cause(stop, info->si_status);
-	/* Without TRACESYSGOOD, pidprof's death at a system call stop would leave a real SIGTRAP. */
-	bool reruns = call_repair(stop) && !stop->signal && !stop->by_job_control &&
-		      ptrace(PTRACE_SETOPTIONS, stop->tid, 0, PTRACE_O_TRACESYSGOOD) == 0 &&
-		      ptrace(PTRACE_SYSCALL, stop->tid, 0, 0) == 0;
-	stop->rerun = reruns ? RERUN_ENTERING : RERUN_NONE;
-	if (reruns)
-		stop->rerun_pause_ns += clock_now() - stop->began_ns;
-	else
+	bool is_ordinary = event == EVENT_SIGNAL || event == EVENT_TRAP;
+	if (is_ordinary && rerun_take_stop(stop, info->si_status)) {
 		stop->began_ns -= stop->rerun_pause_ns;
-	return !reruns;
+		return true;
+	}
+	if (event == EVENT_CALL)
+		rerun_take_call_stop(stop);
+	if (is_ordinary || event == EVENT_CALL)
+		stop->rerun_pause_ns += clock_now() - stop->began_ns;
+	return false;
 }
 
 static bool detach(const struct stop *stop)
@@ -369,10 +353,8 @@ struct stop *stopper_poll(struct stopper *stopper)
 	return NULL;
 }
 
-int stopper_step(struct stopper *stopper, const struct stop *stop, int request)
+static int await_step(struct stopper *stopper, const struct stop *stop)
 {
-	if (ptrace((enum __ptrace_request)request, stop->tid, 0, 0))
-		return 0;
 	for (int64_t deadline_ns = clock_now() + STEP_WAIT_NS; clock_now() < deadline_ns;) {
 		siginfo_t info;
 		if (!peek(stop->tid, &info) || info.si_pid)
@@ -380,6 +362,26 @@ int stopper_step(struct stopper *stopper, const struct stop *stop, int request)
 		stopper_sleep(stopper, MILLISECOND, 0);
 	}
 	return 0;
+}
+
+int stopper_step(struct stopper *stopper, const struct stop *stop, int request)
+{
+	return ptrace((enum __ptrace_request)request, stop->tid, 0, 0) ? 0 : await_step(stopper, stop);
+}
+
+void stopper_replay(struct stopper *stopper, struct stop *stop)
+{
+	for (bool under_way = rerun_begin(stop, RERUN_REPLAY_ENTERING); under_way;) {
+		int status = await_step(stopper, stop);
+		if (!status) {
+			stop->phase = STOP_UNWANTED;
+			return;
+		}
+		if (status == SYSCALL_TRAP)
+			rerun_take_call_stop(stop);
+		else
+			under_way = !rerun_take_stop(stop, status);
+	}
 }
 
 int64_t stopper_release(struct stopper *stopper, struct stop *stop)
@@ -404,7 +406,7 @@ int64_t stopper_patience(const struct stopper *stopper, bool for_reruns)
 	int64_t patience_ns = 0;
 	vec_each (each, &stopper->traced) {
 		const struct stop *stop = *each;
-		if (stop->phase != STOP_ASKED || (stop->rerun && !for_reruns))
+		if (stop->phase != STOP_ASKED || (stop->rerun && !stop_is_replaying(stop) && !for_reruns))
 			continue;
 		if (stop->rerun || waits_for_cpu_under_filter(stop->tid))
 			return LONG_PATIENCE_NS;

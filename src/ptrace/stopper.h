@@ -56,6 +56,10 @@ void stopper_end_busy(struct stopper *stopper);
  */
 int stopper_step(struct stopper *stopper, const struct stop *stop, int request);
 
+/* Has a held thread replay the hidden call that it is to restart, and waits. If that fails it is no longer
+ * held. */
+void stopper_replay(struct stopper *stopper, struct stop *stop);
+
 /* Returns how long the thread was stopped. */
 int64_t stopper_release(struct stopper *stopper, struct stop *stop);
 

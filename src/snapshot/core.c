@@ -2,6 +2,7 @@
 
 #include "space/core_space.h"
 #include "space/core_title.h"
+#include "space/thread_record.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -55,30 +56,30 @@ static bool was_blocked(const struct registers *registers, const struct system_c
 		result == -ERESTART_RESTARTBLOCK || (result == -ERESTARTNOINTR && call->kind == CALL_futex));
 }
 
-static uint64_t read_number(const struct space *space, uint64_t address, size_t size)
-{
-	uint64_t number = 0;
-	return space_read(space, address, &number, size) ? number : 0;
-}
-
 /*
  * The kernel writes the ids that the process knew. gcore writes those that it saw, perhaps from outside a
- * container, so the C library's record is asked; runtimes/python/threads.c shows the layouts.
+ * container, so the C library's record is asked.
  */
 static pid_t inner_id_of(const struct core_snapshot *source, const struct core_thread *thread)
 {
 	const struct space *space = &source->process.space;
-	const struct pthread_layout *at = &space->arch->pthread;
-	uint64_t self = thread->state.thread_pointer;
-	if (source->core.process.from_kernel || !self || read_number(space, self, sizeof self) != self)
-		return thread->tid;
-	bool is_glibc = read_number(space, self + (uint64_t)at->glibc_self, sizeof self) == self &&
-			read_number(space, self + (uint64_t)at->glibc_flag, sizeof(int)) <= 1;
-	pid_t id = (pid_t)read_number(space, self + (uint64_t)(is_glibc ? at->glibc_id : at->musl_id),
-				      sizeof id);
-	if (!id && !is_glibc)
-		id = (pid_t)read_number(space, self + (uint64_t)at->old_musl_id, sizeof id);
-	return id > 0 ? id : thread->tid;
+	uint64_t record = source->core.process.from_kernel
+				  ? 0
+				  : thread_record_find(space, thread->state.thread_pointer);
+	return record ? thread_record_id(space, record) : thread->tid;
+}
+
+static struct thread_state state_of(const struct space *space, const struct core_thread *thread)
+{
+	struct thread_state state = thread->state;
+	uint64_t pc = state.registers.value[REGISTER_PC], step = space->arch->syscall_instruction_bytes;
+	uint8_t before[INSTRUCTION_LIMIT_BYTES] = { 0 }, at[INSTRUCTION_LIMIT_BYTES] = { 0 };
+	if (space->arch->hidden_calls) {
+		space_read_some(space, pc - step, before, step);
+		space_read_some(space, pc, at, step);
+		space->arch->hidden_calls->infer(&state, before, at);
+	}
+	return state;
 }
 
 /* A call through a null or stale pointer faults before the callee has a frame. Steps back to that call. */
@@ -89,7 +90,9 @@ static void leave_wild_call(struct core_snapshot *source, pid_t tid, struct regi
 	const struct core_mapping *target = vec_find_range(&source->core.maps.mappings, pc);
 	if (target && target->mapping.permissions[2] != '-')
 		return;
-	uint64_t back = read_number(space, registers->value[REGISTER_SP], space->arch->call_push_bytes);
+	uint64_t back =
+		arch_has_link_register(space->arch) ? registers->value[space->arch->link_register] : 0;
+	space_read_some(space, registers->value[REGISTER_SP], &back, space->arch->call_push_bytes);
 	uint8_t code[CALL_LIMIT_BYTES];
 	bool was_called = space_find_region(space, back) &&
 			  space_read(space, back - sizeof code, code, sizeof code) &&
@@ -134,7 +137,7 @@ static void add_thread(struct core_snapshot *source, size_t index, bool within_b
 {
 	const struct core_process *process = &source->core.process;
 	const struct core_thread *thread = &process->threads.items[index];
-	const struct thread_state *state = &thread->state;
+	const struct thread_state shown = state_of(&source->process.space, thread), *state = &shown;
 	bool blocked = !state->in_32_bit_code && was_blocked(&state->registers, &state->call);
 	struct seen_thread seen = {
 		.observation = { .syscall = (int16_t)(blocked ? state->call.number : NO_SYSCALL),

@@ -60,7 +60,8 @@ static bool read_header(struct core_file *file, Elf64_Ehdr *header, struct error
 	if (header->e_ident[EI_CLASS] != ELFCLASS64)
 		return fail(err, "it is from a 32-bit process, which pidprof cannot read; use gdb");
 	if (!little_endian || !(file->arch = arch_of_elf_machine(header->e_machine)))
-		return fail(err, "it is from another kind of CPU, which this pidprof cannot read; use gdb");
+		return fail(err, "it is from another kind of CPU than x86-64 and arm64, which pidprof cannot "
+				 "read; use gdb");
 	if (header->e_ident[EI_OSABI] != ELFOSABI_NONE && header->e_ident[EI_OSABI] != ELFOSABI_GNU)
 		return fail(err, "it is from another system than Linux; use that system's debugger");
 	return header->e_phentsize == sizeof(Elf64_Phdr) ||

@@ -174,6 +174,12 @@ static bool read_segment(struct note_reader *reader, const struct core_segment *
 			vec_last(&reader->process->threads).vectors_offset = note.offset;
 			vec_last(&reader->process->threads).vectors_size = note.size;
 		}
+		if (reader->file->arch->thread_pointer_regset &&
+		    start.header.n_type == reader->file->arch->thread_pointer_regset &&
+		    reader->process->threads.count &&
+		    !read_start(reader, note, &vec_last(&reader->process->threads).state.thread_pointer,
+				sizeof(uint64_t)))
+			return false;
 		reader->has_gdb_note |= memcmp(start.owner, "GDB", sizeof "GDB") == 0;
 		at += round_up(note.size, 4);
 	}

@@ -6,7 +6,7 @@
 
 #include <dwarf.h>
 
-/* .eh_frame_hdr and the start of an FDE, in the encodings that every x86-64 linker writes. */
+/* .eh_frame_hdr and the start of an FDE, in the encodings that every linker writes. */
 struct index_header {
 	uint8_t version, frame_encoding, count_encoding, entry_encoding;
 	int32_t frame;

@@ -92,9 +92,8 @@ static bool adopt(struct go_table *table, const struct module_data *data)
 	if (data->names.address - data->header - 1 >= MIN_PAGE_BYTES ||
 	    data->names.length != data->names.capacity ||
 	    !take(bytes_at(table, data->header, sizeof header), 0, &header, sizeof header) ||
-	    (header.magic != GO_1_18_MAGIC && header.magic != GO_1_20_MAGIC) ||
-	    header.instruction_unit != 1 || header.pointer_bytes != sizeof(uint64_t) ||
-	    data->names.address != data->header + header.names ||
+	    (header.magic != GO_1_18_MAGIC && header.magic != GO_1_20_MAGIC) || !header.instruction_unit ||
+	    header.pointer_bytes != sizeof(uint64_t) || data->names.address != data->header + header.names ||
 	    data->functions.address != data->header + header.functions ||
 	    data->ranges.length != header.function_count + 1)
 		return false;
@@ -104,6 +103,7 @@ static bool adopt(struct go_table *table, const struct module_data *data)
 	    header.function_count > MIN(functions.size / offsetof(struct range, end), UINT32_MAX))
 		return false;
 	table->since_1_20 = header.magic == GO_1_20_MAGIC;
+	table->instruction_unit = header.instruction_unit;
 	table->header = data->header;
 	table->text = data->text;
 	table->function_count = (uint32_t)header.function_count;
@@ -245,7 +245,7 @@ static bool take_varint(struct go_bytes bytes, uint64_t *at, uint32_t *value)
 	return false;
 }
 
-/* A table of values is pairs of a change, in zigzag form, and the bytes of code that it holds for. Or -1. */
+/* A table of values is pairs of a change, in zigzag form, and the units of code that it holds for. Or -1. */
 static int32_t value_at(const struct go_table *table, uint32_t values, uint64_t code_offset)
 {
 	uint32_t value = UINT32_MAX, change, length;
@@ -253,7 +253,7 @@ static int32_t value_at(const struct go_table *table, uint32_t values, uint64_t 
 					    (change || !end) && take_varint(table->values, &at, &length) &&
 					    length;) {
 		value += change & 1 ? ~(change >> 1) : change >> 1;
-		end += length;
+		end += (uint64_t)length * table->instruction_unit;
 		if (code_offset < end)
 			return (int32_t)value;
 	}

@@ -17,6 +17,7 @@ struct go_bytes {
 struct go_table {
 	const struct image *image;
 	struct go_bytes file;
+	uint8_t instruction_unit; /* in bytes */
 	bool since_1_20;
 	uint64_t header, module_data; /* the second starts with a pointer to the first */
 	uint64_t text;                /* where Go's code starts, which with cgo is not where .text does */

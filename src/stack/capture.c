@@ -18,7 +18,9 @@ void stack_capture_deinit(struct stack_capture *capture)
 
 static struct resting_thread resting_thread_of(const struct stack_capture *capture)
 {
-	struct resting_thread resting = { .handle = capture->thread_pointer };
+	/* Where the two differ, the handle is found by the thread's id, as for a blocked thread. */
+	bool is_handle = !capture->thread->process->space.arch->pthread.below_thread_pointer_limit;
+	struct resting_thread resting = { .handle = is_handle ? capture->thread_pointer : 0 };
 	for (size_t i = 0; i < COPIED_PARTS; i++) {
 		const struct stack_part *part = &capture->stack.parts[i];
 		resting.stack[i] = (struct copied_part){ part->start, part->bytes.items, part->bytes.count };
@@ -140,6 +142,12 @@ static bool join_python(struct stack_capture *capture)
 	return !newly_found && !moved && !newly_broken && !subject.thread->search;
 }
 
+/* The innermost frame's caller may be known only from a register, but the next one is on the stack. */
+static code_address first_stacked_caller(const struct native_stack *native, const struct arch *arch)
+{
+	return arch_has_link_register(arch) && native->frames.count > 2 ? native->frames.items[2].code : 0;
+}
+
 /* The registers from an earlier stop in the same place spare the thread another. False if a stop would help.
  */
 static bool try_blocked_registers(struct stack_capture *capture)
@@ -152,7 +160,9 @@ static bool try_blocked_registers(struct stack_capture *capture)
 		return true;
 	struct registers from_proc = capture->registers;
 	capture->registers = thread->blocked_registers;
-	if (unwind_native(capture, false)->end == UNWIND_REACHED_ROOT)
+	const struct native_stack *native = unwind_native(capture, false);
+	if (native->end == UNWIND_REACHED_ROOT &&
+	    first_stacked_caller(native, thread->process->space.arch) == thread->blocked_caller)
 		return true;
 	capture->registers = from_proc;
 	unwind_native(capture, false);
@@ -182,6 +192,7 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 		return CAPTURE_TAKE_AGAIN;
 	if (capture->source == REGISTERS_OF_BLOCKED) {
 		thread->blocked_registers = capture->registers;
+		thread->blocked_caller = first_stacked_caller(native, thread->process->space.arch);
 		thread->blocked_registers_failed = native->end != UNWIND_REACHED_ROOT;
 	}
 	return needs_registers ? CAPTURE_NEEDS_REGISTERS : CAPTURE_IS_BEST;

@@ -42,6 +42,8 @@ void go_capture_copy(const struct go_process *process, uint64_t sp, struct stack
 	register_set(&goroutine->saved, REGISTER_PC, current.saved_pc);
 	register_set(&goroutine->saved, REGISTER_SP, current.saved_sp);
 	register_set(&goroutine->saved, REGISTER_FP, current.saved_fp);
+	if (arch_has_link_register(stack->space->arch))
+		register_set(&goroutine->saved, stack->space->arch->link_register, current.saved_link);
 }
 
 bool go_capture_learn(struct go_process *process, uint64_t sp, const struct stack_copy *stack)

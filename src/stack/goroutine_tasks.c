@@ -16,6 +16,8 @@ static bool unwind_goroutine(struct stack_process *process, const struct gorouti
 	struct registers registers = { 0 };
 	register_set(&registers, REGISTER_PC, goroutine->pc);
 	register_set(&registers, REGISTER_SP, goroutine->sp);
+	if (goroutine->link && arch_has_link_register(process->space.arch))
+		register_set(&registers, process->space.arch->link_register, goroutine->link);
 	byte_vec borrowed = { (uint8_t *)goroutine->stack, goroutine->stack_bytes, goroutine->stack_bytes };
 	struct stack_copy copy = { .parts = { { goroutine->sp, borrowed } }, .space = &process->space };
 	unwind(&walker->cache, &process->space, &registers, &copy, &walker->native);

@@ -91,7 +91,7 @@ static void resolve(struct unwind_cache *cache, const struct module *module, uin
 	bool planted =
 		returned_to && entry->exact &&
 		((entry->function && address - entry->function <= 1) || fiber_is_exit(module, address) ||
-		 module->image.arch->is_goroutine_exit(before[sizeof before - 1], code));
+		 module->image.arch->is_goroutine_exit(before, code));
 	entry->kind = planted ? ENTRY_OUTERMOST : find_rule(cache, module, address, entry);
 }
 
@@ -160,7 +160,7 @@ void unwind_cache_trim(struct unwind_cache *cache)
 struct frame_depths unwind_entry_depths(struct unwind_entry *entry, const struct module *module,
 					uint64_t address)
 {
-	static const struct frame_depths unknown = { -1, -1 };
+	static const struct frame_depths unknown = { -1, -1, -1 };
 	if (!entry->depths_known) {
 		entry->depths =
 			entry->function ? code_walk_from_entry(module, entry->function, address) : unknown;

@@ -61,8 +61,12 @@ static enum rule_status rule_of_frame(const struct arch *arch, Dwarf_Frame *fram
 		return RULE_NONE;
 	*rule = rule_empty(arch);
 	struct sum cfa = evaluate(arch, ops, count, (struct sum){ .input = -1 }, rule);
-	enum rule_status status =
-		add_column(arch, frame, dwarf_frame_info(frame, NULL, NULL, NULL), REGISTER_PC, cfa, rule);
+	int returns = dwarf_frame_info(frame, NULL, NULL, NULL);
+	enum rule_status status = add_column(arch, frame, returns, REGISTER_PC, cfa, rule);
+	/* The function has not saved its link register, or has restored it. */
+	if (status == RULE_NONE && arch_has_link_register(arch) &&
+	    rule_add(rule, REGISTER_PC, arch_register_of_dwarf(arch, (uint64_t)returns), 0, false) >= 0)
+		status = RULE_FOUND;
 	if (status != RULE_FOUND)
 		return status;
 	if (rule_add(rule, REGISTER_SP, cfa.input, (int64_t)cfa.offset, false) < 0)
@@ -106,5 +110,7 @@ enum rule_status cfi_rule(Dwarf_CFI *cfi, const struct arch *arch, uint64_t addr
 	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame))
 		return RULE_NONE;
 	enum rule_status status = rule_of_frame(arch, frame, rule);
-	return status == RULE_IRREGULAR && !suits_libunwind(arch, frame) ? RULE_NONE : status;
+	/* libunwind is built for one CPU. */
+	return status == RULE_IRREGULAR && (arch != host_arch || !suits_libunwind(arch, frame)) ? RULE_NONE
+												: status;
 }

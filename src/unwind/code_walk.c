@@ -3,7 +3,13 @@
 #include "arch/arch.h"
 #include "base/table.h"
 
-enum { INSTRUCTION_BUDGET = 20000, FRAME_LIMIT_BYTES = 1 << 28, BLOCK_BYTES = 1024, UNKNOWN = NO_REGISTER };
+enum {
+	INSTRUCTION_BUDGET = 20000,
+	FRAME_LIMIT_BYTES = 1 << 28,
+	BLOCK_BYTES = 1024,
+	UNKNOWN = NO_REGISTER,
+	WORD = 8
+};
 
 /* A register as it was when the walk began, plus an offset. */
 struct place {
@@ -14,7 +20,9 @@ struct path {
 	uint64_t address;
 	struct place sp, fp;
 	struct place popped[REGISTER_LIMIT]; /* where each register was last restored from */
-	uint32_t pushed, restored;
+	register_mask pushed, restored;
+	struct place saved_link; /* where the link register was first saved */
+	bool has_called;         /* since that register last held the return address */
 };
 
 /* Breadth first: the shortest path is the least likely to run past a call that never returns. */
@@ -59,27 +67,59 @@ static struct place moved(struct place place, int64_t by)
 						 : (struct place){ place.base, (int32_t)offset };
 }
 
-static void pop(struct path *path, int reg)
+static void restore(struct path *path, int reg, struct place from)
 {
 	/* Popping what this path pushed only gives the register its own value back. */
 	if (!(path->pushed >> reg & 1)) {
-		path->popped[reg] = path->sp;
-		path->restored |= 1U << reg;
+		path->popped[reg] = from;
+		path->restored |= REGISTER_BIT(reg);
 	}
 	if (reg == REGISTER_FP)
 		path->fp.base = UNKNOWN;
-	path->sp = moved(path->sp, 8);
 }
 
-static void move_stack(struct path *path, struct instruction instruction)
+static void pop(struct path *path, int reg)
+{
+	restore(path, reg, path->sp);
+	path->sp = moved(path->sp, WORD);
+}
+
+static void save_or_restore(const struct arch *arch, struct path *path, struct instruction instruction)
+{
+	const int registers[] = { instruction.reg, instruction.second };
+	for (int i = 0; i < 2; i++) {
+		int reg = registers[i];
+		struct place slot = moved(path->sp, instruction.operand + i * WORD);
+		if (instruction.operation == OP_RESTORE) {
+			restore(path, reg, slot);
+			path->has_called &= reg != arch->link_register;
+		} else if (reg != arch->link_register) {
+			path->pushed |= REGISTER_BIT(reg);
+		} else if (!path->has_called && !(path->pushed >> reg & 1)) {
+			path->pushed |= REGISTER_BIT(reg);
+			path->saved_link = slot;
+		}
+	}
+	path->sp = moved(path->sp, instruction.sp_change);
+}
+
+static void move_stack(const struct arch *arch, struct path *path, struct instruction instruction)
 {
 	switch (instruction.operation) {
 	case OP_PUSH:
-		path->sp = moved(path->sp, -8);
-		path->pushed |= 1U << instruction.reg;
+		path->sp = moved(path->sp, -WORD);
+		path->pushed |= REGISTER_BIT(instruction.reg);
 		break;
 	case OP_POP:
 		pop(path, instruction.reg);
+		break;
+	case OP_SAVE:
+	case OP_RESTORE:
+		save_or_restore(arch, path, instruction);
+		break;
+	case OP_CALL:
+	case OP_CALL_INDIRECT:
+		path->has_called = arch_has_link_register(arch);
 		break;
 	case OP_ADD_TO_SP:
 		path->sp = moved(path->sp, instruction.operand);
@@ -115,7 +155,7 @@ static bool walk_next(struct walk *walk, struct path *path, enum operation *oper
 	*operation = instruction.operation;
 	struct path after = *path;
 	after.address += instruction.length;
-	move_stack(&after, instruction);
+	move_stack(walk->module->image.arch, &after, instruction);
 	if (*operation != OP_JUMP && *operation != OP_JUMP_INDIRECT && *operation != OP_RETURN &&
 	    *operation != OP_HALT)
 		vec_push(&walk->queue, after);
@@ -131,13 +171,20 @@ bool code_walk_to_return(const struct module *module, uint64_t address, struct r
 	walk_init(&walk, module, address);
 	struct path path;
 	for (enum operation operation; walk_next(&walk, &path, &operation);) {
-		if (operation != OP_RETURN || path.sp.base == UNKNOWN || path.sp.offset < 0)
-			continue;
 		const struct arch *arch = module->image.arch;
+		if (operation != OP_RETURN || path.sp.base == UNKNOWN || path.sp.offset < 0 ||
+		    path.has_called)
+			continue;
 		*rule = rule_empty(arch);
-		rule_add(rule, REGISTER_PC, path.sp.base, path.sp.offset, true);
-		rule_add(rule, REGISTER_SP, path.sp.base, path.sp.offset + (int32_t)arch->call_push_bytes,
-			 false);
+		if (arch_has_link_register(arch) && path.restored >> arch->link_register & 1) {
+			struct place link = path.popped[arch->link_register];
+			if (link.base == UNKNOWN)
+				continue;
+			rule_add(rule, REGISTER_PC, link.base, link.offset, true);
+			rule_add(rule, REGISTER_SP, path.sp.base, path.sp.offset, false);
+		} else {
+			rule_add_return(rule, arch, path.sp.base, path.sp.offset);
+		}
 		for (int reg = 0; reg < arch->register_count; reg++)
 			if ((path.restored & arch->callee_saved) >> reg & 1 &&
 			    path.popped[reg].base != UNKNOWN)
@@ -147,27 +194,34 @@ bool code_walk_to_return(const struct module *module, uint64_t address, struct r
 	return false;
 }
 
-static struct frame_depths depths_of(const struct path *path)
+static int32_t depth_of(const struct path *path, struct place place)
 {
-	bool fixed = path->sp.base == REGISTER_SP;
-	return (struct frame_depths){ fixed ? -path->sp.offset : -1,
-				      fixed && path->fp.base == REGISTER_SP
-					      ? path->fp.offset - path->sp.offset
-					      : -1 };
+	return path->sp.base == REGISTER_SP && place.base == REGISTER_SP ? place.offset - path->sp.offset
+									 : -1;
+}
+
+static struct frame_depths depths_of(const struct arch *arch, const struct path *path)
+{
+	struct place at_entry = { REGISTER_SP, 0 };
+	return (struct frame_depths){
+		depth_of(path, arch_has_link_register(arch) ? path->saved_link : at_entry),
+		depth_of(path, path->fp), depth_of(path, moved(at_entry, arch->call_push_bytes))
+	};
 }
 
 struct frame_depths code_walk_from_entry(const struct module *module, uint64_t entry, uint64_t address)
 {
 	scoped(walk_deinit) struct walk walk;
 	walk_init(&walk, module, entry);
-	struct frame_depths at_switch = { -1, -1 };
+	const struct arch *arch = module->image.arch;
+	struct frame_depths at_switch = { -1, -1, -1 };
 	struct path path;
 	for (enum operation operation; walk_next(&walk, &path, &operation);) {
 		if (path.address == address)
-			return depths_of(&path);
+			return depths_of(arch, &path);
 		/* A jump table's cases cannot be followed, but they share the frame that the jump has. */
-		if (operation == OP_JUMP_INDIRECT && depths_of(&path).frame_pointer >= 0)
-			at_switch = depths_of(&path);
+		if (operation == OP_JUMP_INDIRECT && depths_of(arch, &path).frame_pointer >= 0)
+			at_switch = depths_of(arch, &path);
 	}
 	return at_switch;
 }

@@ -7,9 +7,9 @@
 /* Follows the code from `address` to a return, and makes a rule of what that does to the stack. */
 must_check bool code_walk_to_return(const struct module *module, uint64_t address, struct rule *rule);
 
-/* How far the stack pointer is below the return address, and below the frame pointer; -1 if unknown. */
+/* How far the stack pointer is below each of these; -1 if unknown. */
 struct frame_depths {
-	int32_t return_address, frame_pointer;
+	int32_t return_address, frame_pointer, caller_sp;
 };
 
 /* Follows the code from a function's start to `address`. */

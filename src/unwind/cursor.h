@@ -11,6 +11,7 @@ struct cursor {
 	struct registers registers;
 	const struct region *region;
 	struct unwind_entry *entry; /* NULL in generated code */
+	uint64_t code_mask;         /* the bits of a return address that are no signature */
 };
 
 /* The frame's PC as an address in its module. */

@@ -27,8 +27,8 @@ bool fiber_is_exit(const struct module *module, uint64_t address)
 struct run {
 	int64_t sp; /* these are relative to the stack pointer at the sampled instruction */
 	int64_t slots[REGISTER_LIMIT];
-	uint32_t loaded;  /* the registers that are restored from the stack after the switch */
-	uint32_t pending; /* those of them that the sampled thread has yet to restore */
+	register_mask loaded;  /* the registers that are restored from the stack after the switch */
+	register_mask pending; /* those of them that the sampled thread has yet to restore */
 	bool switched;
 };
 
@@ -36,13 +36,13 @@ static void load(struct run *run, int reg, int64_t offset)
 {
 	run->slots[reg] = run->sp + offset;
 	if (run->switched) {
-		run->loaded |= 1U << reg;
-		run->pending |= 1U << reg;
+		run->loaded |= REGISTER_BIT(reg);
+		run->pending |= REGISTER_BIT(reg);
 	}
 }
 
 /* Returns the register that the run leaves through; NO_REGISTER if it goes on, or -1 if it is no switch. */
-static int advance(struct run *run, struct instruction next)
+static int advance(const struct arch *arch, struct run *run, struct instruction next)
 {
 	switch (next.operation) {
 	case OP_OTHER:
@@ -56,8 +56,18 @@ static int advance(struct run *run, struct instruction next)
 	case OP_LOAD:
 		load(run, next.reg, next.operand);
 		return NO_REGISTER;
+	case OP_RESTORE:
+		load(run, next.reg, next.operand);
+		load(run, next.second, next.operand + WORD);
+		run->sp += next.sp_change;
+		return NO_REGISTER;
+	case OP_SAVE:
+		run->sp += next.sp_change;
+		return NO_REGISTER;
 	case OP_POP:
 	case OP_RETURN:
+		if (arch_has_link_register(arch))
+			return arch->link_register;
 		load(run, next.reg, 0);
 		run->sp += WORD;
 		return next.operation == OP_RETURN ? REGISTER_PC : NO_REGISTER;
@@ -74,7 +84,7 @@ static int advance(struct run *run, struct instruction next)
 static bool make_rule(const struct arch *arch, const struct run *run, int exit, bool resuming,
 		      struct rule *rule)
 {
-	uint32_t needed = arch->callee_saved | 1U << exit;
+	register_mask needed = arch->callee_saved | REGISTER_BIT(exit);
 	if ((run->loaded & needed) != needed)
 		return false;
 	*rule = rule_empty(arch);
@@ -99,10 +109,11 @@ static bool try_run(const struct arch *arch, const uint8_t *code, size_t size, s
 		if (at == sampled) {
 			reached = true;
 			resuming = run.switched;
-			run.sp = run.pending = 0;
+			run.sp = 0;
+			run.pending = 0;
 		}
 		struct instruction next = arch->decode(code + at, size - at);
-		exit = advance(&run, next);
+		exit = advance(arch, &run, next);
 		at += next.length;
 	}
 	return reached && exit >= 0 && exit != NO_REGISTER && make_rule(arch, &run, exit, resuming, rule);

@@ -45,15 +45,34 @@ static struct sp_writes find_sp_writes(const struct go_table *table, const struc
 	return writes;
 }
 
-/* `base` is the slot that has the frame's SP. A function with a frame keeps its caller's FP at the top. */
-static enum rule_status add_frame(struct rule *rule, int base, int64_t bytes)
+/*
+ * `base` is the slot that has the frame's SP. A function with a frame keeps its caller's FP just below the
+ * return address: at the frame's top where calls push that, and otherwise at its bottom.
+ */
+static enum rule_status add_frame(const struct arch *arch, struct rule *rule, int base, int64_t bytes)
 {
-	if (bytes)
-		rule_add(rule, REGISTER_FP, base, bytes - WORD, true);
-	return rule_add(rule, REGISTER_PC, base, bytes, true) >= 0 &&
-			       rule_add(rule, REGISTER_SP, base, bytes + WORD, false) >= 0
+	if (!bytes) {
+		rule_add_return(rule, arch, base, 0);
+		return base >= 0 ? RULE_FOUND : RULE_NONE;
+	}
+	int64_t returns = arch_has_link_register(arch) ? 0 : bytes;
+	rule_add(rule, REGISTER_FP, base, returns - WORD, true);
+	return rule_add(rule, REGISTER_PC, base, returns, true) >= 0 &&
+			       rule_add(rule, REGISTER_SP, base, bytes + arch->call_push_bytes, false) >= 0
 		       ? RULE_FOUND
 		       : RULE_NONE;
+}
+
+/* To fake a call, the signal handler has put the link register in a small frame of its own. */
+static enum rule_status add_faked_frame(const struct arch *arch, struct rule *rule, int64_t bytes)
+{
+	enum { FAKED_BYTES = 16 };
+	if (bytes)
+		rule_add(rule, REGISTER_FP, REGISTER_SP, -WORD, true);
+	rule_add(rule, REGISTER_PC, bytes ? REGISTER_SP : arch->link_register, 0, bytes);
+	rule_add(rule, arch->link_register, REGISTER_SP, bytes, true);
+	return rule_add(rule, REGISTER_SP, REGISTER_SP, bytes + FAKED_BYTES, false) >= 0 ? RULE_FOUND
+											 : RULE_NONE;
 }
 
 static bool is_runtime(const struct go_function *function, const char *name)
@@ -64,8 +83,8 @@ static bool is_runtime(const struct go_function *function, const char *name)
 
 static bool calls_vdso(const struct go_function *function)
 {
-	return is_runtime(function, "nanotime1") || is_runtime(function, "vgetrandom1") ||
-	       text_equal(function->name, "time.now");
+	return is_runtime(function, "nanotime1") || is_runtime(function, "walltime") ||
+	       is_runtime(function, "vgetrandom1") || text_equal(function->name, "time.now");
 }
 
 static enum go_role role_on_own_stack(const struct go_function *function)
@@ -82,8 +101,8 @@ static enum go_role role_on_own_stack(const struct go_function *function)
  * asmcgocall switches, aligns and switches back. Then comes its code for a caller that is on the system stack
  * already, which makes room, aligns, stores the old SP in that room and at last loads it.
  */
-static enum rule_status rule_of_c_call(struct sp_writes writes, int32_t bytes, struct rule *rule,
-				       enum go_role *role)
+static enum rule_status rule_of_c_call(const struct arch *arch, struct sp_writes writes, int32_t bytes,
+				       struct rule *rule, enum go_role *role)
 {
 	enum {
 		ALIGNED = 2,
@@ -95,11 +114,14 @@ static enum rule_status rule_of_c_call(struct sp_writes writes, int32_t bytes, s
 	if (writes.count <= ALIGNED)
 		*role = GO_ON_SYSTEM_STACK;
 	if (writes.count != ALIGNED_IN_PLACE)
-		return add_frame(rule, REGISTER_SP, bytes);
-	if (writes.last_shift != -SMALL_ROOM && writes.last_shift != -LARGE_ROOM)
+		return add_frame(arch, rule, REGISTER_SP, bytes);
+	if (!arch_has_link_register(arch) && writes.last_shift != -SMALL_ROOM &&
+	    writes.last_shift != -LARGE_ROOM)
 		return RULE_NONE;
-	int place = writes.last_shift == -LARGE_ROOM ? PLACE_IN_LARGE_ROOM : 0;
-	return add_frame(rule, rule_add(rule, NO_REGISTER, REGISTER_SP, place, true), bytes);
+	int place = arch_has_link_register(arch)       ? WORD
+		    : writes.last_shift == -LARGE_ROOM ? PLACE_IN_LARGE_ROOM
+						       : 0;
+	return add_frame(arch, rule, rule_add(rule, NO_REGISTER, REGISTER_SP, place, true), bytes);
 }
 
 enum rule_status go_frames_rule(struct go_frames *frames, const struct module *module, uint64_t address,
@@ -117,19 +139,22 @@ enum rule_status go_frames_rule(struct go_frames *frames, const struct module *m
 	int32_t bytes = go_frame_bytes(table, &function, address);
 	if (bytes < 0)
 		return RULE_NONE;
-	*rule = rule_empty(module->image.arch);
+	const struct arch *arch = module->image.arch;
+	*rule = rule_empty(arch);
 	*role = GO_ORDINARY;
 	struct sp_writes writes = find_sp_writes(table, &function, address);
 	/* cgocallback builds a frame of its own size on the goroutine's stack. */
 	if (!writes.count || is_runtime(&function, "cgocallback")) {
 		*role = role_on_own_stack(&function);
-		return add_frame(rule, REGISTER_SP, bytes);
+		if (*role == GO_INTERRUPTS && arch_has_link_register(arch))
+			return add_faked_frame(arch, rule, bytes);
+		return add_frame(arch, rule, REGISTER_SP, bytes);
 	}
 	/* mcall never returns: its goroutine is put aside, and may soon be running on another thread. */
 	if (is_runtime(&function, "mcall") || is_runtime(&function, "clone"))
 		return RULE_OUTERMOST;
 	if (is_runtime(&function, "asmcgocall"))
-		return rule_of_c_call(writes, bytes, rule, role);
+		return rule_of_c_call(arch, writes, bytes, rule, role);
 	if (is_runtime(&function, "morestack")) {
 		*role = GO_GROWS_STACK;
 	} else if (is_runtime(&function, "systemstack")) {
@@ -139,7 +164,7 @@ enum rule_status go_frames_rule(struct go_frames *frames, const struct module *m
 		return RULE_NONE;
 	} else if (bytes == go_frame_bytes(table, &function, writes.first)) {
 		*role = GO_CALLS_VDSO;
-		return add_frame(rule, module->image.arch->go_vdso_sp_register, bytes);
+		return add_frame(arch, rule, arch->go_vdso_sp_register, bytes);
 	}
-	return add_frame(rule, REGISTER_SP, bytes);
+	return add_frame(arch, rule, REGISTER_SP, bytes);
 }

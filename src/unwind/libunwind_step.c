@@ -134,7 +134,7 @@ bool libunwind_step(const struct module *module, uint64_t address, struct regist
 	struct registers caller = { 0 };
 	for (int reg = 0; reg < arch->register_count; reg++) {
 		unw_word_t value;
-		if ((arch->callee_saved | 1 << REGISTER_SP | 1 << REGISTER_PC) >> reg & 1 &&
+		if ((arch->callee_saved | REGISTER_BIT(REGISTER_SP) | REGISTER_BIT(REGISTER_PC)) >> reg & 1 &&
 		    unw_get_reg(&cursor, arch->dwarf_numbers[reg], &value) == 0)
 			register_set(&caller, reg, value);
 	}

@@ -8,6 +8,7 @@ enum { WORD = 8, ALLOCA_SEARCH_BYTES = 8 << 20, CALLER_SEARCH_BYTES = 512, FUNCT
 static const struct unwind_entry *return_entry(const struct cursor *cursor, uint64_t pc,
 					       const struct region **region)
 {
+	pc &= cursor->code_mask;
 	*region = space_find_region(cursor->space, pc);
 	if (!*region || (*region)->module->kind == MODULE_GENERATED)
 		return NULL;
@@ -83,7 +84,8 @@ bool recover_frame_pointer(struct cursor *cursor)
 {
 	struct unwind_entry *entry = cursor->entry;
 	uint64_t returns = cursor->registers.value[REGISTER_SP] + WORD, pc;
-	if (entry->seen_return && peek(cursor, returns + entry->seen_depth, &pc) && pc == entry->seen_return)
+	if (entry->seen_return && peek(cursor, returns + entry->seen_depth, &pc) &&
+	    (pc & cursor->code_mask) == entry->seen_return)
 		return set_frame_pointer(cursor, entry->seen_depth);
 
 	int32_t fixed =
@@ -106,19 +108,41 @@ static bool try_rule(struct cursor *cursor, const struct rule *rule)
 	return true;
 }
 
+/*
+ * With a link register, a frame record may lie anywhere in its frame, so it does not tell the caller's SP.
+ * The caller's own record does, if its table says where that is.
+ */
+static void find_sp_from_fp(struct cursor *cursor)
+{
+	uint64_t *values = cursor->registers.value;
+	const struct region *region;
+	const struct unwind_entry *entry = return_entry(cursor, values[REGISTER_PC], &region);
+	for (uint32_t i = 0;
+	     entry && register_known(&cursor->registers, REGISTER_FP) && i < entry->rule.count; i++) {
+		const struct rule_step *step = &entry->rule.steps[i];
+		if (step->to == REGISTER_FP && step->from == REGISTER_SP && step->load)
+			values[REGISTER_SP] = MAX(values[REGISTER_SP],
+						  values[REGISTER_FP] - (uint64_t)(int64_t)step->offset);
+	}
+}
+
 static bool try_frame_pointer(struct cursor *cursor)
 {
 	enum { FRAME_LIMIT_BYTES = 1 << 20 };
 	const struct registers *registers = &cursor->registers;
 	struct rule rule = rule_of_frame_pointer();
-	return register_known(registers, REGISTER_FP) &&
-	       registers->value[REGISTER_FP] - registers->value[REGISTER_SP] < FRAME_LIMIT_BYTES &&
-	       try_rule(cursor, &rule);
+	if (!register_known(registers, REGISTER_FP) ||
+	    registers->value[REGISTER_FP] - registers->value[REGISTER_SP] >= FRAME_LIMIT_BYTES ||
+	    !try_rule(cursor, &rule))
+		return false;
+	if (arch_has_link_register(cursor->space->arch))
+		find_sp_from_fp(cursor);
+	return true;
 }
 
-static bool return_from(struct cursor *cursor, uint64_t depth, uint64_t pc)
+static bool return_from(struct cursor *cursor, uint64_t frame_bytes, uint64_t pc)
 {
-	uint64_t sp = cursor->registers.value[REGISTER_SP] + depth + WORD;
+	uint64_t sp = cursor->registers.value[REGISTER_SP] + frame_bytes;
 	cursor->registers.known = 0;
 	register_set(&cursor->registers, REGISTER_SP, sp);
 	register_set(&cursor->registers, REGISTER_PC, pc);
@@ -143,9 +167,9 @@ static bool try_matching_call(struct cursor *cursor)
 			entry->function = callee;
 			entry->depths_known = false;
 		}
-		if (unwind_entry_depths(entry, cursor->region->module, address).return_address ==
-		    (int32_t)depth)
-			return return_from(cursor, depth, pc);
+		struct frame_depths depths = unwind_entry_depths(entry, cursor->region->module, address);
+		if (depths.return_address == (int32_t)depth)
+			return return_from(cursor, (uint64_t)depths.caller_sp, pc);
 	}
 	return false;
 }
@@ -165,7 +189,7 @@ static bool try_nearby_root(struct cursor *cursor)
 		const struct unwind_entry *entry = return_entry(cursor, pc, &region);
 		/* A word that follows no call may be just a function pointer, unless it is Go's goexit. */
 		if (entry && (entry->follows_call || (entry->kind == ENTRY_OUTERMOST && !entry->function)))
-			return entry->kind == ENTRY_OUTERMOST && return_from(cursor, depth, pc);
+			return entry->kind == ENTRY_OUTERMOST && return_from(cursor, depth + WORD, pc);
 	}
 	return false;
 }
@@ -177,11 +201,13 @@ static bool try_frameless(struct cursor *cursor)
 	size_t size = space_read_some(cursor->space, cursor->registers.value[REGISTER_PC], code, sizeof code);
 	struct instruction next = cursor->space->arch->decode(code, size);
 	bool pushed = next.operation == OP_FP_FROM_SP && !next.operand;
-	if (!pushed && next.operation != OP_RETURN && !(next.operation == OP_PUSH && next.reg == REGISTER_FP))
+	bool pushes = (next.operation == OP_PUSH || (next.operation == OP_SAVE && next.sp_change)) &&
+		      next.reg == REGISTER_FP;
+	if (!pushed && !pushes && next.operation != OP_RETURN)
 		return false;
 	struct rule rule = rule_empty(cursor->space->arch);
-	rule_add(&rule, REGISTER_PC, REGISTER_SP, pushed ? WORD : 0, true);
-	rule_add(&rule, REGISTER_SP, REGISTER_SP, pushed ? 2 * WORD : WORD, false);
+	rule_add_return(&rule, cursor->space->arch, REGISTER_SP,
+			!pushed ? 0 : 2 * WORD - cursor->space->arch->call_push_bytes);
 	return try_rule(cursor, &rule);
 }
 
@@ -207,8 +233,7 @@ static bool try_trampoline(struct cursor *cursor)
 		struct instruction next = cursor->space->arch->decode(code + at, size - at);
 		at += next.length;
 		if (next.operation == OP_RETURN && moved >= 0) {
-			rule_add(&rule, REGISTER_PC, REGISTER_SP, moved, true);
-			rule_add(&rule, REGISTER_SP, REGISTER_SP, moved + WORD, false);
+			rule_add_return(&rule, cursor->space->arch, REGISTER_SP, moved);
 			return try_rule(cursor, &rule);
 		}
 		if (next.operation == OP_POP && next.reg != REGISTER_PC && moved >= 0)

@@ -5,7 +5,7 @@ int rule_add(struct rule *rule, int to, int from, int64_t offset, bool load)
 	if (rule->count == RULE_STEP_LIMIT || from < 0 || offset != (int32_t)offset)
 		return -1;
 	if (to != NO_REGISTER)
-		rule->kept &= ~(1U << to);
+		rule->kept &= ~REGISTER_BIT(to);
 	rule->steps[rule->count] = (struct rule_step){ (uint8_t)from, (uint8_t)to, load, (int32_t)offset };
 	return STEP_SLOT((int)rule->count++);
 }
@@ -25,7 +25,7 @@ static bool was_popped(const struct rule_step *step, uint64_t slot, const struct
 bool rule_apply(const struct rule *rule, struct registers *registers, struct stack_copy *stack)
 {
 	uint64_t results[RULE_STEP_LIMIT], known = registers->known;
-	uint32_t found = 0;
+	register_mask found = 0;
 	for (uint32_t i = 0; i < rule->count; i++) {
 		const struct rule_step *step = &rule->steps[i];
 		results[i] = 0;
@@ -40,7 +40,7 @@ bool rule_apply(const struct rule *rule, struct registers *registers, struct sta
 			continue;
 		known |= UINT64_C(1) << STEP_SLOT(i);
 		if (step->to != NO_REGISTER)
-			found |= 1U << step->to;
+			found |= REGISTER_BIT(step->to);
 	}
 	if (!(found >> REGISTER_SP & 1) || !(found >> REGISTER_PC & 1))
 		return false;
@@ -74,4 +74,13 @@ struct rule rule_of_frame_pointer(void)
 	rule_add(&rule, REGISTER_PC, REGISTER_FP, 8, true);
 	rule_add(&rule, REGISTER_SP, REGISTER_FP, 16, false);
 	return rule;
+}
+
+void rule_add_return(struct rule *rule, const struct arch *arch, int base, int64_t offset)
+{
+	if (arch_has_link_register(arch))
+		rule_add(rule, REGISTER_PC, arch->link_register, 0, false);
+	else
+		rule_add(rule, REGISTER_PC, base, offset, true);
+	rule_add(rule, REGISTER_SP, base, offset + arch->call_push_bytes, false);
 }

@@ -18,7 +18,7 @@ struct rule_step {
 };
 
 struct rule {
-	uint32_t kept; /* the registers whose values pass unchanged to the caller */
+	register_mask kept; /* the registers whose values pass unchanged to the caller */
 	uint32_t count;
 	struct rule_step steps[RULE_STEP_LIMIT];
 };
@@ -45,3 +45,6 @@ bool rule_reads(const struct rule *rule, int reg);
 
 struct rule rule_of_signal_frame(const struct arch *arch);
 struct rule rule_of_frame_pointer(void);
+
+/* Adds the steps of a return that is made with SP at `offset` from the register `base`. */
+void rule_add_return(struct rule *rule, const struct arch *arch, int base, int64_t offset);

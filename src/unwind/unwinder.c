@@ -4,11 +4,11 @@
 #include "unwind/libunwind_step.h"
 #include "unwind/recover.h"
 
-enum { SIGNAL_FRAME_LIMIT = 64, SIGNAL_CONTEXT_BYTES = 256, SAME_STACK_BYTES = 64 << 10 };
+enum { SIGNAL_FRAME_LIMIT = 64, SIGNAL_CONTEXT_BYTES = 640, SAME_STACK_BYTES = 64 << 10 };
 
 static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_stack *out)
 {
-	uint64_t pc = cursor->registers.value[REGISTER_PC];
+	uint64_t pc = cursor->registers.value[REGISTER_PC] &= returned_to ? cursor->code_mask : UINT64_MAX;
 	if (!cursor->region || pc < cursor->region->start || pc >= cursor->region->end) {
 		cursor->region = space_find_region(cursor->space, pc);
 		if (!cursor->region)
@@ -42,7 +42,7 @@ static bool step_by_table(struct cursor *cursor)
 	/* FP pointed at the saved FP and the return address: note where, for recover_frame_pointer. */
 	if (registers->value[REGISTER_SP] == fp + 2 * sizeof fp) {
 		entry->seen_depth = fp - sp;
-		entry->seen_return = registers->value[REGISTER_PC];
+		entry->seen_return = registers->value[REGISTER_PC] & cursor->code_mask;
 	}
 	return true;
 }
@@ -69,7 +69,7 @@ static enum unwind_end why_stuck(const struct cursor *cursor)
 	if (cursor->stack->missed)
 		return register_known(&cursor->registers, REGISTER_FP) ? UNWIND_LEFT_COPY
 								       : UNWIND_SEARCHED_COPY;
-	uint32_t needed = cursor->space->arch->callee_saved;
+	register_mask needed = cursor->space->arch->callee_saved;
 	return (cursor->registers.known & needed) != needed ? UNWIND_NEEDS_REGISTERS : UNWIND_LOST;
 }
 
@@ -127,11 +127,17 @@ static bool follow_chain(struct cursor *cursor, struct native_stack *out)
  */
 static bool is_first_on_fiber(const struct cursor *cursor, uint64_t pc, uint64_t frame_bytes)
 {
-	if (cursor->registers.value[REGISTER_PC] || cursor_go_role(cursor) != GO_NONE)
+	if (cursor->registers.value[REGISTER_PC] & cursor->code_mask || cursor_go_role(cursor) != GO_NONE)
 		return false;
 	const struct region *region = cursor->region;
-	int32_t depth = unwind_entry_depths(cursor->entry, region->module, pc - region->bias).return_address;
-	return depth >= 0 && frame_bytes == (uint64_t)depth + cursor->space->arch->call_push_bytes;
+	struct frame_depths depths = unwind_entry_depths(cursor->entry, region->module, pc - region->bias);
+	return depths.return_address >= 0 && frame_bytes == (uint64_t)depths.caller_sp;
+}
+
+static bool knows_link_register(const struct cursor *cursor)
+{
+	const struct arch *arch = cursor->space->arch;
+	return arch_has_link_register(arch) && register_known(&cursor->registers, arch->link_register);
 }
 
 static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
@@ -155,6 +161,7 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 
 		uint64_t inner_sp = cursor->registers.value[REGISTER_SP];
 		uint64_t inner_pc = cursor->registers.value[REGISTER_PC];
+		bool may_be_frameless = !depth || knows_link_register(cursor);
 		cursor->stack->missed = false;
 		scheduling |= cursor_go_role(cursor) == GO_SCHEDULES;
 		enum goroutine_step switched = goroutine_step(cursor, scheduling);
@@ -176,8 +183,8 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 		}
 		uint64_t sp = cursor->registers.value[REGISTER_SP];
 		returned_to = kind != ENTRY_SIGNAL;
-		/* Only vfork and a fiber's switch, whose return address is in a register, have no frame. */
-		if (returned_to ? sp < inner_sp || (sp == inner_sp && depth)
+		/* A function has no frame only while its return address is in a register. */
+		if (returned_to ? sp < inner_sp || (sp == inner_sp && !may_be_frameless)
 				: ++signal_frames > SIGNAL_FRAME_LIMIT)
 			return UNWIND_LOST;
 		/* The handler ran on an alternate stack, so the walk goes on in a second span. */
@@ -194,11 +201,24 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 	return UNWIND_LOST;
 }
 
+/* A signature takes the bits above an address, whose width is the kernel's choice. The highest code shows it.
+ */
+static uint64_t code_mask_of(const struct space *space)
+{
+	if (!space->arch->signs_return_addresses || !space->regions.count)
+		return UINT64_MAX;
+	return UINT64_MAX >> __builtin_clzll((vec_last(&space->regions).end - 1) | 1);
+}
+
 void unwind(struct unwind_cache *cache, const struct space *space, const struct registers *registers,
 	    struct stack_copy *stack, struct native_stack *out)
 {
 	unwind_cache_trim(cache);
-	struct cursor cursor = { .cache = cache, .space = space, .stack = stack, .registers = *registers };
+	struct cursor cursor = { .cache = cache,
+				 .space = space,
+				 .stack = stack,
+				 .registers = *registers,
+				 .code_mask = code_mask_of(space) };
 	out->frames.count = out->omitted = out->regions.count = 0;
 	out->used[0] = (struct span){ registers->value[REGISTER_SP], registers->value[REGISTER_SP] };
 	out->used[1] = (struct span){ 0 };

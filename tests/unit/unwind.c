@@ -255,7 +255,7 @@ static void assert_walk_ends_at_leaf(enum unwind_end end, const uint8_t *program
 {
 	struct target target;
 	target_init(&target, LEAF);
-	target.registers.known = UINT32_MAX;
+	target.registers.known = UINT64_MAX;
 	describe(&target, LEAF, program, size);
 	target.stack[0] = RETURN_TO(SPARE);
 	target.stack[1] = RETURN_TO(ROOT);

@@ -2,7 +2,6 @@
 #include "arch/x86_64/x86_64.h"
 
 #include <string.h>
-#include <sys/user.h>
 
 // clang-format off
 const uint8_t x86_trampoline[TRAMPOLINE_BYTES] = {
@@ -15,30 +14,29 @@ const uint8_t x86_trampoline[TRAMPOLINE_BYTES] = {
 };
 // clang-format on
 
-struct trampoline_entry x86_enter_trampoline(const struct regset *regset, int restart, uint64_t trampoline,
-					     const struct system_call *call)
+bool x86_enter_trampoline(pid_t tid, const struct regset *regset, int restart, uint64_t trampoline,
+			  const struct system_call *call, struct trampoline_entry *entry)
 {
-	enum { POPPED_WORDS = 10 };
-	struct user_regs_struct u;
+	(void)tid;
+	struct x86_regset u;
 	memcpy(&u, regset, sizeof u);
 	if (restart != NO_SYSCALL) {
 		u.rax = (unsigned)restart;
 		u.rip -= X86_SYSCALL_BYTES;
 	}
-	struct trampoline_entry entry = {
-		.sp = u.rsp - X86_RED_ZONE_BYTES - POPPED_WORDS * sizeof(uint64_t),
-		.saved = { u.rax, u.rcx, u.r11, u.rdi, u.rsi, u.rdx, u.r10, u.r8, u.r9, u.rip },
-		.saved_count = POPPED_WORDS,
-	};
+	const uint64_t popped[] = { u.rax, u.rcx, u.r11, u.rdi, u.rsi, u.rdx, u.r10, u.r8, u.r9, u.rip };
+	*entry = (struct trampoline_entry){ .sp = u.rsp - X86_RED_ZONE_BYTES - sizeof popped,
+					    .saved_bytes = sizeof popped };
+	memcpy(entry->saved, popped, sizeof popped);
 	const uint64_t *arguments = call->arguments;
-	u.rsp = entry.sp;
+	u.rsp = entry->sp;
 	u.rip = trampoline;
 	u.rax = (unsigned)call->number;
 	u.orig_rax = ~0ULL;
 	u.rdi = arguments[0], u.rsi = arguments[1], u.rdx = arguments[2];
 	u.r10 = arguments[3], u.r8 = arguments[4], u.r9 = arguments[5];
-	memcpy(&entry.regset, &u, sizeof u);
-	return entry;
+	memcpy(&entry->regset, &u, sizeof u);
+	return true;
 }
 
 enum { RETURN = 0xc3, NO_OPERATION = 0x90, JUMP = 0xe9, JUMP_BYTES = 5 };

@@ -226,7 +226,8 @@ static struct instruction classify(const struct decoder *d)
 	}
 }
 
-struct instruction x86_decode(const uint8_t *code, size_t size)
+/* Sets `variable` to the distance from the next instruction to the static data that this names, or to 0. */
+static struct instruction decode(const uint8_t *code, size_t size, int32_t *variable)
 {
 	struct decoder d = { .direct = NO_BASE, .base = NO_BASE };
 	size = MIN(size, INSTRUCTION_LIMIT_BYTES);
@@ -237,8 +238,13 @@ struct instruction x86_decode(const uint8_t *code, size_t size)
 	d.immediate = take_signed(&d, immediate_size(&d, form));
 	struct instruction instruction = form == 'x' || d.at > size ? op(OP_HALT, 0) : classify(&d);
 	instruction.length = (uint32_t)d.at;
-	instruction.variable = d.from_pc ? d.displacement : 0;
+	*variable = d.from_pc ? d.displacement : 0;
 	return instruction;
+}
+
+struct instruction x86_decode(const uint8_t *code, size_t size)
+{
+	return decode(code, size, &(int32_t){ 0 });
 }
 
 struct instruction x86_decode_ending_call(const uint8_t code[CALL_LIMIT_BYTES])
@@ -261,10 +267,10 @@ bool x86_is_sigreturn(const uint8_t *code, size_t size)
 	       (size >= sizeof narrow && memcmp(code, narrow, sizeof narrow) == 0);
 }
 
-bool x86_is_goroutine_exit(uint8_t before, const uint8_t code[SIGRETURN_LIMIT_BYTES])
+bool x86_is_goroutine_exit(const uint8_t before[CALL_LIMIT_BYTES], const uint8_t code[SIGRETURN_LIMIT_BYTES])
 {
 	enum { NOP = 0x90, CALL = 0xe8 };
-	return before == NOP && code[0] == CALL && code[5] == NOP;
+	return before[CALL_LIMIT_BYTES - 1] == NOP && code[0] == CALL && code[5] == NOP;
 }
 
 bool x86_clears_frame_pointer(const uint8_t *code, size_t size)
@@ -282,24 +288,23 @@ uint64_t x86_plt_got_entry(const uint8_t *code, size_t size, uint64_t address)
 	return address + (uint64_t)(jump + 2 + sizeof displacement - code + displacement);
 }
 
-uint64_t x86_first_variable_read(const uint8_t *code, size_t size, uint64_t address)
+bool x86_next_variable(struct variable_scan *scan, struct variable_use *use)
 {
-	enum { MODRM_AT = 2, RELATIVE_TO_PC = 5 };
-	for (size_t at = 0; at < size;) {
-		struct instruction next = x86_decode(code + at, size - at);
-		const uint8_t *start = code + at;
-		at += next.length;
-		if (next.operation == OP_HALT || next.operation == OP_RETURN)
-			break;
-		int32_t displacement;
-		if (next.length > MODRM_AT + sizeof displacement && start[0] == 0x48 &&
-		    memchr((const uint8_t[]){ 0x8b, 0x83, 0x39, 0x3b }, start[1], 4) &&
-		    (start[MODRM_AT] & 0xc7) == RELATIVE_TO_PC) {
-			memcpy(&displacement, start + MODRM_AT + 1, sizeof displacement);
-			return address + at + (uint64_t)(int64_t)displacement;
-		}
+	static const uint8_t moves_and_comparisons[] = { 0x8b, 0x83, 0x39, 0x3b };
+	while (scan->at < scan->size) {
+		const uint8_t *start = scan->code + scan->at;
+		int32_t variable;
+		struct instruction next = decode(start, scan->size - scan->at, &variable);
+		scan->at += next.length;
+		scan->passed_return |= next.operation == OP_HALT || next.operation == OP_RETURN;
+		if (!variable || scan->at > scan->size)
+			continue;
+		*use = (struct variable_use){ scan->address + scan->at + (uint64_t)(int64_t)variable,
+					      start[0] == 0x48 && memchr(moves_and_comparisons, start[1],
+									 sizeof moves_and_comparisons) };
+		return true;
 	}
-	return 0;
+	return false;
 }
 
 bool x86_is_clone(const uint8_t *code, size_t size)

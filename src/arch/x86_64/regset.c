@@ -6,26 +6,31 @@
 #include <linux/audit.h>
 #include <string.h>
 #include <sys/ptrace.h>
-#include <sys/user.h>
 
-_Static_assert(sizeof(struct user_regs_struct) <= sizeof(struct regset), "a regset holds the kernel's");
+_Static_assert(sizeof(struct x86_regset) <= sizeof(struct regset), "a regset holds the kernel's");
 
-enum { CODE_SEGMENT_64 = 0x33, GET_SYSCALL_INFO = 0x420e, I386_RESTART_SYSCALL = 0 };
+enum {
+	CODE_SEGMENT_64 = 0x33,
+	GET_REGISTERS = 12,
+	SET_REGISTERS = 13,
+	GET_SYSCALL_INFO = 0x420e,
+	I386_RESTART_SYSCALL = 0
+};
 
 /* Unlike PTRACE_GETREGSET, this request keeps the 64-bit layout for a thread in 32-bit code. */
 bool x86_read_regset(pid_t tid, struct regset *regset)
 {
-	return ptrace(PTRACE_GETREGS, tid, 0, regset) == 0;
+	return ptrace((enum __ptrace_request)GET_REGISTERS, tid, 0, regset) == 0;
 }
 
 bool x86_write_regset(pid_t tid, const struct regset *regset)
 {
-	return ptrace(PTRACE_SETREGS, tid, 0, regset) == 0;
+	return ptrace((enum __ptrace_request)SET_REGISTERS, tid, 0, regset) == 0;
 }
 
 struct thread_state x86_decode_regset(const struct regset *regset)
 {
-	struct user_regs_struct u;
+	struct x86_regset u;
 	memcpy(&u, regset, sizeof u);
 	return (struct thread_state){
 		.registers = { { [RIP] = u.rip,
@@ -56,8 +61,8 @@ struct thread_state x86_decode_regset(const struct regset *regset)
 
 void x86_set_call_result(pid_t tid, struct regset *regset, int64_t result)
 {
-	regset->words[offsetof(struct user_regs_struct, rax) / sizeof *regset->words] = (uint64_t)result;
-	ptrace(PTRACE_POKEUSER, tid, offsetof(struct user, regs.rax), result);
+	regset->words[offsetof(struct x86_regset, rax) / sizeof *regset->words] = (uint64_t)result;
+	ptrace(PTRACE_POKEUSER, tid, offsetof(struct x86_regset, rax), result);
 }
 
 /* 64-bit code can make such calls too, with int 0x80. */

@@ -8,6 +8,9 @@ enum { STUB_PAGE_BYTES = 4096 };
 
 enum { STUB_PRCTL = 157, STUB_GETTID = 186, STUB_FUTEX = 202, STUB_SECCOMP = 317 };
 
+/* Of the calling function: SP as it was before the call. */
+#define STUB_CALLER_SP() ((uint64_t)__builtin_frame_address(0) + 2 * sizeof(uint64_t))
+
 #define STUB_PRESERVES_REGISTERS __attribute__((no_caller_saved_registers))
 
 __attribute__((always_inline)) static inline long stub_system_call(long number, const volatile void *a,

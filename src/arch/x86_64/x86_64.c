@@ -2,9 +2,7 @@
 
 #include "base/alloc.h"
 
-#include <asm/perf_regs.h>
 #include <elf.h>
-#include <sys/ucontext.h>
 
 static const uint8_t dwarf_numbers[X86_REGISTER_COUNT] = {
 	[RAX] = 0,  [RDX] = 1,  [RCX] = 2,  [RBX] = 3,  [RSI] = 4,  [RDI] = 5,
@@ -13,36 +11,24 @@ static const uint8_t dwarf_numbers[X86_REGISTER_COUNT] = {
 };
 
 static const uint8_t perf_numbers[X86_REGISTER_COUNT] = {
-	[RAX] = PERF_REG_X86_AX,  [RDX] = PERF_REG_X86_DX,  [RCX] = PERF_REG_X86_CX,
-	[RBX] = PERF_REG_X86_BX,  [RSI] = PERF_REG_X86_SI,  [RDI] = PERF_REG_X86_DI,
-	[RBP] = PERF_REG_X86_BP,  [RSP] = PERF_REG_X86_SP,  [R8] = PERF_REG_X86_R8,
-	[R9] = PERF_REG_X86_R9,   [R10] = PERF_REG_X86_R10, [R11] = PERF_REG_X86_R11,
-	[R12] = PERF_REG_X86_R12, [R13] = PERF_REG_X86_R13, [R14] = PERF_REG_X86_R14,
-	[R15] = PERF_REG_X86_R15, [RIP] = PERF_REG_X86_IP,
+	[RAX] = 0,  [RBX] = 1,  [RCX] = 2,  [RDX] = 3,  [RSI] = 4,  [RDI] = 5,
+	[RBP] = 6,  [RSP] = 7,  [RIP] = 8,  [R8] = 16,  [R9] = 17,  [R10] = 18,
+	[R11] = 19, [R12] = 20, [R13] = 21, [R14] = 22, [R15] = 23,
 };
 
 static const char *const syscall_names[] = {
-#include "syscall_names.inc"
+#include "arch/x86_64/syscall_names.inc"
 };
 
 static int32_t signal_frame_offset(int reg)
 {
+	enum { IN_UCONTEXT = 40 };
 	static const int places[X86_REGISTER_COUNT] = {
-		[RAX] = REG_RAX, [RDX] = REG_RDX, [RCX] = REG_RCX, [RBX] = REG_RBX, [RSI] = REG_RSI,
-		[RDI] = REG_RDI, [RBP] = REG_RBP, [RSP] = REG_RSP, [R8] = REG_R8,   [R9] = REG_R9,
-		[R10] = REG_R10, [R11] = REG_R11, [R12] = REG_R12, [R13] = REG_R13, [R14] = REG_R14,
-		[R15] = REG_R15, [RIP] = REG_RIP,
+		[R8] = 0,   [R9] = 1,   [R10] = 2,  [R11] = 3,  [R12] = 4,  [R13] = 5,
+		[R14] = 6,  [R15] = 7,  [RDI] = 8,  [RSI] = 9,  [RBP] = 10, [RBX] = 11,
+		[RDX] = 12, [RAX] = 13, [RCX] = 14, [RSP] = 15, [RIP] = 16,
 	};
-	return (int32_t)(offsetof(ucontext_t, uc_mcontext.gregs) + (size_t)places[reg] * sizeof(greg_t));
-}
-
-static struct registers registers_at_entry(uint64_t function, uint64_t frame_record, uint64_t caller_fp)
-{
-	struct registers registers = { 0 };
-	register_set(&registers, RIP, function);
-	register_set(&registers, RSP, frame_record + sizeof caller_fp);
-	register_set(&registers, RBP, caller_fp);
-	return registers;
+	return IN_UCONTEXT + places[reg] * (int)sizeof(uint64_t);
 }
 
 const struct arch x86_64_arch = {
@@ -59,12 +45,14 @@ const struct arch x86_64_arch = {
 	.red_zone_bytes = X86_RED_ZONE_BYTES,
 	.call_push_bytes = sizeof(uint64_t),
 	.signal_frame_offset = signal_frame_offset,
-	.registers_at_entry = registers_at_entry,
-	.pthread = { .glibc_self = 0x10,
-		     .glibc_flag = 0x18,
+	.pthread = { .glibc_keys = 0x510,
+		     .glibc_first_keys = 0x310,
 		     .glibc_id = 0x2d0,
+		     .glibc_cancel_state = 0x308,
 		     .musl_id = 0x30,
-		     .old_musl_id = 0x38 },
+		     .musl_join_state = 0x38,
+		     .old_musl_id = 0x38,
+		     .glibc_mutex_bytes = 40 },
 	.go_vdso_sp_register = R12,
 
 	.syscall_names = syscall_names,
@@ -89,5 +77,5 @@ const struct arch x86_64_arch = {
 	.syscall_instruction_bytes = X86_SYSCALL_BYTES,
 	.is_clone = x86_is_clone,
 	.plt_got_entry = x86_plt_got_entry,
-	.first_variable_read = x86_first_variable_read,
+	.next_variable = x86_next_variable,
 };

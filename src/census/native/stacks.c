@@ -58,20 +58,22 @@ static bool is_used_by_any(const thread_roots_vec *threads, struct span span)
 }
 
 /*
- * glibc's record of a thread is in the top page of its stack. On x86-64 its first and third words point at
- * itself, and further on it has the address and size of the stack with its guard. Returns 0 if there is none.
+ * glibc's record of a thread is in the top page of its stack. It points to its own first block of keys, and
+ * further on it has the address and size of the stack with its guard. Returns 0 if there is none.
  */
 static uint64_t find_thread_record(struct bulk *bulk, const struct mapping *guard,
 				   const struct mapping *stack)
 {
+	const struct pthread_layout *layout = &bulk->space->arch->pthread;
 	uint64_t page = stack->end - MIN_PAGE_BYTES, record = 0;
 	struct bytes bytes = bulk_view(bulk, page, MIN_PAGE_BYTES);
-	for (size_t at = 0; bytes.size >= MIN_PAGE_BYTES && at + 3 * (size_t)WORD <= MIN_PAGE_BYTES;
+	for (size_t at = 0; bytes.size >= MIN_PAGE_BYTES && at + 2 * (size_t)WORD <= MIN_PAGE_BYTES;
 	     at += WORD) {
-		uint64_t words[3];
+		uint64_t words[2];
 		memcpy(words, bytes.at + at, sizeof words);
-		if (!record && words[0] == page + at && words[2] == page + at)
-			record = page + at;
+		uint64_t start = page + at - (uint64_t)layout->glibc_keys;
+		if (!record && words[0] == start + (uint64_t)layout->glibc_first_keys)
+			record = start;
 		else if (record && words[0] >= guard->start && words[0] < guard->end &&
 			 words[1] == stack->end - words[0])
 			return record;
@@ -82,8 +84,9 @@ static uint64_t find_thread_record(struct bulk *bulk, const struct mapping *guar
 /* A thread that a fork has left behind has not exited, and the child may still use what is on its stack. */
 static bool has_exited(struct bulk *bulk, uint64_t record)
 {
-	enum { CANCEL_HANDLING_OFFSET = 0x308, EXITING_FLAG = 0x10 };
-	return bulk_word(bulk, record + CANCEL_HANDLING_OFFSET) & EXITING_FLAG;
+	enum { EXITING_FLAG = 0x10 };
+	return bulk_word(bulk, record + (uint64_t)bulk->space->arch->pthread.glibc_cancel_state) &
+	       EXITING_FLAG;
 }
 
 /* The record itself is left, since it has the thread's result. */

@@ -89,7 +89,7 @@ static void find_real(struct allocator *allocator, const link_vec *links)
 			allocator->real[hook] = (struct function_place){ 0 };
 }
 
-static uint64_t padding_in(const struct region *region)
+static uint64_t padding_in(const struct region *region, size_t page_bytes)
 {
 	uint64_t end = 0;
 	vec_each (segment, &region->module->image.segments) {
@@ -99,7 +99,7 @@ static uint64_t padding_in(const struct region *region)
 		    segment_end > region->start)
 			end = MAX(end, segment_end);
 	}
-	return end && end + TRAMPOLINE_BYTES <= region->end && region->end - end < MIN_PAGE_BYTES ? end : 0;
+	return end && end + TRAMPOLINE_BYTES <= region->end && region->end - end < page_bytes ? end : 0;
 }
 
 bool allocator_examine(struct allocator *allocator, const struct process *process, struct space *space,
@@ -138,7 +138,7 @@ bool allocator_examine(struct allocator *allocator, const struct process *proces
 		for (size_t i = 0; i < COUNT_OF(allocator->anchors) && !allocator->padding; i++)
 			if (region->module == allocator->anchors[i].module &&
 			    region->bias == allocator->anchors[i].bias)
-				allocator->padding = padding_in(region);
+				allocator->padding = padding_in(region, space->page_bytes);
 	return allocator->padding || fail(err, "its code leaves no room for a trampoline");
 }
 

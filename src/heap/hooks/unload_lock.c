@@ -10,8 +10,8 @@ void unload_lock_init(struct unload_lock *lock, const struct linker *linker,
 	struct r_debug state;
 	uint8_t in_file[DETOUR_BYTES], now[DETOUR_BYTES];
 	bool is_glibc = linker->scope_offset;
-	if (!is_glibc || !space_read(space, linker->state, &state, sizeof state) ||
-	    state.r_brk % DETOUR_BYTES)
+	if (!is_glibc || !space->arch->plan_detour ||
+	    !space_read(space, linker->state, &state, sizeof state) || state.r_brk % DETOUR_BYTES)
 		return;
 	const struct region *region = space_find_region(space, state.r_brk);
 	if (!region || !module_read(region->module, state.r_brk - region->bias, in_file, sizeof in_file) ||

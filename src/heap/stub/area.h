@@ -72,7 +72,7 @@ static inline enum hook hook_without_exceptions(enum hook hook)
 }
 
 enum {
-	STUB_CODE_BYTES = 4 * STUB_PAGE_BYTES,
+	STUB_CODE_BYTES = STUB_PAGE_BYTES > 16 << 10 ? STUB_PAGE_BYTES : 16 << 10,
 	COUNTDOWNS = 256,
 	COUNTDOWN_STEP_BYTES = 64 << 10,
 	MAILBOXES = 128,
@@ -94,8 +94,7 @@ struct mailbox_message {
 	uint64_t address, size;
 	uint64_t interval; /* that it was sampled at; 0 if it was certain */
 	uint64_t thread_pointer;
-	uint64_t frame; /* where the caller's frame pointer is saved, below the return address */
-	uint64_t caller_frame;
+	uint64_t caller_sp, caller_fp, return_address;
 };
 
 struct mailbox {
@@ -136,6 +135,7 @@ struct stub_private {
 		/* How a Python hook and the hooks below it agree on which of them counts some memory. */
 		volatile uint64_t reallocated;  /* the block that realloc was last given */
 		volatile uint64_t python_frame; /* of a Python hook that awaits the real function's return */
+		volatile uint64_t python_caller_sp;
 	} countdowns[COUNTDOWNS];
 };
 

@@ -20,12 +20,18 @@ enum {
 	SECCOMP_SET_MODE_STRICT = 0,
 	SECCOMP_SET_MODE_FILTER = 1
 };
-enum { FUTEX_WAIT = 0, FUTEX_WAKE = 1, TIMED_OUT = 110, ERRORS = 4096 };
+enum { FUTEX_WAIT = 0, FUTEX_WAKE = 1, TIMED_OUT = 110, LEAST_PAGE_BYTES = 4096, ERRORS = 4096 };
 
 /* Every hooked function takes and returns integers, so one type serves them all. */
 typedef uint64_t word;
 typedef word function(word, word, word, word, word, word);
 typedef word short_function(word, word, word);
+
+/* What pidprof needs to unwind from a hook's caller. */
+struct frame {
+	const word *record; /* the caller's FP, and then the return address */
+	word caller_sp;
+};
 
 FAST word call_real(enum hook hook, word a, word b, word c)
 {
@@ -121,7 +127,7 @@ FAST void end_system_calls(void)
 	area.shared.callers--;
 }
 
-static bool deliver(enum hook hook, word address, word size, word interval, const word *frame)
+static bool deliver(enum hook hook, word address, word size, word interval, struct frame frame)
 {
 	for (int i = 0; i < MAILBOXES && !area.shared.stalled && is_watched(); i++) {
 		struct mailbox *mailbox = &area.shared.mailboxes[i];
@@ -136,8 +142,9 @@ static bool deliver(enum hook hook, word address, word size, word interval, cons
 		message->size = size;
 		message->interval = interval;
 		message->thread_pointer = stub_thread_pointer();
-		message->frame = (word)frame;
-		message->caller_frame = *frame;
+		message->caller_sp = frame.caller_sp;
+		message->caller_fp = frame.record[0];
+		message->return_address = frame.record[1];
 		mailbox->state = state + MAILBOX_READY;
 		ring_doorbell();
 		if (await_answer(mailbox, state + MAILBOX_READY))
@@ -147,7 +154,7 @@ static bool deliver(enum hook hook, word address, word size, word interval, cons
 	return false;
 }
 
-static void post(enum hook hook, word address, word size, word interval, const word *frame)
+static void post(enum hook hook, word address, word size, word interval, struct frame frame)
 {
 	if (begin_system_calls() && !deliver(hook, address, size, interval, frame))
 		area.shared.lost_bytes += size > interval ? size : interval;
@@ -177,13 +184,23 @@ FAST bool may_be_sampled(word address)
 }
 
 /* The slow paths are reached by a jump, so their frame is the one that the target's call made. */
-#define FRAME __builtin_frame_address(0)
+#define FRAME ((struct frame){ __builtin_frame_address(0), STUB_CALLER_SP() })
 
-/* The frame of the Python hook that this call comes from, or NULL. Another thread's is never so near. */
-FAST const word *python_frame_above(const word *frame)
+/* The frame of the Python hook that this call comes from, or `frame`. Another thread's is never so near. */
+FAST struct frame outermost(struct frame frame)
 {
-	word above = own_countdown()->python_frame;
-	return above - (word)frame < STUB_PAGE_BYTES ? (const word *)above : NULL;
+	const struct countdown *own = own_countdown();
+	struct frame above = { (const word *)own->python_frame, own->python_caller_sp };
+	return (word)above.record - (word)frame.record < LEAST_PAGE_BYTES &&
+			       above.caller_sp - frame.caller_sp < LEAST_PAGE_BYTES
+		       ? above
+		       : frame;
+}
+
+FAST void note_python_frame(struct frame frame)
+{
+	own_countdown()->python_caller_sp = frame.caller_sp;
+	own_countdown()->python_frame = (word)frame.record;
 }
 
 SLOW word release(word address, word b, word c, enum hook hook)
@@ -229,9 +246,8 @@ SLOW word reallocate(word address, word size, word c, enum hook hook, bool count
 	word moved = call_real(hook, address, size, c);
 	replace_key(key, address | KEY_MOVING, moved || !size ? 0 : address);
 	/* The stub has no unwind tables, so a stack starts at its outermost frame. */
-	const word *outer = python_frame_above(FRAME);
 	if (interval && moved)
-		post(hook, moved, size, interval, outer ? outer : FRAME);
+		post(hook, moved, size, interval, outermost(FRAME));
 	return moved;
 }
 
@@ -304,7 +320,7 @@ OPERATOR_NEW(on_new_array_aligned_nothrow, HOOK_NEW_ARRAY_ALIGNED_NOTHROW)
 static void note_unmapping(word address, word size)
 // clang-format on
 {
-	if (!is_watched() || address % STUB_PAGE_BYTES)
+	if (!is_watched() || address % LEAST_PAGE_BYTES)
 		return;
 	word position = area.shared.unmappings++;
 	struct unmapping *entry = &area.shared.unmap_ring[position % UNMAP_RING];
@@ -318,12 +334,12 @@ static void note_unmapping(word address, word size)
 	end_system_calls();
 }
 
-FAST void note_mapping(enum hook hook, word address, word size, const word *frame)
+FAST void note_mapping(enum hook hook, word address, word size, struct frame frame)
 {
 	if (address > (word)-ERRORS || !is_watched())
 		return;
 	/* An arena does not count. */
-	bool counts = !python_frame_above(frame), certain = counts && area.shared.every_mapping;
+	bool counts = outermost(frame).record == frame.record, certain = counts && area.shared.every_mapping;
 	word interval = counts && !certain && counts_down(size) ? decide(size) : 0;
 	if (certain || interval)
 		post(hook, address, size, interval, frame);
@@ -412,7 +428,7 @@ SLOW word reallocate_for_python(word context, word address, word size, bool coun
 	if (!interval)
 		return call_real(HOOK_PYTHON_REALLOC, context, address, size);
 	own_countdown()->reallocated = 0;
-	own_countdown()->python_frame = (word)FRAME;
+	note_python_frame(FRAME);
 	word moved = call_real(HOOK_PYTHON_REALLOC, context, address, size);
 	own_countdown()->python_frame = 0;
 	if (moved && (!address || own_countdown()->reallocated != address))
@@ -435,7 +451,7 @@ static word on_python_arena(word context, word size)
 	enum { LEAST_ARENA_BYTES = 256 << 10 };
 	if (size < LEAST_ARENA_BYTES)
 		return call_real(HOOK_PYTHON_ARENA, context, size, 0);
-	own_countdown()->python_frame = (word)FRAME;
+	note_python_frame(FRAME);
 	word address = call_real(HOOK_PYTHON_ARENA, context, size, 0);
 	own_countdown()->python_frame = 0;
 	return address;

@@ -20,7 +20,7 @@ enum { BATCH = 32, ATTEMPTS = 8, STACK_LIMIT_BYTES = 1 << 20 };
 
 /* What matters of a g. It has no padding, so that two can be compared as bytes. */
 struct g {
-	uint64_t status, id, thread, wait_reason, stop_count, start_pc, pc, sp, stack_low, stack_high;
+	uint64_t status, id, thread, wait_reason, stop_count, start_pc, pc, sp, link, stack_low, stack_high;
 };
 
 enum outcome { OUTCOME_DONE, OUTCOME_TORN, OUTCOME_UNREADABLE };
@@ -72,6 +72,7 @@ static struct g decode(const struct go_layout *layout, const uint8_t *copy)
 	g.start_pc = go_word(copy, layout->g.start_pc);
 	g.pc = go_word(copy, status == STATUS_SYSCALL ? layout->g.syscall_pc : layout->g.saved_pc);
 	g.sp = go_word(copy, status == STATUS_SYSCALL ? layout->g.syscall_sp : layout->g.saved_sp);
+	g.link = status == STATUS_SYSCALL ? 0 : go_word(copy, layout->g.saved_link);
 	g.stack_low = go_word(copy, layout->g.stack_low);
 	g.stack_high = go_word(copy, layout->g.stack_high);
 	return g;
@@ -143,6 +144,7 @@ static enum outcome deliver(struct reader *reader, const struct g *g, const uint
 		/* It is a return address, unless the goroutine has yet to start. */
 		.pc = g->pc - (g->pc != g->start_pc),
 		.sp = g->sp,
+		.link = g->link,
 		.stack = stack,
 		.stack_bytes = stack_bytes_of(g),
 		.is_cut = g->stack_high - g->sp > STACK_LIMIT_BYTES,

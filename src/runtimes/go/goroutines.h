@@ -15,6 +15,7 @@ struct goroutine {
 	bool on_thread;
 	pid_t inner_tid;      /* of that thread, or 0 */
 	uint64_t pc, sp;      /* `pc` is within the instruction that it has stopped at */
+	uint64_t link;        /* the link register, on a CPU that has one; or 0 */
 	const uint8_t *stack; /* from `sp` up; empty if the goroutine is running */
 	size_t stack_bytes;
 	bool is_cut; /* the stack is too deep to be copied whole */

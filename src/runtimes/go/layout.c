@@ -36,13 +36,12 @@ static struct go_variables variables_of(const struct search *search, const char 
 	if (!go_function_named(&search->table, name, &function))
 		return found;
 	struct go_bytes code = go_function_code(&search->table, &function);
-	for (size_t at = 0; at < MIN(code.size, FUNCTION_LIMIT_BYTES) && found.count < GO_VARIABLE_LIMIT;) {
-		struct instruction next = search->space->arch->decode(code.at + at, code.size - at);
-		at += next.length;
-		uint64_t address = search->bias + function.start + at + (uint64_t)(int64_t)next.variable;
-		if (next.variable && !has_variable(&found, address))
-			found.items[found.count++] = address;
-	}
+	struct variable_scan scan = { code.at, MIN(code.size, FUNCTION_LIMIT_BYTES),
+				      .address = search->bias + function.start };
+	for (struct variable_use use;
+	     found.count < GO_VARIABLE_LIMIT && search->space->arch->next_variable(&scan, &use);)
+		if (!has_variable(&found, use.address))
+			found.items[found.count++] = use.address;
 	return found;
 }
 
@@ -83,6 +82,7 @@ static bool read_structures(struct go_layout *layout, const struct space *space,
 		{ "m", NULL, WORD, &layout->g.thread },
 		{ "sched", "sp", WORD, &layout->g.saved_sp },
 		{ "sched", "pc", WORD, &layout->g.saved_pc },
+		{ "sched", "lr", WORD, &layout->g.saved_link },
 		{ "sched", "bp", WORD, &layout->g.saved_fp },
 		{ "syscallsp", NULL, WORD, &layout->g.syscall_sp },
 		{ "syscallpc", NULL, WORD, &layout->g.syscall_pc },

@@ -19,7 +19,7 @@ struct go_variables {
 struct go_layout {
 	struct {
 		uint32_t bytes, stack_low, stack_high, thread, saved_sp, saved_pc, saved_fp, status, id;
-		uint32_t syscall_sp, syscall_pc, wait_reason, start_pc, stop_count;
+		uint32_t saved_link, syscall_sp, syscall_pc, wait_reason, start_pc, stop_count;
 	} g;
 	struct {
 		uint32_t bytes, system_g, signal_g, current_g, tid, next, vdso_sp;

@@ -76,6 +76,7 @@ bool go_thread_read_current(const struct go_process *process, const struct space
 		read_g(layout, space, go_word(m, layout->m.current_g), thread->address, g, &current->stack);
 	current->saved_pc = go_word(g, layout->g.saved_pc);
 	current->saved_sp = go_word(g, layout->g.saved_sp);
+	current->saved_link = go_word(g, layout->g.saved_link);
 	current->saved_fp = go_word(g, layout->g.saved_fp);
 	return true;
 }

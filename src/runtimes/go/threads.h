@@ -9,8 +9,8 @@
 struct go_current {
 	bool exists;
 	struct span stack;
-	uint64_t saved_pc, saved_sp,
-		saved_fp; /* as of its switch to the system stack; stale at other times */
+	/* As of its switch to the system stack; stale at other times. */
+	uint64_t saved_pc, saved_sp, saved_fp, saved_link;
 	uint64_t vdso_sp; /* its SP, if the thread is calling the vDSO; or 0 */
 };
 

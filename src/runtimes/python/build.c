@@ -89,6 +89,20 @@ static int version_by_exports(const exports *table)
 	return address_of(table, "PyString_Type") && address_of(table, "PyCapsule_Type") ? 207 : 0;
 }
 
+/* musl's library has no version in its name, and the same mutex on every CPU. */
+static int mutex_bytes_of(const struct module *module)
+{
+	enum { LIBRARY_LIMIT = 64 };
+	for (size_t i = 0; i < LIBRARY_LIMIT; i++) {
+		scoped_free char *library = dynamic_string_tag(module, DT_NEEDED, i);
+		if (!library)
+			break;
+		if (text_equal(library, "libc.so") || text_starts(library, "libc.musl-"))
+			return USUAL_MUTEX_BYTES;
+	}
+	return module->image.arch->pthread.glibc_mutex_bytes;
+}
+
 static bool choose_layout(struct build *build, const exports *table, struct error *why)
 {
 	enum { RELEASE_CANDIDATE = 0xc, FREE_THREADED_AT = 16 };
@@ -105,18 +119,17 @@ static bool choose_layout(struct build *build, const exports *table, struct erro
 			 module_read(module, address_of(table, "_PyRuntime"), published, sizeof published) &&
 			 memcmp(published, "xdebugpy", 8) == 0;
 	bool free_threaded = publishes && published[FREE_THREADED_AT];
-	const struct layout *layout = layout_find(version, free_threaded, find(table, "_PyRuntime").st_size);
+	bool is_known = layout_find(version, free_threaded, find(table, "_PyRuntime").st_size,
+				    mutex_bytes_of(module), &build->layout);
 	/* Layouts change until the first release candidate, and a debug build lengthens every object. */
 	const char *kind = numbered && (hex >> 4 & 0xf) < RELEASE_CANDIDATE ? "a pre-release of "
 			   : version <= 312 && address_of(table, "_Py_ForgetReference")
 				   ? "a reference-tracing build of "
 			   : free_threaded ? "free-threaded "
 					   : "";
-	if (layout && (!*kind || text_starts(kind, "free")) && publishes == (version >= 313)) {
-		build->layout = *layout;
-		if (layout_adopt(&build->layout, published))
-			return true;
-	}
+	if (is_known && (!*kind || text_starts(kind, "free")) && publishes == (version >= 313) &&
+	    layout_adopt(&build->layout, published))
+		return true;
 	if (version == 307 && !*kind)
 		kind = "this build of ";
 	return fail(why, "this pidprof does not know %sPython %d.%d", kind, version / 100, version % 100);
@@ -127,7 +140,7 @@ static uint64_t variable_read_by(const struct module *module, uint64_t function)
 {
 	uint8_t code[32];
 	return function && module_read(module, function, code, sizeof code)
-		       ? module->image.arch->first_variable_read(code, sizeof code, function)
+		       ? arch_first_variable_read(module->image.arch, code, sizeof code, function)
 		       : 0;
 }
 
@@ -138,12 +151,11 @@ static void find_import_variables(struct build *build, Elf64_Sym release)
 	uint8_t code[256];
 	size_t size =
 		module_read_some(build->module, release.st_value, code, MIN(release.st_size, sizeof code));
-	for (size_t at = 0, count = 0; at < size && count < COUNT_OF(build->import_variables);
-	     at += MAX(arch->decode(code + at, size - at).length, 1U)) {
-		uint64_t variable = arch->first_variable_read(code + at, size - at, release.st_value + at);
-		if (variable && (!count || variable != build->import_variables[count - 1]))
-			build->import_variables[count++] = variable;
-	}
+	struct variable_scan scan = { code, size, .address = release.st_value };
+	struct variable_use use;
+	for (size_t count = 0; count < COUNT_OF(build->import_variables) && arch->next_variable(&scan, &use);)
+		if (use.is_word_read && (!count || use.address != build->import_variables[count - 1]))
+			build->import_variables[count++] = use.address;
 }
 
 static void find_collector(struct build *build, const exports *table)

@@ -72,7 +72,7 @@ static bool find_by_user(const struct search *search, struct span user, enum dom
 	const struct module *module = search->build->module;
 	uint8_t code[64];
 	size_t size = module_read_some(module, user.start, code, MIN(user.end - user.start, sizeof code));
-	uint64_t variable = module->image.arch->first_variable_read(code, size, user.start);
+	uint64_t variable = arch_first_variable_read(module->image.arch, code, size, user.start);
 	for (uint64_t back = 0; variable && back < ARENA_TABLE_WORDS; back++)
 		if (read_table(search, variable - back * WORD, domain, table))
 			return true;

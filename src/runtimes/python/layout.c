@@ -8,13 +8,27 @@ static const struct layout layouts[] = {
 #include "runtimes/python/layouts.inc"
 };
 
-const struct layout *layout_find(int version, bool free_threaded, uint64_t runtime_size)
+/* The GIL has two mutexes. Nothing else that is read lies after it, or after another mutex. */
+static struct layout with_mutexes_of(struct layout layout, int bytes)
 {
-	for (size_t i = 0; i < COUNT_OF(layouts); i++)
-		if (layouts[i].version == version && layouts[i].free_threaded == free_threaded &&
-		    (!layouts[i].runtime_size || (uint64_t)layouts[i].runtime_size == runtime_size))
-			return &layouts[i];
-	return NULL;
+	int *moved[] = { &layout.gil_size, &layout.runtime_size, &layout.runtime_current_thread,
+			 layout.interpreter_gil ? &layout.interpreter_size : &(int){ 0 } };
+	for (size_t i = 0; i < COUNT_OF(moved); i++)
+		*moved[i] += *moved[i] ? 2 * (bytes - USUAL_MUTEX_BYTES) : 0;
+	layout.mutex_bytes = bytes;
+	return layout;
+}
+
+bool layout_find(int version, bool free_threaded, uint64_t runtime_size, int mutex_bytes,
+		 struct layout *layout)
+{
+	for (size_t i = 0; i < COUNT_OF(layouts); i++) {
+		*layout = with_mutexes_of(layouts[i], mutex_bytes);
+		if (layout->version == version && layout->free_threaded == free_threaded &&
+		    (!layout->runtime_size || (uint64_t)layout->runtime_size == runtime_size))
+			return true;
+	}
+	return false;
 }
 
 bool layout_adopt(struct layout *layout, const uint8_t published[DEBUG_OFFSETS_BYTES])

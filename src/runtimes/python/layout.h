@@ -16,6 +16,7 @@ struct layout {
 	int runtime_interpreters, runtime_gil, runtime_current_thread;
 	int interpreter_size, interpreter_next, interpreter_threads, interpreter_modules, interpreter_gil;
 	int runtime_collector, interpreter_collector, collector_running;
+	int mutex_bytes;
 	int gil_size, gil_holder, gil_locked;
 	int thread_size, thread_next, thread_interpreter, thread_id, thread_frame, thread_cframe;
 	int cframe_previous, cframe_frame;
@@ -58,7 +59,12 @@ struct layout {
 
 enum { DEBUG_OFFSETS_BYTES = 1024 };
 
-const struct layout *layout_find(int version, bool free_threaded, uint64_t runtime_size);
+/* The size of a pthread_mutex_t for which the table is written. */
+enum { USUAL_MUTEX_BYTES = 40 };
+
+/* False if the table has no such entry. */
+bool layout_find(int version, bool free_threaded, uint64_t runtime_size, int mutex_bytes,
+		 struct layout *layout);
 
 /* Takes the offsets that the target publishes. Fails if they are not believable. */
 bool layout_adopt(struct layout *layout, const uint8_t published[DEBUG_OFFSETS_BYTES]);

@@ -16,9 +16,10 @@ static bool is_in_circular_list(struct reader *reader, uint64_t node)
 struct lock_core lock_core_of(struct reader *reader, uint64_t futex)
 {
 	/* A sem_t; or a mutex, a condition variable with its two futexes, and a count. */
-	static const struct {
+	uint64_t mutex = (uint64_t)reader->layout->mutex_bytes;
+	const struct {
 		uint64_t futex_at, size;
-	} semaphores[] = { { 0, 32 }, { 80, 96 }, { 84, 96 } };
+	} semaphores[] = { { 0, 32 }, { mutex + 40, mutex + 56 }, { mutex + 44, mutex + 56 } };
 	for (size_t i = 0; reader->layout->version >= 313 && i < COUNT_OF(semaphores); i++) {
 		uint64_t semaphore = futex - semaphores[i].futex_at;
 		if (semaphore % WORD == 0 && is_in_circular_list(reader, semaphore + semaphores[i].size))

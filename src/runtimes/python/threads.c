@@ -21,28 +21,28 @@ bool thread_state_next(struct reader *reader, struct thread_state_cursor *cursor
 	return ++cursor->states <= THREAD_STATE_LIMIT;
 }
 
+/* Is there a record of the C library's, of the kind that keeps its id at `offset`? See space/thread_record.h.
+ */
+static bool is_record(struct reader *reader, uint64_t handle, int offset)
+{
+	const struct pthread_layout *at = &reader->build->module->image.arch->pthread;
+	return handle && (offset == at->glibc_id ? read_word(reader, handle, at->glibc_keys) ==
+							   at_offset(handle, at->glibc_first_keys)
+						 : read_word(reader, handle, 0) == handle);
+}
+
 /*
- * Where the C library keeps a thread's id in the structure that a pthread_t points to, on x86-64:
- *
- *                     0      0x10      0x18             0x30       0x38           0x2d0
- *   glibc             self   self      0 or 1 (an int)                            id
- *   musl from 1.2.2   self   previous  next             id         detach state
- *   older musl        self   the same, or unused        always 0   id
- *
- * In musl a lone thread is its own previous one, and a thread that has ended has the id 0. So only a process
- * in which no thread has anything at 0x30 runs the older musl.
+ * In musl a thread that has ended has the id 0, and before 1.2.2 that place always holds 0. So only a process
+ * in which no thread has anything there runs the older musl.
  */
 static int find_id_offset(struct reader *reader)
 {
 	const struct pthread_layout *at = &reader->build->module->image.arch->pthread;
 	for (struct thread_state_cursor cursor = { 0 }; thread_state_next(reader, &cursor);) {
 		uint64_t handle = read_word(reader, cursor.state, reader->layout->thread_id);
-		if (!handle || read_word(reader, handle, 0) != handle)
-			continue;
-		if (read_word(reader, handle, at->glibc_self) == handle &&
-		    (uint32_t)read_int(reader, handle, at->glibc_flag) <= 1)
+		if (is_record(reader, handle, at->glibc_id))
 			return at->glibc_id;
-		if (read_int(reader, handle, at->musl_id))
+		if (is_record(reader, handle, at->musl_id) && read_int(reader, handle, at->musl_id))
 			return at->musl_id;
 	}
 	return at->old_musl_id;
@@ -50,7 +50,7 @@ static int find_id_offset(struct reader *reader)
 
 static pid_t read_id(struct reader *reader, uint64_t handle, int offset)
 {
-	return read_word(reader, handle, 0) == handle ? read_int(reader, handle, offset) : 0;
+	return is_record(reader, handle, offset) ? read_int(reader, handle, offset) : 0;
 }
 
 pid_t thread_id_of_handle(struct reader *reader, uint64_t handle)

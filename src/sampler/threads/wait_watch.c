@@ -49,12 +49,26 @@ void wait_watch_deinit(struct wait_watch *watch)
 	vec_deinit(&watch->returns);
 }
 
+/* A call pushes it at the top of the callee's frame, but a function may save its link register anywhere. */
+static uint64_t find_return_slot(const struct native_frame *caller, const struct stack_copy *stack)
+{
+	enum { SEARCH_BYTES = 1024 };
+	uint64_t pushed = caller->sp - sizeof pushed, word;
+	for (uint64_t at = caller[-1].sp;
+	     arch_has_link_register(stack->space->arch) && at < MIN(caller->sp, caller[-1].sp + SEARCH_BYTES);
+	     at += sizeof word)
+		if (stack_part_read(&stack->parts[0], at, &word) &&
+		    (word - caller->code) % MIN_PAGE_BYTES == 1)
+			return at;
+	return arch_has_link_register(stack->space->arch) ? 0 : pushed;
+}
+
 void wait_watch_note_returns(struct wait_watch *watch, const struct native_stack *native,
 			     const struct stack_copy *stack)
 {
 	watch->returns.count = 0;
 	for (size_t i = 1; watch->watching && i < native->frames.count; i++) {
-		struct return_slot slot = { .address = native->frames.items[i].sp - sizeof slot.value };
+		struct return_slot slot = { .address = find_return_slot(&native->frames.items[i], stack) };
 		if (slot.address - watch->registers.value[REGISTER_SP] < WATCHED_STACK_BYTES &&
 		    stack_part_read(&stack->parts[0], slot.address, &slot.value))
 			vec_push(&watch->returns, slot);

@@ -1,5 +1,7 @@
 #include "snapshot/waits/libc_locks.h"
 
+#include "space/thread_record.h"
+
 #include <linux/futex.h>
 
 enum { LOCK_PI2 = 13, CONTENDED = 2 };
@@ -35,7 +37,7 @@ struct musl_mutex {
 	uint32_t type, lock, waiters;
 };
 
-enum { MUSL_TYPE = 15, MUSL_SHARED = 128, MUSL_UNOWNED = 16, MUSL_JOIN_STATE_AT = 0x38 };
+enum { MUSL_TYPE = 15, MUSL_SHARED = 128, MUSL_UNOWNED = 16 };
 
 /* The lock of a FILE. */
 struct glibc_stream_lock {
@@ -65,12 +67,6 @@ static pid_t id_at(const struct space *space, uint64_t address)
 {
 	pid_t id;
 	return space_read(space, address, &id, sizeof id) ? id : 0;
-}
-
-/* Both libraries begin the structure that a pthread_t points to with a pointer to itself. */
-static bool is_thread(const struct space *space, uint64_t address)
-{
-	return address && address % sizeof address == 0 && word_at(space, address) == address;
 }
 
 static bool find_glibc_mutex(const struct space *space, const struct futex_wait *wait, struct libc_lock *lock)
@@ -131,10 +127,11 @@ static bool find_join(const struct space *space, const struct futex_wait *wait, 
 {
 	const struct pthread_layout *at = &space->arch->pthread;
 	uint64_t glibc_thread = wait->address - (uint64_t)at->glibc_id,
-		 musl_thread = wait->address - MUSL_JOIN_STATE_AT;
-	if (is_thread(space, glibc_thread) && (uint32_t)id_at(space, wait->address) == wait->expected)
+		 musl_thread = wait->address - (uint64_t)at->musl_join_state;
+	if (thread_record_is_glibc(space, glibc_thread) &&
+	    (uint32_t)id_at(space, wait->address) == wait->expected)
 		*lock = (struct libc_lock){ "thread", .owner = (pid_t)wait->expected };
-	else if (is_thread(space, musl_thread) && wait->is_private && wait->expected <= 3)
+	else if (thread_record_is_musl(space, musl_thread) && wait->is_private && wait->expected <= 3)
 		*lock = (struct libc_lock){ "thread",
 					    .owner = id_at(space, musl_thread + (uint64_t)at->musl_id) };
 	return lock->kind;
@@ -160,12 +157,11 @@ static bool find_stream_lock(const struct space *space, const struct futex_wait 
 	enum { DEPTH_LIMIT = 1000 };
 	struct glibc_stream_lock stream;
 	if (wait->expected != CONTENDED || !space_read(space, wait->address, &stream, sizeof stream) ||
-	    stream.lock != CONTENDED || stream.count > DEPTH_LIMIT || !is_thread(space, stream.owner) ||
-	    word_at(space, stream.owner + (uint64_t)space->arch->pthread.glibc_self) != stream.owner)
+	    stream.lock != CONTENDED || stream.count > DEPTH_LIMIT ||
+	    !thread_record_is_glibc(space, stream.owner))
 		return false;
 	*lock = (struct libc_lock){ "stdio lock", wait->address,
-				    .owner = id_at(space,
-						   stream.owner + (uint64_t)space->arch->pthread.glibc_id) };
+				    .owner = thread_record_id(space, stream.owner) };
 	return true;
 }
 

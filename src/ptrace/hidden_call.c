@@ -1,0 +1,122 @@
+#include "ptrace/hidden_call.h"
+
+#include "base/alloc.h"
+#include "base/text.h"
+#include "proc/field.h"
+#include "proc/memory.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/param.h>
+#include <unistd.h>
+
+enum { WORD = sizeof(uint64_t), FRAME_ALIGNMENT = 16 };
+
+static bool frame_has(const uint8_t *frame, const struct registers *registers)
+{
+	for (int reg = 0; reg < host_arch->register_count; reg++)
+		if (memcmp(frame + host_arch->signal_frame_offset(reg), &registers->value[reg], WORD) != 0)
+			return false;
+	return true;
+}
+
+/*
+ * A thread that has just left a handler has the registers of the call that the signal ended, and its EINTR is
+ * true. The signal's frame then lies just below SP. At its top is a frame record, which any later call
+ * overwrites.
+ */
+static bool may_have_left_handler(const struct stop *stop)
+{
+	enum { FRAME_LIMIT_BYTES = 16 << 10, REGISTERS_END = 640 };
+	const struct registers *registers = &stop->state.registers;
+	uint64_t sp = registers->value[REGISTER_SP] / FRAME_ALIGNMENT * FRAME_ALIGNMENT, record[2];
+	if (!memory_read(stop->tid, sp - sizeof record, record, sizeof record) ||
+	    record[0] != registers->value[REGISTER_FP] ||
+	    record[1] != registers->value[host_arch->link_register])
+		return false;
+	uint8_t below[FRAME_LIMIT_BYTES];
+	size_t size = sizeof below;
+	/* The stack may end sooner. */
+	while (size && !memory_read(stop->tid, sp - size, below, size))
+		size -= MIN(size, MIN_PAGE_BYTES - (sp - size) % MIN_PAGE_BYTES);
+	for (size_t at = 0; at + REGISTERS_END <= size; at += FRAME_ALIGNMENT)
+		if (frame_has(below + at, registers))
+			return true;
+	return false;
+}
+
+/* A handler on an alternate stack leaves no frame here, but what it leaves for an argument is seldom of any
+ * use. */
+static bool suits_call(const struct stop *stop, uint64_t argument)
+{
+	enum syscall_kind kind = stop->state.call.kind;
+	bool polls = kind == CALL_epoll_pwait || kind == CALL_epoll_pwait2;
+	if (!polls && syscall_descriptor_use(kind) == USE_NONE)
+		return true;
+	char link[64], name[32] = "";
+	snprintf(link, sizeof link, "/proc/%d/fd/%d", stop->tid, (int)argument);
+	return readlink(link, name, sizeof name - 1) > 0 &&
+	       (polls ? text_equal(name, "anon_inode:[eventpoll]")
+		      : *name == '/' || text_starts(name, "socket:"));
+}
+
+/* The kernel still has the argument, and /proc shows it while the thread seems to be in a call. */
+bool hidden_call_find_argument(struct stop *stop)
+{
+	struct system_call *call = &stop->state.call;
+	char text[24] = "";
+	if (call->arguments[0] != UNKNOWN_ARGUMENT)
+		return true;
+	if (may_have_left_handler(stop) || !host_arch->hidden_calls->set_number(stop->tid, call->number))
+		return false;
+	bool shown = proc_read_field(stop->tid, "syscall", " 0x", text, sizeof text) && *text;
+	host_arch->hidden_calls->set_number(stop->tid, NO_SYSCALL);
+	uint64_t argument = strtoull(text, NULL, 16);
+	if (!shown || !suits_call(stop, argument))
+		return false;
+	call->arguments[0] = argument;
+	return true;
+}
+
+void hidden_call_rewind(struct stop *stop, int number, int code)
+{
+	struct thread_state *state = &stop->state;
+	host_arch->hidden_calls->place(
+		&stop->regset, state->registers.value[REGISTER_PC] - host_arch->syscall_instruction_bytes,
+		state->call.arguments[0], number);
+	host_arch->write_regset(stop->tid, &stop->regset);
+	state->registers.value[REGISTER_RESULT] = (uint64_t)-code;
+}
+
+bool stop_signal_is_handled(const struct stop *stop)
+{
+	char handled[24];
+	return stop->signal &&
+	       (!proc_read_field(stop->tid, "status", "\nSigCgt:\t", handled, sizeof handled) ||
+		strtoull(handled, NULL, 16) >> (stop->signal - 1) & 1);
+}
+
+/* After ERESTARTSYS that depends on SA_RESTART, which is not shown. To go on is as if the signal had come
+ * first. */
+void hidden_call_yield_to_handler(struct stop *stop)
+{
+	struct thread_state *state = &stop->state;
+	int64_t code = -stop_call_result(stop);
+	if ((code != ERESTARTNOHAND && code != ERESTART_RESTARTBLOCK) || !stop_signal_is_handled(stop))
+		return;
+	state->registers.value[REGISTER_RESULT] = (uint64_t)-EINTR;
+	host_arch->hidden_calls->place(&stop->regset, state->registers.value[REGISTER_PC], (uint64_t)-EINTR,
+				       state->call.number);
+	host_arch->write_regset(stop->tid, &stop->regset);
+}
+
+void hidden_call_enter_afresh(const struct stop *stop)
+{
+	const struct thread_state *state = &stop->state;
+	struct regset regset = stop->regset;
+	host_arch->hidden_calls->place(&regset, state->registers.value[REGISTER_PC], state->call.arguments[0],
+				       state->call.number);
+	host_arch->write_regset(stop->tid, &regset);
+	host_arch->hidden_calls->set_number(stop->tid, state->call.number);
+}
