@@ -146,7 +146,8 @@ def test_a_process_that_comes_to_match_brings_none_of_its_past(options):
             await_adoption(profiler, late.pid)
             assert "waiting" in finish(profiler)
     [saved] = Path().glob("p.*")
-    assert len(pids_in(pidprof("report", "--threads", "--by", "wall", "-f", "folded", saved).stdout)) == 1 + len(options)
+    wall = pidprof("report", "--threads", "--by", "wall", "-f", "folded", saved).stdout
+    assert len(pids_in(wall)) == 1 + len(options)
     assert Stacks.parse(pidprof("report", "--by", "cpu", "-f", "folded", saved).stdout).total() < 100_000
 
 
@@ -184,7 +185,8 @@ def test_tasks_of_a_later_match_are_sampled():
     word = secrets.token_hex(6)
     script = ("import asyncio\nasync def parked():\n    print('ready', flush=True)\n    await asyncio.sleep(999)\n"
               "asyncio.run(parked())")
-    with sampling("--tasks", "--every", "200ms", "--name", word, *FOLDED), running("/usr/bin/python3", "-c", script, word):
+    with sampling("--tasks", "--every", "200ms", "--name", word, *FOLDED), \
+            running("/usr/bin/python3", "-c", script, word):
         wait_until(lambda: any("parked" in path.read_text() for path in Path().glob("p.*.folded")), "the task")
 
 

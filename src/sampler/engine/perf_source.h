@@ -27,10 +27,10 @@ struct perf_source {
 must_check bool perf_source_open(struct perf_source *source, const struct tick_context *context,
 				 struct process_tree *tree, struct error *err);
 
-/* May be called twice. */
 /* Gives events to the tree's arrivals. False if all must be opened anew instead. */
 bool perf_source_add_arrivals(struct perf_source *source, struct process_tree *tree);
 
+/* May be called twice. */
 void perf_source_close(struct perf_source *source);
 
 static inline bool perf_source_is_open(const struct perf_source *source)

@@ -15,13 +15,13 @@ struct process_tree {
 	bool follows;             /* it waits for new ones, even with none left */
 	bool is_new;              /* pidprof has just started the target, so all its CPU time counts */
 	thread_table_vec processes;
-	thread_table_vec
-		awake; /* those that are not dormant, from process_tree_update until the tick has read them */
-	struct table refused,
-		refused_before; /* PIDs that may not be sampled; the same before the last thorough search */
-	pid_vec arrivals;     /* those that the last process_tree_find_new has taken from the selection, with
-				 their descendants */
-	struct error refusal; /* why the first of them was refused, or "" */
+	/* Those that are not dormant. Valid from process_tree_update until the tick has read them. */
+	thread_table_vec awake;
+	/* What the last process_tree_find_new has taken from the selection, with their descendants. */
+	pid_vec arrivals;
+	struct table refused;        /* PIDs that may not be sampled */
+	struct table refused_before; /* the same before the last thorough search */
+	struct error refusal;        /* why the first descendant was refused, or "" */
 	int64_t searched_ns;
 };
 
