@@ -101,6 +101,15 @@ def test_it_samples_neither_itself_nor_what_passes_the_pattern_on():
     assert "no process matches" in run(own, "--name", own.name, status=1).stderr
 
 
+def test_another_pidprof_is_no_match():
+    """Two that chose each other could each stop the other's sampler."""
+    own = Path(f"self{secrets.token_hex(4)}").absolute()
+    own.symlink_to(PIDPROF)
+    with running(build("split.c")) as target, started(own, *FOLDED, target.pid) as other:
+        await_ticks(other, 10)
+        assert "no process matches" in run(own, "-d", "0.1", "--name", f"^{own.name}$", status=1).stderr
+
+
 @pytest.mark.parametrize("command", ["record", "top", "dump", "heap", "objects", "maps"])
 def test_no_match_is_an_error(command):
     assert "no process matches" in refusal(command, "--name", f"^absent{secrets.token_hex(4)}")
