@@ -31,14 +31,17 @@ def sampled(*choice):
     return pids_in(pidprof("-d", "0.1", "--threads", "--by", "wall", "-f", "folded", *choice).stdout)
 
 
+def is_reading(profiler, pid):
+    for link in Path(f"/proc/{profiler.pid}/fd").iterdir():
+        with contextlib.suppress(OSError):
+            if os.readlink(link).endswith(f"/task/{pid}/schedstat"):
+                return True
+    return False
+
+
 def await_adoption(profiler, pid):
     """Until it has read a thread of the process, and then for some ticks."""
-    def is_read():
-        for link in Path(f"/proc/{profiler.pid}/fd").iterdir():
-            with contextlib.suppress(OSError):
-                if os.readlink(link).endswith(f"/task/{pid}/schedstat"):
-                    return True
-    wait_until(is_read, "the process to be found")
+    wait_until(lambda: is_reading(profiler, pid), "the process to be found")
     await_ticks(profiler, 20)
 
 
@@ -173,8 +176,8 @@ def test_a_series_waits_and_writes_nothing_meanwhile(command, function):
 
 
 def test_an_idle_series_writes_no_files():
-    pidprof("--every", "100ms", "-d", "300ms", "--name", f"^absent{secrets.token_hex(4)}")
-    assert not os.listdir()
+    done = pidprof("--every", "100ms", "-d", "300ms", "--name", f"^absent{secrets.token_hex(4)}")
+    assert not os.listdir() and "exited" not in done.stderr
 
 
 def test_every_live_command_takes_a_name():
@@ -209,13 +212,26 @@ def test_a_process_that_may_not_be_traced_is_noted_once(public):  # noqa: F811
     assert str(own.pid) in done.stdout and "1 matching process is left out" in done.stdout
 
 
-def test_a_process_is_taken_up_again_after_a_debugger():
-    program = service("split.c")
+def debugging(target):
     script = ("import ctypes, sys\nwhile ctypes.CDLL(None).ptrace(0x4206, int(sys.argv[1]), 0, 0): pass\n"
               "print('ready', flush=True)\ninput()")
+    return running("/usr/bin/python3", "-c", script, target.pid)
+
+
+def test_giving_up_one_of_several_is_no_early_end():
+    program = build("split.c")
+    with running(program) as held, running(program) as other, sampling(*FOLDED, held.pid, other.pid) as profiler:
+        with debugging(held):
+            wait_until(lambda: not is_reading(profiler, held.pid), "pidprof to give it up")
+            messages = finish(profiler)
+    assert "a process was given up" in messages and "ended early" not in messages
+
+
+def test_a_process_is_taken_up_again_after_a_debugger():
+    program = service("split.c")
     with running(program) as target, open("messages", "w") as messages:
         with sampling("--every", "200ms", "--name", f"^{program.name}$", "-o", "p.folded", stderr=messages) as profiler:
-            with running("/usr/bin/python3", "-c", script, target.pid):
+            with debugging(target):
                 wait_until(lambda: "given up" in Path("messages").read_text(), "pidprof to notice")
                 await_ticks(profiler, 50)
                 before = set(Path().glob("p.*.folded"))

@@ -128,6 +128,12 @@ static void end_batch(struct sampler *sampler, int64_t now_ns)
 	engine_describe(context, &sampler->perf, &context->batch);
 }
 
+/* If so, giving up a process does not end the capture. */
+static bool has_others_to_sample(const struct sampler *sampler)
+{
+	return sampler->tree.is_several && process_tree_is_alive(&sampler->tree);
+}
+
 static struct batch hand_over(struct sampler *sampler)
 {
 	int64_t now_ns = MIN(clock_now(), sampler->deadline_ns);
@@ -139,7 +145,7 @@ static struct batch hand_over(struct sampler *sampler)
 	context->batch_number++;
 	full.unsupported_python = sampler->tree.walker.pythons.builds.unsupported;
 	full.refused_descendant = sampler->tree.refusal;
-	if (sampler->tree.is_several && process_tree_is_alive(&sampler->tree)) {
+	if (has_others_to_sample(sampler)) {
 		full.given_up = context->notice;
 		*context->notice.text = 0;
 	}
@@ -442,10 +448,10 @@ struct sampler_progress sampler_progress(const struct sampler *sampler)
 
 const char *sampler_notice(const struct sampler *sampler)
 {
-	return sampler->context.notice.text;
+	return has_others_to_sample(sampler) ? "" : sampler->context.notice.text;
 }
 
 bool sampler_target_exited(const struct sampler *sampler)
 {
-	return !sampler->tree.processes.count && !*sampler_notice(sampler);
+	return !sampler->tree.processes.count && !sampler->tree.follows && !*sampler_notice(sampler);
 }

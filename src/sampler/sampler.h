@@ -55,6 +55,6 @@ struct batch sampler_take_early(struct sampler *sampler);
 
 struct sampler_progress sampler_progress(const struct sampler *sampler);
 
-/* For a stopped sampler: why a process was given up, or "". */
+/* For a stopped sampler: why it had to give up the target, or "". */
 const char *sampler_notice(const struct sampler *sampler);
 bool sampler_target_exited(const struct sampler *sampler);
