@@ -49,7 +49,7 @@ def test_each_clock_goes_alone_as_pyroscope_names_it(target):
 
 def test_pprof_reads_the_types_and_no_id_becomes_a_series(target):
     with ingest() as server:
-        push_for_a_while(server, target)
+        push_for_a_while(server, target, "--threads")
     assert server.accepted("cpu")[0].types() == (["cpu/nanoseconds"], "cpu nanoseconds")
     assert server.accepted("wall")[0].types() == (["wall/nanoseconds"], "wall nanoseconds")
     assert not re.search(rb"\x03pid|\x03tid|dozer", gzip.decompress(server.accepted("wall")[0].body))

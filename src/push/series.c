@@ -227,6 +227,8 @@ bool push_series_split(struct push_series *series, const struct profile *profile
 	/* A view by wall time would end the CPU's stacks in waits too. */
 	struct view_options own = *options;
 	own.by = column_word(profile, profile->default_column);
+	/* Ids would make every restart's stacks new, and a pooled process's allocations count again. */
+	own.threads = false;
 	scoped_view view;
 	if (!view_init(&view, profile, &own, err))
 		return false;
