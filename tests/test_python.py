@@ -299,8 +299,8 @@ def test_forked_child(python):
     assert stacks.weight("fork (forks.py)", "in_parent (forks.py)")
 
 
-@pytest.mark.parametrize("version, named", [(0x036300f0, "Python 3.99"), (0x030b00a1, "pre-release of Python 3.11")])
-def test_unknown_version_gets_a_notice_and_native_frames(version, named):
+def claiming_version(version):
+    """The command of a copy of Debian's Python that gives another version."""
     copy, command = own_copy(DEBIAN)
     symbol = re.search(r"^(\w+) . Py_Version$", run(need("nm"), "-D", copy).stdout, re.M)
     if not symbol:
@@ -311,7 +311,20 @@ def test_unknown_version_gets_a_notice_and_native_frames(version, named):
     with open(copy, "r+b") as file:
         file.seek(address - start + offset)
         file.write(struct.pack("<Q", version))
-    with blocked(*command, TARGETS / "layers.py") as target:
+    return command
+
+
+def test_an_unknown_version_is_left_out_of_a_census_of_several():
+    with blocked(*claiming_version(0x036300f0), TARGETS / "layers.py") as unknown, \
+            blocked(DEBIAN, TARGETS / "layers.py") as known:
+        census = pidprof("objects", "--threads", unknown.pid, known.pid).stdout
+        assert "Python 3.99" in pidprof("objects", unknown.pid, status=1).stderr
+    assert re.search(r"1 of the processes could not be read.*Python\s+3.99", census, re.S) and "dict" in census
+
+
+@pytest.mark.parametrize("version, named", [(0x036300f0, "Python 3.99"), (0x030b00a1, "pre-release of Python 3.11")])
+def test_unknown_version_gets_a_notice_and_native_frames(version, named):
+    with blocked(*claiming_version(version), TARGETS / "layers.py") as target:
         for done in pidprof("dump", target.pid), pidprof("-d", 0.05, "-f", "folded", "-o", "-", target.pid):
             assert done.stderr.count(named) == 1
             assert "_PyEval_EvalFrameDefault" in done.stdout and "(layers.py)" not in done.stdout

@@ -86,6 +86,8 @@ static bool is_among(const pid_vec *pids, pid_t pid)
 static bool take(struct memory_command *command, const struct target *target, struct profile *profile,
 		 struct error *err)
 {
+	if (command->begin)
+		command->begin(command);
 	command->shown_ns = clock_now();
 	profile->facts.start_ns = clock_read(CLOCK_REALTIME);
 	profile->command = profile_add_text(profile, target->title);

@@ -20,6 +20,8 @@ struct memory_command {
 	const struct options *options;
 	bool needs_space;
 	void (*add_columns)(struct profile *profile);
+	/* Before each live profile, since the last may have failed midway. May be NULL. */
+	void (*begin)(struct memory_command *command);
 	enum memory_result (*add_subject)(struct memory_command *command,
 					  const struct memory_subject *subject, struct profile *profile,
 					  struct error *err);

@@ -95,6 +95,11 @@ struct objects_command {
 	bool target_runs_python;
 };
 
+static void begin(struct memory_command *command)
+{
+	*(struct objects_command *)command = (struct objects_command){ .command = *command };
+}
+
 static enum memory_result add_subject(struct memory_command *command, const struct memory_subject *subject,
 				      struct profile *profile, struct error *err)
 {
@@ -107,6 +112,7 @@ static enum memory_result add_subject(struct memory_command *command, const stru
 	};
 	bool runs_python = false;
 	struct memory_account before = objects->account;
+	uint32_t samples_before = profile_sample_count(profile);
 	enum census_result result = options->objects.native
 					    ? CENSUS_NOT_APPLICABLE
 					    : python_census(&job, &objects->account, &runs_python, err);
@@ -115,11 +121,13 @@ static enum memory_result add_subject(struct memory_command *command, const stru
 	if (result == CENSUS_NOT_APPLICABLE && !runs_python &&
 	    (subject->is_selected || !objects->target_runs_python))
 		result = native_census(&job, &objects->account, err);
-	if (result != CENSUS_DONE)
-		objects->account = before;
-	return result == CENSUS_DONE     ? MEMORY_DONE
-	       : result == CENSUS_FAILED ? MEMORY_FAILED
-					 : MEMORY_NOT_APPLICABLE;
+	if (result == CENSUS_DONE)
+		return MEMORY_DONE;
+	objects->account = before;
+	/* One of several must not spoil the census of the rest, unless a part of it has been counted. */
+	bool can_be_left_out = subject->is_selected && choice_is_several(&options->target.choice) &&
+			       !command->interrupted && profile_sample_count(profile) == samples_before;
+	return result == CENSUS_FAILED && !can_be_left_out ? MEMORY_FAILED : MEMORY_NOT_APPLICABLE;
 }
 
 static bool finish(struct memory_command *command, struct profile *profile, struct error *err)
@@ -128,7 +136,6 @@ static bool finish(struct memory_command *command, struct profile *profile, stru
 	const struct census_options *options = &command->options->objects;
 	memory_account_note(&objects->account, profile);
 	bool is_partial = heap_totals_sum(&objects->account.heaps, PART_UNREAD) > 0;
-	*objects = (struct objects_command){ .command = *command };
 	if (profile_sample_count(profile))
 		return true;
 	if (options->unreachable) {
@@ -154,6 +161,7 @@ static int run(struct options *options)
 		warn_of_old_kernel();
 	struct objects_command objects = { .command = { .needs_space = true,
 							.add_columns = profile_add_census_columns,
+							.begin = begin,
 							.add_subject = add_subject,
 							.finish = finish } };
 	return memory_command_run(&objects.command, options);
