@@ -25,7 +25,7 @@ def as_the_unit_runs_it(unit):
     [command], [capabilities] = settings_of(unit, "ExecStart"), settings_of(unit, "AmbientCapabilities")
     granted = ",".join(f"+{name.removeprefix('CAP_').lower()}" for name in capabilities.split())
     return [*as_user(), f"--inh-caps={granted}", f"--ambient-caps={granted}",
-            *shlex.split(re.sub(r"\$(\w+)", lambda found: variables[found[1]], command))]
+            *shlex.split(re.sub(r"\$(\w+)", lambda found: variables[found[1]], command).replace("%i", "./shop"))]
 
 
 @builds
@@ -44,8 +44,8 @@ def test_the_installed_package_does_the_job_as_its_unit_would(public):  # noqa: 
         checked = run(need("systemd-analyze"), "verify", "--man=no", "pidprof@shop.service")
         assert "pidprof" not in checked.stderr
         with running(*as_user(54322), program) as target:
-            Path("%i.service").mkdir()
-            Path("%i.service/cgroup.procs").write_text(f"{target.pid}\n")
+            Path("shop.service").mkdir()
+            Path("shop.service/cgroup.procs").write_text(f"{target.pid}\n")
             run(*as_the_unit_runs_it(unit), "-d", 2)
     finally:
         run("dpkg", "--purge", "pidprof")

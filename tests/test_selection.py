@@ -104,6 +104,14 @@ def test_it_samples_neither_itself_nor_what_passes_the_pattern_on():
     assert "no process matches" in run(own, "--name", own.name, status=1).stderr
 
 
+def test_another_pidprof_is_left_out_of_the_descendants():
+    with running(build("split.c")) as target, \
+            started("sh", "-c", '"$@" & echo $!; wait', "sh", PIDPROF, *FOLDED, target.pid) as shell:
+        other = int(shell.stdout.readline())
+        wait_until(lambda: Path(f"/proc/{other}/comm").read_text() == "pidprof\n", "the other to start")
+        assert f"process {other} is another pidprof" in pidprof("-s", "-d", "0.1", "-o", "-", shell.pid).stdout
+
+
 def test_another_pidprof_is_no_match():
     """Two that chose each other could each stop the other's sampler."""
     own = Path(f"self{secrets.token_hex(4)}").absolute()
@@ -116,6 +124,8 @@ def test_another_pidprof_is_no_match():
 @pytest.mark.parametrize("command", ["record", "top", "dump", "heap", "objects", "maps"])
 def test_no_match_is_an_error(command):
     assert "no process matches" in refusal(command, "--name", f"^absent{secrets.token_hex(4)}")
+    Path("absent.service").mkdir()
+    Path("absent.service/cgroup.procs").write_text("")
     assert "no control group" in refusal(command, "--cgroup", "absent.service")
 
 

@@ -1,6 +1,7 @@
 #include "proc/access.h"
 
 #include "base/file.h"
+#include "base/text.h"
 #include "proc/thread.h"
 
 #include <fcntl.h>
@@ -187,4 +188,10 @@ bool access_open(struct process *process, pid_t id, struct error *err)
 		return true;
 	process_close(process);
 	return false;
+}
+
+bool access_is_pidprof(const char *process_name)
+{
+	return text_equal(process_name, "pidprof") ||
+	       strncmp(process_name, program_invocation_short_name, NAME_BYTES - 1) == 0;
 }

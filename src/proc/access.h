@@ -16,6 +16,9 @@ struct access_facts {
 /* Opens the process that `id` is, or is a thread of. Stops nothing. */
 must_check bool access_open(struct process *process, pid_t id, struct error *err);
 
+/* Two that stopped each other's sampler would wait for ever, and so would the threads that they held. */
+bool access_is_pidprof(const char *process_name);
+
 /* Fails if a debugger holds the thread. Only commands that stop threads need to ask. */
 must_check bool access_check_untraced(pid_t pid, pid_t tid, struct error *err);
 

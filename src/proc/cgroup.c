@@ -49,7 +49,9 @@ bool cgroup_list_processes(const char *path, pid_vec *pids)
 					      "/sys/fs/cgroup/*/system.slice/",
 					      "/sys/fs/cgroup/*/system.slice/*.slice/" };
 	bool exists = false;
-	for (size_t i = 0; i < COUNT_OF(places) && !exists; i++) {
+	/* Anyone may have left a folder with a unit's name in the current one. */
+	bool is_directory = *path == '/' || *path == '.';
+	for (size_t i = !is_directory; i < COUNT_OF(places) && !exists; i++) {
 		scoped_free char *pattern = text_format("%s%s/" MEMBERS_FILE, places[i], path);
 		glob_t found;
 		/* systemd writes \x2d for a dash in a name. */

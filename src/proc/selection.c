@@ -3,7 +3,6 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/table.h"
-#include "base/text.h"
 #include "base/worker.h"
 #include "proc/access.h"
 #include "proc/cgroup.h"
@@ -12,7 +11,6 @@
 #include <poll.h>
 #include <stdatomic.h>
 #include <sys/eventfd.h>
-#include <sys/prctl.h>
 
 /* Between those limits, looking takes a thousandth of a core. */
 #define LEAST_PERIOD_NS (500 * MILLISECOND)
@@ -42,7 +40,6 @@ struct selection {
 	bool needs_stops;
 	void (*log)(void *context, const char *why);
 	void *context;
-	char own_name[NAME_BYTES];
 	pid_vec own_ancestors;
 	candidate_vec given;
 	const char *missing_cgroup;
@@ -65,12 +62,6 @@ static bool is_given(const struct selection *selection, pid_t pid)
 	return false;
 }
 
-/* Two that stopped each other's sampler would wait for ever, and so would the threads that they held. */
-static bool is_a_pidprof(const struct selection *selection, const char *name)
-{
-	return text_equal(name, "pidprof") || text_equal(name, selection->own_name);
-}
-
 static enum verdict judge(struct selection *selection, pid_t pid, struct error *why)
 {
 	const struct pattern *name = &selection->choice->name;
@@ -81,7 +72,7 @@ static enum verdict judge(struct selection *selection, pid_t pid, struct error *
 		return VERDICT_NO_MATCH;
 	if (pid == getpid() || status.parent == getpid() || is_given(selection, pid))
 		return VERDICT_NEVER;
-	if (is_a_pidprof(selection, status.name) || !process_open(&process, pid))
+	if (access_is_pidprof(status.name) || !process_open(&process, pid))
 		return VERDICT_NO_MATCH;
 	pid_t live = process_live_thread(&process);
 	process_close(&process);
@@ -168,7 +159,6 @@ struct selection *selection_create(const struct process_choice *choice, bool nee
 	vec_each (pid, &choice->pids)
 		vec_push(&selection->given, (struct candidate){ *pid, VERDICT_SELECTED,
 								.start_ticks = process_start_ticks(*pid) });
-	prctl(PR_GET_NAME, selection->own_name);
 	if (choice->name.text)
 		list_own_ancestors(&selection->own_ancestors);
 	if (choice_follows(choice))

@@ -4,6 +4,7 @@
 #include "base/text.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 enum { SECRET_LIMIT_BYTES = 16 << 10 };
 
@@ -72,7 +73,10 @@ void credentials_deinit(struct credentials *credentials)
 
 void credentials_refresh(struct credentials *credentials)
 {
+	/* A pipe or a terminal has nothing new, and reading it could take for ever. */
+	struct stat status;
 	for (int i = 0; i < CREDENTIAL_COUNT; i++)
-		if (credentials->paths[i])
+		if (credentials->paths[i] && stat(credentials->paths[i], &status) == 0 &&
+		    S_ISREG(status.st_mode))
 			read_value(&credentials->values[i], credentials->paths[i], &(struct error){ 0 });
 }

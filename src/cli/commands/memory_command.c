@@ -90,7 +90,9 @@ static bool take(struct memory_command *command, const struct target *target, st
 		command->begin(command);
 	command->shown_ns = clock_now();
 	profile->facts.start_ns = clock_read(CLOCK_REALTIME);
-	profile->command = profile_add_text(profile, target->title);
+	/* It changes with an exec, and some servers rewrite it. */
+	scoped_free char *title = target->is_several ? NULL : process_command_line(target->pid);
+	profile->command = profile_add_text(profile, title && *title ? title : target->title);
 	scoped_vec pid_vec selected = { 0 };
 	scoped_vec pid_vec pids = { 0 };
 	selection_list(target->selection, &selected);

@@ -74,7 +74,7 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, in
 		return false;
 	/* A sampler that cannot preempt comes late in a timeslice for that reason. */
 	if (context->priority.preempts && !context->priority.demoted)
-		wakeup_time_add_sample(&context->wakeup_time, weight_ns,
+		wakeup_time_add_sample(&thread->table->wakeup_time, weight_ns,
 				       now->timeslices == before.timeslices + 1 ? now->cpu_ns - before.cpu_ns
 										: AGE_UNKNOWN);
 	return true;

@@ -60,7 +60,6 @@ struct tick_context {
 	struct cpu_pinning pinning;
 	struct priority priority;
 	struct probe_schedule probes;
-	struct wakeup_time wakeup_time;
 	bool lacks_kernel_stacks; /* they may not be read */
 	thread_vec candidates;    /* for a probe */
 	struct error notice;      /* why a process had to be given up */

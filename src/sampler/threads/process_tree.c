@@ -73,6 +73,10 @@ static bool adopt(struct process_tree *tree, pid_t pid, pid_t parent, bool is_ne
 	bool is_retry = table_find(&tree->refused_before, &pid, sizeof pid) != NO_ID,
 	     is_traced = is_retry && status_read(pid, &status) && status.tracer,
 	     opened = !is_traced && access_open(&process, pid, &why);
+	if (opened && parent && access_is_pidprof(process.name)) {
+		process_close(&process);
+		opened = fail(&why, "process %d is another pidprof", pid);
+	}
 	if (!opened && !is_traced && parent && !*tree->refusal.text && status_read(pid, &status) &&
 	    status.has_memory)
 		tree->refusal = why;

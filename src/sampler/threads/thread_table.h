@@ -123,6 +123,7 @@ struct thread_table {
 	struct stack_process stack;
 	struct sample_sink *sink;
 	sink_state sink_state;
+	struct wakeup_time wakeup_time;
 	bool abandoned;      /* it may no longer be sampled */
 	bool is_one_of_many; /* processes, which together have more threads than are always active */
 	bool dormant;

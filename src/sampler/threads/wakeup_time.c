@@ -23,7 +23,11 @@ void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t
 	time->variance += weight * weight;
 	time->unseen_ns += llround(age_ns < SPAN_NS ? -weight : weight);
 	/* Timeslices that end within the spans make it fall, which must not hide a later load's wakeups. */
-	time->unseen_ns = MAX(time->unseen_ns, -DEVIATIONS_KEPT * llround(sqrt(time->variance)));
+	int64_t chance_ns = DEVIATIONS_KEPT * llround(sqrt(time->variance));
+	time->unseen_ns = MAX(time->unseen_ns, -chance_ns);
+	/* Nor may the wakeups of threads that are never found waiting pile up, and fall on some other's
+	 * sample. */
+	time->unseen_ns = MIN(time->unseen_ns, chance_ns);
 }
 
 int64_t wakeup_time_take(struct wakeup_time *time)

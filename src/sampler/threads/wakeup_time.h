@@ -17,7 +17,7 @@
 
 enum { AGE_UNKNOWN = -1 };
 
-/* Start it zeroed. */
+/* Of one process. Start it zeroed. */
 struct wakeup_time {
 	int64_t unseen_ns; /* not yet taken; chance can make it negative */
 	double variance;   /* of that, in ns squared */
