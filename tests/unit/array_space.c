@@ -1,4 +1,5 @@
 #include "array_space.h"
+#include "arch/x86_64/x86_64.h"
 
 #include "base/file.h"
 
@@ -129,7 +130,7 @@ struct space space_of_arrays(const struct array_mapping *mappings, size_t count,
 {
 	struct arrays *arrays = allocate(1, sizeof *arrays);
 	arrays->backend = (struct space_backend){
-		host_arch,        MIN_PAGE_BYTES, gather,     read_maps,  list_committed, open_root,
+		&x86_64_arch,     MIN_PAGE_BYTES, gather,     read_maps,  list_committed, open_root,
 		open_mapped_file, is_program,     still_maps, read_owner, destroy,        .is_core = false,
 	};
 	for (size_t i = 0; i < count; i++)

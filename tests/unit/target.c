@@ -1,3 +1,4 @@
+#include "arch/x86_64/x86_64.h"
 #include "unit.h"
 
 #include "arch/arch.h"
@@ -87,7 +88,7 @@ TEST(instructions_are_decoded)
 	};
 	for (size_t i = 0; i < COUNT_OF(cases); i++) {
 		struct instruction instruction =
-			host_arch->decode((const uint8_t *)cases[i].code, cases[i].length);
+			x86_64_arch.decode((const uint8_t *)cases[i].code, cases[i].length);
 		assert_int_equal(instruction.length, cases[i].length);
 		assert_int_equal(instruction.operation, cases[i].operation);
 		assert_int_equal(instruction.operand, cases[i].operand);
@@ -98,7 +99,8 @@ TEST(random_bytes_never_decode_past_their_end)
 {
 	for (uint64_t seed = 0; seed < 100000; seed++) {
 		uint64_t random = seed, code[] = { random_next(&random), random_next(&random) };
-		struct instruction instruction = host_arch->decode((const uint8_t *)code, seed % sizeof code);
+		struct instruction instruction =
+			x86_64_arch.decode((const uint8_t *)code, seed % sizeof code);
 		assert_true(instruction.operation == OP_HALT || instruction.length <= seed % sizeof code);
 	}
 }

@@ -1,4 +1,5 @@
 #include "tiny_elf.h"
+#include "arch/x86_64/x86_64.h"
 
 #include "arch/arch.h"
 
@@ -181,7 +182,7 @@ void tiny_finish(struct tiny_elf *elf)
 		.file = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB,
 				       EV_CURRENT },
 			  .e_type = ET_DYN,
-			  .e_machine = host_arch->elf_machine,
+			  .e_machine = x86_64_arch.elf_machine,
 			  .e_version = EV_CURRENT,
 			  .e_phoff = offsetof(struct headers, segments),
 			  .e_shoff = offsetof(struct headers, sections),

@@ -1,4 +1,5 @@
 /* Unwinding x86-64 code, with arrays for the module and the stack. */
+#include "arch/x86_64/x86_64.h"
 #include "unit.h"
 
 #include "array_space.h"
@@ -29,7 +30,7 @@ struct target {
 
 static void set_register(struct target *target, uint64_t dwarf_number, uint64_t value)
 {
-	register_set(&target->registers, arch_register_of_dwarf(host_arch, dwarf_number), value);
+	register_set(&target->registers, arch_register_of_dwarf(&x86_64_arch, dwarf_number), value);
 }
 
 static void target_init(struct target *target, uint64_t address)
@@ -211,8 +212,8 @@ TEST(a_signal_frame_leads_to_the_interrupted_instruction)
 	describe(&target, MIDDLE, BYTES(DW_CFA_nop));
 	set_code(&target, SPARE, BYTES(0xb8, 15, 0, 0, 0, 0x0f, 0x05));
 	target.stack[0] = BIAS + SPARE;
-	target.stack[1 + host_arch->signal_frame_offset(REGISTER_PC) / 8] = BIAS + MIDDLE;
-	target.stack[1 + host_arch->signal_frame_offset(REGISTER_SP) / 8] = STACK + 8 * 50;
+	target.stack[1 + x86_64_arch.signal_frame_offset(REGISTER_PC) / 8] = BIAS + MIDDLE;
+	target.stack[1 + x86_64_arch.signal_frame_offset(REGISTER_SP) / 8] = STACK + 8 * 50;
 	target.stack[50] = RETURN_TO(ROOT);
 	assert_stack(&target, UNWIND_REACHED_ROOT, WORDS(LEAF, SPARE, MIDDLE, ROOT));
 }
