@@ -417,6 +417,7 @@ libpidprof_a_SOURCES = \
 	src/unwind/go_frames.c src/unwind/go_frames.h \
 	src/unwind/goroutine_step.c src/unwind/goroutine_step.h \
 	src/unwind/libunwind_step.c src/unwind/libunwind_step.h \
+	src/unwind/link_register.c src/unwind/link_register.h \
 	src/unwind/recover.c src/unwind/recover.h \
 	src/unwind/rule.c src/unwind/rule.h \
 	src/unwind/stack_copy.c src/unwind/stack_copy.h \

@@ -4,6 +4,7 @@ import collections
 import contextlib
 import hashlib
 import os
+import platform
 import shutil
 import signal
 import subprocess
@@ -18,7 +19,16 @@ ROOT = tools.ROOT
 TARGETS = ROOT / "tests" / "targets"
 COMPILED = ROOT / "build" / "targets"
 PIDPROF = os.path.abspath(os.environ.get("PIDPROF", ROOT / "build" / "pidprof"))
+ARM64 = platform.machine() == "aarch64"
+EMULATED = "QEMU TCG" in Path("/proc/cpuinfo").read_text() or Path("/proc/device-tree/fw-cfg@9020000").exists()
 PATIENCE = 60
+# How /proc/PID/syscall begins for a thread in each of libc's functions, and what pidprof calls that.
+READ, PAUSE, FUTEX, EPOLL_WAIT = ("63 ", "73 ", "98 ", "22 ") if ARM64 else ("0 ", "34 ", "202 ", ("232 ", "281 "))
+PAUSE_CALL = "ppoll" if ARM64 else "pause"
+
+
+def x86_64_only(reason):
+    return pytest.mark.skipif(ARM64, reason=reason)
 
 
 def words(command):
@@ -81,7 +91,7 @@ def build(source, *flags, compiler="gcc", name=None):
     uses_cgo = b'import "C"' in (TARGETS / source).read_bytes()
     go_settings = {"CGO_ENABLED": "1", "CC": "gcc"} if uses_cgo else {"CGO_ENABLED": "0"}
     run(*before, output, *after, env={**os.environ, **go_settings}, timeout=5 * PATIENCE)
-    # The checkout is read-only in the virtual machine.
+    # The checkout may be read-only.
     with contextlib.suppress(OSError):
         COMPILED.mkdir(parents=True, exist_ok=True)
         os.rename(shutil.copy(output, f"{compiled}.{os.getpid()}"), compiled)

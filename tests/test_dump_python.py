@@ -7,11 +7,9 @@ from pathlib import Path
 import pytest
 
 from interpreters import PYTHONS, is_free_threaded, version_of
-from support import TARGETS, nudge, pidprof, running, thread_files, wait_until
+from support import FUTEX, PAUSE, READ, TARGETS, nudge, pidprof, running, thread_files, wait_until
 
 pytestmark = pytest.mark.parametrize("python", PYTHONS)
-
-FUTEX, READ, PAUSE = "202 ", "0 ", "34 "
 
 
 @pytest.fixture(autouse=True)

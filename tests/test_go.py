@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (Stacks, build, finish, need, order, pidprof, record, run, running, sampling, started, state,
-                     wait_until)
+from support import (PAUSE_CALL, Stacks, build, finish, need, order, pidprof, record, run, running, sampling, started,
+                     state, wait_until)
 from test_core import gcore
 from test_engines import need_perf_events
 from test_stacks import perf_map_of
@@ -236,7 +236,7 @@ def test_calls_into_c_and_back(go, flags):
 
         def in_c():
             found = dump(target.pid)
-            paused = [thread for thread in found["processes"][0]["threads"] if thread.get("syscall") == "pause"]
+            paused = [thread for thread in found["processes"][0]["threads"] if thread.get("syscall") == PAUSE_CALL]
             return paused and within(found, "time.Sleep") and (found, *paused)
         found, paused = wait_until(in_c, "the goroutines to wait")
     assert stacks.share("runtime.goexit", "main.main", "main.computeInC", "runtime.cgocall", "runtime.asmcgocall") > 80

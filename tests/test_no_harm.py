@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run,
+from support import (EMULATED, PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run,
                      running, sampling, started, state, thread_files, verdict, wait_until)
 
 pytestmark = pytest.mark.alone
@@ -17,7 +17,6 @@ both_modes = pytest.mark.parametrize("mode", [["--engine", "ptrace"], ["--engine
                                      ids=["each", "stop-all"])
 # Left to choose, pidprof would give up the stops that these tests are about.
 FAST = ["--engine", "ptrace", "-r", 5000, "-o", "out.folded"]
-EMULATED = "QEMU TCG" in Path("/proc/cpuinfo").read_text()
 
 
 def states(pid):
@@ -71,6 +70,16 @@ def test_attaching_and_leaving_break_no_wait():
         for mode in [[], ["--stop-all"]] * 3:
             assert record(target.pid, "--by", "wall", *mode, seconds=0.01, rate=10000).weight("time_out")
         assert verdict(target) == 0
+
+
+@both_modes
+@pytest.mark.parametrize("stack", [[], ["alternate"]], ids=["same stack", "alternate stack"])
+def test_a_wait_fails_with_eintr_just_when_a_handler_has_run(mode, stack):
+    with running(build("interrupted_waits.c"), *stack) as target, sampling(*mode, *FAST, target.pid) as profiler:
+        await_ticks(profiler, 10000)
+        assert verdict(target) == 0
+        finish(profiler, None)
+    assert Stacks.read("out.folded").weight("burn")
 
 
 @both_modes

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, delaying, finish, need, nudge, pidprof, run,
-                     running, sampling, started, thread_files, verdict, wait_until)
+                     running, sampling, started, thread_files, verdict, wait_until, x86_64_only)
 from test_no_harm import FAST, both_modes
 
 pytestmark = pytest.mark.alone
@@ -85,6 +85,7 @@ def test_a_call_that_a_stop_undoes_is_let_finish(mode, call):
     assert Stacks.read("out.folded").share("main", call) > 60
 
 
+@x86_64_only("the compiler for arm64 makes no 32-bit programs")
 def test_a_program_that_becomes_32_bit_is_left_unstopped():
     program = build("waiter_32.c", "-m32", "-nostdlib", "-static")
     with running("sh", "-c", 'echo ready; read line; exec "$0"', program) as target:

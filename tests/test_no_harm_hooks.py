@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, delaying, finish, need, order, pidprof, run,
-                     running, sampling, started, state, thread_files, verdict, wait_until)
+from support import (EPOLL_WAIT, FUTEX, PATIENCE, PIDPROF, Stacks, await_ticks, build, delaying, finish, need, order,
+                     pidprof, run, running, sampling, started, state, thread_files, verdict, wait_until, x86_64_only)
 
 pytestmark = pytest.mark.alone
 OUTPUTS = ("-o", "p.folded", "-o", "p.stats")
@@ -33,6 +33,7 @@ def await_rounds(target, count):
         assert target.stdout.readline() == "ready\n", f"the target ended with {target.wait()}"
 
 
+needs_unload_lock = x86_64_only("arm64 has no lock on unloading")
 both_protections = pytest.mark.parametrize("flags", [[], ["-DNO_VARIABLES"]], ids=["all held", "unload lock"])
 
 
@@ -56,12 +57,13 @@ def test_nothing_is_written_to_memory_that_has_changed_hands_while_restoring(fla
         assert verdict(target) == 0
 
 
+@needs_unload_lock
 def test_a_kill_under_the_unload_lock_leaves_the_dynamic_linker_working():
     plugin("-DNO_VARIABLES")
     slowly = delaying("write", 20)
     with running(build("unloader.c", "-DNO_VARIABLES")) as target:
         with started(PIDPROF, "heap", *OUTPUTS, target.pid, env=slowly) as profiler:
-            wait_until(lambda: thread_files(target.pid, "syscall")[target.pid].startswith("202 "), "the lock's futex")
+            wait_until(lambda: thread_files(target.pid, "syscall")[target.pid].startswith(FUTEX), "the lock's futex")
             profiler.kill()
         assert verdict(target) == 0
 
@@ -74,12 +76,13 @@ def test_timeouts_fire_while_libraries_come_and_go():
         assert verdict(target) == 0
 
 
+@needs_unload_lock
 def test_a_plugin_is_followed_without_disturbing_a_long_wait_and_the_result_says_what_is_not():
     """Its GOT entries need only the unload lock, but its variable would need every thread stopped."""
     plugin()
     with running(build("plugin_caller.c"), "plain", "waits") as target:
         (waiter,) = set(thread_files(target.pid, "comm")) - {target.pid}
-        wait_until(lambda: thread_files(target.pid, "syscall")[waiter].startswith("232 "), "epoll_wait")
+        wait_until(lambda: thread_files(target.pid, "syscall")[waiter].startswith(EPOLL_WAIT), "epoll_wait")
         before = thread_files(target.pid, "schedstat")[waiter]
         with sampling("heap", *OUTPUTS, target.pid) as profiler:
             order(target, "leak")

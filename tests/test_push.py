@@ -115,7 +115,7 @@ def test_the_url_as_users_type_it(target, ending, path):
     (["--label", "a=1", "--label", "a=2"], "two values"), (["--label", "a=\x1b[2J"], "control"),
     (["--label", "service_name=my shop"], "service"), (["--label", "a=" + "x" * 3000], "2048"),
     ([f"--label=a{i}=1" for i in range(17)], "too many"), (["--base", "old.pb.gz"], "difference"),
-    (["--push", "http://127.0.0.1:2"], "twice")])
+    (["--push", "http://127.0.0.1:2"], "twice"), (["--label", "state=CA"], "reserved")])
 def test_bad_usage(arguments, cause):
     assert cause in refusal(*OFTEN, "--push", "http://127.0.0.1:1", *arguments, os.getpid(), status=64)
 
@@ -123,7 +123,8 @@ def test_bad_usage(arguments, cause):
 @pytest.mark.parametrize("arguments, cause", [
     (["--push", "http://127.0.0.1:1"], "add --every"), (["--label", "a=b"], "add --push"),
     ([*OFTEN, "--push", "127.0.0.1:1"], "http://"), ([*OFTEN, "--push", "http://127.0.0.1:1/?key=hunter2"], "plain"),
-    ([*OFTEN, "--push", "http://me:hunter2@127.0.0.1:1"], "PIDPROF_PUSH_TOKEN")])
+    ([*OFTEN, "--push", "http://me:hunter2@127.0.0.1:1"], "PIDPROF_PUSH_TOKEN"),
+    ([*OFTEN, "--push", "http://127.0.0.1:99999"], "port"), ([*OFTEN, "--push", "http://[::1]:x/"], "port")])
 def test_a_bad_server_is_refused_without_quoting_it(arguments, cause):
     message = refusal(*arguments, os.getpid(), status=64)
     assert cause in message and "hunter2" not in message
@@ -158,6 +159,12 @@ def test_secrets_reach_the_server_and_nothing_else(target):
     assert [server.requests[i].headers["X-Scope-OrgID"] for i in (0, -1)] == ["team-7", "team-8"]
 
 
+def test_a_token_may_be_pasted_with_its_scheme(target):
+    with ingest() as server:
+        push_for_a_while(server, target, PIDPROF_PUSH_TOKEN="Bearer key")
+    assert {push.headers["Authorization"] for push in server.requests} == {"Bearer key"}
+
+
 def test_a_user_makes_it_basic_authentication_and_curlrc_applies(target):
     Path(".curlrc").write_text('header = "X-From: curlrc"\n')
     with ingest() as server:
@@ -169,7 +176,8 @@ def test_a_user_makes_it_basic_authentication_and_curlrc_applies(target):
 @pytest.mark.parametrize("variables, cause", [
     ({"PIDPROF_PUSH_TOKEN": "hunter2\nX-Other: 1"}, "one line"), ({"PIDPROF_PUSH_TOKEN_FILE": "absent"}, "cannot read"),
     ({"PIDPROF_PUSH_TOKEN_FILE": "/dev/zero"}, "cannot read"), ({"PIDPROF_PUSH_USER": "me"}, "password"),
-    ({"PIDPROF_PUSH_TOKEN": "hunter2", "PIDPROF_PUSH_TOKEN_FILE": "token"}, "both")])
+    ({"PIDPROF_PUSH_TOKEN": "hunter2", "PIDPROF_PUSH_TOKEN_FILE": "token"}, "both"),
+    ({"PIDPROF_PUSH_TOKEN_FILE": "/dev/null"}, "PIDPROF_PUSH_TOKEN_FILE: /dev/null is empty")])
 def test_a_bad_secret(target, variables, cause):
     need("curl")
     message = refusal(*OFTEN, "--push", "http://127.0.0.1:1", target.pid, env={**os.environ, **variables})

@@ -12,14 +12,14 @@ import pytest
 
 import tools
 from interpreters import DEBIAN, PYTHONS, candidates, describe, is_free_threaded, pythons, version_of
-from support import (ROOT, TARGETS, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running,
-                     sampling, thread_files, wait_until)
+from support import (PAUSE, READ, ROOT, TARGETS, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run,
+                     running, sampling, thread_files, wait_until)
 
 every_python = pytest.mark.parametrize("python", PYTHONS)
 some_pythons = pytest.mark.parametrize("python", pythons("debian", "2.7", "3.10", "3.14"))
 
 LAYERS = ["<module>", "outer", "Shelf.__init__", "Shelf.ordered", "weigh", "produce"]
-READ, PAUSE = "0 0x0 ", "34 "
+READ_INPUT = READ + "0x0 "
 
 
 @pytest.fixture(autouse=True)
@@ -36,7 +36,7 @@ def await_call(pid, call):
 @contextlib.contextmanager
 def blocked(*command, **options):
     with running(*command, **options) as target:
-        await_call(target.pid, READ)
+        await_call(target.pid, READ_INPUT)
         yield target
 
 
@@ -272,7 +272,7 @@ def test_mount_and_pid_namespace(python):
     with running(*unshare, "sh", "-c", 'mount --bind "$0" "$1" && shift && exec "$@"', inside, copy, *command,
                  TARGETS / "layers.py") as parent:
         pid = int(run(need("pgrep"), "-P", parent.pid).stdout)
-        await_call(pid, READ)
+        await_call(pid, READ_INPUT)
         assert stack_of(pid, "--frames", "python") == layers(python)
         assert '"MainThread"' in pidprof("dump", pid).stdout
 

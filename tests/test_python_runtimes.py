@@ -10,11 +10,9 @@ import pytest
 
 import tools
 from interpreters import DEBIAN, PYTHONS, pythons
-from support import (TARGETS, Stacks, await_ticks, finish, need, nudge, order, pidprof, run, running,
-                     sampling, thread_files, wait_until)
+from support import (READ, TARGETS, Stacks, await_ticks, finish, need, nudge, order, pidprof, run, running, sampling,
+                     thread_files, wait_until)
 from test_dump_python import await_rest
-
-READ = "0 0x0 "
 
 
 @pytest.fixture(autouse=True)
@@ -24,7 +22,7 @@ def environment(monkeypatch):
 
 
 def await_read(pid):
-    wait_until(lambda: any(call.startswith(READ) for call in thread_files(pid, "syscall").values()), "a read")
+    wait_until(lambda: any(call.startswith(READ + "0x0 ") for call in thread_files(pid, "syscall").values()), "a read")
 
 
 def frames_of(pid, *options):

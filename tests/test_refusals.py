@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, refusal, run, running,
-                     sampling, started, state, thread_files, wait_until)
+from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, refusal, run, running, sampling,
+                     started, state, thread_files, wait_until, x86_64_only)
 
 BRIEFLY = ["-d", 0.2, "-r", 500, "-f", "folded", "-o", "-"]
 
@@ -55,6 +55,7 @@ def test_zombie():
         assert "is a zombie" in refusal(*BRIEFLY, target.pid)
 
 
+@x86_64_only("the compiler for arm64 makes no 32-bit programs")
 def test_32_bit_program():
     program = build("bare.c", "-m32", "-nostdlib", "-static")
     try:

@@ -8,16 +8,17 @@ from pathlib import Path
 
 import pytest
 
-from support import TARGETS, build, need, pidprof, record, run, running, state, thread_files, wait_until
+from support import (EPOLL_WAIT, PAUSE, READ, TARGETS, build, need, pidprof, record, run, running, state, thread_files,
+                     wait_until, x86_64_only)
 
-SYSTEM_CALLS = {"read": ["0"], "pause": ["34"], "epoll_wait": ["232", "281"]}  # musl calls epoll_pwait
+SYSTEM_CALLS = {"read": READ, "pause": PAUSE, "epoll_wait": EPOLL_WAIT}
 CHAIN = "main;outer;folded_in;inner;stay"
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 every_way = pytest.mark.parametrize("how", ["run", "read", "epoll_wait"])
 
 
 def await_call(pid, name):
-    wait_until(lambda: thread_files(pid, "syscall")[pid].split()[0] in SYSTEM_CALLS[name], name)
+    wait_until(lambda: thread_files(pid, "syscall")[pid].startswith(SYSTEM_CALLS[name]), name)
 
 
 @contextlib.contextmanager
@@ -99,7 +100,7 @@ def test_vdso():
         def seen_in_vdso():
             stacks = stacks_of(target.pid, seconds=0.2)
             assert_whole(stacks, CHAIN)
-            return any(";clock_gettime;__vdso_clock_gettime" in stack for stack in stacks)
+            return any(re.search(";clock_gettime;__(vdso|kernel)_clock_gettime", stack) for stack in stacks)
         wait_until(seen_in_vdso, "a sample in the vDSO")
 
 
@@ -141,7 +142,9 @@ def test_deep_stacks_of_other_shapes_in_turn_are_whole():
 
 
 @every_way
-@pytest.mark.parametrize("arguments", [[], ["cyclic"]], ids=["wild", "cyclic"])
+@pytest.mark.parametrize("arguments", [
+    [], pytest.param(["cyclic"], marks=x86_64_only("gcc's tables for arm64 do not follow frame pointers"))
+], ids=["wild", "cyclic"])
 def test_corrupt_stack_keeps_what_is_known(arguments, how):
     for stack in stacks_in(build("corrupt_stack.c", FRAME_POINTERS), *arguments, how=how):
         assert re.match(r"\[truncated\];(outer;){0,2}spoiler;stay", stack)

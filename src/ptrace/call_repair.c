@@ -32,7 +32,7 @@ static bool repeat(struct stop *stop, int code)
 		stop->state.registers.value[REGISTER_RESULT] = (uint64_t)-code;
 		return true;
 	}
-	if ((code == ERESTARTNOHAND && stop_signal_is_handled(stop)) || !hidden_call_find_argument(stop))
+	if (!hidden_call_find_argument(stop))
 		return false;
 	hidden_call_rewind(stop, stop->state.call.number, code);
 	return true;

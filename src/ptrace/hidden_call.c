@@ -9,6 +9,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/ptrace.h>
 #include <unistd.h>
 
 enum { WORD = sizeof(uint64_t), FRAME_ALIGNMENT = 16 };
@@ -61,22 +62,37 @@ static bool suits_call(const struct stop *stop, uint64_t argument)
 		      : *name == '/' || text_starts(name, "socket:"));
 }
 
-/* The kernel still has the argument, and /proc shows it while the thread seems to be in a call. */
+/*
+ * The kernel still has the argument, but shows it only at some kinds of stop, which it tells apart by the
+ * siginfo that the tracer may set. Setting the call's number, for /proc to show it, would overwrite it on
+ * recent kernels.
+ */
+static bool read_first_argument(pid_t tid, uint64_t *argument)
+{
+	enum { GET_SYSCALL_INFO = 0x420e, INFO_SECCOMP = 3 };
+	struct {
+		uint8_t operation;
+		uint64_t pc, sp, number, first_argument;
+	} info = { 0 };
+	siginfo_t own;
+	if (ptrace(PTRACE_GETSIGINFO, tid, 0, &own) ||
+	    ptrace(PTRACE_SETSIGINFO, tid, 0,
+		   &(siginfo_t){ .si_signo = own.si_signo, .si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << 8 }))
+		return false;
+	ptrace((enum __ptrace_request)GET_SYSCALL_INFO, tid, sizeof info, &info);
+	ptrace(PTRACE_SETSIGINFO, tid, 0, &own);
+	*argument = info.first_argument;
+	return info.operation == INFO_SECCOMP;
+}
+
+/* A handler must not get the borrowed siginfo, as it would if pidprof were killed meanwhile. */
 bool hidden_call_find_argument(struct stop *stop)
 {
-	struct system_call *call = &stop->state.call;
-	char text[24] = "";
-	if (call->arguments[0] != UNKNOWN_ARGUMENT)
-		return true;
-	if (may_have_left_handler(stop) || !host_arch->hidden_calls->set_number(stop->tid, call->number))
-		return false;
-	bool shown = proc_read_field(stop->tid, "syscall", " 0x", text, sizeof text) && *text;
-	host_arch->hidden_calls->set_number(stop->tid, NO_SYSCALL);
-	uint64_t argument = strtoull(text, NULL, 16);
-	if (!shown || !suits_call(stop, argument))
-		return false;
-	call->arguments[0] = argument;
-	return true;
+	uint64_t argument, *known = &stop->state.call.arguments[0];
+	if (*known == UNKNOWN_ARGUMENT && !stop_signal_is_handled(stop) && !may_have_left_handler(stop) &&
+	    read_first_argument(stop->tid, &argument) && suits_call(stop, argument))
+		*known = argument;
+	return *known != UNKNOWN_ARGUMENT;
 }
 
 void hidden_call_rewind(struct stop *stop, int number, int code)

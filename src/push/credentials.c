@@ -19,7 +19,9 @@ static bool set_value(char **value, const char *text, size_t size, const char *s
 	size_t skipped = text_starts(text, byte_order_mark) ? strlen(byte_order_mark) : 0;
 	scoped_free char *trimmed = text_trimmed(text + skipped, size - skipped);
 	scoped_free char *clean = text_clean(trimmed, strlen(trimmed));
-	if (memchr(text, 0, size) || !*trimmed || !text_equal(clean, trimmed) || size > SECRET_LIMIT_BYTES)
+	if (!*trimmed && !memchr(text, 0, size))
+		return fail(err, "%s is empty", source);
+	if (memchr(text, 0, size) || !text_equal(clean, trimmed) || size > SECRET_LIMIT_BYTES)
 		return fail(err, "%s must hold one line of UTF-8 text, of at most %d KiB", source,
 			    SECRET_LIMIT_BYTES >> 10);
 	free(*value);
@@ -54,9 +56,12 @@ bool credentials_take(struct credentials *credentials, struct error *err)
 		const char *path = credentials->paths[i] = take_variable(file_variable);
 		if (text && path)
 			return fail(err, "both %s and %s are set; unset one", variables[i], file_variable);
-		if ((text && !set_value(&credentials->values[i], text, strlen(text), variables[i], err)) ||
-		    (path && !read_value(&credentials->values[i], path, err)))
+		if (text && !set_value(&credentials->values[i], text, strlen(text), variables[i], err))
 			return false;
+		if (path && !read_value(&credentials->values[i], path, err)) {
+			error_prefix(err, file_variable);
+			return false;
+		}
 	}
 	return !credentials->values[CREDENTIAL_USER] || credentials->values[CREDENTIAL_TOKEN] ||
 	       fail(err, "%s needs a password; put it in %s", variables[CREDENTIAL_USER],

@@ -38,6 +38,11 @@ bool ingest_url_parse(const char *text, char **url, struct error *err)
 	if (!*host || *host == '/' || strpbrk(host, "?# ") || !text_equal(clean, base))
 		return fail(err, "--push needs the server's plain URL, such as http://localhost:4040; give "
 				 "labels with --label");
+	const char *port = memrchr(host, ':', strcspn(host, "/"));
+	char *end = NULL;
+	if (port && !memchr(port, ']', strcspn(port, "/")) &&
+	    (strtoul(port + 1, &end, 10) - 1 >= UINT16_MAX || (*end && *end != '/')))
+		return fail(err, "the port in --push's URL must be a number from 1 to 65535");
 	while (text_ends(base, "/"))
 		base[strlen(base) - 1] = 0;
 	*url = text_format("%s%s", base, strchr(host, '/') && text_ends(host, ROUTE) ? "" : ROUTE);
@@ -62,7 +67,8 @@ static void write_credentials(FILE *config, const struct credentials *credential
 	if (user)
 		write_option(config, "user", user, ":", token);
 	else if (token)
-		write_option(config, "header", "Authorization: Bearer", " ", token);
+		write_option(config, "header", "Authorization:",
+			     strncasecmp(token, "Bearer ", strlen("Bearer ")) ? " Bearer " : " ", token);
 	if (tenant)
 		write_option(config, "header", "X-Scope-OrgID:", " ", tenant);
 }

@@ -33,7 +33,8 @@ static bool check_key(const char *key, struct error *err)
 			    "'%.64s' cannot be a label's key; begin it with a letter, and use letters, "
 			    "digits, _ and .",
 			    key);
-	if (text_starts(key, "__") || text_equal(key, KEY_PROFILE) || text_equal(key, "pyroscope_spy"))
+	if (text_starts(key, "__") || text_equal(key, KEY_PROFILE) || text_equal(key, "pyroscope_spy") ||
+	    text_equal(key, "state") || text_equal(key, "gil"))
 		return fail(err, "the label %s is reserved; choose another key", key);
 	return true;
 }

@@ -16,6 +16,7 @@ enum { QUEUE_LIMIT_BYTES = 16 << 20, REQUEST_OVERHEAD_BYTES = 256 };
 
 enum {
 	STATUS_REDIRECTS = 300,
+	STATUS_CLIENT_ERRORS = 400,
 	STATUS_UNAUTHORIZED = 401,
 	STATUS_FORBIDDEN = 403,
 	STATUS_TIMEOUT = 408,
@@ -74,6 +75,18 @@ static bool is_refusal(int status)
 	       status != STATUS_TOO_MANY;
 }
 
+static const char *advice_for(int status)
+{
+	if (!is_refusal(status))
+		return "it will be tried again";
+	if (status < STATUS_CLIENT_ERRORS)
+		return "that profile is dropped, since redirects are not followed; give the final URL";
+	return status == STATUS_UNAUTHORIZED || status == STATUS_FORBIDDEN
+		       ? "that profile is dropped; check PIDPROF_PUSH_TOKEN, PIDPROF_PUSH_USER and "
+			 "PIDPROF_PUSH_TENANT"
+		       : "that profile is dropped; check the URL, and the server's log";
+}
+
 static void log_trouble(struct pusher *pusher, int status, const struct error *no_answer)
 {
 	struct error why = *no_answer, trouble;
@@ -82,12 +95,7 @@ static void log_trouble(struct pusher *pusher, int status, const struct error *n
 	/* curl's messages differ in their times. */
 	error_set(&trouble, "%.*s", (int)strcspn(why.text, ")"), why.text);
 	if (strcmp(trouble.text, pusher->trouble.text) != 0)
-		pusher->log(
-			"cannot push: %s; %s", why.text,
-			status == STATUS_UNAUTHORIZED || status == STATUS_FORBIDDEN
-				? "that profile is dropped; check PIDPROF_PUSH_TOKEN and PIDPROF_PUSH_TENANT"
-			: is_refusal(status) ? "that profile is dropped; check the URL, and the server's log"
-					     : "it will be tried again");
+		pusher->log("cannot push: %s; %s", why.text, advice_for(status));
 	pusher->trouble = trouble;
 }
 

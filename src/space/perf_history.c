@@ -21,11 +21,17 @@ enum {
 #define REFRESH_NS MILLISECOND
 
 /*
- * An address that no later line covers stands for itself. Any other is this bit, which no user address has,
- * a line's number and an offset from the line's start.
+ * An address that no later line covers stands for itself. Any other is BY_LINE, a line's number and an offset
+ * from the line's start. Generated code seldom lies in that quarter of the addresses; there it always gets a
+ * line.
  */
 #define BY_LINE (UINT64_C(1) << (ADDRESS_BITS - 1))
 #define UNNAMED (BY_LINE | (uint64_t)LINE_LIMIT << PERF_SYMBOL_SIZE_BITS)
+
+static bool is_by_line(uint64_t dated)
+{
+	return dated - BY_LINE < BY_LINE / 2;
+}
 
 struct line {
 	struct perf_symbol symbol; /* with no name, it only dates one address that its edition lacks */
@@ -227,7 +233,7 @@ void perf_history_refresh(struct perf_history *history)
 static uint64_t date(struct perf_history *history, uint64_t address)
 {
 	const struct line *line = latest_line(history, address, history->edition);
-	if (!line && (history->edition || address & BY_LINE))
+	if (!line && (history->edition || is_by_line(address)))
 		line = add_line(history, (struct perf_symbol){ address, address + 1, NULL });
 	if (history->is_full)
 		return UNNAMED;
@@ -250,7 +256,7 @@ uint64_t perf_history_date(struct perf_history *history, uint64_t address)
 /* A line that holds just the dated address; an empty one if that is not known. */
 static struct line line_of(struct perf_history *history, uint64_t dated)
 {
-	if (!(dated & BY_LINE))
+	if (!is_by_line(dated))
 		return (struct line){ { dated, dated + 1, NULL }, 0 };
 	uint64_t number = (dated & ~BY_LINE) >> PERF_SYMBOL_SIZE_BITS;
 	struct line line = { 0 };
@@ -275,7 +281,9 @@ const char *perf_history_name(struct perf_history *history, uint64_t dated)
 		perf_map_index(&history->first);
 	history->first_indexed = true;
 	struct line line = line_of(history, dated);
-	const char *name = dated & BY_LINE ? line.symbol.name : perf_map_find(&history->first, dated);
+	const char *name = line.symbol.name || line.edition || !line.symbol.end
+				   ? line.symbol.name
+				   : perf_map_find(&history->first, line.symbol.start);
 	if (name || !line.symbol.end)
 		return name;
 	pthread_mutex_lock(&history->lock);

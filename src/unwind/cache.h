@@ -29,6 +29,11 @@ struct unwind_entry {
 	struct frame_depths depths;
 	/* FP - SP and the return address when FP was last known here, to guess a blocked thread's by. */
 	uint64_t seen_depth, seen_return;
+	/* The link register as it was last recovered here, and the caller's return address that told. */
+	struct recovered_link {
+		uint64_t address, outer_return;
+		uint32_t depth;
+	} link;
 };
 
 /* The tables that are read through a module's sections. */

@@ -225,3 +225,32 @@ struct frame_depths code_walk_from_entry(const struct module *module, uint64_t e
 	}
 	return at_switch;
 }
+
+direct_call_vec code_walk_list_calls(const struct module *module, uint64_t entry, int32_t depth)
+{
+	scoped(walk_deinit) struct walk walk;
+	walk_init(&walk, module, entry);
+	direct_call_vec calls = { 0 };
+	struct path path;
+	for (enum operation operation; walk_next(&walk, &path, &operation);) {
+		if (operation != OP_CALL || depths_of(module->image.arch, &path).return_address != depth)
+			continue;
+		struct instruction call = fetch(&walk, path.address);
+		uint64_t back = path.address + call.length;
+		vec_push(&calls, (struct direct_call){ back + (uint64_t)(int64_t)call.operand, back });
+	}
+	return calls;
+}
+
+bool code_walk_soon_reaches(const struct module *module, uint64_t entry, uint64_t address)
+{
+	enum { SHORT_BUDGET = 128 };
+	scoped(walk_deinit) struct walk walk;
+	walk_init(&walk, module, entry);
+	struct path path;
+	for (enum operation operation;
+	     table_count(&walk.visited) < SHORT_BUDGET && walk_next(&walk, &path, &operation);)
+		if (path.address == address)
+			return true;
+	return false;
+}

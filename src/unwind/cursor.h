@@ -24,3 +24,24 @@ static inline enum go_role cursor_go_role(const struct cursor *cursor)
 {
 	return cursor->entry ? cursor->entry->go_role : GO_NONE;
 }
+
+/* The cache's entry for `pc`, or NULL unless that can be a return address into a module. */
+static inline const struct unwind_entry *cursor_return_entry(const struct cursor *cursor, uint64_t pc,
+							     const struct region **region)
+{
+	pc &= cursor->code_mask;
+	*region = space_find_region(cursor->space, pc);
+	if (!*region || (*region)->module->kind == MODULE_GENERATED)
+		return NULL;
+	const struct unwind_entry *entry =
+		unwind_cache_find(cursor->cache, (*region)->module, pc - (*region)->bias, true);
+	return entry->follows_call || entry->kind == ENTRY_SIGNAL || entry->kind == ENTRY_OUTERMOST ? entry
+												    : NULL;
+}
+
+/* Unlike stack_read_word, does not set `missed`: a guess that fails is no reason to copy more. */
+static inline bool cursor_peek(const struct cursor *cursor, uint64_t address, uint64_t *word)
+{
+	return stack_part_read(&cursor->stack->parts[0], address, word) ||
+	       stack_part_read(&cursor->stack->parts[1], address, word);
+}

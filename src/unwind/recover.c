@@ -4,39 +4,19 @@
 
 enum { WORD = 8, ALLOCA_SEARCH_BYTES = 8 << 20, CALLER_SEARCH_BYTES = 512, FUNCTION_LIMIT_BYTES = 64 << 10 };
 
-/* The cache's entry for `pc`, or NULL unless that can be a return address into a module. */
-static const struct unwind_entry *return_entry(const struct cursor *cursor, uint64_t pc,
-					       const struct region **region)
-{
-	pc &= cursor->code_mask;
-	*region = space_find_region(cursor->space, pc);
-	if (!*region || (*region)->module->kind == MODULE_GENERATED)
-		return NULL;
-	const struct unwind_entry *entry =
-		unwind_cache_find(cursor->cache, (*region)->module, pc - (*region)->bias, true);
-	return entry->follows_call || entry->kind == ENTRY_SIGNAL || entry->kind == ENTRY_OUTERMOST ? entry
-												    : NULL;
-}
-
 static bool is_return_address(const struct cursor *cursor, uint64_t pc)
 {
 	const struct region *region;
-	return return_entry(cursor, pc, &region) || (region && region->module->kind == MODULE_GENERATED);
+	return cursor_return_entry(cursor, pc, &region) ||
+	       (region && region->module->kind == MODULE_GENERATED);
 }
 
 /* The target of the direct call before the return address `pc`, if that is in the cursor's module; or 0. */
 static uint64_t callee_of(const struct cursor *cursor, uint64_t pc)
 {
 	const struct region *region;
-	const struct unwind_entry *entry = return_entry(cursor, pc, &region);
+	const struct unwind_entry *entry = cursor_return_entry(cursor, pc, &region);
 	return entry && region->module == cursor->region->module ? entry->callee : 0;
-}
-
-/* Unlike stack_read_word, does not set `missed`: a guess that fails is no reason to copy more. */
-static bool peek(const struct cursor *cursor, uint64_t address, uint64_t *word)
-{
-	return stack_part_read(&cursor->stack->parts[0], address, word) ||
-	       stack_part_read(&cursor->stack->parts[1], address, word);
 }
 
 static bool set_frame_pointer(struct cursor *cursor, uint64_t depth)
@@ -52,9 +32,9 @@ static bool set_frame_pointer(struct cursor *cursor, uint64_t depth)
 static bool is_ambiguous(const struct cursor *cursor, uint64_t slot, uint64_t found)
 {
 	uint64_t function = cursor->entry->function;
-	for (uint64_t pc; peek(cursor, slot, &pc); slot += WORD) {
+	for (uint64_t pc; cursor_peek(cursor, slot, &pc); slot += WORD) {
 		const struct region *region;
-		const struct unwind_entry *entry = return_entry(cursor, pc, &region);
+		const struct unwind_entry *entry = cursor_return_entry(cursor, pc, &region);
 		if (!entry || region->module != cursor->region->module)
 			continue;
 		if (entry->callee == function && pc != found)
@@ -84,7 +64,7 @@ bool recover_frame_pointer(struct cursor *cursor)
 {
 	struct unwind_entry *entry = cursor->entry;
 	uint64_t returns = cursor->registers.value[REGISTER_SP] + WORD, pc;
-	if (entry->seen_return && peek(cursor, returns + entry->seen_depth, &pc) &&
+	if (entry->seen_return && cursor_peek(cursor, returns + entry->seen_depth, &pc) &&
 	    (pc & cursor->code_mask) == entry->seen_return)
 		return set_frame_pointer(cursor, entry->seen_depth);
 
@@ -116,7 +96,7 @@ static void find_sp_from_fp(struct cursor *cursor)
 {
 	uint64_t *values = cursor->registers.value;
 	const struct region *region;
-	const struct unwind_entry *entry = return_entry(cursor, values[REGISTER_PC], &region);
+	const struct unwind_entry *entry = cursor_return_entry(cursor, values[REGISTER_PC], &region);
 	for (uint32_t i = 0;
 	     entry && register_known(&cursor->registers, REGISTER_FP) && i < entry->rule.count; i++) {
 		const struct rule_step *step = &entry->rule.steps[i];
@@ -156,8 +136,8 @@ static bool return_from(struct cursor *cursor, uint64_t frame_bytes, uint64_t pc
 static bool try_matching_call(struct cursor *cursor)
 {
 	uint64_t address = cursor_address(cursor), pc;
-	for (uint64_t depth = 0;
-	     depth < CALLER_SEARCH_BYTES && peek(cursor, cursor->registers.value[REGISTER_SP] + depth, &pc);
+	for (uint64_t depth = 0; depth < CALLER_SEARCH_BYTES &&
+				 cursor_peek(cursor, cursor->registers.value[REGISTER_SP] + depth, &pc);
 	     depth += WORD) {
 		uint64_t callee = callee_of(cursor, pc);
 		struct unwind_entry *entry = cursor->entry;
@@ -183,10 +163,10 @@ static bool try_nearby_root(struct cursor *cursor)
 	enum { START_FRAME_LIMIT_BYTES = 256 };
 	uint64_t pc;
 	for (uint64_t depth = 0; depth < START_FRAME_LIMIT_BYTES &&
-				 peek(cursor, cursor->registers.value[REGISTER_SP] + depth, &pc);
+				 cursor_peek(cursor, cursor->registers.value[REGISTER_SP] + depth, &pc);
 	     depth += WORD) {
 		const struct region *region;
-		const struct unwind_entry *entry = return_entry(cursor, pc, &region);
+		const struct unwind_entry *entry = cursor_return_entry(cursor, pc, &region);
 		/* A word that follows no call may be just a function pointer, unless it is Go's goexit. */
 		if (entry && (entry->follows_call || (entry->kind == ENTRY_OUTERMOST && !entry->function)))
 			return entry->kind == ENTRY_OUTERMOST && return_from(cursor, depth + WORD, pc);
@@ -222,8 +202,8 @@ static bool try_trampoline(struct cursor *cursor)
 	uint64_t sp = cursor->registers.value[REGISTER_SP], pc;
 	bool is_innermost = register_known(&cursor->registers, REGISTER_RESULT);
 	/* This spares most generated code the system call that reads it. */
-	if (!(peek(cursor, sp + WORD, &pc) && return_entry(cursor, pc, &region)) &&
-	    !(is_innermost && peek(cursor, sp, &pc) && return_entry(cursor, pc, &region)))
+	if (!(cursor_peek(cursor, sp + WORD, &pc) && cursor_return_entry(cursor, pc, &region)) &&
+	    !(is_innermost && cursor_peek(cursor, sp, &pc) && cursor_return_entry(cursor, pc, &region)))
 		return false;
 	uint8_t code[TRAMPOLINE_LIMIT_BYTES];
 	size_t size = space_read_some(cursor->space, cursor->registers.value[REGISTER_PC], code, sizeof code);

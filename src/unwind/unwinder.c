@@ -2,6 +2,7 @@
 
 #include "unwind/goroutine_step.h"
 #include "unwind/libunwind_step.h"
+#include "unwind/link_register.h"
 #include "unwind/recover.h"
 
 enum { SIGNAL_FRAME_LIMIT = 64, SIGNAL_CONTEXT_BYTES = 640, SAME_STACK_BYTES = 64 << 10 };
@@ -134,10 +135,16 @@ static bool is_first_on_fiber(const struct cursor *cursor, uint64_t pc, uint64_t
 	return depths.return_address >= 0 && frame_bytes == (uint64_t)depths.caller_sp;
 }
 
-static bool knows_link_register(const struct cursor *cursor)
+/* With a link register, the ABI ends the chain with a frame record of zeros. musl's start has no other sign.
+ */
+static bool has_last_frame_record(const struct cursor *cursor)
 {
-	const struct arch *arch = cursor->space->arch;
-	return arch_has_link_register(arch) && register_known(&cursor->registers, arch->link_register);
+	const uint64_t *values = cursor->registers.value;
+	uint64_t fp, pc;
+	return arch_has_link_register(cursor->space->arch) &&
+	       register_known(&cursor->registers, REGISTER_FP) &&
+	       values[REGISTER_FP] == values[REGISTER_SP] && cursor_peek(cursor, values[REGISTER_SP], &fp) &&
+	       cursor_peek(cursor, values[REGISTER_SP] + sizeof fp, &pc) && !fp && !(pc & cursor->code_mask);
 }
 
 static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
@@ -161,7 +168,9 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 
 		uint64_t inner_sp = cursor->registers.value[REGISTER_SP];
 		uint64_t inner_pc = cursor->registers.value[REGISTER_PC];
-		bool may_be_frameless = !depth || knows_link_register(cursor);
+		if (!depth && !link_register_recover(cursor))
+			return UNWIND_NEEDS_REGISTERS;
+		bool may_be_frameless = !depth || link_register_is_known(cursor);
 		cursor->stack->missed = false;
 		scheduling |= cursor_go_role(cursor) == GO_SCHEDULES;
 		enum goroutine_step switched = goroutine_step(cursor, scheduling);
@@ -179,7 +188,8 @@ static enum unwind_end walk(struct cursor *cursor, struct native_stack *out)
 			/* Go handles signals on a stack of their own, and a perf event copies only that. */
 			bool chained =
 				signal_frames && is_in_whole_go_frame(cursor) && follow_chain(cursor, out);
-			return chained ? UNWIND_REACHED_ROOT : why_stuck(cursor);
+			return chained || (depth && has_last_frame_record(cursor)) ? UNWIND_REACHED_ROOT
+										   : why_stuck(cursor);
 		}
 		uint64_t sp = cursor->registers.value[REGISTER_SP];
 		returned_to = kind != ENTRY_SIGNAL;

@@ -4,6 +4,8 @@
  */
 #include "target.h"
 
+#include <dlfcn.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <stdarg.h>
 #include <string.h>
@@ -28,9 +30,11 @@ long ptrace(enum __ptrace_request request, ...)
 	va_end(arguments);
 	if (request == PTRACE_SEIZE)
 		delay("seize");
-	if (request == PTRACE_GETREGS)
+	enum { X86_GET_REGISTERS = 12 };
+	if ((int)request == X86_GET_REGISTERS || (request == PTRACE_GETREGSET && address == NT_PRSTATUS))
 		delay("repair");
-	return syscall(SYS_ptrace, request, tid, address, data);
+	return ((long (*)(enum __ptrace_request, ...))dlsym(RTLD_NEXT, "ptrace"))(request, tid, address,
+										  data);
 }
 
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)

@@ -4,6 +4,7 @@
  */
 #include "target.h"
 
+#include <dlfcn.h>
 #include <signal.h>
 #include <sys/syscall.h>
 
@@ -19,7 +20,7 @@ long ptrace(long request, long tid, long address, long data)
 {
 	if (!getenv("KILL_WITHIN"))
 		step();
-	return syscall(SYS_ptrace, request, tid, address, data);
+	return ((long (*)(long, ...))dlsym(RTLD_NEXT, "ptrace"))(request, tid, address, data);
 }
 
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)

@@ -27,7 +27,11 @@ static void enter_sandbox(bool by_prctl)
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
 		ALLOW(clock_nanosleep),
 		ALLOW(clock_gettime),
+#ifdef SYS_poll
 		ALLOW(poll),
+#else
+		ALLOW(ppoll),
+#endif
 		ALLOW(futex),
 		ALLOW(write),
 		ALLOW(mmap),

@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/personality.h>
+#include <sys/select.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
@@ -35,7 +36,11 @@ static bool constant_sleep(void)
 static bool sticky_select(void)
 {
 	personality(STICKY_TIMEOUTS);
+#ifdef SYS_select
 	return syscall(SYS_select, 0, NULL, NULL, NULL, &(struct timeval){ 0, 20 }) == 0;
+#else
+	return select(0, NULL, NULL, NULL, &(struct timeval){ 0, 20 }) == 0;
+#endif
 }
 
 static bool i386_epoll_wait(void)
@@ -44,10 +49,12 @@ static bool i386_epoll_wait(void)
 	long result = 256;
 	epoll = epoll ? epoll : (int)syscall(SYS_epoll_create1, 0);
 	burn(100000);
+#ifdef __x86_64__
 	__asm__ volatile("int $0x80"
 			 : "+a"(result)
 			 : "b"(epoll), "c"(0), "d"(1), "S"(1)
 			 : "r8", "r9", "r10", "r11", "memory");
+#endif
 	return result == 0;
 }
 

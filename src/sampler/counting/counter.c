@@ -181,24 +181,44 @@ static void report_process(struct sample_sink *sink, struct batch *batch, const 
 	process->pooled_cpu_ns = 0;
 }
 
-/* Moves CPU time among the threads so that each sample counts for its weight, whichever thread it fell on. */
+/* The seldom sampled threads of the processes that have one name. */
+struct program_pool {
+	int64_t cpu_ns, sampled_ns, unsampled_ns;
+	int64_t explained_ns, rest_ns;
+	bool is_shared_out;
+};
+
+static struct program_pool *program_pool_of(struct table *pools, const struct identity *identity)
+{
+	return table_put(pools, identity->process, strlen(identity->process), NULL);
+}
+
+/*
+ * Moves CPU time among a program's threads so that each sample counts for its weight, whichever thread it
+ * fell on. Another program's samples say nothing of what this one did.
+ */
 static void pool_seldom_sampled(struct counter *counter)
 {
 	struct table *threads = &counter->seldom_sampled;
-	int64_t cpu_ns = 0, sampled_ns = 0, unsampled_ns = 0;
+	scoped_table pools = TABLE_OF(struct program_pool);
 	for (uint32_t id = 0; id < table_count(threads); id++) {
 		const struct accumulator *thread = table_value(threads, id);
-		cpu_ns += thread->cpu_ns;
-		sampled_ns += thread->sampled_ns;
-		unsampled_ns += thread->sampled_ns ? 0 : thread->cpu_ns;
+		struct program_pool *pool = program_pool_of(&pools, table_key(threads, id));
+		pool->cpu_ns += thread->cpu_ns;
+		pool->sampled_ns += thread->sampled_ns;
+		pool->unsampled_ns += thread->sampled_ns ? 0 : thread->cpu_ns;
+		pool->explained_ns = MIN(pool->cpu_ns, STRETCH_LIMIT * pool->sampled_ns);
+		pool->rest_ns = pool->cpu_ns - pool->explained_ns;
+		pool->is_shared_out = pool->unsampled_ns > counter->cpu_ns / UNSAMPLED_PART &&
+				      pool->rest_ns < pool->unsampled_ns;
 	}
-	int64_t explained_ns = MIN(cpu_ns, STRETCH_LIMIT * sampled_ns), rest_ns = cpu_ns - explained_ns;
-	if (unsampled_ns <= counter->cpu_ns / UNSAMPLED_PART || rest_ns >= unsampled_ns)
-		return;
 	for (uint32_t id = 0; id < table_count(threads); id++) {
 		struct accumulator *thread = table_value(threads, id);
-		int64_t *amount = thread->sampled_ns ? &explained_ns : &rest_ns,
-			*whole = thread->sampled_ns ? &sampled_ns : &unsampled_ns,
+		struct program_pool *pool = program_pool_of(&pools, table_key(threads, id));
+		if (!pool->is_shared_out)
+			continue;
+		int64_t *amount = thread->sampled_ns ? &pool->explained_ns : &pool->rest_ns,
+			*whole = thread->sampled_ns ? &pool->sampled_ns : &pool->unsampled_ns,
 			claim = thread->sampled_ns ? thread->sampled_ns : thread->cpu_ns;
 		thread->cpu_ns = claim == *whole
 					 ? *amount
