@@ -475,6 +475,7 @@ check_PROGRAMS = unit-tests
 TESTS = unit-tests
 unit_tests_SOURCES = \
 	tests/unit/allocators.c \
+	tests/unit/arm64.c \
 	tests/unit/array_space.c tests/unit/array_space.h \
 	tests/unit/base.c \
 	tests/unit/bulk.c \

@@ -33,6 +33,7 @@ struct unwind_entry {
 	struct recovered_link {
 		uint64_t address, outer_return;
 		uint32_t depth;
+		bool is_one_of_several; /* calls that the caller makes alike */
 	} link;
 };
 

@@ -12,6 +12,7 @@ struct cursor {
 	const struct region *region;
 	struct unwind_entry *entry; /* NULL in generated code */
 	uint64_t code_mask;         /* the bits of a return address that are no signature */
+	bool caller_line_is_unknown;
 };
 
 /* The frame's PC as an address in its module. */

@@ -20,29 +20,28 @@ static void follow_call(const struct space *space, const struct region **region,
 
 /*
  * `outer_return` may be the caller's own return address, and the call before it then names the caller. That
- * is so if the function calls this one while it keeps its return address at just that depth. Returns where,
- * if that is certain.
+ * is so if the function calls this one while it keeps its return address at just that depth.
  */
-static uint64_t find_call(const struct cursor *cursor, uint64_t outer_return, int32_t depth)
+static struct recovered_link find_call(const struct cursor *cursor, uint64_t outer_return, uint32_t depth)
 {
+	struct recovered_link link = { .outer_return = outer_return & cursor->code_mask, .depth = depth };
 	const struct region *home;
 	const struct unwind_entry *entry = cursor_return_entry(cursor, outer_return, &home);
 	if (!entry || !entry->callee)
-		return 0;
-	uint64_t caller = entry->callee, found = 0;
+		return link;
+	uint64_t caller = entry->callee;
 	follow_call(cursor->space, &home, &caller);
-	scoped_vec direct_call_vec calls = code_walk_list_calls(home->module, caller, depth);
+	scoped_vec direct_call_vec calls = code_walk_list_calls(home->module, caller, (int32_t)depth);
 	vec_each (call, &calls) {
 		const struct region *region = home;
 		follow_call(cursor->space, &region, &call->callee);
 		if (region != cursor->region ||
 		    !code_walk_soon_reaches(region->module, call->callee, cursor_address(cursor)))
 			continue;
-		if (found)
-			return 0;
-		found = call->return_address + home->bias;
+		link.is_one_of_several = link.address;
+		link.address = call->return_address + home->bias;
 	}
-	return found;
+	return link;
 }
 
 static uint64_t caller_sp(const struct cursor *cursor)
@@ -67,9 +66,9 @@ bool link_register_recover(struct cursor *cursor)
 		link->address = 0;
 	for (uint32_t depth = 0;
 	     !link->address && depth < SEARCH_BYTES && cursor_peek(cursor, sp + depth, &word); depth += WORD)
-		*link = (struct recovered_link){ find_call(cursor, word, (int32_t)depth),
-						 word & cursor->code_mask, depth };
+		*link = find_call(cursor, word, depth);
 	if (link->address)
 		register_set(&cursor->registers, arch->link_register, link->address);
+	cursor->caller_line_is_unknown = link->is_one_of_several;
 	return link->address;
 }

@@ -23,6 +23,9 @@ static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_s
 				: unwind_cache_find(cursor->cache, module, address, returned_to);
 	bool exact = cursor->entry ? cursor->entry->exact : !returned_to;
 	address -= !exact;
+	if (cursor->caller_line_is_unknown && cursor->entry && cursor->entry->function)
+		address = cursor->entry->function;
+	cursor->caller_line_is_unknown = false;
 	if (module->perf_history)
 		address = perf_history_date(module->perf_history, address);
 	vec_push(&out->frames, (struct native_frame){ code_address_of(module->id, address),

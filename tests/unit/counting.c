@@ -208,6 +208,27 @@ TEST(a_short_lived_thread_gets_the_cpu_time_of_those_that_no_tick_saw)
 	assert_int_equal(total_of(&counts).cpu_ns, 100);
 }
 
+TEST(one_programs_cpu_time_never_goes_to_anothers_samples)
+{
+	scoped(batch_deinit) struct batch batch = new_batch();
+	scoped(counter_deinit) struct counter counter;
+	counter_init(&counter);
+	for (int sampled = 0; sampled < 2; sampled++) {
+		scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
+		observe(&timeline, 1, STATE_SLEEPING, 1, 0);
+		if (sampled)
+			sample_cpu(&timeline, 3, false, 100);
+		timeline_close(&timeline, (struct moment){ 2, 1000 });
+		report(&timeline, &batch,
+		       (struct thread_report){
+			       identity_of(PID + sampled, sampled ? "quiet" : "busy", PID + sampled, "main"),
+			       THREAD_LIVES, .cpu_ns = sampled ? 50 : 200 });
+	}
+	scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
+	assert_int_equal(weights_in(&counts, 3, STATE_RUNNING).cpu_ns, 50);
+	assert_int_equal(total_of(&counts).cpu_ns, 250);
+}
+
 /* Probes fall evenly on bursts of that length, and miss the start of each. Returns the share made up for. */
 static double share_of_wakeups(int64_t burst_ns, int64_t unseen_ns, uint64_t *random)
 {
