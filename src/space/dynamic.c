@@ -23,7 +23,8 @@ static uint64_t tag_address(const struct dynamic *dynamic, int64_t wanted)
 	return module->kind == MODULE_MEMORY && address >= module->bias ? address - module->bias : address;
 }
 
-/* The GNU hash table gives no count: the last symbol ends the chain of the highest bucket. */
+/* The GNU hash table gives no count: the last symbol ends the chain of the highest bucket. 0 if it is empty.
+ */
 static size_t count_by_gnu_hash(const struct module *module, uint64_t table)
 {
 	struct {
@@ -39,7 +40,7 @@ static size_t count_by_gnu_hash(const struct module *module, uint64_t table)
 	for (uint32_t i = 0; i < header.buckets; i++)
 		last = MAX(last, buckets[i]);
 	if (last < header.first_symbol)
-		return header.first_symbol;
+		return 0;
 	uint64_t chains_at = buckets_at + header.buckets * sizeof *buckets;
 	for (uint32_t link; last < SYMBOL_LIMIT; last++)
 		if (!module_read(module, chains_at + (last - header.first_symbol) * sizeof link, &link,
@@ -57,6 +58,16 @@ static size_t count_symbols(const struct dynamic *dynamic)
 		return sizes[1];
 	table = tag_address(dynamic, DT_GNU_HASH);
 	return table ? count_by_gnu_hash(dynamic->module, table) : 0;
+}
+
+/* A program that exports nothing has an empty hash table, but its relocations name all that it imports. */
+static size_t count_by_relocations(struct dynamic *dynamic)
+{
+	size_t count = 0;
+	dynamic_read_relocations(dynamic);
+	vec_each (relocation, &dynamic->relocations)
+		count = MAX(count, ELF64_R_SYM(relocation->r_info) + 1);
+	return count;
 }
 
 static bool read_tags(struct dynamic *dynamic, const struct module *module)
@@ -80,6 +91,7 @@ void dynamic_init(struct dynamic *dynamic, const struct module *module)
 	dynamic->names_size = module_read_some(module, tag_address(dynamic, DT_STRTAB), dynamic->names, size);
 
 	size_t count = count_symbols(dynamic);
+	count = count ? count : count_by_relocations(dynamic);
 	count = MIN(count, SYMBOL_LIMIT);
 	vec_reserve(&dynamic->symbols, count);
 	size = module_read_some(module, tag_address(dynamic, DT_SYMTAB), dynamic->symbols.items,
@@ -119,6 +131,7 @@ static void read_relocation_table(struct dynamic *dynamic, int64_t address_tag, 
 
 void dynamic_read_relocations(struct dynamic *dynamic)
 {
+	dynamic->relocations.count = 0;
 	read_relocation_table(dynamic, DT_JMPREL, DT_PLTRELSZ);
 	read_relocation_table(dynamic, DT_RELA, DT_RELASZ);
 }

@@ -95,9 +95,12 @@ static void save_or_restore(const struct arch *arch, struct path *path, struct i
 			path->has_called &= reg != arch->link_register;
 		} else if (reg != arch->link_register) {
 			path->pushed |= REGISTER_BIT(reg);
-		} else if (!path->has_called && !(path->pushed >> reg & 1)) {
+		} else if (!(path->pushed >> reg & 1)) {
 			path->pushed |= REGISTER_BIT(reg);
 			path->saved_link = slot;
+			/* This is the next function's prologue, after a call that never returns. */
+			if (path->has_called)
+				path->sp.base = UNKNOWN;
 		}
 	}
 	path->sp = moved(path->sp, instruction.sp_change);

@@ -2,6 +2,7 @@
 #include "unit.h"
 
 #include "arch/arm64/arm64.h"
+#include "base/alloc.h"
 #include "base/random.h"
 
 #include <elf.h>
