@@ -27,6 +27,10 @@ READ, PAUSE, FUTEX, EPOLL_WAIT = ("63 ", "73 ", "98 ", "22 ") if ARM64 else ("0 
 PAUSE_CALL = "ppoll" if ARM64 else "pause"
 
 
+def real_cpus_only(reason):
+    return pytest.mark.skipif(EMULATED, reason=reason)
+
+
 def x86_64_only(reason):
     return pytest.mark.skipif(ARM64, reason=reason)
 

@@ -7,9 +7,11 @@ from pathlib import Path
 import pytest
 
 from interpreters import PYTHONS, is_free_threaded, version_of
-from support import FUTEX, PAUSE, READ, TARGETS, nudge, pidprof, running, thread_files, wait_until
+from support import FUTEX, PAUSE, READ, TARGETS, nudge, pidprof, real_cpus_only, running, thread_files, wait_until
 
 pytestmark = pytest.mark.parametrize("python", PYTHONS)
+
+reads_many_values = real_cpus_only("an emulated CPU reads few values in the time that a thread is given")
 
 
 @pytest.fixture(autouse=True)
@@ -129,11 +131,13 @@ def rounds(python, scene, count):
             await_rest(target.pid)
 
 
+@reads_many_values
 def test_random_values_are_shown_as_repr_shows_them(python):
     for values in rounds(python, "seeded", 6):
         assert len(values) > 10 and values == json.loads(Path("expected.json").read_text())
 
 
+@reads_many_values
 def test_damaged_objects_are_harmless(python):
     texts = []
     for values in rounds(python, "damaged", 12):
@@ -143,6 +147,7 @@ def test_damaged_objects_are_harmless(python):
     assert any("<unreadable>" in text for text in texts)
 
 
+@reads_many_values
 def test_objects_cells_and_large_values(python):
     with at_rest(python, "python_values.py", "shapes") as target:
         [values], [outer], [inner] = (frames_of(target.pid, name) for name in ("shapes", "outer", "inner"))
@@ -160,6 +165,7 @@ def test_objects_cells_and_large_values(python):
     assert {name: values.get(name) for name in expected} == expected
 
 
+@reads_many_values
 def test_each_call_of_a_recursion_has_its_own_values(python):
     with at_rest(python, "python_values.py", "recursion") as target:
         depths = [values["depth"] for values in frames_of(target.pid, "recurse") if values]

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PAUSE_CALL, Stacks, build, finish, need, order, pidprof, record, run, running, sampling, started,
-                     state, wait_until)
+from support import (ARM64, PAUSE_CALL, Stacks, build, finish, need, order, pidprof, real_cpus_only, record, run,
+                     running, sampling, started, state, wait_until, x86_64_only)
 from test_core import gcore
 from test_engines import need_perf_events
 from test_stacks import perf_map_of
@@ -105,6 +105,7 @@ def test_a_server_under_load():
         assert all(functions(task)[-1:] == ["runtime.goexit"] for task in tasks(found) if task["state"] != "running")
 
 
+@real_cpus_only("the core does not fit in the virtual machine's memory")
 def test_goroutines_in_a_core_file():
     with scene("waits") as target:
         dump_once_waiting(target, "main.query", 30)
@@ -146,6 +147,7 @@ def await_rounds(profiler, count):
     wait_until(lambda: sleeps() >= goal, "rounds of tasks")
 
 
+@x86_64_only("the target writes x86-64 code")
 def test_a_goroutine_s_generated_code_keeps_the_name_of_its_time():
     with scene("generated") as target, perf_map_of(target) as path:
         path.write_text("10000000 8 one\n")
@@ -203,6 +205,8 @@ def test_a_program_that_is_still_being_loaded_gets_no_such_note():
 def test_the_collectors_work_stands_under_the_goroutine_that_does_it(go, engine):
     if engine == "perf":
         need_perf_events()
+    if ARM64 and (go, engine) == (OLD, "perf"):
+        pytest.skip("on arm64 this Go ends the chain of frame pointers at a switch of stacks")
     with scene("allocate", go) as target:
         stacks = record(target.pid, "--engine", engine, seconds=0.7)
     assert stacks.share("runtime.goexit", "main.allocate", "runtime.mallocgc", "runtime.systemstack") > 0, stacks

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from interpreters import DEBIAN
-from support import (TARGETS, Stacks, await_ticks, build, finish, need, order, pidprof, refusal, run, running,
+from support import (EMULATED, TARGETS, Stacks, await_ticks, build, finish, need, order, pidprof, refusal, run, running,
                      sampling, wait_until)
 
 MIB = 1 << 20
@@ -19,8 +19,10 @@ OUTPUTS = ("-o", "p.folded", "-o", "p.pb.gz", "-o", "p.stats")
 
 
 def capture(*command, orders=("",), interval="128K", **options):
+    # Under emulation the orders outlast the burst in which pidprof keeps to the interval.
+    fixed = ["--fixed-interval"] if EMULATED else []
     with running(*command, **options) as target:
-        with sampling("heap", "--sample-interval", interval, *OUTPUTS, target.pid) as profiler:
+        with sampling("heap", "--sample-interval", interval, *fixed, *OUTPUTS, target.pid) as profiler:
             for line in orders:
                 order(target, line)
                 await_ticks(profiler, 20)

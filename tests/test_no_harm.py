@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (EMULATED, PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run,
-                     running, sampling, started, state, thread_files, verdict, wait_until)
+from support import (EMULATED, EPOLL_WAIT, PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof,
+                     real_cpus_only, record, run, running, sampling, started, state, thread_files, verdict, wait_until)
 
 pytestmark = pytest.mark.alone
 both_modes = pytest.mark.parametrize("mode", [["--engine", "ptrace"], ["--engine", "ptrace", "--stop-all"]],
@@ -137,6 +137,20 @@ def test_a_lost_output_pipe_does_not_touch_the_target():
         assert is_free(target.pid) and verdict(target) == 7
 
 
+def test_a_stopped_jobs_wait_still_ends_for_a_signal_after_a_dump():
+    source = ("import select, signal, sys; signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))\n"
+              "epoll = select.epoll(); print('ready', flush=True); epoll.poll()")
+    with running("/usr/bin/python3", "-c", source) as target:
+        wait_until(lambda: thread_files(target.pid, "syscall")[target.pid].startswith(EPOLL_WAIT), "the wait")
+        target.send_signal(signal.SIGSTOP)
+        wait_until(lambda: states(target.pid) == {"T"}, "the target to stop")
+        pidprof("dump", target.pid)
+        pidprof("objects", target.pid)
+        target.terminate()
+        target.send_signal(signal.SIGCONT)
+        assert target.wait(PATIENCE) == 0
+
+
 def next_job_event(pid):
     event = wait_until(lambda: os.waitid(os.P_PID, pid, os.WSTOPPED | os.WCONTINUED | os.WNOHANG),
                        "the parent to be told")
@@ -245,7 +259,7 @@ def test_draining_a_terminal_never_fails():
         assert verdict(target) == 0
 
 
-needs_real_cpus = pytest.mark.skipif(EMULATED, reason="an emulated CPU cannot wake 1,500 threads fifty times a second")
+needs_real_cpus = real_cpus_only("an emulated CPU cannot wake 1,500 threads fifty times a second")
 
 
 def pauses_ms(*arguments):

@@ -12,14 +12,15 @@ import pytest
 
 import tools
 from interpreters import DEBIAN, PYTHONS, candidates, describe, is_free_threaded, pythons, version_of
-from support import (PAUSE, READ, ROOT, TARGETS, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run,
-                     running, sampling, thread_files, wait_until)
+from support import (ARM64, PAUSE, READ, ROOT, TARGETS, Stacks, await_ticks, build, finish, need, nudge, pidprof,
+                     record, run, running, sampling, thread_files, wait_until)
 
 every_python = pytest.mark.parametrize("python", PYTHONS)
 some_pythons = pytest.mark.parametrize("python", pythons("debian", "2.7", "3.10", "3.14"))
 
 LAYERS = ["<module>", "outer", "Shelf.__init__", "Shelf.ordered", "weigh", "produce"]
 READ_INPUT = READ + "0x0 "
+WIDER_MUTEXES = 16 if ARM64 else 0  # the GIL has two
 
 
 @pytest.fixture(autouse=True)
@@ -152,7 +153,8 @@ def dump_of_imitation(*flags, compiler="gcc"):
 
 @pytest.mark.parametrize("size, holder_at", [(1424, 1392), (1520, 1480)])
 def test_the_size_of_the_runtime_tells_where_3_7_has_its_gil(size, holder_at):
-    assert "holds the GIL" in dump_of_imitation(f"-DRUNTIME_BYTES={size}", f"-DHOLDER_AT={holder_at}").stdout
+    flags = f"-DRUNTIME_BYTES={size + WIDER_MUTEXES}", f"-DHOLDER_AT={holder_at + WIDER_MUTEXES}"
+    assert "holds the GIL" in dump_of_imitation(*flags).stdout
 
 
 def test_an_unknown_3_7_gets_a_notice():
@@ -370,5 +372,7 @@ def test_layouts_agree_with_the_headers(python):
             published = re.findall(r"struct layout, (\w+)", entry)
             yield [line for line in entry.splitlines() if not any(f".{name} =" in line for name in published)]
 
-    [probed] = entries(run(ROOT / "scripts" / "python-layouts", python).stdout)
+    printed = run(ROOT / "scripts" / "python-layouts", python).stdout
+    moved = "gil_size|runtime_size|runtime_current_thread" + "|interpreter_size" * (version_of(python) >= (3, 12))
+    [probed] = entries(re.sub(rf"({moved}) = (\d+)", lambda it: f"{it[1]} = {int(it[2]) - WIDER_MUTEXES}", printed))
     assert probed in list(entries((ROOT / "src/runtimes/python/layouts.inc").read_text()))

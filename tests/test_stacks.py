@@ -113,6 +113,12 @@ def test_signal_handler(compiler, arguments, how):
     assert_whole(stacks, "handler;stay")
 
 
+def test_a_thread_of_musls_is_whole():
+    with running(build("split.c", compiler="musl-gcc")) as target:
+        stacks = stacks_of(target.pid, seconds=0.2)
+    assert any(";sleeper;" in stack for stack in stacks) and not any("[truncated]" in stack for stack in stacks)
+
+
 @every_way
 def test_fiber(how):
     assert_whole(stacks_in(build("in_fiber.c"), how=how), "fiber;inner;stay")

@@ -73,6 +73,8 @@ def test_the_firefox_profiler_has_a_marker_for_each_run():
 
         # Its `load` starts this daemon, but gives it only half a second.
         with started(*command, "--daemon", Path("p.trace.json").absolute(), "--session", "test", env=environment):
+            # A client that comes before the daemon has written this takes the session for stale, and removes it.
+            wait_until(lambda: Path(sessions, "current.txt").exists(), "the daemon to listen")
             (process,) = wait_until(lambda: ask("profile", "info", status=None), "the profile to load")["processes"]
             threads = {thread["tid"]: (thread["name"], ask("thread", "markers", "--thread", thread["threadHandle"]))
                        for thread in process["threads"]}

@@ -114,7 +114,8 @@ struct arch {
 	const struct hidden_calls *hidden_calls; /* or NULL */
 
 	/* Code that pidprof puts in the target */
-	const uint8_t *trampoline; /* makes one system call, and then puts the thread back as it was */
+	const uint8_t *trampoline;  /* makes one system call, and then puts the thread back as it was */
+	bool trampoline_needs_room; /* more of the stack than a goroutine or a small fiber is sure to have */
 	/* `restart` is the number of the call that the thread must then enter again, or NO_SYSCALL. False if
 	 * the trampoline could not put this thread back. */
 	bool (*enter_trampoline)(pid_t tid, const struct regset *regset, int restart, uint64_t trampoline,
@@ -133,8 +134,8 @@ struct arch {
 	/* Is `code`, which follows `before`, the place in runtime.goexit that a goroutine returns to? */
 	bool (*is_goroutine_exit)(const uint8_t before[CALL_LIMIT_BYTES],
 				  const uint8_t code[SIGRETURN_LIMIT_BYTES]);
-	/* Does the code zero the frame pointer, with which the ABI marks a stack's outermost frame? */
-	bool (*clears_frame_pointer)(const uint8_t *code, size_t size);
+	/* Does the code end in a stack's outermost call? As a rule it zeroes the frame pointer first. */
+	bool (*is_outermost_call)(const uint8_t *code, size_t size);
 	uint32_t syscall_instruction_bytes;
 	/* Is this a system call, and then the test that tells a new thread from its parent? */
 	bool (*is_clone)(const uint8_t *code, size_t size);

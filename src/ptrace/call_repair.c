@@ -32,7 +32,8 @@ static bool repeat(struct stop *stop, int code)
 		stop->state.registers.value[REGISTER_RESULT] = (uint64_t)-code;
 		return true;
 	}
-	if (!hidden_call_find_argument(stop))
+	/* A stopped job cannot replay the call, and its EINTR is what it would have had without pidprof. */
+	if (stop->by_job_control || !hidden_call_find_argument(stop))
 		return false;
 	hidden_call_rewind(stop, stop->state.call.number, code);
 	return true;

@@ -4,11 +4,13 @@
 #include "base/text.h"
 #include "proc/field.h"
 #include "proc/memory.h"
+#include "ptrace/call_effects.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
+#include <sys/personality.h>
 #include <sys/ptrace.h>
 #include <unistd.h>
 
@@ -47,19 +49,39 @@ static bool may_have_left_handler(const struct stop *stop)
 	return false;
 }
 
+/* Otherwise a stop does not make these calls fail. */
+static bool cannot_store_time_left(const struct stop *stop)
+{
+	char personality[12] = "";
+	return syscall_stop_cost(&stop->state.call, stop->state.registers.value[REGISTER_SP], false) !=
+		       COST_NOTHING ||
+	       (proc_read_field(stop->tid, "personality", "", personality, sizeof personality) &&
+		strtoul(personality, NULL, 16) & STICKY_TIMEOUTS);
+}
+
 /* A handler on an alternate stack leaves no frame here, but what it leaves for an argument is seldom of any
  * use. */
 static bool suits_call(const struct stop *stop, uint64_t argument)
 {
 	enum syscall_kind kind = stop->state.call.kind;
-	bool polls = kind == CALL_epoll_pwait || kind == CALL_epoll_pwait2;
-	if (!polls && syscall_descriptor_use(kind) == USE_NONE)
+	if (kind == CALL_ppoll || kind == CALL_pselect6)
+		return cannot_store_time_left(stop);
+	const char *special = kind == CALL_epoll_pwait || kind == CALL_epoll_pwait2 ? "anon_inode:[eventpoll]"
+			      : kind == CALL_io_uring_enter                         ? "anon_inode:[io_uring]"
+										    : NULL;
+	if (!special && syscall_descriptor_use(kind) == USE_NONE && kind != CALL_splice &&
+	    kind != CALL_fstatfs)
 		return true;
 	char link[64], name[32] = "";
 	snprintf(link, sizeof link, "/proc/%d/fd/%d", stop->tid, (int)argument);
-	return readlink(link, name, sizeof name - 1) > 0 &&
-	       (polls ? text_equal(name, "anon_inode:[eventpoll]")
-		      : *name == '/' || text_starts(name, "socket:"));
+	if (readlink(link, name, sizeof name - 1) <= 0)
+		return false;
+	if (special)
+		return text_equal(name, special);
+	/* Of the calls on a terminal, only the ioctl that drains it fails for a stop. */
+	bool is_file = *name == '/' &&
+		       (kind == CALL_ioctl || !text_starts(name, "/dev/") || text_starts(name, "/dev/shm/"));
+	return is_file || text_starts(name, "socket:") || (kind == CALL_splice && text_starts(name, "pipe:"));
 }
 
 /*
@@ -105,21 +127,16 @@ void hidden_call_rewind(struct stop *stop, int number, int code)
 	state->registers.value[REGISTER_RESULT] = (uint64_t)-code;
 }
 
-bool stop_signal_is_handled(const struct stop *stop)
-{
-	char handled[24];
-	return stop->signal &&
-	       (!proc_read_field(stop->tid, "status", "\nSigCgt:\t", handled, sizeof handled) ||
-		strtoull(handled, NULL, 16) >> (stop->signal - 1) & 1);
-}
-
-/* After ERESTARTSYS that depends on SA_RESTART, which is not shown. To go on is as if the signal had come
- * first. */
+/* Whether a handler ends a call with ERESTARTSYS depends on SA_RESTART, which is not shown. Such a call goes
+ * on, as if the signal had come before it. */
 void hidden_call_yield_to_handler(struct stop *stop)
 {
 	struct thread_state *state = &stop->state;
 	int64_t code = -stop_call_result(stop);
-	if ((code != ERESTARTNOHAND && code != ERESTART_RESTARTBLOCK) || !stop_signal_is_handled(stop))
+	bool yields = stop->by_job_control ? code == ERESTARTNOHAND
+					   : (code == ERESTARTNOHAND || code == ERESTART_RESTARTBLOCK) &&
+						     stop_signal_is_handled(stop);
+	if (!yields)
 		return;
 	state->registers.value[REGISTER_RESULT] = (uint64_t)-EINTR;
 	host_arch->hidden_calls->place(&stop->regset, state->registers.value[REGISTER_PC], (uint64_t)-EINTR,

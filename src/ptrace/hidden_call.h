@@ -18,11 +18,9 @@ bool hidden_call_find_argument(struct stop *stop);
  * `code`. */
 void hidden_call_rewind(struct stop *stop, int number, int code);
 
-/* For a thread that has been set back. If a handler is about to run, ends the call as the kernel would. */
+/* For a thread that has been set back. If a handler or job control comes first, ends the call as the kernel
+ * would. */
 void hidden_call_yield_to_handler(struct stop *stop);
 
 /* For a thread that is entering restart_syscall: has it make the call that this would resume. */
 void hidden_call_enter_afresh(const struct stop *stop);
-
-/* Whether the signal that the thread has stopped for has a handler. */
-bool stop_signal_is_handled(const struct stop *stop);

@@ -36,12 +36,16 @@ static bool has_hidden_wait(const struct stop *stop)
 	return host_arch->hidden_calls && stop_broke_wait(stop);
 }
 
-/* Only a replay tells how the kernel means to restart a hidden call. False if a signal came first. */
+/*
+ * Only a replay tells how the kernel means to restart a hidden call. False if a signal came first, or if the
+ * call has ended: it may have been an exec, or have set up a seccomp filter.
+ */
 static bool learn_restart(struct hold *hold, struct stop *stop)
 {
-	if (has_hidden_wait(stop) && stop_call_result(stop) == -ERESTARTSYS)
-		stopper_replay(&hold->stopper, stop);
-	return stop->phase == STOP_HELD && !stop->signal && !stop->by_job_control;
+	if (!has_hidden_wait(stop) || stop_call_result(stop) != -ERESTARTSYS)
+		return true;
+	stopper_replay(&hold->stopper, stop);
+	return stop->phase == STOP_HELD && !stop->signal && !stop->by_job_control && stop_broke_wait(stop);
 }
 
 static void leave_trampoline(struct hold *hold, struct stop *stop, struct trampoline_entry *entry, int status)

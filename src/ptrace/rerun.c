@@ -1,5 +1,6 @@
 #include "ptrace/rerun.h"
 
+#include "proc/thread.h"
 #include "ptrace/call_repair.h"
 #include "ptrace/hidden_call.h"
 
@@ -22,6 +23,7 @@ bool rerun_take_stop(struct stop *stop, int status)
 	enum rerun step = stop->rerun;
 	uint64_t *result = &stop->state.registers.value[REGISTER_RESULT], known_result = *result;
 	bool was_to_restart = stop_broke_wait(stop);
+	struct system_call call = stop->state.call;
 	if (!stop_read_registers(stop))
 		return false;
 	stop_note_cause(stop, status);
@@ -29,7 +31,15 @@ bool rerun_take_stop(struct stop *stop, int status)
 		return !rerun_begin(stop, call_repair(stop));
 	if (was_to_restart && stop_broke_wait(stop))
 		*result = known_result;
-	/* A signal may come before the thread has entered the call. */
+	/* A signal may come before the thread has entered the call, and after the kernel has chosen to resume
+	 * it. */
+	if (step == RERUN_REPLAY_ENTERING && stop->state.call.kind == CALL_restart_syscall &&
+	    call.kind != CALL_restart_syscall) {
+		bool is_filtered = thread_has_filter(stop->tid);
+		stop->state.call = is_filtered ? call : stop->state.call;
+		hidden_call_rewind(stop, stop->state.call.number,
+				   is_filtered ? ERESTARTNOHAND : ERESTART_RESTARTBLOCK);
+	}
 	if (step == RERUN_REPLAY_ENTERING)
 		hidden_call_yield_to_handler(stop);
 	return !rerun_begin(stop, step == RERUN_REPLAY_ENTERING && stop_broke_wait(stop) ? step : RERUN_NONE);

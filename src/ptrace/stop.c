@@ -1,6 +1,9 @@
 #include "ptrace/stop.h"
 
+#include "proc/field.h"
+
 #include <errno.h>
+#include <stdlib.h>
 #include <sys/ptrace.h>
 #include <sys/uio.h>
 
@@ -57,4 +60,12 @@ bool stop_broke_wait(const struct stop *stop)
 {
 	int64_t error = -stop_call_result(stop);
 	return stop->state.call.number >= 0 && error >= ERESTARTSYS && error <= ERESTART_RESTARTBLOCK;
+}
+
+bool stop_signal_is_handled(const struct stop *stop)
+{
+	char handled[24];
+	return stop->signal &&
+	       (!proc_read_field(stop->tid, "status", "\nSigCgt:\t", handled, sizeof handled) ||
+		strtoull(handled, NULL, 16) >> (stop->signal - 1) & 1);
 }

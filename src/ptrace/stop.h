@@ -64,5 +64,9 @@ static inline bool stop_is_replaying(const struct stop *stop)
 	return stop->rerun >= RERUN_REPLAY_ENTERING;
 }
 
-/* The stop broke into a wait, which the thread will take up again. */
+/* The stop broke into a wait, which the thread will take up again. With hidden calls, also true of a thread
+ * that was just about to make one. */
 bool stop_broke_wait(const struct stop *stop);
+
+/* Whether the signal that the thread has stopped for has a handler. Safe in a signal handler. */
+bool stop_signal_is_handled(const struct stop *stop);

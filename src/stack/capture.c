@@ -142,12 +142,6 @@ static bool join_python(struct stack_capture *capture)
 	return !newly_found && !moved && !newly_broken && !subject.thread->search;
 }
 
-/* The innermost frame's caller may be known only from a register, but the next one is on the stack. */
-static code_address first_stacked_caller(const struct native_stack *native, const struct arch *arch)
-{
-	return arch_has_link_register(arch) && native->frames.count > 2 ? native->frames.items[2].code : 0;
-}
-
 /* The registers from an earlier stop in the same place spare the thread another. False if a stop would help.
  */
 static bool try_blocked_registers(struct stack_capture *capture)
@@ -160,9 +154,7 @@ static bool try_blocked_registers(struct stack_capture *capture)
 		return true;
 	struct registers from_proc = capture->registers;
 	capture->registers = thread->blocked_registers;
-	const struct native_stack *native = unwind_native(capture, false);
-	if (native->end == UNWIND_REACHED_ROOT &&
-	    first_stacked_caller(native, thread->process->space.arch) == thread->blocked_caller)
+	if (unwind_native(capture, false)->end == UNWIND_REACHED_ROOT)
 		return true;
 	capture->registers = from_proc;
 	unwind_native(capture, false);
@@ -192,7 +184,10 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 		return CAPTURE_TAKE_AGAIN;
 	if (capture->source == REGISTERS_OF_BLOCKED) {
 		thread->blocked_registers = capture->registers;
-		thread->blocked_caller = first_stacked_caller(native, thread->process->space.arch);
+		/* Another caller may wait in the same place, with the same SP. */
+		if (arch_has_link_register(thread->process->space.arch))
+			thread->blocked_registers.known &=
+				~REGISTER_BIT(thread->process->space.arch->link_register);
 		thread->blocked_registers_failed = native->end != UNWIND_REACHED_ROOT;
 	}
 	return needs_registers ? CAPTURE_NEEDS_REGISTERS : CAPTURE_IS_BEST;

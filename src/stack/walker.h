@@ -37,7 +37,6 @@ struct stack_thread {
 	struct copy_plan plan;
 	struct python_thread python;
 	struct registers blocked_registers; /* from its last stop while it was blocked */
-	code_address blocked_caller;        /* tells whether a link register among those still holds */
 	bool blocked_registers_failed;      /* even those did not lead to the stack's root */
 };
 

@@ -40,7 +40,7 @@ static bool is_start_code(const struct module *module, uint64_t address)
 	uint8_t before[LOOK_BACK_BYTES];
 	return (module->image.entry && address - module->image.entry < ENTRY_BYTES) ||
 	       (module_read(module, address - sizeof before, before, sizeof before) &&
-		module->image.arch->clears_frame_pointer(before, sizeof before));
+		module->image.arch->is_outermost_call(before, sizeof before));
 }
 
 static enum unwind_entry_kind find_rule(struct unwind_cache *cache, const struct module *module,

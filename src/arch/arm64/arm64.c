@@ -63,13 +63,14 @@ const struct arch arm64_arch = {
 
 	/* There is no detour: an empty function has no padding, and a branch may not reach the stub. */
 	.trampoline = arm64_trampoline,
+	.trampoline_needs_room = true,
 	.enter_trampoline = arm64_enter_trampoline,
 
 	.decode = arm64_decode,
 	.decode_ending_call = arm64_decode_ending_call,
 	.is_sigreturn = arm64_is_sigreturn,
 	.is_goroutine_exit = arm64_is_goroutine_exit,
-	.clears_frame_pointer = arm64_clears_frame_pointer,
+	.is_outermost_call = arm64_is_outermost_call,
 	.syscall_instruction_bytes = ARM64_INSTRUCTION_BYTES,
 	.is_clone = arm64_is_clone,
 	.plt_got_entry = arm64_plt_got_entry,

@@ -48,7 +48,7 @@ struct instruction arm64_decode_ending_call(const uint8_t code[CALL_LIMIT_BYTES]
 bool arm64_is_sigreturn(const uint8_t *code, size_t size);
 bool arm64_is_goroutine_exit(const uint8_t before[CALL_LIMIT_BYTES],
 			     const uint8_t code[SIGRETURN_LIMIT_BYTES]);
-bool arm64_clears_frame_pointer(const uint8_t *code, size_t size);
+bool arm64_is_outermost_call(const uint8_t *code, size_t size);
 bool arm64_is_clone(const uint8_t *code, size_t size);
 uint64_t arm64_plt_got_entry(const uint8_t *code, size_t size, uint64_t address);
 bool arm64_next_variable(struct variable_scan *scan, struct variable_use *use);

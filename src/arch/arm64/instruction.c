@@ -7,6 +7,7 @@ enum { VENEER_REGISTER = 16, LAST_CALL_CLOBBERED = 18 };
 
 #define CLEAR_FP 0xd280001dU
 #define CLEAR_FP_BY_MOVE 0xaa1f03fdU
+#define POP_THREAD_FUNCTION 0xa8c103e1U /* ldp x1, x0, [sp], 16, in musl's clone */
 #define BRANCH_TARGET 0xd503245fU
 
 /* 0, which is no instruction, past the end. */
@@ -92,6 +93,8 @@ static bool decode_transfer(uint32_t word, struct transfer *transfer)
 	} else {
 		return false;
 	}
+	/* A load that extends the sign has another bit set. */
+	transfer->loads |= !is_vector && bits(word, 28, 1) && bits(word, 23, 1);
 	transfer->base_change = indexing == AFTER || indexing == BEFORE ? transfer->offset : 0;
 	transfer->offset = indexing == AFTER ? 0 : transfer->offset;
 	return true;
@@ -181,10 +184,11 @@ bool arm64_is_goroutine_exit(const uint8_t before[CALL_LIMIT_BYTES],
 	       && arm64_decode(code, SIGRETURN_LIMIT_BYTES).operation == OP_CALL;
 }
 
-bool arm64_clears_frame_pointer(const uint8_t *code, size_t size)
+bool arm64_is_outermost_call(const uint8_t *code, size_t size)
 {
 	for (size_t i = 0; i < size / ARM64_INSTRUCTION_BYTES; i++)
-		if (fetch(code, size, i) == CLEAR_FP || fetch(code, size, i) == CLEAR_FP_BY_MOVE)
+		if (fetch(code, size, i) == CLEAR_FP || fetch(code, size, i) == CLEAR_FP_BY_MOVE ||
+		    fetch(code, size, i) == POP_THREAD_FUNCTION)
 			return true;
 	return false;
 }
@@ -232,8 +236,9 @@ static struct variable_use follow_addresses(struct variable_scan *scan, uint32_t
 			held[transfer.first] = held[transfer.second] = 0;
 		return (struct variable_use){ base ? base + (uint64_t)(int64_t)transfer.offset : 0,
 					      transfer.loads && transfer.is_of_words };
-	} else if ((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000) {
-		held[to] = 0; /* any other arithmetic */
+	} else if ((word & 0x1c000000) == 0x10000000 || (word & 0x0e000000) == 0x0a000000 ||
+		   (word & 0x0e400000) == 0x08400000) {
+		held[to] = 0; /* any other arithmetic or load */
 	}
 	return (struct variable_use){ 0 };
 }

@@ -273,9 +273,14 @@ bool x86_is_goroutine_exit(const uint8_t before[CALL_LIMIT_BYTES], const uint8_t
 	return before[CALL_LIMIT_BYTES - 1] == NOP && code[0] == CALL && code[5] == NOP;
 }
 
-bool x86_clears_frame_pointer(const uint8_t *code, size_t size)
+static bool clears_frame_pointer(const uint8_t *code, size_t size)
 {
 	return memmem(code, size, "\x31\xed", 2);
+}
+
+bool x86_is_outermost_call(const uint8_t *code, size_t size)
+{
+	return clears_frame_pointer(code, size);
 }
 
 uint64_t x86_plt_got_entry(const uint8_t *code, size_t size, uint64_t address)
@@ -309,5 +314,5 @@ bool x86_next_variable(struct variable_scan *scan, struct variable_use *use)
 
 bool x86_is_clone(const uint8_t *code, size_t size)
 {
-	return memcmp(code, "\x0f\x05", 2) == 0 && x86_clears_frame_pointer(code, size);
+	return memcmp(code, "\x0f\x05", 2) == 0 && clears_frame_pointer(code, size);
 }

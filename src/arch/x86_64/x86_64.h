@@ -38,7 +38,7 @@ struct instruction x86_decode(const uint8_t *code, size_t size);
 struct instruction x86_decode_ending_call(const uint8_t code[CALL_LIMIT_BYTES]);
 bool x86_is_sigreturn(const uint8_t *code, size_t size);
 bool x86_is_goroutine_exit(const uint8_t before[CALL_LIMIT_BYTES], const uint8_t code[SIGRETURN_LIMIT_BYTES]);
-bool x86_clears_frame_pointer(const uint8_t *code, size_t size);
+bool x86_is_outermost_call(const uint8_t *code, size_t size);
 bool x86_is_clone(const uint8_t *code, size_t size);
 uint64_t x86_plt_got_entry(const uint8_t *code, size_t size, uint64_t address);
 bool x86_next_variable(struct variable_scan *scan, struct variable_use *use);

@@ -163,6 +163,17 @@ static struct system_call call_for(const struct installer *installer)
 	}
 }
 
+/* The C library puts a thread's own data at the top of the stack that it maps for it. */
+static bool is_on_own_stack(const struct space *space, const struct thread_state *state)
+{
+	scoped_maps maps;
+	uint64_t sp = state->registers.value[REGISTER_SP];
+	const struct mapping *stack =
+		space_read_maps(space, &maps) ? vec_find_range(&maps.mappings, sp) : NULL;
+	return stack && (text_equal(stack->path, "[stack]") ||
+			 (sp < state->thread_pointer && state->thread_pointer < stack->end));
+}
+
 static bool make_call(struct hold *hold, struct installer *installer, const struct system_call *call,
 		      int64_t *result)
 {
@@ -173,7 +184,10 @@ static bool make_call(struct hold *hold, struct installer *installer, const stru
 		installer->step = STEP_DONE;
 		return false;
 	}
-	return stop && remote_call(hold, stop, installer->allocator->padding, call, result);
+	return stop &&
+	       (!host_arch->trampoline_needs_room ||
+		is_on_own_stack(installer->installation->space, &stop->state)) &&
+	       remote_call(hold, stop, installer->allocator->padding, call, result);
 }
 
 static void give_up(struct installer *installer, const char *cause)

@@ -186,12 +186,14 @@ static bool find_glibc_condition(const struct space *space, const struct futex_w
 	return lock->kind;
 }
 
+/* A neighbouring mutex's address on the stack can pass for a condition variable's, so musl's comes before
+ * that. */
 struct libc_lock libc_lock_find(const struct space *space, const struct futex_wait *wait)
 {
 	static bool (*const finders[])(const struct space *, const struct futex_wait *,
 				       struct libc_lock *) = {
-		find_join,        find_glibc_condition, find_stream_lock,
-		find_glibc_mutex, find_glibc_rwlock,    find_musl_mutex,
+		find_join,        find_musl_mutex,  find_glibc_condition,
+		find_stream_lock, find_glibc_mutex, find_glibc_rwlock,
 	};
 	for (size_t i = 0; i < COUNT_OF(finders); i++) {
 		struct libc_lock lock = { 0 };
