@@ -87,7 +87,7 @@ def churn_rows(url: str, command: str) -> Iterator[Row]:
 
 def rows() -> Iterator[Row]:
     with server() as url:
-        for wakes in 1, 10:
+        for wakes in 0, 1, 10:
             yield from cost_rows(url, wakes)
         for command in "record", "heap":
             yield from churn_rows(url, command)

@@ -7,12 +7,11 @@ import signal
 
 import pytest
 
-from support import (Stacks, await_ticks, build, finish, need, nudge, order, pidprof, record, running, sampling,
-                     started, state, thread_files, wait_until)
+from support import (FUTEX, PAUSE, PAUSE_CALL, READ, Stacks, await_ticks, build, finish, need, nudge, order, pidprof,
+                     record, running, sampling, started, state, thread_files, wait_until)
 from test_stacks import staying
 
 pytestmark = pytest.mark.alone
-FUTEX, PAUSE, READ = "202", "34", "0"
 
 
 @contextlib.contextmanager
@@ -21,7 +20,7 @@ def deadlocked():
         def settled():
             calls = [text.split() for text in thread_files(target.pid, "syscall").values()]
             # A wait for a mutex expects the value 2; the wait at the barrier does not.
-            return sorted(call[0] for call in calls if call[0] != FUTEX or call[3] == "0x2") == \
+            return sorted(call[0] + " " for call in calls if call[0] + " " != FUTEX or call[3] == "0x2") == \
                 sorted([FUTEX] * 2 + [PAUSE] * 3 + [READ])
         wait_until(settled, "the deadlock")
         yield target
@@ -45,7 +44,7 @@ def test_dump_shows_a_deadlock_and_groups_idle_threads():
     for name in "transfer", "audit":
         assert re.search(rf": sleeping in futex\n.*pthread_mutex_lock.*\n +{name} +deadlock +\S*deadlock.c:\d+\n",
                          group_of(text, name), re.DOTALL)
-    assert re.match(r"3 threads:.*\n +sleeping in pause\n", group_of(text, "idle"))
+    assert re.match(rf"3 threads:.*\n +sleeping in {PAUSE_CALL}\n", group_of(text, "idle"))
     assert ": sleeping in read\n" in group_of(text, "deadlock")
     assert "[truncated]" not in text
 
@@ -76,7 +75,7 @@ def test_wall_profile_says_what_each_thread_waited_in():
     with deadlocked() as target:
         stacks = record(target.pid, "--by", "wall", seconds=0.2)
         text = pidprof("-d", "50ms", "--by", "wall", "-f", "stats", "-o", "-", target.pid).stdout
-    for function, wait, threads in ("transfer", "futex", 1), ("sleeper", "pause", 3), ("main", "read", 1):
+    for function, wait, threads in ("transfer", "futex", 1), ("sleeper", PAUSE_CALL, 3), ("main", "read", 1):
         assert abs(stacks.share(function, f"[waiting in {wait}]") - 100 * threads / 6) < 5, stacks
         assert f"sleeping in {wait}" in text
 

@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 
+#include <malloc.h>
 #include <unistd.h>
 
 enum { KEYS = BUCKETS * BUCKET_KEYS, MAPPING_LIMIT = 1 << 18 };
@@ -11,6 +12,11 @@ enum { KEYS = BUCKETS * BUCKET_KEYS, MAPPING_LIMIT = 1 << 18 };
 
 void live_init(struct live *live, struct stub_shared *shared, size_t page_bytes)
 {
+#ifdef M_MMAP_THRESHOLD
+	/* glibc would raise this at the first free, and then clear, and so make resident, all of each later
+	 * table. */
+	mallopt(M_MMAP_THRESHOLD, KEYS * sizeof(uint32_t));
+#endif
 	*live = (struct live){ .shared = shared,
 			       .page_bytes = page_bytes,
 			       .block_by_key = allocate(KEYS, sizeof(uint32_t)) };
