@@ -331,6 +331,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/threads/process_tree.c src/sampler/threads/process_tree.h \
 	src/sampler/threads/thread_table.c src/sampler/threads/thread_table.h \
 	src/sampler/threads/timeline.c src/sampler/threads/timeline.h \
+	src/sampler/threads/user_time.c src/sampler/threads/user_time.h \
 	src/sampler/threads/wait_watch.c src/sampler/threads/wait_watch.h \
 	src/sampler/threads/wakeup_time.c src/sampler/threads/wakeup_time.h \
 	src/snapshot/core.c src/snapshot/core.h \

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, order, pidprof, record, refusal, run,
-                     running, sampling, started, state, thread_files, wait_until)
+from support import (PIDPROF, Stacks, await_cpu, await_ticks, build, finish, need, nudge, order, pidprof, record,
+                     refusal, run, running, sampling, started, state, thread_files, wait_until)
 from test_refusals import as_user, public  # noqa: F401 (a fixture)
 from test_stacks import await_call
 
@@ -265,8 +265,16 @@ def test_auto_leaves_a_call_that_stops_cut_short_alone():
 
 def test_without_privilege_auto_turns_to_perf_and_system_time_has_a_row(public):  # noqa: F811
     need_perf_events(*as_user(), program=public)
-    with running(*as_user(), *on_one_cpu(), build("short_bursts.c"), "relay") as target:
-        stacks, truth = capture_beside_perf(target, *as_user(), public, "-d", 3, "-r", 1000)
+    # Its own clocks judge, because perf events change the shares, and perf's not just as pidprof's do.
+    with running(*as_user(), *on_one_cpu(), build("short_bursts.c"), "timed", "relay") as target:
+        with started(*as_user(), public, "-r", 1000, *SAVE, target.pid, stderr=subprocess.PIPE) as profiler:
+            wait_until(lambda: "perf_event" in run("ls", "-l", f"/proc/{profiler.pid}/fd", status=None).stdout,
+                       "the turn to perf events")
+            answer(target)
+            await_cpu(max(thread_files(target.pid, "comm")), 1500)
+            truth = answer(target)
+            finish(profiler)
+    stacks = Stacks.read("p.folded")
     assert "perf, since stops would miss short bursts" in header("Engine")
     assert stacks.share("work") == pytest.approx(truth, abs=8)
     if "user time only" in header("Engine"):

@@ -185,6 +185,9 @@ static void take_sample(struct perf_source *source, struct batch *batch, struct 
 	/* Ticks give markers to kernel workers and 32-bit programs. */
 	if (!record->registers.value[REGISTER_SP] || stack_process_runs_python(&table->stack))
 		return;
+	if (thread && table->user_only)
+		user_time_add_sample(&thread->user_time, &thread->files, record->time_ns,
+				     source->events.options.period_ns);
 	prefetch_stack(record);
 	capture->thread = thread ? &thread->stack : &table->unlisted_stack;
 	capture->registers = record->registers;

@@ -132,7 +132,10 @@ static void report_thread(struct thread *thread, struct batch *batch, struct mom
 		.state = &thread->timeline.sink_state,
 		.process_state = &table->sink_state,
 	};
-	report.unseen_share = unseen_share_of(thread, report.cpu_ns);
+	if (!table->user_only || batch->facts.lost_records)
+		thread->user_time = (struct user_time){ 0 };
+	report.unseen_share =
+		user_time_correct(&thread->user_time, &thread->files, unseen_share_of(thread, report.cpu_ns));
 	thread->reported_cpu_ns += report.cpu_ns;
 	timeline_advance(&thread->timeline, now);
 	table->sink->report_thread(table->sink, batch, &report);

@@ -11,6 +11,7 @@
 #include "proc/usage.h"
 #include "ptrace/stopper.h"
 #include "sampler/threads/timeline.h"
+#include "sampler/threads/user_time.h"
 #include "sampler/threads/wait_watch.h"
 #include "sampler/threads/wakeup_time.h"
 #include "stack/walker.h"
@@ -108,6 +109,7 @@ struct thread {
 	uint64_t queued_like_batch;
 	int64_t queued_stop_due_tick; /* so that such threads take turns */
 	struct wait_sites wait_sites;
+	struct user_time user_time;
 	int64_t displaced_ns; /* when a probe last found it */
 
 	/* Within one tick. */
