@@ -9,14 +9,16 @@ from pathlib import Path
 
 import pytest
 
-from support import (EMULATED, EPOLL_WAIT, PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof,
-                     real_cpus_only, record, run, running, sampling, started, state, thread_files, verdict, wait_until)
+from support import (ARM64, EMULATED, EPOLL_WAIT, PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge,
+                     pidprof, real_cpus_only, record, run, running, sampling, started, state, thread_files, verdict,
+                     wait_until)
 
 pytestmark = pytest.mark.alone
 both_modes = pytest.mark.parametrize("mode", [["--engine", "ptrace"], ["--engine", "ptrace", "--stop-all"]],
                                      ids=["each", "stop-all"])
 # Left to choose, pidprof would give up the stops that these tests are about.
 FAST = ["--engine", "ptrace", "-r", 5000, "-o", "out.folded"]
+EPOLL_FUNCTION = "epoll_pwait" if ARM64 else "epoll_wait"
 
 
 def states(pid):
@@ -54,14 +56,14 @@ def test_wake_ups_inside_a_wait_do_not_restart_it(mode):
             finish(profiler, None)
     # A restart adds only what had passed of the 500 ms, so the margin must be small.
     assert 500 <= longest_ms < (750 if EMULATED else 550)
-    assert Stacks.read("p.folded").share("main", "epoll_wait") > 40
+    assert Stacks.read("p.folded").share("main", EPOLL_FUNCTION) > 40
 
 
 def test_an_old_timed_wait_is_not_stopped_for_its_registers():
     with running(build("deep_wait.c")) as target:
         wait_until(lambda: state(target.pid) == "S", "the wait")
         before = thread_files(target.pid, "schedstat")
-        assert record(target.pid, "--by", "wall", seconds=0.1).share("epoll_wait") == 100
+        assert record(target.pid, "--by", "wall", seconds=0.1).share(EPOLL_FUNCTION) == 100
         assert thread_files(target.pid, "schedstat") == before
 
 

@@ -154,11 +154,20 @@ static bool try_blocked_registers(struct stack_capture *capture)
 		return true;
 	struct registers from_proc = capture->registers;
 	capture->registers = thread->blocked_registers;
+	/* With other arguments, it may be another caller that waits in the same place. */
+	const struct arch *arch = thread->process->space.arch;
+	bool doubts_link = arch_has_link_register(arch) &&
+			   memcmp(capture->call.arguments, thread->blocked_call.arguments,
+				  sizeof capture->call.arguments) != 0;
+	if (doubts_link)
+		capture->registers.known &= ~REGISTER_BIT(arch->link_register);
 	if (unwind_native(capture, false)->end == UNWIND_REACHED_ROOT)
 		return true;
 	capture->registers = from_proc;
 	unwind_native(capture, false);
-	return false;
+	/* Stops at each of its waits could keep a timeout from ever firing; but the kernel resumes a futex's.
+	 */
+	return doubts_link && capture->call.kind != CALL_futex;
 }
 
 enum capture_advice stack_capture_unwind(struct stack_capture *capture)
@@ -184,10 +193,7 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 		return CAPTURE_TAKE_AGAIN;
 	if (capture->source == REGISTERS_OF_BLOCKED) {
 		thread->blocked_registers = capture->registers;
-		/* Another caller may wait in the same place, with the same SP. */
-		if (arch_has_link_register(thread->process->space.arch))
-			thread->blocked_registers.known &=
-				~REGISTER_BIT(thread->process->space.arch->link_register);
+		thread->blocked_call = capture->call;
 		thread->blocked_registers_failed = native->end != UNWIND_REACHED_ROOT;
 	}
 	return needs_registers ? CAPTURE_NEEDS_REGISTERS : CAPTURE_IS_BEST;

@@ -37,7 +37,8 @@ struct stack_thread {
 	struct copy_plan plan;
 	struct python_thread python;
 	struct registers blocked_registers; /* from its last stop while it was blocked */
-	bool blocked_registers_failed;      /* even those did not lead to the stack's root */
+	struct system_call blocked_call;
+	bool blocked_registers_failed; /* even those did not lead to the stack's root */
 };
 
 void stack_walker_init(struct stack_walker *walker, struct modules *modules);

@@ -73,6 +73,16 @@ void wait_watch_note_returns(struct wait_watch *watch, const struct native_stack
 		    stack_part_read(&stack->parts[0], slot.address, &slot.value))
 			vec_push(&watch->returns, slot);
 	}
+	/* Without its link register the walk may end at once. The caller's frame record is as a rule just
+	 * above SP. */
+	enum { NEARBY_WORDS = 4 };
+	if (!watch->watching || watch->returns.count || !arch_has_link_register(stack->space->arch))
+		return;
+	struct return_slot slot = { .address = watch->registers.value[REGISTER_SP] };
+	for (; watch->returns.count < NEARBY_WORDS &&
+	       stack_part_read(&stack->parts[0], slot.address, &slot.value);
+	     slot.address += sizeof slot.value)
+		vec_push(&watch->returns, slot);
 }
 
 /* Only the thread's own code overwrites a return address, and nearly any code soon does. */
