@@ -20,9 +20,8 @@ void warn_of_old_kernel(void)
 
 static void add_process(struct target *target, const struct process *process)
 {
-	vec_each (pid, &target->choice.pids)
-		if (*pid == process->pid)
-			return;
+	if (pids_contain(&target->choice.pids, process->pid))
+		return;
 	vec_push(&target->choice.pids, process->pid);
 	if (target->pid)
 		return;

@@ -38,9 +38,8 @@ bool process_matches_name(pid_t pid, const struct pattern *pattern, const pid_ve
 	name[strlen(name) - 1] = 0;
 	if (matches(pattern, name))
 		return true;
-	vec_each (ancestor, own_ancestors)
-		if (*ancestor == pid)
-			return false;
+	if (pids_contain(own_ancestors, pid))
+		return false;
 	scoped_free char *line = process_command_line_up_to(pid, MATCHED_LINE_LIMIT);
 	if (runs_pidprof_by_name(line))
 		return false;

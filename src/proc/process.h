@@ -11,6 +11,14 @@ enum { NAME_BYTES = 64 };
 
 typedef VEC(pid_t) pid_vec;
 
+static inline bool pids_contain(const pid_vec *pids, pid_t pid)
+{
+	vec_each (each, pids)
+		if (*each == pid)
+			return true;
+	return false;
+}
+
 struct process {
 	pid_t pid;
 	int tasks; /* /proc/PID/task */

@@ -91,7 +91,7 @@ static bool await_stops(struct hold *hold, int64_t wait_ns)
 		bool awaited = false, hopeless = false;
 		vec_each (stop, &hold->stopper.traced) {
 			awaited |= (*stop)->phase != STOP_HELD;
-			hopeless |= (*stop)->rerun && !stop_is_replaying(*stop);
+			hopeless |= stop_is_rerunning_call(*stop);
 		}
 		if (!awaited || hopeless || clock_now() >= deadline_ns)
 			return !awaited;

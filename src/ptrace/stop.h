@@ -64,6 +64,12 @@ static inline bool stop_is_replaying(const struct stop *stop)
 	return stop->rerun >= RERUN_REPLAY_ENTERING;
 }
 
+/* The thread runs its own call again, so it may not stop until that call ends. */
+static inline bool stop_is_rerunning_call(const struct stop *stop)
+{
+	return stop->rerun && !stop_is_replaying(stop);
+}
+
 /* The stop broke into a wait, which the thread will take up again. With hidden calls, also true of a thread
  * that was just about to make one. */
 bool stop_broke_wait(const struct stop *stop);

@@ -406,7 +406,7 @@ int64_t stopper_patience(const struct stopper *stopper, bool for_reruns)
 	int64_t patience_ns = 0;
 	vec_each (each, &stopper->traced) {
 		const struct stop *stop = *each;
-		if (stop->phase != STOP_ASKED || (stop->rerun && !stop_is_replaying(stop) && !for_reruns))
+		if (stop->phase != STOP_ASKED || (stop_is_rerunning_call(stop) && !for_reruns))
 			continue;
 		if (stop->rerun || waits_for_cpu_under_filter(stop->tid))
 			return LONG_PATIENCE_NS;

@@ -1,6 +1,7 @@
 #include "push/labels.h"
 
 #include "base/text.h"
+#include "profile/profile.h"
 
 #include <ctype.h>
 #include <limits.h>
@@ -34,7 +35,7 @@ static bool check_key(const char *key, struct error *err)
 			    "digits, _ and .",
 			    key);
 	if (text_starts(key, "__") || text_equal(key, KEY_PROFILE) || text_equal(key, "pyroscope_spy") ||
-	    text_equal(key, "state") || text_equal(key, "gil"))
+	    text_equal(key, LABEL_STATE) || text_equal(key, LABEL_GIL))
 		return fail(err, "the label %s is reserved; choose another key", key);
 	return true;
 }

@@ -75,14 +75,6 @@ static enum memory_result add_process(struct memory_command *command, const stru
 	return result;
 }
 
-static bool is_among(const pid_vec *pids, pid_t pid)
-{
-	vec_each (each, pids)
-		if (*each == pid)
-			return true;
-	return false;
-}
-
 static bool take(struct memory_command *command, const struct target *target, struct profile *profile,
 		 struct error *err)
 {
@@ -103,7 +95,7 @@ static bool take(struct memory_command *command, const struct target *target, st
 	for (size_t i = 0; i < pids.count && !failed; i++) {
 		scoped(process_close) struct process process = { .tasks = -1 };
 		struct error why;
-		bool is_selected = is_among(&selected, pids.items[i]);
+		bool is_selected = pids_contain(&selected, pids.items[i]);
 		if (!(is_selected ? process_open(&process, pids.items[i])
 				  : access_open(&process, pids.items[i], &why)))
 			continue;

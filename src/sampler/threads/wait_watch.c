@@ -53,14 +53,15 @@ void wait_watch_deinit(struct wait_watch *watch)
 static uint64_t find_return_slot(const struct native_frame *caller, const struct stack_copy *stack)
 {
 	enum { SEARCH_BYTES = 1024 };
-	uint64_t pushed = caller->sp - sizeof pushed, word;
-	for (uint64_t at = caller[-1].sp;
-	     arch_has_link_register(stack->space->arch) && at < MIN(caller->sp, caller[-1].sp + SEARCH_BYTES);
+	uint64_t word;
+	if (!arch_has_link_register(stack->space->arch))
+		return caller->sp - sizeof word;
+	for (uint64_t at = caller[-1].sp; at < MIN(caller->sp, caller[-1].sp + SEARCH_BYTES);
 	     at += sizeof word)
 		if (stack_part_read(&stack->parts[0], at, &word) &&
 		    (word - caller->code) % MIN_PAGE_BYTES == 1)
 			return at;
-	return arch_has_link_register(stack->space->arch) ? 0 : pushed;
+	return 0;
 }
 
 void wait_watch_note_returns(struct wait_watch *watch, const struct native_stack *native,
