@@ -99,6 +99,8 @@ static bool has_cpu(const struct tick_context *context, struct thread *thread)
 	if (!thread_read_sched(&thread->files, &now))
 		return true;
 	history->details = now;
+	before.waits = MIN(before.waits + history->stops - history->stops_in_details, now.waits);
+	history->stops_in_details = history->stops;
 	if (now.waits != before.waits || now.preemptions != before.preemptions)
 		history->queueing = queueing_between(&before, &now);
 	if (run_state_was_displaced(context, &now))

@@ -98,13 +98,13 @@ static void take_stack(struct tick_context *context, struct thread *thread, cons
 
 /* False for a thread that has got the CPU of one that this tick has stopped, and so was not running at the
  * tick. */
-static bool claim_cpu(struct tick_context *context, const struct thread *thread)
+static bool claim_cpu(struct tick_context *context, struct thread *thread)
 {
-	if (thread->cpu < 0 || thread->cpu >= CPU_SETSIZE || thread->retries)
+	if (thread->cpu < 0 || thread->cpu >= CPU_SETSIZE || thread->has_claimed_cpu)
 		return true;
-	bool was_free = !CPU_ISSET((size_t)thread->cpu, &context->taken_cpus);
+	thread->has_claimed_cpu = !CPU_ISSET((size_t)thread->cpu, &context->taken_cpus);
 	CPU_SET((size_t)thread->cpu, &context->taken_cpus);
-	return was_free;
+	return thread->has_claimed_cpu;
 }
 
 /* The thread has run none of its own code since it was asked to stop, so that stack will do for this tick
@@ -145,6 +145,14 @@ static void observe_state(struct tick_context *context, struct thread *thread, c
 		take_stack(context, thread, stat, purpose);
 	} else if (may_stop && thread->queued_like_batch == context->batch_number) {
 		observe_stack(thread, &purpose, thread->queued_like.stack, thread->queued_like.gil);
+	} else if (thread->stop.phase == STOP_ASKED && !thread->request.answered) {
+		/* It has not run since a probe displaced it, so that probe's stop will show where it waits.
+		 */
+		purpose.typical_of_queue = true;
+		purpose.cpu_weight_ns = thread->request.purpose.cpu_weight_ns;
+		thread->request.purpose = purpose;
+	} else if (is_still_where_it_stopped(thread)) {
+		observe_woken(thread, context->now);
 	} else if (queueing == QUEUEING_MIXED) {
 		observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);
 	} else {
@@ -375,6 +383,7 @@ void sample_thread(struct tick_context *context, struct thread *thread)
 		return;
 	if (thread->sampled_ns != context->tick_ns) {
 		thread->retries = 0;
+		thread->has_claimed_cpu = false;
 		thread->sampled_before_ns = thread->sampled_ns;
 		thread->sampled_ns = context->tick_ns;
 	}

@@ -58,6 +58,7 @@ struct run_history {
 	enum queueing queueing;
 	int64_t stops;     /* that pidprof has asked for, each of which the kernel counts as a wait */
 	int64_t own_waits; /* the others, at the last visit; valid if that found it runnable */
+	int64_t stops_in_details;
 	bool was_runnable;
 };
 
@@ -114,6 +115,7 @@ struct thread {
 
 	/* Within one tick. */
 	int retries;
+	bool has_claimed_cpu;
 	struct purpose retaken; /* of a runnable stack that is being taken again; otherwise not `timed` */
 };
 

@@ -32,9 +32,12 @@ void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t
 
 int64_t wakeup_time_take(struct wakeup_time *time)
 {
-	/* What is taken cannot be given back, so as much as chance explains is left. */
-	int64_t taken_ns = MAX(time->unseen_ns - llround(sqrt(time->variance)), 0);
+	/* What is taken cannot be given back, so as much as chance explains is left, until it is clear that
+	 * more will come. */
+	int64_t left_ns = MAX(llround(sqrt(time->variance)) - time->taken_ns / 2, 0),
+		taken_ns = MAX(time->unseen_ns - left_ns, 0);
 	time->unseen_ns -= taken_ns;
+	time->taken_ns += taken_ns;
 	return taken_ns;
 }
 

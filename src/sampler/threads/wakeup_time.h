@@ -21,6 +21,7 @@ enum { AGE_UNKNOWN = -1 };
 struct wakeup_time {
 	int64_t unseen_ns; /* not yet taken; chance can make it negative */
 	double variance;   /* of that, in ns squared */
+	int64_t taken_ns;
 	int64_t samples, samples_with_age;
 };
 
