@@ -221,3 +221,12 @@ def test_more_processes_than_descriptors():
         assert done.returncode == 0 and "stay (target.py)" in done.stdout
         assert "some child processes were left out" in done.stderr and "raise ulimit -n" in done.stderr
         assert not pidprof("dump", "-s", target.pid).stderr
+
+
+def test_the_descriptor_table_does_not_grow_while_threads_are_sampled():
+    """Each time that it does, the kernel stalls the sampler for 10 ms or more."""
+    sizes = set()
+    for threads in 1, 300:
+        with running(build("short_bursts.c"), threads) as target, sampling("-o", "p.stats", target.pid) as profiler:
+            sizes.add(re.search(r"FDSize:\s*(\d+)", Path(f"/proc/{profiler.pid}/status").read_text())[1])
+    assert len(sizes) == 1

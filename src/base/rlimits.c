@@ -17,6 +17,7 @@ enum {
 	BRIEF_FDS = 16,      /* what all threads together open for a moment, with room to spare */
 	LEAST_KEPT_FDS = 12, /* for one process and the modules that have no path */
 	REPORT_FDS = 6,
+	USUAL_MOST_FDS = 16384,
 	STACK_BYTES = 1 << 20,
 	LEAST_ROOM_BYTES = 8 << 20,
 	SPARE_ROOM_BYTES = 3 << 20,
@@ -33,11 +34,23 @@ static int below_free_fds(int limit, int wanted)
 	return limit;
 }
 
+/*
+ * Once a process has threads, the kernel waits out an RCU grace period each time that it enlarges the table
+ * of descriptors. That takes 10 to 20 ms, for which a stopped thread of the target would be held too.
+ */
+static void enlarge_descriptor_table(int count)
+{
+	int highest = fcntl(STDERR_FILENO, F_DUPFD_CLOEXEC, count - 1);
+	fd_release(&highest);
+}
+
 int fd_ceiling(enum fd_use use)
 {
 	static _Atomic int usable;
-	if (!usable)
+	if (!usable) {
 		usable = below_free_fds(fd_limit_raise(), BRIEF_FDS);
+		enlarge_descriptor_table(MIN(usable, USUAL_MOST_FDS));
+	}
 	return use == FD_FOR_SPEED ? usable / 2 : use == FD_FOR_SAFETY ? usable - usable / 4 : usable;
 }
 

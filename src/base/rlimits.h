@@ -26,7 +26,8 @@ enum shortage {
 /* Call before any thread is started. Fails if the limits leave too little to work with. */
 must_check bool limits_prepare(bool reads_target, struct error *err);
 
-/* Descriptors below this may be kept open. The first call lifts the soft limit to the hard one. */
+/* Descriptors below this may be kept open. The first call lifts the soft limit to the hard one, and should
+ * come before any thread is started. */
 int fd_ceiling(enum fd_use use);
 
 /* False when little address space is left. Then do without whatever the result can spare. */

@@ -1,25 +1,13 @@
 #include "base/starvation.h"
 
 #include "base/clock.h"
-#include "base/file.h"
-#include "base/text.h"
 #include "base/worker.h"
 
-#include <fcntl.h>
 #include <sched.h>
 #include <unistd.h>
 
 #define PERIOD_NS (50 * MILLISECOND)
 #define LEAST_CPU_NS (PERIOD_NS / 50)
-
-static bool is_runnable(pid_t tid)
-{
-	enum { STAT_LIMIT_BYTES = 4096 };
-	scoped_free char *path = text_format("/proc/self/task/%d/stat", tid);
-	scoped_free char *stat = file_read_text(AT_FDCWD, path, STAT_LIMIT_BYTES);
-	const char *after_name = stat ? strrchr(stat, ')') : NULL;
-	return after_name && text_starts(after_name, ") R");
-}
 
 static bool wait_a_period(struct starvation_guard *guard)
 {
@@ -38,7 +26,8 @@ static void *watch(void *argument)
 	bool was_runnable = false;
 	for (int64_t before_ns = 0; wait_a_period(guard);) {
 		int64_t used_ns = clock_read(guard->clock);
-		bool runnable = sched_getscheduler(guard->tid) != SCHED_FIFO && is_runnable(guard->tid);
+		bool runnable =
+			sched_getscheduler(guard->tid) != SCHED_FIFO && worker_is_runnable(guard->tid);
 		if (was_runnable && runnable && used_ns - before_ns < LEAST_CPU_NS)
 			guard->promote(guard->tid);
 		was_runnable = runnable;

@@ -1,6 +1,11 @@
 #include "base/worker.h"
 
+#include "base/file.h"
+#include "base/text.h"
+
+#include <fcntl.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 
 bool worker_start(pthread_t *thread, void *(*body)(void *), void *argument, struct error *err)
@@ -14,4 +19,13 @@ bool worker_start(pthread_t *thread, void *(*body)(void *), void *argument, stru
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return !cause ||
 	       fail(err, "pidprof cannot start a thread: %s; raise ulimit -u or ulimit -v", strerror(cause));
+}
+
+bool worker_is_runnable(pid_t tid)
+{
+	char path[48], stat[64] = "";
+	snprintf(path, sizeof path, "/proc/self/task/%d/stat", tid);
+	scoped_fd fd = open(path, O_RDONLY | O_CLOEXEC);
+	const char *after_name = read(fd, stat, sizeof stat - 1) > 0 ? strrchr(stat, ')') : NULL;
+	return after_name && text_starts(after_name, ") R");
 }

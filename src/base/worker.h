@@ -8,3 +8,6 @@
 /* The thread starts with every signal blocked but those of a fault, so that handlers run in the main thread.
  */
 must_check bool worker_start(pthread_t *thread, void *(*body)(void *), void *argument, struct error *err);
+
+/* Takes no lock, since the thread that is asked about may be starving while it holds one. */
+bool worker_is_runnable(pid_t tid);

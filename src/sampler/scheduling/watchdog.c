@@ -16,7 +16,8 @@ static void set_timer(const struct watchdog *watchdog, int64_t ns)
 			&(struct itimerspec){ .it_value = timespec_of(ns) }, NULL);
 }
 
-/* A sampler that is only busy, or whose virtual CPU has stalled, is running again by now. */
+/* A sampler that is only busy, or whose virtual CPU has stalled, is running again by now. One that is blocked
+ * in the kernel does not lack a CPU. */
 static bool is_starved(const struct watchdog *watchdog)
 {
 	clockid_t clock;
@@ -25,7 +26,8 @@ static bool is_starved(const struct watchdog *watchdog)
 	int64_t used_ns = clock_read(clock);
 	struct timespec nap = timespec_of(PROOF_NS);
 	nanosleep(&nap, NULL);
-	return clock_read(clock) == used_ns && clock_now() >= watchdog->expected_ns + GRACE_NS;
+	return clock_read(clock) == used_ns && clock_now() >= watchdog->expected_ns + GRACE_NS &&
+	       worker_is_runnable(watchdog->sampler_tid);
 }
 
 static void *watch_sampler(void *argument)
@@ -56,6 +58,7 @@ bool watchdog_start(struct watchdog *watchdog, const cpu_set_t *allowed)
 	if (watchdog->started)
 		return true;
 	watchdog->sampler = pthread_self();
+	watchdog->sampler_tid = gettid();
 	watchdog->allowed = *allowed;
 	watchdog->ending = false;
 	watchdog->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);

@@ -15,6 +15,7 @@
 struct watchdog {
 	bool started;
 	pthread_t thread, sampler;
+	pid_t sampler_tid;
 	cpu_set_t allowed;
 	int timer;
 	_Atomic bool ending;
