@@ -151,7 +151,9 @@ def await_ticks(profiler, count):
     # The thread takes its name once it is set up, and the timeslices before that are no ticks.
     wait_until(lambda: ticks_of(profiler), "pidprof's sampler to start")
     goal = ticks_of(profiler) + count
-    wait_until(lambda: ticks_of(profiler) >= goal, "pidprof to sample")
+    # An emulated machine may need more than PATIENCE for them all.
+    while (ticks := ticks_of(profiler)) < goal:
+        wait_until(lambda: ticks_of(profiler) >= min(goal, ticks + 1000), "pidprof to sample")
 
 
 def await_cpu(pid, milliseconds):

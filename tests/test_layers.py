@@ -47,7 +47,7 @@ def test_no_two_files_depend_on_each_other():
 
 
 @pytest.mark.parametrize("pattern, homes", [
-    (r"__x86_64__|user_regs_struct|R_X86_64|EM_X86_64|UNW_X86_64|\b__asm__\b", ("arch/",)),
+    (r"__x86_64__|__aarch64__|EM_AARCH64|user_regs_struct|R_X86_64|EM_X86_64|UNW_X86_64|\b__asm__\b", ("arch/",)),
     (r"\bprocess_vm_readv\(", ("proc/memory.c",)),
     (r"\bmemory_(read|gather)\(", ("proc/memory.", "space/live.c", "ptrace/")),
     (r"\(PTRACE_(SEIZE|ATTACH)\b", ("ptrace/stopper.c",)),

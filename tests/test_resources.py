@@ -22,13 +22,16 @@ SANITIZED = b"__asan_init" in Path(PIDPROF).read_bytes()
 PROMPT_FREE = {**os.environ, "ASAN_OPTIONS": os.environ.get("ASAN_OPTIONS", "") + ":quarantine_size_mb=1"}
 
 
-def held_by(profiler):
-    """What it has open or mapped."""
-    paths = Path(f"/proc/{profiler.pid}/maps").read_text().splitlines()
+def opened_by(profiler):
+    paths = []
     for link in Path(f"/proc/{profiler.pid}/fd").iterdir():
         with contextlib.suppress(OSError):
             paths.append(os.readlink(link))
     return paths
+
+
+def held_by(profiler):
+    return Path(f"/proc/{profiler.pid}/maps").read_text().splitlines() + opened_by(profiler)
 
 
 def await_release(profiler):
@@ -58,7 +61,11 @@ def test_deleted_files_are_let_go_and_keep_their_names(kind, command):
         for _ in range(3):
             order(target, 15)
             await_release(profiler)
-            descriptors.append(len(os.listdir(f"/proc/{profiler.pid}/fd")))
+            # A module that stays is opened for unwinding, and again for naming when a sample first falls in it.
+            paths = opened_by(profiler)
+            staying = [path for path in paths if path.startswith("/usr/")]
+            assert max(map(staying.count, staying)) <= 2
+            descriptors.append(len(paths) - len(staying))
         finish(profiler)
     assert descriptors[-1] <= descriptors[0] + 3
     saved, = Path().glob("*.pb.gz")
