@@ -9,8 +9,12 @@
 
 enum { NESTING_LIMIT = 64, INLINE_LIMIT = 256 };
 
+typedef VEC(Dwarf_Die) dies;
+
 struct unit {
 	die_ranges functions;
+	/* Entries whose children are not indexed yet. Most of a unit is in them, and few of its functions. */
+	dies unread_functions, unread_types;
 	struct split_unit *split; /* NULL if its entries are in the module's own DWARF */
 	struct split_ranges split_ranges;
 };
@@ -28,6 +32,8 @@ void debug_info_deinit(struct debug_info *info)
 	for (uint32_t id = 0; id < table_count(&info->read_units); id++) {
 		struct unit *unit = table_value(&info->read_units, id);
 		vec_deinit(&unit->functions);
+		vec_deinit(&unit->unread_functions);
+		vec_deinit(&unit->unread_types);
 		split_unit_close(unit->split);
 	}
 	table_deinit(&info->read_units);
@@ -76,7 +82,7 @@ static void index_units(struct debug_info *info)
 	vec_sort(&info->units, compare_leading_words);
 }
 
-static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth)
+static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth, bool may_put_off)
 {
 	Dwarf_Die die;
 	if (depth > NESTING_LIMIT || dwarf_child(parent, &die))
@@ -86,12 +92,32 @@ static void index_functions(struct unit *unit, Dwarf_Die *parent, int depth)
 		if (tag == DW_TAG_subprogram)
 			add_ranges(&unit->functions, unit, &die);
 		/* Lambdas and local classes are defined inside other functions. */
-		if (die_is_scope(tag) || tag == DW_TAG_lexical_block)
-			index_functions(unit, &die, depth + 1);
+		if (!die_is_scope(tag) && tag != DW_TAG_lexical_block)
+			continue;
+		if (!may_put_off || tag == DW_TAG_namespace || tag == DW_TAG_module)
+			index_functions(unit, &die, depth + 1, may_put_off);
+		else
+			vec_push(tag == DW_TAG_subprogram ? &unit->unread_functions : &unit->unread_types,
+				 die);
 	} while (dwarf_siblingof(&die, &die) == 0);
 }
 
-static const struct unit *read_unit(struct debug_info *info, Dwarf_Die *die)
+static const struct die_range *find_function(struct unit *unit, uint64_t address)
+{
+	const struct die_range *function;
+	while (!(function = vec_find_range(&unit->functions, address))) {
+		dies *unread = unit->unread_functions.count ? &unit->unread_functions : &unit->unread_types;
+		if (!unread->count)
+			break;
+		vec_each (die, unread)
+			index_functions(unit, die, 1, false);
+		unread->count = 0;
+		vec_sort(&unit->functions, compare_leading_words);
+	}
+	return function;
+}
+
+static struct unit *read_unit(struct debug_info *info, Dwarf_Die *die)
 {
 	Dwarf_Off offset = dwarf_dieoffset(die);
 	bool added;
@@ -101,7 +127,7 @@ static const struct unit *read_unit(struct debug_info *info, Dwarf_Die *die)
 	unit->split = split_unit_open(&info->split, die);
 	if (unit->split)
 		unit->split_ranges = split_ranges_of(unit->split);
-	index_functions(unit, unit->split ? &unit->split->die : die, 0);
+	index_functions(unit, unit->split ? &unit->split->die : die, 0, true);
 	vec_sort(&unit->functions, compare_leading_words);
 	return unit;
 }
@@ -186,8 +212,8 @@ static void describe(struct debug_info *info, uint64_t address, source_frames *f
 	struct die_range *range = vec_find_range(&info->units, address);
 	if (!range)
 		return;
-	const struct unit *unit = read_unit(info, &range->die);
-	const struct die_range *function = vec_find_range(&unit->functions, address);
+	struct unit *unit = read_unit(info, &range->die);
+	const struct die_range *function = find_function(unit, address);
 	if (function) {
 		Dwarf_Die scope = function->die;
 		add_frame(info, unit, &scope, frames);
