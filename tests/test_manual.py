@@ -11,6 +11,8 @@ from support import PIDPROF, ROOT, build, need, run, running
 EXAMPLES = ROOT / "examples"
 PAGES = {
     "cpu.md": lambda: [build("split.c")],
+    "files.md": lambda: [build("split.c")],
+    "filters.md": lambda: [build("split.c")],
     "formats.md": lambda: [build("split.c")],
     "hangs.md": lambda: [build("deadlock.c")],
     "memory.md": lambda: [build(EXAMPLES / "shop.cc", compiler="g++")],
