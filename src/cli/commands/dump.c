@@ -90,5 +90,6 @@ const struct command dump_command = {
 					       { .argp = &snapshot_argp },
 					       { .argp = &frames_argp },
 					       { 0 } },
+	.own_help = (const struct own_help[]){ { "subprocesses", "Include descendants" }, { 0 } },
 	.run = run,
 };

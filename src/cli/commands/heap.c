@@ -53,8 +53,8 @@ static const struct argp heap_argp = {
 			  .doc = "Bytes between samples, on average (default 512K). It widens under load" },
 			{ .name = "fixed-interval",
 			  .key = KEY_FIXED_INTERVAL,
-			  .doc = "Do not widen it under load. The target waits for every sample, so this can "
-				 "slow it many times over" },
+			  .doc = "Do not widen the sample interval under load. The target waits for every "
+				 "sample, so this can slow it many times over" },
 			{ .name = "despite-seccomp",
 			  .key = KEY_DESPITE_SECCOMP,
 			  .doc = "Hook a target whose seccomp filter is known to allow it" },
@@ -328,7 +328,7 @@ const struct command heap_command = {
 					       { 0 } },
 	.own_help =
 		(const struct own_help[]){
-			{ "by", "What ranks, draws and weighs: bytes (the default), count, allocated, "
+			{ "by", "The value to rank and draw by: bytes (the default), count, allocated, "
 				"allocations or committed; without hooks, growth" },
 			{ 0 } },
 	.run = run,

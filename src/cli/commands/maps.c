@@ -93,7 +93,7 @@ const struct command maps_command = {
 		(const struct own_help[]){
 			MEMORY_COMMAND_HELP,
 			{ "by",
-			  "What ranks, draws and weighs: size, resident (the "
+			  "The value to rank and draw by: size, resident (the "
 			  "default), proportional, swapped or committed bytes; with --core, size or dumped" },
 			{ 0 } },
 	.run = run,

@@ -48,7 +48,7 @@ must_check bool memory_command_check_process(void *context, struct error *err);
 #define MEMORY_COMMAND_HELP \
 	{ "duration", "With --every, how long to go on (default: until Ctrl-C)" }, \
 	{ "every", "Look again after each interval, and show the change" }, \
-	{ "subprocesses", "Include its descendants" }, \
+	{ "subprocesses", "Include descendants" }, \
 	{ "debuginfod", NULL }, \
 	{ "sort", NULL }, \
 	{ "frames", NULL }, \

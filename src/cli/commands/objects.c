@@ -70,13 +70,14 @@ static const struct argp objects_argp = {
 			{ .name = "unreachable",
 			  .key = KEY_UNREACHABLE,
 			  .doc = "Show only malloc's blocks that nothing points to. Holds the target for a "
-				 "copy." },
+				 "copy" },
 			{ .name = "despite-timeouts",
 			  .key = KEY_DESPITE_TIMEOUTS,
-			  .doc = "Hold it even if that begins a long timeout afresh" },
+			  .doc = "With --unreachable, hold the target even if that begins a long timeout "
+				 "afresh" },
 			{ .name = "native",
 			  .key = KEY_NATIVE,
-			  .doc = "In a Python process, count malloc's blocks instead" },
+			  .doc = "In a Python process, count malloc's blocks instead of objects" },
 			{ .name = "no-pause", .key = KEY_NO_PAUSE, .doc = "Stop no thread" },
 			{ .name = "memory-limit",
 			  .key = KEY_MEMORY_LIMIT,
@@ -192,7 +193,7 @@ const struct command objects_command = {
 	.own_help =
 		(const struct own_help[]){
 			MEMORY_COMMAND_HELP,
-			{ "by", "What ranks, draws and weighs: bytes (the default) or count" },
+			{ "by", "The value to rank and draw by: bytes (the default) or count" },
 			{ 0 } },
 	.run = run,
 };

@@ -106,13 +106,13 @@ const struct command record_command = {
 		"  pidprof --by wall -o hang.svg 1234 draw what it waits for, until Ctrl-C\n"
 		"  pidprof -s --threads -d 1m 1234    a pre-fork server and its workers\n"
 		"  pidprof -d 1m --name '^nginx'      by name, across restarts\n"
-		"  pidprof --trigger stall=200ms 1234 wait for a stall, and write its seconds\n"
+		"  pidprof --trigger stall=200ms 1234 write what led up to each stall\n"
 		"  pidprof -s -- make -j2             start a program and profile it\n\n"
 		"Commands (pidprof COMMAND --help):\n"
 		"  record   sample stacks; the default\n"
 		"  report   view, convert, merge or compare saved profiles\n"
-		"  dump     every thread's stack, now\n"
-		"  top      live view\n"
+		"  dump     why it hangs: deadlocks, waits and every thread's stack\n"
+		"  top      the hottest functions, live\n"
 		"  objects  what is in memory, by type and by holder\n"
 		"  heap     live allocations by call stack\n"
 		"  maps     memory by mapping and by allocator",
@@ -128,7 +128,7 @@ const struct command record_command = {
 	.starts_programs = true,
 	.own_help =
 		(const struct own_help[]){
-			{ "by", "What ranks, draws and weighs: cpu (the default), wall, gil or samples" },
+			{ "by", "The value to rank and draw by: cpu (the default), wall, gil or samples" },
 			{ "policy", NULL },
 			{ "component", NULL },
 			{ 0 } },

@@ -94,19 +94,20 @@ const struct argp target_argp = {
 	.options =
 		(const struct argp_option[]){
 			{ .doc = "Target:", .group = GROUP_TARGET },
-			{ .name = "pid", .key = 'p', .arg = "PID", .doc = "A process, as an option" },
+			{ .name = "pid", .key = 'p', .arg = "PID", .doc = "The same as a PID argument" },
 			{ .name = "name",
 			  .key = KEY_NAME,
 			  .arg = "REGEX",
-			  .doc = "The processes whose name or command line matches, present and future" },
+			  .doc = "The processes whose name or command line matches; a capture follows new "
+				 "ones" },
 			{ .name = "cgroup",
 			  .key = KEY_CGROUP,
 			  .arg = "PATH",
-			  .doc = "Those in this control group, container or systemd unit; with --name, those "
-				 "that also match" },
+			  .doc = "The processes in this control group, container or systemd unit; with "
+				 "--name, those that also match" },
 			{ .name = "subprocesses",
 			  .key = 's',
-			  .doc = "Include its descendants, present and future" },
+			  .doc = "Include descendants, present and future" },
 			{ .name = "debuginfod",
 			  .key = KEY_DEBUGINFOD,
 			  .doc = "Fetch missing debug files from the servers in DEBUGINFOD_URLS" },
@@ -204,8 +205,8 @@ const struct argp sampling_argp = {
 			{ .name = "engine",
 			  .key = KEY_ENGINE,
 			  .arg = "NAME",
-			  .doc = "How running threads are sampled: ptrace, perf (no stops), or auto (the "
-				 "default): ptrace, unless stops would mislead or do harm" },
+			  .doc = "How running threads are sampled: ptrace, perf (stops only Python), or auto "
+				 "(the default): ptrace, unless stops would mislead or do harm" },
 			{ .name = "tasks",
 			  .key = KEY_TASKS,
 			  .doc = "Also sample suspended asyncio tasks, greenlets and goroutines; see them "

@@ -76,7 +76,8 @@ const struct argp flight_argp = {
 			{ .name = "last",
 			  .key = KEY_LAST,
 			  .arg = "TIME",
-			  .doc = "Keep only the latest TIME (default 30s with --trigger)" },
+			  .doc = "Keep only the latest TIME (with --trigger, the default is 30s or twice its "
+				 "stall)" },
 			{ 0 },
 		},
 	.parser = parse,

@@ -37,8 +37,8 @@ const struct argp push_argp = {
 			{ .name = "push",
 			  .key = KEY_PUSH,
 			  .arg = "URL",
-			  .doc = "With --every, send each interval to this Pyroscope server. Secrets go in "
-				 "PIDPROF_PUSH_TOKEN and PIDPROF_PUSH_TENANT",
+			  .doc = "With --every, send each interval to this Pyroscope server. Credentials go "
+				 "in PIDPROF_PUSH_TOKEN, PIDPROF_PUSH_USER and PIDPROF_PUSH_TENANT",
 			  .group = GROUP_OUTPUT },
 			{ .name = "label",
 			  .key = KEY_LABEL,

@@ -112,7 +112,7 @@ const struct argp output_argp = {
 			{ .name = "component",
 			  .key = KEY_COMPONENT,
 			  .arg = "NAME",
-			  .doc = "Keep one component" },
+			  .doc = "Keep one of a policy's components" },
 			{ .name = "limit",
 			  .key = KEY_LIMIT,
 			  .arg = "N",
@@ -221,8 +221,8 @@ const struct argp view_argp = {
 			{ .name = "by",
 			  .key = KEY_BY,
 			  .arg = "VALUE",
-			  .doc = "What ranks, draws and weighs: any of the profile's values, such as cpu, "
-				 "wall or bytes" },
+			  .doc = "The value to rank and draw by: any of the profile's, such as cpu, wall or "
+				 "bytes" },
 			{ .name = "threads",
 			  .key = KEY_THREADS,
 			  .doc = "Root each stack at its process and thread" },
@@ -244,8 +244,11 @@ const struct argp view_argp = {
 			  .key = KEY_HIDE,
 			  .arg = "REGEX",
 			  .doc = "Hide the frames whose function, source path or module matches; their "
-				 "callers get their time" },
-			{ .name = "show", .key = KEY_SHOW, .arg = "REGEX", .doc = "Hide all other frames" },
+				 "callers get their share" },
+			{ .name = "show",
+			  .key = KEY_SHOW,
+			  .arg = "REGEX",
+			  .doc = "Show only the frames whose function, source path or module matches" },
 			{ .name = "names",
 			  .key = KEY_NAMES,
 			  .arg = "LENGTH",

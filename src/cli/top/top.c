@@ -295,7 +295,7 @@ const struct command top_command = {
 	.name = "top",
 	.arguments = "PID...\n--name REGEX | --cgroup PATH",
 	.help = "Show a process's hottest functions and its threads' activity, live."
-		"\vKeys: s sorts by self or cumulative, c switches the clock, t and T choose a thread, "
+		"\vKeys: s sorts by self or cumulative, c switches what is counted, t and T choose a thread, "
 		"arrows and Enter show a function's callers and callees, "
 		"p pauses, r resets, w saves the profile, q quits. With no terminal, prints a snapshot each "
 		"second; --every sets that.\n\n"
@@ -312,7 +312,7 @@ const struct command top_command = {
 					       { 0 } },
 	.own_help =
 		(const struct own_help[]){
-			{ "by", "What ranks, draws and weighs: cpu (the default), wall, gil or samples" },
+			{ "by", "The value to rank and draw by: cpu (the default), wall, gil or samples" },
 			{ "policy", NULL },
 			{ "component", NULL },
 			{ "base", NULL },
