@@ -9,7 +9,7 @@ import tools
 
 pytest.register_assert_rewrite("support")
 
-from support import need, need_module  # noqa: E402 (only a module imported after that call is rewritten)
+from support import EMULATED, need, need_module  # noqa: E402 (only a module imported after that call is rewritten)
 
 DEADLINE_SECONDS = 600
 CHROMIUM_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
@@ -29,6 +29,12 @@ def pytest_runtest_setup(item):
         tools.install(*mark.args)
         if mark.args[0] in tools.DOWNLOADS:
             need(*mark.args)
+
+
+def pytest_runtest_logreport(report):
+    """Under emulation the summary may be an hour away."""
+    if EMULATED and report.failed:
+        print(f"\nFAILED {report.nodeid}\n{report.longreprtext}\n{report.capstderr}", flush=True)
 
 
 @pytest.fixture(autouse=True)

@@ -80,6 +80,15 @@ def test_bad_usage(arguments, cause):
     assert cause in refusal(*arguments, os.getpid(), status=64)
 
 
+@pytest.mark.parametrize("command", [[], ["dump"]])
+def test_help_is_also_a_command(command):
+    assert pidprof("help", *command).stdout == pidprof(*command, "--help").stdout
+
+
+def test_a_capture_shorter_than_a_tick_claims_no_more_than_its_rate():
+    assert "10 Hz of 10 asked; 1 tick" in pidprof("-r", 10, "-d", "5ms", "-o", "-", os.getpid()).stdout
+
+
 def test_no_such_process():
     assert "no such process" in refusal(2 ** 31 - 1)
 

@@ -20,6 +20,10 @@ struct regset {
 /* The most that is read of a thread's vector registers. */
 enum { VECTOR_REGSET_LIMIT_BYTES = 4096 };
 
+enum { SIGNAL_CONTEXT_BYTES = 640 }; /* the start of a signal frame, which holds every general register */
+
+enum { GET_SYSCALL_INFO = 0x420e }; /* the ptrace request, which older C libraries do not name */
+
 /* What a regset says. */
 struct thread_state {
 	struct registers registers;

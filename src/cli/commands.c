@@ -65,6 +65,11 @@ int cli_run(int argc, char **argv)
 	reserve_standard_streams();
 	setlocale(LC_CTYPE, "C.UTF-8");
 	make_write_failures_errors();
+	/* "pidprof help dump" stands for "pidprof dump --help". */
+	if (argc > 1 && text_equal(argv[1], "help")) {
+		memmove(argv + 1, argv + 2, (size_t)(argc - 2) * sizeof *argv);
+		argv[argc - 1] = (char *)"--help";
+	}
 	chosen = &record_command;
 	char name[32] = "pidprof";
 	for (size_t i = 0; argc > 1 && i < COUNT_OF(commands); i++) {

@@ -75,6 +75,9 @@ static void add_capture(summary *lines, const struct view *view)
 		scoped_free char *asked =
 			facts->rate_hz ? text_format(" of %" PRId64 " asked", facts->rate_hz) : text_copy("");
 		double rate = (double)facts->ticks * SECOND / (double)facts->duration_ns;
+		/* The last tick's slot may reach past the end. */
+		if (facts->rate_hz)
+			rate = MIN(rate, (double)facts->rate_hz);
 		add(lines, "Rate",
 		    text_format("%.0f Hz%s; %" PRId64 " ticks, %" PRId64 " missed ticks", rate, asked,
 				facts->ticks, facts->missed_ticks));

@@ -51,7 +51,7 @@ bool profile_check_compatible(const struct profile *to, const struct profile *fr
 
 static uint32_t copy_text(const struct merger *merger, uint32_t id)
 {
-	return profile_add_text(merger->to, profile_text(merger->from, id));
+	return profile_copy_text(merger->to, merger->from, id);
 }
 
 static uint32_t copy_mapping(const struct merger *merger, uint32_t id)

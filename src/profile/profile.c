@@ -89,6 +89,27 @@ uint32_t profile_add_frame(struct profile *profile, struct frame frame)
 	return table_intern(&profile->frames, &frame, sizeof frame);
 }
 
+uint32_t profile_copy_text(struct profile *to, const struct profile *from, uint32_t id)
+{
+	return profile_add_text(to, profile_text(from, id));
+}
+
+uint32_t profile_copy_frame(struct profile *to, const struct profile *from, uint32_t id, bool keeps_addresses)
+{
+	struct frame frame = *profile_frame(from, id);
+	struct function function = *profile_function(from, frame.function);
+	struct profile_mapping mapping = *profile_mapping(from, frame.mapping);
+	if (!keeps_addresses)
+		frame.address = mapping.start = mapping.end = mapping.offset = 0;
+	function.name = profile_copy_text(to, from, function.name);
+	function.file = profile_copy_text(to, from, function.file);
+	mapping.path = profile_copy_text(to, from, mapping.path);
+	mapping.build_id = profile_copy_text(to, from, mapping.build_id);
+	frame.function = profile_add_function(to, function);
+	frame.mapping = profile_add_mapping(to, mapping);
+	return profile_add_frame(to, frame);
+}
+
 uint32_t profile_add_marker(struct profile *profile, const char *name)
 {
 	uint32_t function =

@@ -156,6 +156,11 @@ uint32_t profile_add_mapping(struct profile *profile, struct profile_mapping map
 uint32_t profile_add_function(struct profile *profile, struct function function);
 uint32_t profile_add_frame(struct profile *profile, struct frame frame);
 
+/* These add what has that id in `from`. Without `keeps_addresses`, a frame is the same in every process. */
+uint32_t profile_copy_text(struct profile *to, const struct profile *from, uint32_t id);
+uint32_t profile_copy_frame(struct profile *to, const struct profile *from, uint32_t id,
+			    bool keeps_addresses);
+
 /* A frame that is only a name. */
 uint32_t profile_add_marker(struct profile *profile, const char *name);
 

@@ -31,7 +31,7 @@ static bool frame_has(const uint8_t *frame, const struct registers *registers)
  */
 static bool may_have_left_handler(const struct stop *stop)
 {
-	enum { FRAME_LIMIT_BYTES = 16 << 10, REGISTERS_END = 640 };
+	enum { FRAME_LIMIT_BYTES = 16 << 10 };
 	const struct registers *registers = &stop->state.registers;
 	uint64_t sp = registers->value[REGISTER_SP] / FRAME_ALIGNMENT * FRAME_ALIGNMENT, record[2];
 	if (!memory_read(stop->tid, sp - sizeof record, record, sizeof record) ||
@@ -43,7 +43,7 @@ static bool may_have_left_handler(const struct stop *stop)
 	/* The stack may end sooner. */
 	while (size && !memory_read(stop->tid, sp - size, below, size))
 		size -= MIN(size, MIN_PAGE_BYTES - (sp - size) % MIN_PAGE_BYTES);
-	for (size_t at = 0; at + REGISTERS_END <= size; at += FRAME_ALIGNMENT)
+	for (size_t at = 0; at + SIGNAL_CONTEXT_BYTES <= size; at += FRAME_ALIGNMENT)
 		if (frame_has(below + at, registers))
 			return true;
 	return false;
@@ -91,7 +91,7 @@ static bool suits_call(const struct stop *stop, uint64_t argument)
  */
 static bool read_first_argument(pid_t tid, uint64_t *argument)
 {
-	enum { GET_SYSCALL_INFO = 0x420e, INFO_SECCOMP = 3 };
+	enum { INFO_SECCOMP = 3 };
 	struct {
 		uint8_t operation;
 		uint64_t pc, sp, number, first_argument;

@@ -57,15 +57,16 @@ static void repair_replayed(struct stop *stop)
 /* At the call's end the thread is brought to an ordinary stop, from which the kernel can restart a call. */
 void rerun_take_call_stop(struct stop *stop)
 {
+	static const enum rerun next[] = { [RERUN_ENTERING] = RERUN_INSIDE,
+					   [RERUN_REPLAY_ENTERING] = RERUN_REPLAY_INSIDE,
+					   [RERUN_REPLAY_INSIDE] = RERUN_REPLAY_LEAVING,
+					   [RERUN_REPLAY_LEAVING] = RERUN_NONE };
 	enum rerun step = stop->rerun;
 	if (step == RERUN_REPLAY_ENTERING && call_must_avoid_restart_syscall(stop))
 		hidden_call_enter_afresh(stop);
 	if (step == RERUN_REPLAY_INSIDE)
 		repair_replayed(stop);
-	stop->rerun = step == RERUN_ENTERING          ? RERUN_INSIDE
-		      : step == RERUN_REPLAY_ENTERING ? RERUN_REPLAY_INSIDE
-		      : step == RERUN_REPLAY_INSIDE   ? RERUN_REPLAY_LEAVING
-						      : RERUN_NONE;
+	stop->rerun = next[step];
 	if (step != RERUN_ENTERING)
 		ptrace(PTRACE_INTERRUPT, stop->tid, 0, 0);
 	ptrace(step == RERUN_ENTERING || step == RERUN_REPLAY_ENTERING ? PTRACE_SYSCALL : PTRACE_CONT,

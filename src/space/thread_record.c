@@ -42,7 +42,6 @@ pid_t thread_record_id(const struct space *space, uint64_t address)
  * which also point to themselves, so the id must be believable too. */
 uint64_t thread_record_find(const struct space *space, uint64_t thread_pointer)
 {
-	enum { THREAD_ID_LIMIT = 1 << 22 };
 	bool (*const kinds[])(const struct space *, uint64_t) = { thread_record_is_glibc,
 								  thread_record_is_musl };
 	for (size_t i = 0; i < COUNT_OF(kinds); i++)

@@ -6,6 +6,8 @@
 
 #include "space/space.h"
 
+enum { THREAD_ID_LIMIT = 1 << 22 }; /* the most that pid_max can be */
+
 bool thread_record_is_glibc(const struct space *space, uint64_t address);
 bool thread_record_is_musl(const struct space *space, uint64_t address);
 

@@ -163,32 +163,13 @@ code_address stack_symbolizer_save(struct stack_symbolizer *symbolizer, code_add
 							    symbolization.frame_ids.count));
 }
 
-static uint32_t copy_text(struct profile *to, const struct profile *from, uint32_t id)
-{
-	return profile_add_text(to, profile_text(from, id));
-}
-
-static uint32_t copy_frame(struct profile *to, const struct profile *from, uint32_t id)
-{
-	struct frame frame = *profile_frame(from, id);
-	struct function function = *profile_function(from, frame.function);
-	struct profile_mapping mapping = *profile_mapping(from, frame.mapping);
-	function.name = copy_text(to, from, function.name);
-	function.file = copy_text(to, from, function.file);
-	mapping.path = copy_text(to, from, mapping.path);
-	mapping.build_id = copy_text(to, from, mapping.build_id);
-	frame.function = profile_add_function(to, function);
-	frame.mapping = profile_add_mapping(to, mapping);
-	return profile_add_frame(to, frame);
-}
-
 static void name_saved(struct symbolization *symbolization, uint32_t stack)
 {
 	struct profile *to = symbolization->profile;
 	const struct profile *from = symbolization->symbolizer->saved;
 	struct id_list ids = profile_stack(from, stack);
 	for (size_t i = 0; i < ids.count; i++)
-		vec_push(&symbolization->frame_ids, copy_frame(to, from, ids.items[i]));
+		vec_push(&symbolization->frame_ids, profile_copy_frame(to, from, ids.items[i], true));
 	vec_each (note, &from->notes)
 		profile_add_note(to, "%s", profile_text(from, *note));
 }

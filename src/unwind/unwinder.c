@@ -5,7 +5,7 @@
 #include "unwind/link_register.h"
 #include "unwind/recover.h"
 
-enum { SIGNAL_FRAME_LIMIT = 64, SIGNAL_CONTEXT_BYTES = 640, SAME_STACK_BYTES = 64 << 10 };
+enum { SIGNAL_FRAME_LIMIT = 64, SAME_STACK_BYTES = 64 << 10 };
 
 static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_stack *out)
 {

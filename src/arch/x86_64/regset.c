@@ -9,13 +9,7 @@
 
 _Static_assert(sizeof(struct x86_regset) <= sizeof(struct regset), "a regset holds the kernel's");
 
-enum {
-	CODE_SEGMENT_64 = 0x33,
-	GET_REGISTERS = 12,
-	SET_REGISTERS = 13,
-	GET_SYSCALL_INFO = 0x420e,
-	I386_RESTART_SYSCALL = 0
-};
+enum { CODE_SEGMENT_64 = 0x33, GET_REGISTERS = 12, SET_REGISTERS = 13, I386_RESTART_SYSCALL = 0 };
 
 /* Unlike PTRACE_GETREGSET, this request keeps the 64-bit layout for a thread in 32-bit code. */
 bool x86_read_regset(pid_t tid, struct regset *regset)

@@ -92,6 +92,7 @@ const struct command maps_command = {
 	.own_help =
 		(const struct own_help[]){
 			MEMORY_COMMAND_HELP,
+			{ "debuginfod", NULL },
 			{ "by",
 			  "The value to rank and draw by: size, resident (the "
 			  "default), proportional, swapped or committed bytes; with --core, size or dumped" },

@@ -25,7 +25,7 @@ static void add_pid(struct target_options *target, const char *text)
 	if (!integer_parse(text, "", 1, INT32_MAX, &pid))
 		log_usage_error(
 			"'%s' is neither a PID nor a command; give a PID or --name REGEX, start a program "
-			"with pidprof record -- PROGRAM, or see pidprof --help",
+			"with pidprof record -- COMMAND, or see pidprof --help",
 			text);
 	vec_push(&target->choice.pids, pid);
 }

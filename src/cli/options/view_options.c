@@ -96,7 +96,8 @@ const struct argp output_argp = {
 			  .key = 'f',
 			  .arg = "NAME",
 			  .doc = "stats, top-down, bottom-up, dot, svg, png, pdf, html, folded, pprof, "
-				 "pstats, callgrind, speedscope, trace, csv or heap" },
+				 "pstats, callgrind, speedscope or csv; for a profile of time also trace, "
+				 "and of allocations heap" },
 			{ .name = "output-dir",
 			  .key = KEY_OUTPUT_DIR,
 			  .arg = "DIR",

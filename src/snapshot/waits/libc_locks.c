@@ -73,8 +73,7 @@ static bool find_glibc_mutex(const struct space *space, const struct futex_wait 
 {
 	enum {
 		KNOWN_KINDS = MUTEX_TYPE | MUTEX_ROBUST | MUTEX_INHERITS | MUTEX_PROTECTS | MUTEX_SHARED |
-			      MUTEX_ELISION,
-		THREAD_ID_LIMIT = 1 << 22
+			      MUTEX_ELISION
 	};
 	struct glibc_mutex mutex;
 	if (wait->address % sizeof(uint64_t) || !space_read(space, wait->address, &mutex, sizeof mutex))
