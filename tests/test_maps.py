@@ -60,7 +60,8 @@ def test_every_writes_a_file_each_time():
 def test_a_leak_is_seen_though_its_mappings_move():
     source = ("import time\nprint('ready', flush=True)\nkept = []\n"
               "while True: kept.append(b'.' * 200000); time.sleep(0.01)")
-    with running("/usr/bin/python3", "-c", source) as target:
+    # Otherwise the threshold rises with what Python has freed, and the blocks may come from the heap.
+    with running("env", "MALLOC_MMAP_THRESHOLD_=131072", "/usr/bin/python3", "-c", source) as target:
         printed = pidprof("maps", "--every", "1", "-d", "2", target.pid).stdout
     assert re.search(r"in 2 of 2  anonymous$", printed, re.M)
 

@@ -155,7 +155,7 @@ def test_the_stacks_of_exited_threads_hide_no_leak(allocator):
 def test_shared_pages_that_the_process_lacks_are_left_alone_with_a_note():
     with scene_of("shared") as target:
         assert "was not searched" in pidprof("objects", "--unreachable", target.pid).stdout
-        assert "RssShmem:\t   16380 kB" in Path(f"/proc/{target.pid}/status").read_text()
+        assert re.search(r"Pss_Shmem: +16380 kB", Path(f"/proc/{target.pid}/smaps_rollup").read_text())
 
 
 def test_an_exec_during_the_census_is_told():
