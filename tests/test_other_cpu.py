@@ -53,8 +53,8 @@ def test_own_files_are_read_and_left(core_of, scene):  # noqa: F811
     with running(*command) as target:
         pidprof("-d", "50ms", "-o", folder / "p.pb.gz", target.pid)
     text = read(folder, scene)
-    assert all(name in text for name in (["audit", "ledger"] if scene == "native" else ["café", "Order"]))
     (folder / "text").write_text(text)
+    assert all(name in text for name in (["audit", "ledger"] if scene == "native" else ["café", "Order"])), text
 
 
 def test_the_other_cpus_files_read_the_same(scene):

@@ -23,10 +23,10 @@ const char *observation_gil_text(struct observation observation)
 	return texts[observation.gil];
 }
 
-struct syscall_text observation_syscall_text(struct observation observation)
+struct syscall_text observation_syscall_text(struct observation observation, const struct arch *arch)
 {
 	struct syscall_text result = { "" };
-	const char *name = arch_syscall_name(host_arch, observation.syscall);
+	const char *name = arch_syscall_name(arch, observation.syscall);
 	if (name)
 		snprintf(result.text, sizeof result.text, "%s", name);
 	else if (observation.syscall != NO_SYSCALL)

@@ -121,4 +121,4 @@ const char *observation_state_text(struct observation observation);
 const char *observation_gil_text(struct observation observation);
 struct syscall_text {
 	char text[32];
-} observation_syscall_text(struct observation observation);
+} observation_syscall_text(struct observation observation, const struct arch *arch);

@@ -186,7 +186,8 @@ void core_snapshot_fill(struct core_snapshot *source, struct snapshot *snapshot,
 	add_threads(source);
 	vec_each (note, &source->core.notes)
 		profile_add_note(&snapshot->names, "%s", *note);
-	snapshot_fill(snapshot, &source->threads, &source->raw_stacks, symbolizer, mode);
+	snapshot_fill(snapshot, &source->threads, source->process.space.arch, &source->raw_stacks, symbolizer,
+		      mode);
 	scoped_free char *title = core_title(&source->core);
 	snapshot->command = snapshot_text(snapshot, title);
 	vec_each (process, &snapshot->processes)

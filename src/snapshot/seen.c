@@ -64,8 +64,8 @@ static const char *signal_name(struct snapshot *snapshot, int signal)
 			     (size_t)signal < COUNT_OF(names) && names[signal] ? names[signal] : number);
 }
 
-void snapshot_fill(struct snapshot *snapshot, seen_thread_vec *threads, const struct table *raw_stacks,
-		   struct stack_symbolizer *symbolizer, enum frame_mode mode)
+void snapshot_fill(struct snapshot *snapshot, seen_thread_vec *threads, const struct arch *arch,
+		   const struct table *raw_stacks, struct stack_symbolizer *symbolizer, enum frame_mode mode)
 {
 	vec_sort(threads, compare_threads);
 	scoped_vec id_vec stacks = name_stacks(threads, raw_stacks, symbolizer, &snapshot->names);
@@ -79,7 +79,7 @@ void snapshot_fill(struct snapshot *snapshot, seen_thread_vec *threads, const st
 		struct snapshot_thread *thread = snapshot_add_thread(
 			snapshot, identity->pid, identity->process, identity->tid, identity->thread);
 		thread->state = snapshot_text(snapshot, observation_state_text(observation));
-		thread->syscall = snapshot_text(snapshot, observation_syscall_text(observation).text);
+		thread->syscall = snapshot_text(snapshot, observation_syscall_text(observation, arch).text);
 		thread->fatal_signal = signal_name(snapshot, threads->items[i].fatal_signal);
 		thread->gil = snapshot_text(snapshot, observation_gil_text(observation));
 		struct id_list shown = frames_shown(

@@ -33,5 +33,5 @@ void seen_threads_deinit(seen_thread_vec *threads);
  * Sorts the threads, names their stacks, which are in `raw_stacks`, and adds them to an empty snapshot in
  * that order. Their processes' address spaces must still be open.
  */
-void snapshot_fill(struct snapshot *snapshot, seen_thread_vec *threads, const struct table *raw_stacks,
-		   struct stack_symbolizer *symbolizer, enum frame_mode mode);
+void snapshot_fill(struct snapshot *snapshot, seen_thread_vec *threads, const struct arch *arch,
+		   const struct table *raw_stacks, struct stack_symbolizer *symbolizer, enum frame_mode mode);

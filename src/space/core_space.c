@@ -148,9 +148,19 @@ static size_t page_bytes_of(const struct core *core)
 static void note_lost_headers(struct core *core)
 {
 	const char *first = NULL;
-	vec_each (each, &core->maps.mappings)
-		if (!first && each->mapping.inode && is_unknown_code(core, each))
-			first = each->mapping.path;
+	const struct mapping *lost = NULL;
+	vec_each (each, &core->maps.mappings) {
+		const struct mapping *mapping = &each->mapping;
+		if (first || !mapping->inode)
+			continue;
+		/* gcore says nothing of the code that it leaves out, but it keeps the variables that follow.
+		 */
+		if (is_unknown_code(core, each) ||
+		    (lost && lost->inode == mapping->inode && mapping->offset && each->dumped))
+			first = mapping->path;
+		if (!mapping->offset)
+			lost = !each->dumped && mapping->permissions[2] == '?' ? mapping : NULL;
+	}
 	if (!first && !core->maps.images.count && core->process.files.count)
 		first = core->process.files.items[0].path;
 	if (first)

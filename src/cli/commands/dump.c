@@ -60,7 +60,7 @@ static int run(struct options *options)
 
 	scoped(batch_deinit) struct batch batch = sampler_take(capture.sampler);
 	size_t logged_notes = snapshot.names.notes.count;
-	snapshot_fill(&snapshot, &sink.threads, &batch.stacks, &capture.symbolizer,
+	snapshot_fill(&snapshot, &sink.threads, host_arch, &batch.stacks, &capture.symbolizer,
 		      options->output.view.frames);
 	snapshot_find_waits(&snapshot, &sink.threads, &capture.symbolizer, true);
 	snapshot_add_tasks(&snapshot, &sink.threads, &capture.symbolizer, options->output.view.frames);

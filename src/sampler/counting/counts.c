@@ -84,8 +84,8 @@ static uint32_t labels_of(struct profile *profile, const struct identity *identi
 	if (observation.gil != GIL_UNRELATED)
 		labels[count++] = profile_text_label(profile, LABEL_GIL, observation_gil_text(observation));
 	if (observation.syscall != NO_SYSCALL)
-		labels[count++] =
-			profile_text_label(profile, LABEL_WAIT, observation_syscall_text(observation).text);
+		labels[count++] = profile_text_label(profile, LABEL_WAIT,
+						     observation_syscall_text(observation, host_arch).text);
 	if (waits_for != NO_TEXT && observation.state > STATE_QUEUED)
 		labels[count++] =
 			profile_text_label(profile, LABEL_WAITS_FOR, profile_text(profile, waits_for));
