@@ -83,8 +83,7 @@ bool frames_walk(struct reader *reader, uint64_t thread_state, python_frames *fr
 		uint64_t previous;
 		/* Brent's test: a cycle must not keep the thread stopped until the limit. */
 		if (frame == lap_start || step > PYTHON_FRAME_LIMIT ||
-		    !reader->read(reader, at_offset(frame, layout->frame_previous), &previous,
-				  sizeof previous))
+		    !read_field(reader, frame, layout->frame_previous, &previous, sizeof previous))
 			return false;
 		lap_start = step & (step - 1) ? lap_start : frame;
 		int owner = layout->frame_owner ? read_byte(reader, frame, layout->frame_owner) : 0;

@@ -27,6 +27,7 @@ static bool fetch(const struct page_cache *cache, uint64_t address, void *to, si
 static bool read_in_page(struct page_cache *cache, uint64_t address, void *to, size_t size)
 {
 	size_t from = address % MIN_PAGE_BYTES;
+	cache->reader.nearby.size = 0;
 	struct planned_page *page = page_at(cache->plan, address - from);
 	if (!page)
 		return fetch(cache, address, to, size);
@@ -42,12 +43,18 @@ static bool read_in_page(struct page_cache *cache, uint64_t address, void *to, s
 	page->want_from = (uint16_t)MIN(page->want_from, from / GRAIN_BYTES * GRAIN_BYTES);
 	page->want_to = (uint16_t)MAX(page->want_to, round_up(from + size, GRAIN_BYTES));
 	page->idle_walks = 0;
-	memcpy(to, cache->bytes.items + page->buffer_offset + (from - page->have_from), size);
-	return true;
+	/* A read within what is wanted already would change nothing in the plan. */
+	cache->reader.nearby = (struct copied_part){ page->address + page->want_from,
+						     cache->bytes.items + page->buffer_offset +
+							     (page->want_from - page->have_from),
+						     (size_t)(page->want_to - page->want_from) };
+	return copied_part_read(&cache->reader.nearby, address, to, size);
 }
 
 static bool read_cached(struct reader *reader, uint64_t address, void *to, size_t size)
 {
+	if (copied_part_read(&((struct page_cache *)reader)->stack, address, to, size))
+		return true;
 	for (size_t done = 0, part; done < size; done += part) {
 		part = MIN(size - done, MIN_PAGE_BYTES - (address + done) % MIN_PAGE_BYTES);
 		if (!read_in_page((struct page_cache *)reader, address + done, (char *)to + done, part))
@@ -61,6 +68,7 @@ struct reader *page_cache_begin(struct page_cache *cache, const struct reader *i
 {
 	cache->reader = *interpreter;
 	cache->reader.read = read_cached;
+	cache->reader.nearby = cache->stack = (struct copied_part){ 0 };
 	cache->space = space;
 	cache->plan = plan;
 	cache->ranges.count = 0;

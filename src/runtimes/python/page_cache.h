@@ -21,7 +21,8 @@ struct page_cache {
 	struct reader reader;
 	const struct space *space;
 	page_plan *plan;
-	bool reads_in_bulk; /* for walks that touch many pages; see space/backend.h */
+	struct copied_part stack; /* may be set for one walk, if a thread's stack has just been copied */
+	bool reads_in_bulk;       /* for walks that touch many pages; see space/backend.h */
 	byte_vec bytes;
 	VEC(struct iovec) ranges;
 };

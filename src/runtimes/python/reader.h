@@ -3,12 +3,30 @@
 
 #include "runtimes/python/build.h"
 
+/* Memory of the target's that has been copied. */
+struct copied_part {
+	uint64_t start;
+	const uint8_t *bytes;
+	size_t size;
+};
+
+static inline bool copied_part_read(const struct copied_part *part, uint64_t address, void *to, size_t size)
+{
+	bool holds = address - part->start < part->size && size - 1 < part->size - (address - part->start);
+	if (holds)
+		memcpy(to, part->bytes + (address - part->start), size);
+	return holds;
+}
+
 struct reader {
 	bool (*read)(struct reader *self, uint64_t address, void *to, size_t size);
 	const struct build *build;
 	const struct layout *layout;
 	uint64_t bias;                  /* of the interpreter's module */
 	uint64_t symbols[SYMBOL_COUNT]; /* in this process; 0 if the version has no such symbol */
+	/* `read` may leave here the bytes around its last answer. A stopped thread waits for each call saved.
+	 */
+	struct copied_part nearby;
 };
 
 static inline uint64_t at_offset(uint64_t address, int offset)
@@ -16,10 +34,16 @@ static inline uint64_t at_offset(uint64_t address, int offset)
 	return address + (uint64_t)(int64_t)offset;
 }
 
+static inline bool read_field(struct reader *reader, uint64_t address, int offset, void *to, size_t size)
+{
+	uint64_t at = at_offset(address, offset);
+	return copied_part_read(&reader->nearby, at, to, size) || reader->read(reader, at, to, size);
+}
+
 static inline uint64_t read_sized(struct reader *reader, uint64_t address, int offset, size_t size)
 {
 	uint64_t value = 0;
-	return address && reader->read(reader, at_offset(address, offset), &value, size) ? value : 0;
+	return address && read_field(reader, address, offset, &value, size) ? value : 0;
 }
 
 static inline uint64_t read_word(struct reader *reader, uint64_t address, int offset)

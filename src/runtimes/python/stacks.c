@@ -155,6 +155,7 @@ void python_stack_take(struct python_subject subject, struct resting_thread rest
 	stack->searched = thread->search;
 	refresh_states(subject, &resting);
 	struct reader *reader = begin(subject, &thread->frame_pages);
+	subject.pythons->cache.stack = resting.stack[0];
 	struct thread_states used;
 	stack->broken = !thread_states_walk(reader, &resting, &thread->states, &stack->frames, &used);
 	thread->state = used.count ? used.items[0].address : 0;

@@ -19,12 +19,8 @@ struct thread_states {
 
 /* What is known of the thread while it is at rest. */
 struct resting_thread {
-	uint64_t handle; /* its pthread_t */
-	struct copied_part {
-		uint64_t start;
-		const uint8_t *bytes;
-		size_t size;
-	} stack[COPIED_PARTS]; /* the first begins at the stack pointer */
+	uint64_t handle;                        /* its pthread_t */
+	struct copied_part stack[COPIED_PARTS]; /* the first begins at the stack pointer */
 };
 
 bool has_subinterpreters(struct reader *reader);

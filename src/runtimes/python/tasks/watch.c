@@ -34,6 +34,7 @@ struct reader *watch_begin(struct watch *watch, struct reader *source)
 {
 	watch->reader = *source;
 	watch->reader.read = read_watched;
+	watch->reader.nearby.size = 0;
 	watch->source = source;
 	watch->reads.count = watch->bytes.count = watch->spans.count = 0;
 	return &watch->reader;
