@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from support import (PIDPROF, Stacks, await_ticks, build, finish, need, order, pidprof, run, running, sampling, state,
-                     wait_until)
+from support import (PAUSE_CALL, PIDPROF, Stacks, await_ticks, build, finish, need, order, pidprof, run, running,
+                     sampling, state, wait_until)
 
 
 class Terminal:
@@ -65,7 +65,7 @@ def terminal(target):
 
 
 def test_sort_clock_and_thread(terminal):
-    terminal.shows(r"dozer +sleeping in pause")
+    terminal.shows(rf"dozer +sleeping in {PAUSE_CALL}")
     terminal.keys("s")
     terminal.shows(r"\*cumul\.")
     terminal.keys("c", "t", "t")

@@ -47,12 +47,14 @@ static void take_frame(struct types *types, const struct python_frame *frame, in
 	}
 }
 
-void python_locals_read(struct pythons *pythons, struct types *types, const python_frames *frames,
+void python_locals_read(struct python_subject subject, struct types *types, const python_frames *frames,
 			python_locals *locals)
 {
 	python_locals_deinit(locals);
 	int64_t began_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	int64_t deadline_ns = began_ns + MIN(THREAD_LIMIT_NS, TOTAL_LIMIT_NS - pythons->locals_ns);
+	/* Nothing waits while a core is read, and it should read the same on a slow machine. */
+	int64_t limit_ns = subject.space->backend->is_core ? TOTAL_LIMIT_NS : THREAD_LIMIT_NS;
+	int64_t deadline_ns = began_ns + MIN(limit_ns, TOTAL_LIMIT_NS - subject.pythons->locals_ns);
 	for (size_t i = 0; i < MIN(frames->count, LOCALS_FRAME_LIMIT); i++) {
 		/* One more frame has its names read, to show where the time ran out. */
 		bool is_last = !has_time(deadline_ns);
@@ -61,7 +63,7 @@ void python_locals_read(struct pythons *pythons, struct types *types, const pyth
 		if (is_last && locals->count > before)
 			break;
 	}
-	pythons->locals_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+	subject.pythons->locals_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns;
 }
 
 void python_locals_take(struct python_subject subject, const struct python_stack *stack,
@@ -74,5 +76,5 @@ void python_locals_take(struct python_subject subject, const struct python_stack
 	scoped(types_deinit) struct types types;
 	types_init(&types, page_cache_begin(&subject.pythons->cache, &subject.process->interpreter,
 					    subject.space, &once));
-	python_locals_read(subject.pythons, &types, &stack->frames, locals);
+	python_locals_read(subject, &types, &stack->frames, locals);
 }

@@ -22,7 +22,7 @@ void python_locals_take(struct python_subject subject, const struct python_stack
 			python_locals *locals);
 
 /* The same for any frames, through the reader that `types` has. */
-void python_locals_read(struct pythons *pythons, struct types *types, const python_frames *frames,
+void python_locals_read(struct python_subject subject, struct types *types, const python_frames *frames,
 			python_locals *locals);
 
 /* Replaces `to`. */

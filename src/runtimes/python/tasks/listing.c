@@ -127,8 +127,7 @@ static uint64_t read_entry(struct listing *listing, uint64_t entry, bool is_regi
 		decoder_read_through(decoder, plain, watch_begin(&listing->watch, plain));
 		enum task_reading reading = read_once(listing, entry, is_registered);
 		if (reading == TASK_READ && listing->listener->wants_locals)
-			python_locals_read(listing->subject.pythons, &decoder->types, &task->frames,
-					   &task->locals);
+			python_locals_read(listing->subject, &decoder->types, &task->frames, &task->locals);
 		uint64_t hash = watch_hash(&listing->watch);
 		/* A task that seems to be over may be an old page's, whose entry now leads to another. */
 		bool needs_check =
