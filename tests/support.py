@@ -141,7 +141,7 @@ def thread_files(pid, name):
 
 def ticks_of(profiler):
     """Grows as a running pidprof ticks: the times its sampler has been given a CPU."""
-    assert profiler.poll() is None, "pidprof ended by itself"
+    assert profiler.poll() is None, f"pidprof ended by itself: {profiler.stderr and profiler.stderr.read()}"
     schedstats = thread_files(profiler.pid, "schedstat")
     return sum(int(schedstats.get(tid, "0 0 0").split()[2])
                for tid, name in thread_files(profiler.pid, "comm").items() if "sampler" in name)

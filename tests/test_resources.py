@@ -64,7 +64,7 @@ def test_deleted_files_are_let_go_and_keep_their_names(kind, command):
             # A module that stays is opened for unwinding, and again for naming when a sample first falls in it.
             paths = opened_by(profiler)
             staying = [path for path in paths if path.startswith("/usr/")]
-            assert max(map(staying.count, staying)) <= 2
+            assert all(staying.count(path) <= 2 for path in staying)
             descriptors.append(len(paths) - len(staying))
         finish(profiler)
     assert descriptors[-1] <= descriptors[0] + 3

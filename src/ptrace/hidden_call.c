@@ -26,8 +26,9 @@ static bool frame_has(const uint8_t *frame, const struct registers *registers)
 
 /*
  * A thread that has just left a handler has the registers of the call that the signal ended, and its EINTR is
- * true. The signal's frame then lies just below SP. At its top is a frame record, which any later call
- * overwrites.
+ * true. The signal's frame then lies just below SP. At its top is a frame record, which any deeper call
+ * overwrites. Until one does, a stop's EINTR passes for a handler's: the program has come through that once,
+ * whereas a call that is repeated after a handler could sleep for good.
  */
 static bool may_have_left_handler(const struct stop *stop)
 {

@@ -262,14 +262,13 @@ static int64_t finish(struct sampler *sampler, int64_t planned_ns, int64_t since
 	return end_ns;
 }
 
-/* A real-time thread that never slept would starve the target of a core. */
+/* A real-time thread that never slept would starve the target of a core, and leave no time for probes. */
 static void plan_next_tick(struct sampler *sampler)
 {
 	struct schedule *schedule = &sampler->schedule;
 	int64_t done_ns = clock_now(), took_ns = done_ns - sampler->context.tick_ns;
 	priority_adjust(&sampler->context.priority, took_ns);
-	schedule->due_ns =
-		MAX(schedule->due_ns, done_ns + MIN(took_ns, SECOND / sampler->options.rate_hz) / 4);
+	schedule->due_ns = MAX(schedule->due_ns, done_ns + MIN(took_ns, sampler->context.tick_span_ns) / 4);
 	if (engine_is_quiet(&sampler->context) && !sampler->options.subprocesses)
 		schedule_put_off(schedule, QUIET_SPAN_NS);
 }

@@ -67,12 +67,14 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 			timeline,
 			(struct observation){ stack, NO_SYSCALL, (uint8_t)purpose->later_state, gil },
 			purpose->later_at);
+	bool is_timed = purpose->timed && (purpose->observation.state == STATE_RUNNING ||
+					   (purpose->later_at.tick && purpose->later_state == STATE_RUNNING));
 	/* It had a CPU, even if it has since begun to wait for the GIL. */
 	if (purpose->cpu_weight_ns)
 		timeline_add_cpu_sample(
 			timeline,
 			(struct cpu_sample){ stack, gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED, false,
-					     purpose->timed, purpose->cpu_weight_ns, purpose->at.ns });
+					     is_timed, purpose->cpu_weight_ns, purpose->at.ns });
 }
 
 void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,
