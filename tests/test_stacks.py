@@ -244,13 +244,14 @@ def test_agrees_with_stock_libunwind(source, arguments, how):
         target.send_signal(signal.SIGSTOP)
         wait_until(lambda: state(target.pid) == "T", "the stop")
         text = pidprof("dump", target.pid).stdout
-        theirs = run(reference, target.pid).stdout.split()
+        theirs = run(reference, target.pid).stdout.splitlines()
     ours = []
     for line in text.splitlines():
         if line.startswith("    ") and "(inlined)" not in line:
             repeats = re.search(r"\((\d+) times\)", line)
             ours += [line.split()[:2]] * (int(repeats[1]) if repeats else 1)
     assert len(ours) == len(theirs), (text, theirs)
+    assert not [name for name, module in ours if name.startswith("[vdso]+")]
     # libunwind reads no debug files, so it names libc's frames after whatever is exported nearby.
     own = [(name, other) for (name, module), other in zip(ours, theirs) if module == program.name]
     assert len(own) >= 4 and all(name == other for name, other in own), (text, theirs)

@@ -88,6 +88,11 @@ void symtab_add_dynamic(struct symtab *symtab, const struct module *module, Elf 
 	bool is_vdso = text_equal(module->path, "[vdso]");
 	vec_each (symbol, &dynamic.symbols) {
 		const char *name = dynamic_name(&dynamic, symbol);
+		/* arm64's signal trampoline is a mere label. A thread in its call is just past its end. */
+		if (is_vdso && text_equal(name, "__kernel_rt_sigreturn")) {
+			symbol->st_info = ELF64_ST_INFO(STB_GLOBAL, STT_FUNC);
+			symbol->st_size += symbol->st_size != 0;
+		}
 		/* Use __vdso_time, not its alias time: under libc's time that would look like recursion. */
 		if (!is_wanted(symtab, symbol) || (is_vdso && !text_starts(name, "__")))
 			continue;
