@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (ARM64, PAUSE_CALL, Stacks, build, finish, need, order, pidprof, real_cpus_only, record, run,
-                     running, sampling, started, state, wait_until, x86_64_only)
+from support import (ARM64, EMULATED, PAUSE_CALL, Stacks, build, finish, need, order, pidprof, real_cpus_only, record,
+                     run, running, sampling, started, state, wait_until, x86_64_only)
 from test_core import gcore
 from test_engines import need_perf_events
 from test_stacks import perf_map_of
@@ -168,7 +168,7 @@ def test_ten_thousand_goroutines():
         dump_once_waiting(target, "main.query", 10000)
         began = time.monotonic()
         text = pidprof("dump", target.pid).stdout
-        assert time.monotonic() - began < 0.5
+        assert EMULATED or time.monotonic() - began < 0.5
     assert re.search(r"\n10000 goroutines: .* and 9996 more\n  sleep\n", text)
 
 
@@ -243,7 +243,12 @@ def test_calls_into_c_and_back(go, flags):
             paused = [thread for thread in found["processes"][0]["threads"] if thread.get("syscall") == PAUSE_CALL]
             return paused and within(found, "time.Sleep") and (found, *paused)
         found, paused = wait_until(in_c, "the goroutines to wait")
-    assert stacks.share("runtime.goexit", "main.main", "main.computeInC", "runtime.cgocall", "runtime.asmcgocall") > 80
+    into_c = "runtime.goexit", "main.main", "main.computeInC", "runtime.cgocall", "runtime.asmcgocall"
+    if EMULATED:
+        # The system calls of Go's scheduler then cost nearly as much as the work.
+        assert stacks.weight(*into_c) == stacks.weight("runtime.asmcgocall") > 0
+    else:
+        assert stacks.share(*into_c) > 80
     assert functions(paused)[-5:] == ["runtime.asmcgocall", "runtime.cgocall", "main._Cfunc_wait_in_c", "main.waitInC",
                                       "runtime.goexit"]
     assert [(task["state"], task["tid"]) for task in within(found, "main.waitInC")] == [("syscall", paused["tid"])]

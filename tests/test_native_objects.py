@@ -155,7 +155,8 @@ def test_the_stacks_of_exited_threads_hide_no_leak(allocator):
 def test_shared_pages_that_the_process_lacks_are_left_alone_with_a_note():
     with scene_of("shared") as target:
         assert "was not searched" in pidprof("objects", "--unreachable", target.pid).stdout
-        assert re.search(r"Pss_Shmem: +16380 kB", Path(f"/proc/{target.pid}/smaps_rollup").read_text())
+        mapping = Path(f"/proc/{target.pid}/smaps").read_text().partition("/dev/zero")[2]
+        assert re.search(r"Rss: +(\d+)", mapping)[1] == "16380"
 
 
 def test_an_exec_during_the_census_is_told():

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running, sampling,
-                     started, state, thread_files, wait_until)
+from support import (EMULATED, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, real_cpus_only,
+                     record, run, running, sampling, started, state, thread_files, wait_until)
 
 pytestmark = pytest.mark.alone
 
@@ -45,6 +45,8 @@ def test_thread_cpu_agrees_with_the_kernel():
 @pytest.mark.parametrize("busy", [False, True], ids=["quiet", "all_cores_busy"])
 @pytest.mark.parametrize("rhythm", ["periodic", "bursts"])
 def test_rhythm_does_not_bias_shares(rhythm, busy):
+    if EMULATED and busy and rhythm == "bursts":
+        pytest.skip("an emulated stop lasts longer than a burst")
     hog = build("split.c")
     with contextlib.ExitStack() as stack:
         for _ in os.sched_getaffinity(0) if busy else []:
@@ -69,7 +71,8 @@ def test_a_short_wait_is_not_blamed_for_brief_work_after_it():
         assert record(target.pid, "--engine", "ptrace", seconds=3, rate=1000).share("epoll_wait") < 30
 
 
-@pytest.mark.parametrize("rhythm", ["shallow", "handled"])
+@pytest.mark.parametrize("rhythm", [
+    "shallow", pytest.param("handled", marks=real_cpus_only("an emulated signal costs as much as its handler"))])
 def test_work_that_leaves_the_waits_frames_in_place_is_seen(rhythm):
     with running(build("rhythms.c"), rhythm) as target:
         assert record(target.pid, seconds=2, rate=1000).share("first") > 55
@@ -84,6 +87,7 @@ def test_a_wait_on_a_forbidden_cpu_is_not_blamed_either():
     assert Stacks.parse(done.stdout).share("epoll_wait") < 40
 
 
+@real_cpus_only("an emulated system call is not quick")
 def test_a_quick_system_call_is_not_blamed_for_the_work_before_it():
     with running(build("rhythms.c"), "calls") as target:
         assert record(target.pid, seconds=1).share("quick_call") < 25
