@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running, sampling,
-                     started)
+                     started, wait_until)
 from test_stacks import CHAIN, assert_whole, await_call, every_way, stacks_in, staying
 
 NOBODY = ["--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -54,8 +54,10 @@ def user(request, monkeypatch):
 
 
 def stack_for(user, pid):
-    folded = run(*user, "./pidprof", "-d", "50ms", "--by", "wall", "-f", "folded", "-o", "-", pid).stdout
-    return ";".join(Stacks.parse(folded).most_common(1)[0][0])
+    def sampled():
+        folded = run(*user, "./pidprof", "-d", "50ms", "--by", "wall", "-f", "folded", "-o", "-", pid).stdout
+        return [stack for stack, _ in Stacks.parse(folded).most_common() if not stack[0].startswith("[un")]
+    return ";".join(wait_until(sampled, "a sample")[0])
 
 
 @every_way

@@ -45,7 +45,7 @@ static void locate_symbols(struct reader *reader, const struct space *space, con
 
 bool builds_find(struct builds *builds, const struct space *space, struct reader *reader)
 {
-	reader->build = NULL;
+	*reader = (struct reader){ 0 };
 	vec_each (region, &space->regions) {
 		if (!(reader->build = build_of(builds, region->module)))
 			continue;
