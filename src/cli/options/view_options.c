@@ -96,8 +96,7 @@ const struct argp output_argp = {
 			  .key = 'f',
 			  .arg = "NAME",
 			  .doc = "stats, top-down, bottom-up, dot, svg, png, pdf, html, folded, pprof, "
-				 "pstats, callgrind, speedscope or csv; for a profile of time also trace, "
-				 "and of allocations heap" },
+				 "pstats, callgrind, speedscope, trace, csv or heap" },
 			{ .name = "output-dir",
 			  .key = KEY_OUTPUT_DIR,
 			  .arg = "DIR",
