@@ -68,7 +68,11 @@ def test_a_long_wait_is_not_blamed_for_the_work_after_it():
 
 def test_a_short_wait_is_not_blamed_for_brief_work_after_it():
     with running(build("rhythms.c"), "briefly_call_free") as target:
-        assert record(target.pid, "--engine", "ptrace", seconds=3, rate=1000).share("epoll_wait") < 30
+        assert target.stdout.readline() == "ready\n"
+        stacks = record(target.pid, "--engine", "ptrace", seconds=3, rate=1000)
+        nudge(target)
+        # On a fast CPU under a hypervisor, nearly half of the time does go on the wait.
+        assert stacks.share("epoll_wait") < float(target.stdout.readline()) + 15
 
 
 @pytest.mark.parametrize("rhythm", [

@@ -77,13 +77,22 @@ NAMED static void *call_free(void *unused)
 	return unused;
 }
 
-/* The same, for some tens of microseconds. */
+/* The same, for some tens of microseconds. Only the first rounds read the clock, which takes a call. */
 NAMED static void *briefly_call_free(void *unused)
 {
-	for (int epoll = epoll_create1(0);;) {
+	enum { TIMED_ROUNDS = 500 };
+	for (int epoll = epoll_create1(0), done = 0;; done++) {
+		int64_t began = done < TIMED_ROUNDS ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
 		epoll_wait(epoll, &(struct epoll_event){ 0 }, 1, 1);
+		int64_t woke = began ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
 		for (int round = 0; round < 100000; round++)
 			sink = sink + 1;
+		if (began) {
+			spent[0] += woke - began;
+			spent[1] += clock_ns(CLOCK_THREAD_CPUTIME_ID) - woke;
+		}
+		if (done == TIMED_ROUNDS)
+			ready();
 	}
 	return unused;
 }
