@@ -34,11 +34,28 @@ bool census_job_may_go_on(struct census_job *job, const char *stage, double done
 	       fail(err, "the census was interrupted");
 }
 
-bool census_job_seeks(const struct census_job *job, const char *type)
+static bool has_name(const char *type, const char *sought)
 {
-	const char *sought = job->options->retainers;
 	size_t before = strlen(type) - strlen(sought);
 	return text_ends(type, sought) && (!before || strchr(".:", type[before - 1]));
+}
+
+/* make_shared puts an object inside a block of the library's, whose first argument is the object's class. */
+static char *class_of_shared_block(const char *type)
+{
+	if (!text_starts(type, "std::_Sp_counted_ptr_inplace<") &&
+	    !text_starts(type, "std::__1::__shared_ptr_emplace<"))
+		return NULL;
+	const char *start = strchr(type, '<') + 1, *end = start;
+	for (int depth = 0; *end && (depth || *end != ','); end++)
+		depth += (*end == '<') - (*end == '>');
+	return text_trimmed(start, (size_t)(end - start));
+}
+
+bool census_job_seeks(const struct census_job *job, const char *type)
+{
+	scoped_free char *inner = class_of_shared_block(type);
+	return has_name(type, job->options->retainers) || (inner && has_name(inner, job->options->retainers));
 }
 
 void profile_add_census_columns(struct profile *profile)

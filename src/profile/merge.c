@@ -232,8 +232,7 @@ bool profile_subtract(struct profile *to, const struct profile *base, struct err
 		return fail(err,
 			    "a difference cannot be compared again; give the profiles that it was made from");
 	/* A census and its reference paths have the same values, but only the paths have callers. */
-	if (table_find(&to->texts, MAPPING_TYPES, strlen(MAPPING_TYPES)) != NO_ID &&
-	    profile_has_callers(to) != profile_has_callers(base))
+	if (profile_lists_types(to) && profile_has_callers(to) != profile_has_callers(base))
 		return fail(err, "a census cannot be compared with reference paths; take both with the same "
 				 "--retainers");
 	if (!add_samples(to, base, BASE, err))

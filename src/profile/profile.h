@@ -261,3 +261,8 @@ static inline void capture_facts_add_pause(struct capture_facts *facts, int64_t 
 	facts->pause_total_ns += pause_ns;
 	facts->pause_worst_ns = MAX(facts->pause_worst_ns, pause_ns);
 }
+
+static inline bool profile_lists_types(const struct profile *profile)
+{
+	return table_find(&profile->texts, MAPPING_TYPES, strlen(MAPPING_TYPES)) != NO_ID;
+}

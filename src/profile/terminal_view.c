@@ -11,7 +11,8 @@ void terminal_view_init(struct terminal_view *terminal, const struct view *view)
 		vec_push(nodes, *node);
 		vec_last(nodes).name = text_copy(node->name);
 	}
-	if (view->options->names == NAMES_BY_OUTPUT)
+	/* A type's arguments are often all that it says, as with the blocks of make_shared. */
+	if (view->options->names == NAMES_BY_OUTPUT && !profile_lists_types(view->profile))
 		nodes_shorten(nodes, &view->names, &terminal->texts);
 }
 
