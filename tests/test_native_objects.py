@@ -15,6 +15,7 @@ from support import (PIDPROF, Stacks, build, need, nudge, order, pidprof, refusa
                      thread_files, verdict, wait_until)
 from test_core import await_blocked, gcore
 from test_objects import census, table
+from test_own_code import on_terminal
 
 COUNT = 4000
 # GLIBCS adds the library folders of other releases, separated by colons.
@@ -139,6 +140,13 @@ def test_a_process_without_leaks_is_told_so(scene):
         assert "no block is lost" in pidprof("objects", "--unreachable", "-s", target.pid).stdout
 
 
+def test_the_memory_that_heap_leaves_raises_no_doubt_about_leaks():
+    with scene_of("leaking") as target:
+        pidprof("heap", "-d", "0.1", "-o", "p.folded", target.pid)
+        assert "memfd:pidprof" in Path(f"/proc/{target.pid}/maps").read_text()
+        assert "was not searched" not in pidprof("objects", "--unreachable", target.pid).stdout
+
+
 def test_a_type_without_leaks_clears_no_other():
     with scene_of("leaking") as target:
         text = pidprof("objects", "--unreachable", "--retainers", "Order", target.pid).stdout
@@ -261,6 +269,18 @@ def test_growth_and_policies():
         assert sum(counts("--policy", "policy.json", "--component", "boxes", target.pid).values()) == 601
         text = pidprof("objects", target.pid).stdout
     assert re.search(r"this explains [\d.]+ .iB of the [\d.]+ MiB that is resident; the rest is .* of code", text)
+
+
+def test_objects_of_make_shared_go_by_their_own_class():
+    with running(build("shared_objects.cc", compiler="g++")) as target:
+        await_blocked(target)
+        shown = on_terminal("objects", target.pid)
+        listed = re.search(r" 300 .*%  (std::.*<shop::Session, .*>)", shown)[1]
+        for name in listed, "Session", "shop::Session":
+            found = paths("--retainers", name, target.pid)
+            assert found.weight("sessions") == found.total() == 300
+        assert paths("--retainers", "Entry<int, long>", target.pid).total() == 100
+        assert "no object has the type" in refusal("objects", "--retainers", "long", target.pid)
 
 
 def test_holders_are_named():

@@ -5,6 +5,9 @@
 
 #include <sys/types.h>
 
+/* The memory that pidprof heap adds to a process, which outlasts the capture. */
+#define STUB_FILE_PATH "/memfd:pidprof (deleted)"
+
 struct mapping {
 	uint64_t start, end, offset, device, inode;
 	char permissions[5];

@@ -1,6 +1,7 @@
 #include "census/native/census.h"
 
 #include "allocators/heaps.h"
+#include "base/text.h"
 #include "census/graph/answer.h"
 #include "census/graph/paths.h"
 #include "census/native/confirm.h"
@@ -137,6 +138,7 @@ static bool has_absent_shared_pages(const struct bulk *bulk)
 	vec_each (mapping, &bulk->maps.mappings) {
 		struct span span = { mapping->start, mapping->end };
 		if (mapping->permissions[3] == 's' && bulk->wants(mapping) &&
+		    !text_equal(mapping->path, STUB_FILE_PATH) &&
 		    spans_overlap(&bulk->committed, span) < span_size(span))
 			return true;
 	}

@@ -11,8 +11,6 @@
 #include <sys/file.h>
 #include <sys/mman.h>
 
-#define MEMORY_FILE_PATH "/memfd:pidprof (deleted)"
-
 #define OTHER_PIDPROF "another pidprof heap is attached to it; end that first"
 
 /* How long to look for a thread whose wait a stop leaves as it is. */
@@ -50,7 +48,7 @@ struct installer {
 
 static bool is_stub_mapping(const struct mapping *mapping)
 {
-	return text_equal(mapping->path, MEMORY_FILE_PATH) && mapping_executable(mapping) && !mapping->offset;
+	return text_equal(mapping->path, STUB_FILE_PATH) && mapping_executable(mapping) && !mapping->offset;
 }
 
 static bool has_live_owner(const struct space *space, uint64_t base)
@@ -88,8 +86,8 @@ static bool find_earlier_stub(struct installer *installer)
 static bool is_our_file(pid_t tid, int fd)
 {
 	scoped_free char *link = text_format("/proc/%d/fd/%d", tid, fd);
-	char path[sizeof MEMORY_FILE_PATH + 1] = "";
-	return readlink(link, path, sizeof path - 1) > 0 && text_equal(path, MEMORY_FILE_PATH);
+	char path[sizeof STUB_FILE_PATH + 1] = "";
+	return readlink(link, path, sizeof path - 1) > 0 && text_equal(path, STUB_FILE_PATH);
 }
 
 /* A pidprof that was killed while installing leaves one descriptor; low, since it took the first free one. */
