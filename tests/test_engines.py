@@ -366,6 +366,17 @@ def test_a_very_short_capture_uses_no_more_than_the_cpus(threads):
             assert shown <= 100 * min(threads, len(os.sched_getaffinity(0)))
 
 
+@pytest.mark.parametrize("command", ["dump", "maps", "objects", "heap -d 0.1"])
+def test_children_that_are_left_out_are_noted(command):
+    def printed(*arguments):
+        done = pidprof(*command.split(), *arguments)
+        return done.stdout + done.stderr
+
+    with running("sh", "-c", '"$0" & wait', build("split.c")) as parent, running(build("split.c")) as alone:
+        assert "1 child process is left out; add -s" in printed(parent.pid)
+        assert "add -s" not in printed("-s", parent.pid) + printed(alone.pid)
+
+
 def test_an_idle_parent_of_busy_children_suggests_subprocesses():
     with running("sh", "-c", '"$0" & wait', build("split.c")) as parent:
         assert "add -s" in pidprof("-d", "0.3", "-o", "p.folded", parent.pid).stderr

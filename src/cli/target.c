@@ -10,6 +10,7 @@
 #include <errno.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <unistd.h>
 
 void warn_of_old_kernel(void)
 {
@@ -131,4 +132,19 @@ void target_note_refusals(const struct target *target, struct profile *profile)
 	selection_describe_refusals(target->selection, &note);
 	if (*note.text)
 		profile_add_note(profile, "%s", note.text);
+}
+
+void target_note_children(const struct target *target, struct profile *profile)
+{
+	scoped(process_close) struct process process = { .tasks = -1 };
+	scoped_vec pid_vec children = { 0 };
+	if (!target->is_several && process_open(&process, target->pid))
+		process_list_all_children(&process, &children);
+	size_t living = 0;
+	struct status status;
+	vec_each (child, &children)
+		living += *child != getpid() && status_read(*child, &status) && status.has_memory;
+	if (living)
+		profile_add_note(profile, "%zu child process%s left out; add -s to include %s", living,
+				 living == 1 ? " is" : "es are", living == 1 ? "it" : "them");
 }

@@ -30,5 +30,8 @@ void target_deinit(struct target *target);
 /* Adds a note if matching processes are being left out. Each has been logged already. */
 void target_note_refusals(const struct target *target, struct profile *profile);
 
+/* For use without -s. The PID that users have of a server is often that of its workers' parent. */
+void target_note_children(const struct target *target, struct profile *profile);
+
 /* For the commands that stop threads. */
 void warn_of_old_kernel(void);

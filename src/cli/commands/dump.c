@@ -69,6 +69,8 @@ static int run(struct options *options)
 		process->title = snapshot_text(&snapshot, title);
 	}
 	stack_symbolizer_release(&capture.symbolizer, &batch.retired);
+	if (!options->target.subprocesses)
+		target_note_children(&capture.target, &snapshot.names);
 	capture_note_omissions(&capture, &batch, &snapshot.names, logged_notes);
 	return snapshot_outputs_write(&options->output, &snapshot) ? EXIT_SUCCESS : EXIT_FAILURE;
 }

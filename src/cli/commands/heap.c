@@ -174,6 +174,8 @@ static void collect_hooked(struct source *source, struct profile *profile, bool 
 	profile->facts.duration_ns = duration_ns;
 	capture_log_notes(source->capture, profile, first_warning);
 	target_note_refusals(&source->capture->target, profile);
+	if (!tree)
+		target_note_children(&source->capture->target, profile);
 }
 
 static bool write_now(struct source *source, struct outputs *outputs, bool last)

@@ -115,6 +115,8 @@ static bool take(struct memory_command *command, const struct target *target, st
 		profile_add_note(profile, "%zu of the processes could not be read; the first: %s", left_out,
 				 err->text);
 	target_note_refusals(target, profile);
+	if (!command->options->target.subprocesses)
+		target_note_children(target, profile);
 	return !failed && processes && command->finish(command, profile, err);
 }
 
