@@ -63,6 +63,13 @@ def test_two_rlocks_make_a_deadlock(python):
         [["audit", "transfer"]])
 
 
+@pytest.mark.parametrize("scene", ["plain_cycle", "cycle"])
+def test_only_locks_without_holders_leave_a_deadlock_in_doubt(python, scene):
+    with at_rest(python, "python_locks.py", scene) as target:
+        done = pidprof("dump", target.pid)
+    assert ("may be deadlocked" in done.stderr, "Deadlock:" in done.stdout) == (scene != "cycle", scene == "cycle")
+
+
 def test_each_kind_of_lock_has_its_name_and_holder(python):
     assert waits_in(python, "kinds") == ({
         "pure": ("RLock", "pure_lock", "MainThread"),

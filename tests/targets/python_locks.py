@@ -44,12 +44,16 @@ def take_both(first, second, mine, other):
             pass
 
 
-def cycle():
+def cycle(accounts_lock=accounts_lock, journal_lock=journal_lock):
     a, b = threading.Event(), threading.Event()
     start_thread(lambda: take_both(accounts_lock, journal_lock, a, b), "transfer")
     start_thread(lambda: take_both(journal_lock, accounts_lock, b, a), "audit")
     a.wait()
     b.wait()
+
+
+def plain_cycle():
+    cycle(threading.Lock(), threading.Lock())
 
 
 def kinds():

@@ -1,5 +1,7 @@
 #include "snapshot/waits/deadlocks.h"
 
+#include "base/text.h"
+
 struct node {
 	struct snapshot_thread *thread;
 	struct node
@@ -81,6 +83,27 @@ static void add_cycle(struct snapshot *snapshot, struct node *member)
 	}
 }
 
+/* Silence would pass for "no deadlock". A cycle needs waits for two different locks. */
+static void note_ownerless_locks(struct snapshot *snapshot)
+{
+	vec_each (process, &snapshot->processes) {
+		uint64_t first = 0;
+		vec_each (thread, &process->threads) {
+			const struct snapshot_wait *wait = &thread->wait;
+			if (!wait->kind || !text_equal(wait->kind, "Lock") || wait->until_deadline ||
+			    wait->timeout_ns != NO_TIMEOUT)
+				continue;
+			if (first && first != wait->address) {
+				profile_add_note(&snapshot->names,
+						 "threads wait for different Locks, and may be deadlocked; "
+						 "Python does not record who holds a Lock");
+				return;
+			}
+			first = wait->address;
+		}
+	}
+}
+
 void snapshot_find_deadlocks(struct snapshot *snapshot)
 {
 	size_t count = 0;
@@ -103,4 +126,5 @@ void snapshot_find_deadlocks(struct snapshot *snapshot)
 		vec_deinit(&nodes[i].waiters);
 		vec_deinit(&nodes[i].outsiders);
 	}
+	note_ownerless_locks(snapshot);
 }
