@@ -45,20 +45,15 @@ def answer(target):
     return float(target.stdout.readline())
 
 
-def perf_share(pid, name, seconds):
-    """The share of perf's samples, kernel time included, whose stacks hold the function."""
-    run(need("perf"), "record", "-q", "-N", "-e", "cpu-clock", "-F", 1999, "--call-graph", "dwarf,512", "-p", pid,
-        "-o", "perf.data", "--", "sleep", seconds)
-    samples = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "tid,ip,sym").stdout.strip().split("\n\n")
-    return 100 * sum(f" {name}\n" in sample + "\n" for sample in samples) / len(samples)
-
-
 def capture_beside_perf(target, *command):
-    """perf runs before and after, so that a drift of the machine falls on both tools."""
+    """Also gives the share of work in perf's samples, kernel time included. Both tools run at once, since on a virtual
+    machine the cost of a context switch drifts from second to second. perf can unwind the vDSO only from its cache."""
     need_perf_events(kernel=True)
-    before = perf_share(target.pid, "work", 1)
-    run(*command, *SAVE, target.pid)
-    return Stacks.read("p.folded"), (before + perf_share(target.pid, "work", 1)) / 2
+    perf = [need("perf"), "--buildid-dir", Path("perf-cache").resolve()]
+    run(*perf, "record", "-q", "-e", "cpu-clock", "-F", 4999, "--call-graph", "dwarf,512", "-p", target.pid,
+        "-o", "perf.data", "--", *command, *SAVE, target.pid)
+    samples = run(*perf, "script", "-i", "perf.data", "--no-inline", "-F", "tid,ip,sym").stdout.strip().split("\n\n")
+    return Stacks.read("p.folded"), 100 * sum(" work\n" in sample + "\n" for sample in samples) / len(samples)
 
 
 def on_one_cpu():
