@@ -52,11 +52,13 @@ def run(command: Sequence[object], **options: Any) -> "subprocess.CompletedProce
 
 def with_perf(pid: int, seconds: float, rate: int, await_other: Callable[[], object] = tuple) -> Capture:
     """Reading the recording takes a core, so it first waits for any other capture that is under way."""
-    recording = run(["perf", "record", "-N", "-B", "-o", "perf.data", "-m", "16M", "-e", "cpu-clock", "-F", rate,
+    # perf can unwind the vDSO only from its cache, whose path must be absolute.
+    perf = ["perf", "--buildid-dir", Path("perf-cache").resolve()]
+    recording = run([*perf, "record", "-o", "perf.data", "-m", "16M", "-e", "cpu-clock", "-F", rate,
                      "--call-graph", f"dwarf,{PERF_COPY_BYTES}", "-p", ",".join(map(str, process_tree(pid))),
                      "--", "sleep", seconds])
     await_other()
-    script = run(["perf", "script", "-i", "perf.data", "--no-inline", "--max-stack", 1000, "-F", "misc,ip,sym,dso"])
+    script = run([*perf, "script", "-i", "perf.data", "--no-inline", "--max-stack", 1000, "-F", "misc,ip,sym,dso"])
     Path("perf.data").unlink()
     capture = Capture()
     if re.search(r"\blost\b", recording.stderr + script.stderr):
