@@ -56,7 +56,7 @@ def test_wake_ups_inside_a_wait_do_not_restart_it(mode):
             finish(profiler, None)
     # A restart adds only what had passed of the 500 ms, so the margin must be small.
     assert 500 <= longest_ms < (750 if EMULATED else 550)
-    assert Stacks.read("p.folded").share("main", EPOLL_FUNCTION) > 40
+    assert Stacks.read("p.folded").weight("main", EPOLL_FUNCTION) > 0.9 * 3 * 500_000
 
 
 def test_an_old_timed_wait_is_not_stopped_for_its_registers():
