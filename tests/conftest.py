@@ -11,7 +11,7 @@ pytest.register_assert_rewrite("support")
 
 from support import EMULATED, need, need_module  # noqa: E402 (only a module imported after that call is rewritten)
 
-DEADLINE_SECONDS = 600
+DEADLINE_SECONDS = 2400 if EMULATED else 600
 CHROMIUM_FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
                   "--disable-component-update", "--disable-sync", "--disable-dev-shm-usage", "--window-size=1300,700",
                   "--host-resolver-rules=MAP * ~NOTFOUND"]
