@@ -47,7 +47,9 @@ int main(int count, char **arguments)
 {
 	static char alternate[256 << 10];
 	int epoll = epoll_create1(0), quiet[SOCKETS][2];
-	pthread_t self = pthread_self();
+	/* The sender goes on reading it after main has returned. */
+	static pthread_t self;
+	self = pthread_self();
 	sigset_t one;
 	sigemptyset(&one);
 	sigaddset(&one, SIGUSR1);
