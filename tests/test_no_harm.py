@@ -210,10 +210,15 @@ def test_uninterruptible_sleep_is_shown_and_delays_nothing(mode):
 
 @pytest.mark.parametrize("manner", [[], ["spin"]], ids=["blocking", "spinning"])
 def test_stop_all_shows_one_instant(manner):
+    def tick_that_claims_one_instant():
+        pidprof("--stop-all", "--threads", "--by", "wall", "-d", 0.001, "-r", 1, "-o", "p.stats", "-o", "p.folded",
+                target.pid)
+        return "do not show one instant" not in Path("p.stats").read_text() and Stacks.read("p.folded")
+
     with running(build("token.c"), *manner) as target:
         seen = set()
         for _ in range(15):
-            one_tick = record(target.pid, "--stop-all", "--threads", "--by", "wall", seconds=0.001, rate=1)
+            one_tick = wait_until(tick_that_claims_one_instant, "a tick that holds every thread")
             depths = [stack.count("climb") for stack in one_tick if "player" in stack]
             assert len(depths) == 3 and max(depths) - min(depths) <= 1, one_tick
             seen.update(depths)

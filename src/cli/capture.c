@@ -157,6 +157,9 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 	if (batch->met_ignored_children)
 		profile_add_note(profile, "a process ignores SIGCHLD, so the kernel keeps no account of its "
 					  "ended children; what they used between ticks is missing");
+	if (batch->split_ticks)
+		profile_add_note(profile,
+				 "some ticks do not show one instant, as the threads were too slow to stop");
 	if (batch->partial_ticks > batch->facts.ticks / 4)
 		profile_add_note(profile,
 				 "so many threads were waking that each tick read only some of them; their "
