@@ -220,7 +220,7 @@ def test_the_collectors_work_stands_under_the_goroutine_that_does_it(go, engine)
 @both_versions
 def test_moving_a_stack_stands_under_the_function_that_outgrew_it(go):
     with scene("grow", go) as target:
-        stacks = record(target.pid, "--engine", "ptrace")
+        stacks = record(target.pid, "--engine", "ptrace", seconds=5 if EMULATED else 0.5)
     moving = stacks.weight("runtime.copystack")
     assert stacks.weight("runtime.goexit", "main.grow", "runtime.morestack", "runtime.copystack") > 0.9 * moving > 0
 
@@ -236,7 +236,7 @@ def test_perf_events_say_when_they_lose_the_goroutine():
 @pytest.mark.parametrize("go, flags", [(OLD, []), (NEW, [STRIPPED, PIE])], ids=["with symbols", "1.26, stripped PIE"])
 def test_calls_into_c_and_back(go, flags):
     with running(build("calls_c.go", *flags, compiler=go)) as target:
-        stacks = record(target.pid, "--engine", "ptrace", seconds=0.3)
+        stacks = record(target.pid, "--engine", "ptrace", seconds=3 if EMULATED else 0.3)
 
         def in_c():
             found = dump(target.pid)
