@@ -115,7 +115,8 @@ static void extend_request(struct tick_context *context, struct thread *thread, 
 	if (purpose->at.tick == context->now.tick || purpose->later_at.tick == context->now.tick)
 		return;
 	stopper_ask_again(&thread->stop);
-	purpose->later_state = run_state_of(context, thread);
+	bool is_running = run_state_of(context, thread) == STATE_RUNNING && claim_cpu(context, thread);
+	purpose->later_state = is_running ? STATE_RUNNING : STATE_QUEUED;
 	if (!purpose->later_at.tick)
 		purpose->later_at = context->now;
 	if (takes_cpu_sample && purpose->later_state == STATE_RUNNING)
