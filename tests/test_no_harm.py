@@ -272,6 +272,8 @@ needs_real_cpus = real_cpus_only("an emulated CPU cannot wake 1,500 threads fift
 def pauses_ms(*arguments):
     """The mean and the worst."""
     text = pidprof("-o", "-", *arguments).stdout
+    if re.search(r"Pause: +none", text):
+        return 0, 0
     mean, mean_unit, worst, worst_unit = re.search(r"Pause: +mean (\S+) (\w+), worst (\S+) (\w+)", text).groups()
     milliseconds = {"us": 0.001, "ms": 1, "s": 1000}
     return float(mean) * milliseconds[mean_unit], float(worst) * milliseconds[worst_unit]
@@ -281,9 +283,11 @@ def pauses_ms(*arguments):
 def test_stop_all_does_not_hold_threads_for_the_whole_of_a_long_list():
     with running(build("dozers.c"), 1500) as target:
         mean, _ = pauses_ms("--stop-all", "-d", 2, target.pid)
-        worst_by_tick = [pauses_ms("--stop-all", "-d", "1ms", "-r", 1, target.pid)[1] for _ in range(9)]
+        worst_by_tick = [pauses_ms("--stop-all", "-d", "1ms", "-r", 1, target.pid)[1] for _ in range(25)]
+    # A single tick may find no thread running.
+    worst_by_tick = [worst for worst in worst_by_tick if worst]
     # The limit is 10 ms. In the odd tick the sampler itself waits for a CPU among so many, with a thread stopped.
-    assert mean < 20 and statistics.median(worst_by_tick) < 13, worst_by_tick
+    assert 0 < mean < 20 and statistics.median(worst_by_tick) < 13, worst_by_tick
 
 
 @needs_real_cpus
