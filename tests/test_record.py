@@ -36,10 +36,13 @@ def test_thread_cpu_agrees_with_the_kernel():
         nudge(target)
         target.stdout.readline()
         finish(profiler)
+        # A thread overshoots its aim by whatever the host stalls it for at the end.
+        names, schedstats = thread_files(target.pid, "comm"), thread_files(target.pid, "schedstat")
+    truth_ns = {names[tid].strip(): int(text.split()[0]) for tid, text in schedstats.items()}
     stacks = Stacks.read("p.folded")
-    for milliseconds in 100, 300, 600:
-        used = sum(weight for stack, weight in stacks.items() if stack[1].endswith(f" uses{milliseconds}]"))
-        assert used / 1000 == pytest.approx(milliseconds, rel=0.05)
+    for name in "uses100", "uses300", "uses600":
+        used = sum(weight for stack, weight in stacks.items() if stack[1].endswith(f" {name}]"))
+        assert used * 1000 == pytest.approx(truth_ns[name], rel=0.03)
 
 
 @pytest.mark.parametrize("busy", [False, True], ids=["quiet", "all_cores_busy"])
