@@ -84,7 +84,7 @@ def test_wall_profile_says_what_each_thread_waited_in():
 def test_waiting_for_a_cpu_is_told_from_running(rate):
     with running(need("taskset"), "-c", min(os.sched_getaffinity(0)), build("crowded_cpu.c")) as target:
         stacks = record(target.pid, "--by", "wall", seconds=1, rate=rate)
-    assert 60 < stacks.share("spinner", "[waiting for CPU]") < 100, stacks
+    assert stacks.share("spinner", "[waiting for CPU]") == pytest.approx(75, abs=3), stacks
 
 
 def test_a_long_sleeper_that_wakes_to_a_busy_cpu_is_waiting_for_it():

@@ -229,6 +229,35 @@ TEST(one_programs_cpu_time_never_goes_to_anothers_samples)
 	assert_int_equal(total_of(&counts).cpu_ns, 250);
 }
 
+TEST(a_thread_that_is_slow_to_stop_keeps_its_time_in_each_state)
+{
+	uint64_t random = 1;
+	for (int64_t ticks = 1; ticks < 40; ticks++) {
+		scoped(batch_deinit) struct batch batch = new_batch();
+		scoped(counter_deinit) struct counter counter;
+		counter_init(&counter);
+		scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
+		struct later_states later = { 0 };
+		struct weights running = { 0 };
+		struct moment at = { 1, 0 };
+		for (; at.tick <= ticks; at.tick++) {
+			bool is_running = random_below(&random, 2);
+			int64_t span_ns = 1 + (int64_t)random_below(&random, 1000);
+			later_states_add(&later, is_running, at);
+			running.samples += is_running;
+			running.wall_ns += is_running * span_ns;
+			at.ns += span_ns;
+		}
+		timeline_observe_later(&timeline, &later, 3, 0);
+		timeline_close(&timeline, at);
+		report(&timeline, &batch, (struct thread_report){ .fate = THREAD_LIVES });
+		scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
+		assert_int_equal(weights_in(&counts, 3, STATE_RUNNING).samples, running.samples);
+		assert_int_equal(weights_in(&counts, 3, STATE_RUNNING).wall_ns, running.wall_ns);
+		assert_int_equal(weights_in(&counts, 3, STATE_QUEUED).wall_ns, at.ns - running.wall_ns);
+	}
+}
+
 /* Probes fall evenly on bursts of that length, and miss the start of each. Returns the share made up for. */
 static double share_of_wakeups(int64_t burst_ns, int64_t unseen_ns, uint64_t *random)
 {

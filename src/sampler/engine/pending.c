@@ -39,7 +39,7 @@ static void observe_or_replace(struct thread *thread, struct purpose purpose, ui
 		*first = replaces ? *first : purpose;
 		first->cpu_weight_ns = 0;
 		purpose.at = first->at;
-		purpose.later_at = (struct moment){ 0 };
+		purpose.later = (struct later_states){ 0 };
 	} else if (purpose.timed) {
 		if (replaces)
 			observe_stack(thread, first, stack, gil);
@@ -123,6 +123,15 @@ void pending_finish(struct tick_context *context)
 	do
 		spin(context);
 	while (unwind_one(context) || sample_dismissed(context));
+}
+
+void pending_finish_for(struct tick_context *context, const struct thread *thread)
+{
+	for (size_t i = context->unwound; i < context->pending.count; i++)
+		if (context->pending.items[i]->thread == thread && context->pending.items[i]->purpose.timed) {
+			pending_finish(context);
+			return;
+		}
 }
 
 void pending_sleep(struct tick_context *context, int64_t deadline_ns, int other_signal)

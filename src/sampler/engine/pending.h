@@ -6,6 +6,12 @@
 /* Unwinds all copies, and collects the stops that come meanwhile. Never sleeps. */
 void pending_finish(struct tick_context *context);
 
+/*
+ * The same, if a sample of this thread is pending. Call it before the thread is observed again: a timeline
+ * cannot go back, so the older observation would be lost, or stand in place of the newer.
+ */
+void pending_finish_for(struct tick_context *context, const struct thread *thread);
+
 /* Returns once this tick's stops have come, or at the deadline. */
 void pending_await_stops(struct tick_context *context, int64_t deadline_ns);
 

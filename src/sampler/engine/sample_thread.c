@@ -112,14 +112,12 @@ static bool claim_cpu(struct tick_context *context, struct thread *thread)
 static void extend_request(struct tick_context *context, struct thread *thread, bool takes_cpu_sample)
 {
 	struct purpose *purpose = &thread->request.purpose;
-	if (purpose->at.tick == context->now.tick || purpose->later_at.tick == context->now.tick)
+	if (purpose->at.tick == context->now.tick || purpose->later.last_tick == context->now.tick)
 		return;
 	stopper_ask_again(&thread->stop);
 	bool is_running = run_state_of(context, thread) == STATE_RUNNING && claim_cpu(context, thread);
-	purpose->later_state = is_running ? STATE_RUNNING : STATE_QUEUED;
-	if (!purpose->later_at.tick)
-		purpose->later_at = context->now;
-	if (takes_cpu_sample && purpose->later_state == STATE_RUNNING)
+	later_states_add(&purpose->later, is_running, context->now);
+	if (takes_cpu_sample && is_running)
 		purpose->cpu_weight_ns += context->visit_weight_ns;
 }
 

@@ -21,6 +21,8 @@ enum { PENDING_LIMIT = 16 };
 /* Collecting stops after each thread keeps a stopped thread from waiting for the rest of the list. */
 static void visit(struct tick_context *context, struct thread *thread, int64_t ticks)
 {
+	if (!context->holding)
+		pending_finish_for(context, thread);
 	context->visit_weight_ns = ticks * context->tick_span_ns;
 	sample_thread(context, thread);
 	if (context->holding && clock_now() < context->hold_until_ns)

@@ -62,13 +62,10 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 				 (struct observation){ stack, purpose->observation.syscall,
 						       purpose->observation.state, gil },
 				 purpose->at);
-	if (purpose->timed && purpose->later_at.tick)
-		timeline_observe(
-			timeline,
-			(struct observation){ stack, NO_SYSCALL, (uint8_t)purpose->later_state, gil },
-			purpose->later_at);
-	bool is_timed = purpose->timed && (purpose->observation.state == STATE_RUNNING ||
-					   (purpose->later_at.tick && purpose->later_state == STATE_RUNNING));
+	if (purpose->timed)
+		timeline_observe_later(timeline, &purpose->later, stack, gil);
+	bool is_timed =
+		purpose->timed && (purpose->observation.state == STATE_RUNNING || purpose->later.has_run);
 	/* It had a CPU, even if it has since begun to wait for the GIL. */
 	if (purpose->cpu_weight_ns)
 		timeline_add_cpu_sample(

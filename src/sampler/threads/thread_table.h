@@ -27,10 +27,7 @@ struct purpose {
 	struct moment at;
 	bool typical_of_queue; /* the stack is also to stand for the thread's next waits for a CPU */
 	int64_t cpu_weight_ns; /* a CPU sample, unless this is 0 */
-	/* A thread that took more than a tick to stop has had this state since then, if `later_at` is not 0.
-	 */
-	struct moment later_at;
-	enum state later_state;
+	struct later_states later;
 };
 
 /* Why and when a thread was asked to stop, kept until the stop comes. */
