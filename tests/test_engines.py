@@ -102,6 +102,16 @@ def test_the_wall_time_of_short_bursts_covers_their_cpu_time(engine):
     assert wall.weight("doze") + wall.weight("[unsampled]") + wall.weight("[unplaced]") == pytest.approx(60e6, rel=0.01)
 
 
+@both_engines
+@real_cpus_only("an emulated burst is never brief")
+@pytest.mark.parametrize("work_us, noted", [(2, True), (2000, False)])
+def test_bursts_too_brief_for_samples_to_see_their_waking_are_noted(engine, work_us, noted):
+    need_engine(engine)
+    with running(*on_one_cpu(), build("short_bursts.c", f"-DWORK_NS={1000 * work_us}"), "relay") as target:
+        pidprof("--engine", engine, "-d", 1, *SAVE, target.pid)
+    assert ("the CPU share of waiting calls is a lower bound" in " ".join(Path("p.stats").read_text().split())) == noted
+
+
 def test_perf_stops_nothing_and_keeps_both_clocks():
     need_perf_events()
     with running(build("split.c", "-fno-omit-frame-pointer")) as target:

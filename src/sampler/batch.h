@@ -12,7 +12,8 @@ struct batch {
 	int64_t clock_offset_ns; /* from the monotonic clock to the time since 1970 */
 	char engine[256];        /* which took the CPU samples, and why */
 	int64_t partial_ticks;   /* that had no time to read every thread */
-	int64_t split_ticks;     /* of --stop-all, that ran out of time to hold the threads together */
+	bool met_split_tick;     /* of --stop-all, that ran out of time to hold the threads together */
+	bool misses_wakeups;     /* threads ran so briefly that the CPU samples left out much of their time */
 	bool met_32_bit, met_ignored_children, met_too_deep_stack, met_lost_goroutine;
 	bool met_unplaced;
 	bool unplaced_for_priority; /* some while the sampler had no real-time priority */

@@ -8,13 +8,17 @@
 #include <string.h>
 #include <sys/socket.h>
 
+#ifndef WORK_NS
+#define WORK_NS 30000
+#endif
+
 static bool is_timed;
 static _Atomic int64_t worked_ns;
 
 NAMED static void work(void)
 {
 	int64_t start_ns = is_timed ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
-	for (int64_t end = clock_ns(CLOCK_MONOTONIC) + 30000; clock_ns(CLOCK_MONOTONIC) < end;)
+	for (int64_t end = clock_ns(CLOCK_MONOTONIC) + WORK_NS; clock_ns(CLOCK_MONOTONIC) < end;)
 		burn(100);
 	if (is_timed)
 		worked_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;

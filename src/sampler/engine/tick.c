@@ -101,7 +101,7 @@ void tick_all_at_once(struct tick_context *context, const thread_table_vec *proc
 			break;
 		pending_await_stops(context, context->hold_until_ns);
 	}
-	context->batch.split_ticks += !context->holding || clock_now() >= context->hold_until_ns;
+	context->batch.met_split_tick |= !context->holding || clock_now() >= context->hold_until_ns;
 	requests_release(context);
 	pending_finish(context);
 }

@@ -1,13 +1,9 @@
 #include "sampler/threads/wakeup_time.h"
 
 #include "base/alloc.h"
-#include "base/clock.h"
 
 #include <math.h>
 #include <sys/param.h>
-
-/* Longer than a wakeup, which takes up to 15 us under a hypervisor. */
-#define SPAN_NS (20 * MICROSECOND)
 
 void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t age_ns)
 {
@@ -16,12 +12,12 @@ void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t
 	if (age_ns == AGE_UNKNOWN)
 		return;
 	time->samples_with_age++;
-	if (age_ns >= 2 * SPAN_NS)
+	if (age_ns >= 2 * WAKEUP_SPAN_NS)
 		return;
 	double weight = (double)weight_ns *
 			MIN((double)time->samples / (double)time->samples_with_age, EXTRAPOLATION_LIMIT);
 	time->variance += weight * weight;
-	time->unseen_ns += llround(age_ns < SPAN_NS ? -weight : weight);
+	time->unseen_ns += llround(age_ns < WAKEUP_SPAN_NS ? -weight : weight);
 	/* Timeslices that end within the spans make it fall, which must not hide a later load's wakeups. */
 	int64_t chance_ns = DEVIATIONS_KEPT * llround(sqrt(time->variance));
 	time->unseen_ns = MAX(time->unseen_ns, -chance_ns);

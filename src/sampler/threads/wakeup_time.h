@@ -12,8 +12,12 @@
 #pragma once
 
 #include "arch/registers.h"
+#include "base/clock.h"
 
 #include <stddef.h>
+
+/* Longer than a wakeup, which takes up to 15 us under a hypervisor. Timeslices must outlast two such spans. */
+#define WAKEUP_SPAN_NS (20 * MICROSECOND)
 
 enum { AGE_UNKNOWN = -1 };
 
