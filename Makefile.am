@@ -130,11 +130,13 @@ libpidprof_a_SOURCES = \
 	src/cli/options/options.c src/cli/options/options.h \
 	src/cli/options/push_options.c \
 	src/cli/options/view_options.c \
+	src/cli/output/delivery.c src/cli/output/delivery.h \
 	src/cli/output/fallback.c src/cli/output/fallback.h \
 	src/cli/output/file_sets.c src/cli/output/file_sets.h \
 	src/cli/output/outputs.c src/cli/output/outputs.h \
 	src/cli/output/push_output.c src/cli/output/push_output.h \
 	src/cli/output/snapshot_outputs.c src/cli/output/snapshot_outputs.h \
+	src/cli/output/standard_output.c src/cli/output/standard_output.h \
 	src/cli/output/trend.c src/cli/output/trend.h \
 	src/cli/target.c src/cli/target.h \
 	src/cli/top/choices.c src/cli/top/choices.h \
@@ -334,6 +336,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/threads/user_time.c src/sampler/threads/user_time.h \
 	src/sampler/threads/wait_watch.c src/sampler/threads/wait_watch.h \
 	src/sampler/threads/wakeup_time.c src/sampler/threads/wakeup_time.h \
+	src/sampler/tick_loop.c src/sampler/tick_loop.h \
 	src/snapshot/core.c src/snapshot/core.h \
 	src/snapshot/live.c src/snapshot/live.h \
 	src/snapshot/locals.c src/snapshot/locals.h \

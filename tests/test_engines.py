@@ -103,7 +103,6 @@ def test_the_wall_time_of_short_bursts_covers_their_cpu_time(engine):
 
 
 @both_engines
-@real_cpus_only("an emulated burst is never brief")
 @pytest.mark.parametrize("work_us, noted", [(2, True), (2000, False)])
 def test_bursts_too_brief_for_samples_to_see_their_waking_are_noted(engine, work_us, noted):
     need_engine(engine)

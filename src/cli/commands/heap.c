@@ -3,6 +3,7 @@
 #include "cli/commands.h"
 #include "cli/intervals.h"
 #include "cli/log.h"
+#include "cli/output/delivery.h"
 #include "cli/output/outputs.h"
 #include "heap/growth.h"
 #include "heap/tracker_tree.h"

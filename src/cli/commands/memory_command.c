@@ -4,6 +4,7 @@
 #include "cli/capture.h"
 #include "cli/intervals.h"
 #include "cli/log.h"
+#include "cli/output/delivery.h"
 #include "cli/output/outputs.h"
 #include "cli/output/trend.h"
 #include "proc/access.h"

@@ -6,6 +6,7 @@
 #include "cli/flight/recorder.h"
 #include "cli/intervals.h"
 #include "cli/log.h"
+#include "cli/output/delivery.h"
 #include "cli/output/outputs.h"
 
 #include <inttypes.h>

@@ -1,6 +1,7 @@
 /* pidprof report: view, convert, merge or compare saved profiles. */
 #include "cli/commands.h"
 #include "cli/log.h"
+#include "cli/output/delivery.h"
 #include "cli/output/outputs.h"
 #include "formats/pprof.h"
 #include "profile/columns.h"

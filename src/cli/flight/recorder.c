@@ -2,6 +2,7 @@
 
 #include "cli/flight/triggers.h"
 #include "cli/log.h"
+#include "cli/output/delivery.h"
 #include "profile/merge.h"
 
 /* The time is kept in segments, and the oldest is dropped whole, so that every total stays exact. */

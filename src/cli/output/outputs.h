@@ -1,4 +1,4 @@
-/* Where a command's results go: checked before the work, and written after it. */
+/* Where a command's results are to go, and the checks before its work. delivery.h writes them. */
 #pragma once
 
 #include "cli/options/options.h"
@@ -53,23 +53,6 @@ bool outputs_use_time_axis(const struct outputs *outputs);
 /* Under --every, each write makes a set of files of its own. */
 void outputs_follow_timing(struct outputs *outputs, const struct timing_options *timing);
 
-/*
- * Writes all that it can, and says what it wrote and what failed.
- * After a failure it still prints the statistics, and saves the whole profile somewhere.
- */
-must_check bool outputs_write(struct outputs *outputs, const struct profile *profile);
-
-/* The same remedy, for a command whose own printing has failed. */
-void outputs_recover(struct outputs *outputs, const struct profile *profile);
-
-/* The top of the statistics, as suits standard output. The caller flushes it. */
-void outputs_print_summary(const struct report *report);
-
-must_check bool flush_standard_output(struct error *err);
-
-/* Its reader has gone, as head does. */
-bool standard_output_is_unread(void);
-
 /* Standard output is the only one, and is unread: a series has no reason to go on. */
 bool outputs_are_unread(const struct outputs *outputs);
 
@@ -80,3 +63,6 @@ const struct output *outputs_find_file(const struct outputs *outputs, const char
 must_check bool outputs_classify(const struct outputs *outputs, struct profile *profile, struct error *err);
 
 bool outputs_use_stream(const struct outputs *outputs);
+
+/* --push was given, and no file was asked for. */
+bool outputs_only_push(const struct outputs *outputs);

@@ -1,6 +1,8 @@
 #include "cli/output/trend.h"
 
 #include "cli/log.h"
+#include "cli/output/delivery.h"
+#include "cli/output/standard_output.h"
 #include "formats/listing.h"
 #include "profile/merge.h"
 

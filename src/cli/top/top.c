@@ -3,7 +3,9 @@
 #include "cli/commands.h"
 #include "cli/intervals.h"
 #include "cli/log.h"
+#include "cli/output/delivery.h"
 #include "cli/output/outputs.h"
+#include "cli/output/standard_output.h"
 #include "cli/top/screen.h"
 
 #include <poll.h>

@@ -16,7 +16,8 @@
 
 #include <stddef.h>
 
-/* Longer than a wakeup, which takes up to 15 us under a hypervisor. Timeslices must outlast two such spans. */
+/* Longer than a wakeup, which takes up to 15 us under a hypervisor. Timeslices must outlast two such spans.
+ */
 #define WAKEUP_SPAN_NS (20 * MICROSECOND)
 
 enum { AGE_UNKNOWN = -1 };
