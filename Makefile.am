@@ -321,6 +321,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/engine/stop_request.c src/sampler/engine/stop_request.h \
 	src/sampler/engine/tick.c src/sampler/engine/tick.h \
 	src/sampler/engine/tick_context.c src/sampler/engine/tick_context.h \
+	src/sampler/options.h \
 	src/sampler/sampler.c src/sampler/sampler.h \
 	src/sampler/scheduling/cpu_pinning.c src/sampler/scheduling/cpu_pinning.h \
 	src/sampler/scheduling/probe_schedule.c src/sampler/scheduling/probe_schedule.h \

@@ -5,20 +5,9 @@
 #pragma once
 
 #include "proc/selection.h"
-#include "sampler/engine/choice.h"
+#include "sampler/options.h"
 #include "sampler/sink.h"
 #include "space/modules.h"
-
-struct sampler_options {
-	int rate_hz;
-	int64_t duration_ns; /* or NEVER */
-	enum engine engine;
-	bool stop_all, subprocesses, kernel_frames;
-	bool reads_locals;   /* of Python frames, for the sink's note_capture */
-	bool reads_awaiters; /* see stack/walker.h */
-	bool one_instant;    /* for a snapshot */
-	pid_t own_child;     /* if pidprof started the target */
-};
 
 struct sampler_progress {
 	int64_t elapsed_ns, ticks, samples;
@@ -48,7 +37,6 @@ int sampler_done_fd(const struct sampler *sampler);
 struct batch sampler_take(struct sampler *sampler);
 
 /* Ask this often whether modules or Python code are waiting to be freed, and if so take a batch early. */
-#define GARBAGE_CHECK_NS (100 * MILLISECOND)
 int64_t sampler_garbage_check_ns(const struct sampler *sampler); /* longer at a low rate */
 bool sampler_has_garbage(const struct sampler *sampler);
 struct batch sampler_take_early(struct sampler *sampler);

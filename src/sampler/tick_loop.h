@@ -2,7 +2,7 @@
 #pragma once
 
 #include "sampler/engine/perf_source.h"
-#include "sampler/sampler.h"
+#include "sampler/options.h"
 #include "sampler/scheduling/schedule.h"
 #include "sampler/threads/process_tree.h"
 
