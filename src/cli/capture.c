@@ -157,10 +157,10 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 	if (batch->met_ignored_children)
 		profile_add_note(profile, "a process ignores SIGCHLD, so the kernel keeps no account of its "
 					  "ended children; what they used between ticks is missing");
-	if (batch->misses_wakeups)
+	if (batch->brief_cpu_ns > MAX(batch->visited_cpu_ns / 5, CPU_NOISE_NS))
 		profile_add_note(profile,
 				 "threads ran for only microseconds at a time, and samples miss part of "
-				 "each waking; the CPU share of waiting calls is a lower bound");
+				 "each switch to them; the CPU share of waiting calls is a lower bound");
 	if (batch->met_split_tick)
 		profile_add_note(profile,
 				 "some ticks do not show one instant, as the threads were too slow to stop");

@@ -13,7 +13,9 @@ struct batch {
 	char engine[256];        /* which took the CPU samples, and why */
 	int64_t partial_ticks;   /* that had no time to read every thread */
 	bool met_split_tick;     /* of --stop-all, that ran out of time to hold the threads together */
-	bool misses_wakeups;     /* threads ran so briefly that the CPU samples left out much of their time */
+	/* The CPU time that ticks saw pass, and the part in bursts too brief for samples to see their start.
+	 */
+	int64_t visited_cpu_ns, brief_cpu_ns;
 	bool met_32_bit, met_ignored_children, met_too_deep_stack, met_lost_goroutine;
 	bool met_unplaced;
 	bool unplaced_for_priority; /* some while the sampler had no real-time priority */

@@ -246,7 +246,7 @@ static void sleep_until_due(struct tick_loop *loop)
 }
 
 /* Returns the time at which sampling ended. */
-static int64_t sample(struct tick_loop *loop, int64_t start_ns, command_server *serve, void *owner)
+static int64_t run_ticks(struct tick_loop *loop, int64_t start_ns, command_server *serve, void *owner)
 {
 	struct tick_context *context = &loop->context;
 	int64_t elapsed_before = loop->elapsed_ns;
@@ -307,7 +307,7 @@ void tick_loop_run(struct tick_loop *loop, command_server *serve, void *owner)
 			loop->options.duration_ns == NEVER ? NEVER : start_ns + loop->options.duration_ns;
 	begin_batch(loop, start_ns);
 	loop->sampling = true;
-	int64_t end_ns = start_ns < loop->deadline_ns ? sample(loop, start_ns, serve, owner) : start_ns;
+	int64_t end_ns = start_ns < loop->deadline_ns ? run_ticks(loop, start_ns, serve, owner) : start_ns;
 	tick_context_begin_busy(&loop->context);
 	end_batch(loop, end_ns);
 	tick_context_end_busy(&loop->context);

@@ -15,19 +15,6 @@ static bool switches_too_often(const struct load *load)
 	return load->all_ns > load->span_ns / BUSY_PART && load->all_ns < load->all_bursts * LEAST_BURST_NS;
 }
 
-/*
- * The kernel charges a thread for some microseconds before it is back on a CPU. Perf events never see that
- * time, and probes can infer it only from longer bursts; see wakeup_time.h.
- */
-static bool misses_wakeups(const struct tick_context *context)
-{
-	enum { LEAST_BURST_FOR_PERF_NS = 100 * MICROSECOND, IDLE_PART = 100 };
-	const struct load *load = &context->probes.load;
-	bool only_perf = context->choice.uses_perf && !context->choice.stops_python && !context->stop_all;
-	return load->all_ns > MAX(load->span_ns / IDLE_PART, CPU_NOISE_NS) &&
-	       load->all_ns < load->all_bursts * (only_perf ? LEAST_BURST_FOR_PERF_NS : 2 * WAKEUP_SPAN_NS);
-}
-
 static void note_runtimes(struct engine_choice *choice, struct process_tree *tree)
 {
 	vec_each (table, &tree->processes) {
@@ -127,7 +114,6 @@ void engine_describe(const struct tick_context *context, const struct perf_sourc
 	if (context->stop_all && context->choice.uses_perf)
 		strncat(batch->engine, "; stops for --stop-all",
 			sizeof batch->engine - strlen(batch->engine) - 1);
-	batch->misses_wakeups = misses_wakeups(context);
 	batch->perf_refusal = context->choice.refusal;
 	if (context->kernel_frames)
 		explain_missing_kernel_frames(context, perf, &batch->kernel_frames_lack);

@@ -125,13 +125,20 @@ void pending_finish(struct tick_context *context)
 	while (unwind_one(context) || sample_dismissed(context));
 }
 
-void pending_finish_for(struct tick_context *context, const struct thread *thread)
+static bool has_pending_observation(const struct tick_context *context, const struct thread *thread)
 {
 	for (size_t i = context->unwound; i < context->pending.count; i++)
-		if (context->pending.items[i]->thread == thread && context->pending.items[i]->purpose.timed) {
-			pending_finish(context);
-			return;
-		}
+		if (context->pending.items[i]->thread == thread && context->pending.items[i]->purpose.timed)
+			return true;
+	return false;
+}
+
+void pending_finish_for(struct tick_context *context, const struct thread *thread)
+{
+	while (has_pending_observation(context, thread)) {
+		spin(context);
+		unwind_one(context);
+	}
 }
 
 void pending_sleep(struct tick_context *context, int64_t deadline_ns, int other_signal)

@@ -7,8 +7,8 @@
 void pending_finish(struct tick_context *context);
 
 /*
- * The same, if a sample of this thread is pending. Call it before the thread is observed again: a timeline
- * cannot go back, so the older observation would be lost, or stand in place of the newer.
+ * Unwinds until no copy for this thread's timeline is left. Call it before the thread is observed again: a
+ * timeline cannot go back, so the older observation would be lost, or stand in place of the newer.
  */
 void pending_finish_for(struct tick_context *context, const struct thread *thread);
 

@@ -347,6 +347,16 @@ static bool try_sample(struct tick_context *context, struct thread *thread)
 	return true;
 }
 
+/*
+ * The kernel charges a thread for some microseconds before it is back on a CPU. Perf events never see that
+ * time, and probes can infer it only from longer bursts; see wakeup_time.h.
+ */
+static int64_t shortest_measurable_burst_ns(const struct tick_context *context, const struct thread *thread)
+{
+	bool infers_wakeups = !is_left_to_perf(context, thread) && context->priority.preempts;
+	return infers_wakeups ? 2 * WAKEUP_SPAN_NS : 100 * MICROSECOND;
+}
+
 /* Updates what decides how the thread is to be sampled. */
 static void account_visit(struct tick_context *context, struct thread *thread)
 {
@@ -365,6 +375,9 @@ static void account_visit(struct tick_context *context, struct thread *thread)
 	thread->timeline.hides_wait |= run_state_hides_wait(thread, bursts);
 	load->all_ns += cpu_ns;
 	load->all_bursts += bursts;
+	context->batch.visited_cpu_ns += cpu_ns;
+	if (thread->probed && cpu_ns < bursts * shortest_measurable_burst_ns(context, thread))
+		context->batch.brief_cpu_ns += cpu_ns;
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
 		return;
 	load->probed_ns += cpu_ns;

@@ -110,6 +110,19 @@ static void copy_and_release(struct tick_context *context, struct thread *thread
 	vec_push(&context->pending, sample);
 }
 
+/* The stack that is taken in its place also serves for the ticks that the request stood for. */
+static void retake_later(struct tick_context *context, struct thread *thread)
+{
+	const struct purpose *purpose = &thread->request.purpose;
+	bool is_retake = thread->retaken.timed && thread->retaken.at.ns == thread->timeline.since.ns;
+	if (!is_retake && !thread->request.answered && purpose->observation.state <= STATE_QUEUED) {
+		timeline_advance(&thread->timeline, purpose->at);
+		thread->retaken = *purpose;
+		thread->retaken.cpu_weight_ns = 0;
+	}
+	vec_push(&context->dismissed, thread);
+}
+
 void requests_collect(struct tick_context *context)
 {
 	for (struct stop *stop; (stop = stopper_poll(&context->stopper));) {
@@ -118,7 +131,7 @@ void requests_collect(struct tick_context *context)
 		if (stop->dismissed_ns) {
 			note_release(context, thread, stop->dismissed_ns);
 			if (thread->request.purpose.timed)
-				vec_push(&context->dismissed, thread);
+				retake_later(context, thread);
 		} else if (context->holding) {
 			vec_push(&context->held, thread);
 		} else {

@@ -21,6 +21,7 @@ enum { PENDING_LIMIT = 16 };
 /* Collecting stops after each thread keeps a stopped thread from waiting for the rest of the list. */
 static void visit(struct tick_context *context, struct thread *thread, int64_t ticks)
 {
+	/* Held threads must not wait for unwinding, and a hold begins with nothing pending. */
 	if (!context->holding)
 		pending_finish_for(context, thread);
 	context->visit_weight_ns = ticks * context->tick_span_ns;
@@ -39,6 +40,15 @@ static void visit_all(struct tick_context *context, const thread_table_vec *proc
 	vec_each (table, processes)
 		vec_each (thread, &(*table)->active)
 			if (!(*table)->abandoned)
+				visit(context, *thread, 1);
+}
+
+/* Once the hold is over, a second visit would only sample the released threads twice. */
+static void revisit_while_holding(struct tick_context *context, const thread_table_vec *processes)
+{
+	vec_each (table, processes)
+		vec_each (thread, &(*table)->active)
+			if (context->holding && !(*table)->abandoned)
 				visit(context, *thread, 1);
 }
 
@@ -96,7 +106,10 @@ void tick_all_at_once(struct tick_context *context, const thread_table_vec *proc
 	context->hold_until_ns = clock_now() + HOLD_LIMIT_NS;
 	for (int pass = 0; pass < PASS_LIMIT && context->holding; pass++) {
 		size_t before = context->stopper.traced.count + context->pending.count;
-		visit_all(context, processes);
+		if (pass)
+			revisit_while_holding(context, processes);
+		else
+			visit_all(context, processes);
 		if (pass && context->stopper.traced.count + context->pending.count == before)
 			break;
 		pending_await_stops(context, context->hold_until_ns);

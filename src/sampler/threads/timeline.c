@@ -22,10 +22,10 @@ void timeline_observe(struct timeline *timeline, struct observation observation,
 void later_states_add(struct later_states *later, bool is_running, struct moment at)
 {
 	if (!later->last_tick)
-		later->first = later->changed = at;
-	else if (is_running != later->is_running)
-		later->changed = (struct moment){ later->first.tick + at.tick - later->changed.tick,
-						  later->first.ns + at.ns - later->changed.ns };
+		later->first = later->boundary = at;
+	else if (is_running != later->is_running) /* the two spans swap places */
+		later->boundary = (struct moment){ later->first.tick + at.tick - later->boundary.tick,
+						   later->first.ns + at.ns - later->boundary.ns };
 	later->last_tick = at.tick;
 	later->is_running = is_running;
 	later->has_run |= is_running;
@@ -39,7 +39,7 @@ void timeline_observe_later(struct timeline *timeline, const struct later_states
 	const struct observation running = { stack, NO_SYSCALL, STATE_RUNNING, gil },
 				 queued = { stack, NO_SYSCALL, STATE_QUEUED, gil };
 	timeline_observe(timeline, later->is_running ? queued : running, later->first);
-	timeline_observe(timeline, later->is_running ? running : queued, later->changed);
+	timeline_observe(timeline, later->is_running ? running : queued, later->boundary);
 }
 
 void timeline_close(struct timeline *timeline, struct moment at)

@@ -15,11 +15,11 @@ struct timeline {
 /*
  * What later ticks saw of a runnable thread whose stack is not yet known, because it is slow to stop. It may
  * get and lose a CPU any number of times, so the time in each state is gathered into one span: the latest
- * state holds from `changed`, and the other from `first` until then.
+ * state holds from `boundary`, and the other from `first` until then.
  */
 struct later_states {
 	int64_t last_tick; /* 0 if there has been none */
-	struct moment first, changed;
+	struct moment first, boundary;
 	bool is_running, has_run;
 };
 
@@ -28,6 +28,7 @@ void later_states_add(struct later_states *later, bool is_running, struct moment
 /* An observation that is replaced at the same moment is never emitted. */
 void timeline_observe(struct timeline *timeline, struct observation observation, struct moment at);
 
+/* Observes those spans, if there are any, with the stack that has now come. */
 void timeline_observe_later(struct timeline *timeline, const struct later_states *later, uint32_t stack,
 			    uint8_t gil);
 
