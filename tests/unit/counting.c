@@ -268,7 +268,7 @@ static double share_of_wakeups(int64_t burst_ns, int64_t unseen_ns, uint64_t *ra
 		int64_t age_ns = (int64_t)random_below(random, (uint64_t)burst_ns);
 		if (age_ns < unseen_ns)
 			continue;
-		wakeup_time_add_sample(&time, WEIGHT_NS, random_below(random, 2) ? age_ns : AGE_UNKNOWN);
+		wakeup_time_add_sample(&time, WEIGHT_NS, random_below(random, 2) ? age_ns : AGE_UNKNOWN, 0);
 		taken_ns += random_below(random, 10) ? 0 : wakeup_time_take(&time);
 	}
 	return (double)taken_ns / PROBES / WEIGHT_NS;
@@ -281,4 +281,22 @@ TEST(the_start_of_a_timeslice_that_probes_miss_is_made_up_for)
 		for (int64_t unseen_ns = 0; unseen_ns <= 15 * MICROSECOND; unseen_ns += 5 * MICROSECOND)
 			assert_true(fabs(share_of_wakeups(burst_ns, unseen_ns, &random) -
 					 (double)unseen_ns / (double)burst_ns) < 0.025);
+}
+
+TEST(the_end_of_a_timeslice_and_the_setting_of_a_timer_are_made_up_for)
+{
+	enum { PROBES = 100000, WEIGHT_NS = 1000000, BURST_NS = 100000, END_NS = 4000, TIMER_NS = 6000 };
+	uint64_t random = 1;
+	struct wakeup_time time = { 0 };
+	int64_t taken_ns = 0;
+	for (int i = 0; i < PROBES; i++) {
+		int64_t age_ns = (int64_t)random_below(&random, BURST_NS);
+		if (age_ns >= BURST_NS - END_NS)
+			wakeup_time_add_missed(&time, WEIGHT_NS);
+		else
+			wakeup_time_add_sample(&time, WEIGHT_NS, age_ns, TIMER_NS);
+		taken_ns += random_below(&random, 10) ? 0 : wakeup_time_take(&time);
+	}
+	assert_true(fabs((double)taken_ns / PROBES / WEIGHT_NS - (double)(END_NS + TIMER_NS) / BURST_NS) <
+		    0.01);
 }

@@ -60,6 +60,32 @@ static size_t list_candidates(struct tick_context *context, const thread_table_v
 	return favoured;
 }
 
+static void note_age(struct tick_context *context, struct thread *thread, const struct schedstat *before,
+		     int64_t weight_ns)
+{
+	const struct schedstat *now = &thread->schedstat;
+	int64_t delay_ns = run_state_switch_delay(context, context->probes.due_ns);
+	/* Threads start when the sampler goes to sleep, and no probe comes soon enough to find those young.
+	 */
+	bool is_fair = context->probes.random_gap_ns >= 2 * WAKEUP_SPAN_NS;
+	wakeup_time_add_sample(&thread->table->wakeup_time, weight_ns,
+			       is_fair && now->timeslices == before->timeslices + 1
+				       ? now->cpu_ns - before->cpu_ns - delay_ns
+				       : AGE_UNKNOWN,
+			       thread->sleeps_on_timer ? delay_ns : 0);
+}
+
+/* Each CPU has its own clock, so a stamp from another says nothing. */
+static bool left_after_due_time(struct tick_context *context, struct thread *thread,
+				const struct sched_details *details)
+{
+	int64_t before_switch_ns = context->switched_in_ns - details->updated_ns;
+	struct thread_stat stat;
+	return before_switch_ns > 0 && before_switch_ns < LATE_NS &&
+	       before_switch_ns < run_state_switch_delay(context, context->probes.due_ns) &&
+	       thread_table_read_stat(thread, &stat) && stat.cpu == context->woke_cpu;
+}
+
 /* Leaving a CPU adds to a thread's run time, and that is cheap to check. */
 static bool is_displaced(struct tick_context *context, struct thread *thread, int64_t weight_ns)
 {
@@ -69,14 +95,17 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, in
 	    schedstat_equal(&before, &thread->schedstat) || !thread_read_sched(&thread->files, &details))
 		return false;
 	run_state_read_own_switch(context);
-	const struct schedstat *now = &thread->schedstat;
-	if (!run_state_was_displaced(context, &details) || details.cpu_ns != now->cpu_ns)
-		return false;
 	/* A sampler that cannot preempt comes late in a timeslice for that reason. */
-	if (context->priority.preempts && !context->priority.demoted)
-		wakeup_time_add_sample(&thread->table->wakeup_time, weight_ns,
-				       now->timeslices == before.timeslices + 1 ? now->cpu_ns - before.cpu_ns
-										: AGE_UNKNOWN);
+	bool is_punctual = context->priority.preempts && !context->priority.demoted;
+	if (!run_state_was_displaced(context, &details)) {
+		if (is_punctual && left_after_due_time(context, thread, &details))
+			wakeup_time_add_missed(&thread->table->wakeup_time, weight_ns);
+		return false;
+	}
+	if (details.cpu_ns != thread->schedstat.cpu_ns)
+		return false;
+	if (is_punctual)
+		note_age(context, thread, &before, weight_ns);
 	return true;
 }
 

@@ -53,8 +53,17 @@ void run_state_note_waking(struct tick_context *context, int64_t now_ns)
 void run_state_read_own_switch(struct tick_context *context)
 {
 	struct sched_details own;
-	if (!context->switched_in_ns && sched_file_read(context->own_sched, &own))
-		context->switched_in_ns = own.updated_ns;
+	if (context->switched_in_ns || !sched_file_read(context->own_sched, &own))
+		return;
+	context->switched_in_ns = own.updated_ns;
+	context->own_cpu_ns = own.cpu_ns;
+}
+
+int64_t run_state_switch_delay(struct tick_context *context, int64_t due_ns)
+{
+	run_state_read_own_switch(context);
+	int64_t since_switch_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - context->own_cpu_ns;
+	return context->switched_in_ns ? MAX(clock_now() - since_switch_ns - due_ns, 0) : 0;
 }
 
 bool run_state_was_displaced(const struct tick_context *context, const struct sched_details *details)

@@ -23,6 +23,9 @@ void run_state_note_waking(struct tick_context *context, int64_t now_ns);
  */
 void run_state_read_own_switch(struct tick_context *context);
 
+/* How long after its timer was due the sampler got the CPU. */
+int64_t run_state_switch_delay(struct tick_context *context, int64_t due_ns);
+
 bool run_state_was_displaced(const struct tick_context *context, const struct sched_details *details);
 
 /* Call it at each visit, with the time that the thread has spent waiting for a CPU since the last. */

@@ -45,6 +45,7 @@ struct tick_context {
 	bool lacks_load_file;
 	int woke_cpu;           /* that it woke on */
 	int64_t switched_in_ns; /* when it did, by that CPU's clock; 0 if that was not read */
+	int64_t own_cpu_ns;     /* its CPU time until then */
 	int64_t contended_until_ns;
 	bool stopped_queued; /* this tick has taken its one stack of a queued thread that is left to probes */
 	int64_t queued, queued_before; /* how many such threads this tick has seen, and the last */

@@ -73,7 +73,8 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 	probes->mean_gap_ns =
 		MAX(period_ns / MIN(cpus, PROBES_PER_TICK_LIMIT), MIN(period_ns, USUAL_LEAST_GAP_NS));
 	double chance = (double)(1 + random_below(&probes->random, UINT32_MAX)) / UINT32_MAX;
-	int64_t gap_ns = SHORTEST_SLEEP_NS + (int64_t)(-log(chance) * (double)probes->mean_gap_ns);
+	probes->random_gap_ns = (int64_t)(-log(chance) * (double)probes->mean_gap_ns);
+	int64_t gap_ns = SHORTEST_SLEEP_NS + probes->random_gap_ns;
 	if (clock_now() + gap_ns < until_ns && move_to_random_cpu(probes, pinning))
 		probes->due_ns = clock_now() + gap_ns;
 }

@@ -107,6 +107,7 @@ struct thread {
 	uint64_t queued_like_batch;
 	int64_t queued_stop_due_tick; /* so that such threads take turns */
 	struct wait_sites wait_sites;
+	bool sleeps_on_timer; /* as it did when last seen blocked */
 	struct user_time user_time;
 	int64_t displaced_ns; /* when a probe last found it */
 

@@ -5,9 +5,23 @@
 #include <math.h>
 #include <sys/param.h>
 
-void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t age_ns)
+static void add_unseen(struct wakeup_time *time, double weight)
 {
-	enum { EXTRAPOLATION_LIMIT = 4, DEVIATIONS_KEPT = 3 };
+	enum { DEVIATIONS_KEPT = 3 };
+	time->variance += weight * weight;
+	time->unseen_ns += llround(weight);
+	/* Timeslices that end within the spans make it fall, which must not hide a later load's wakeups. */
+	int64_t chance_ns = DEVIATIONS_KEPT * llround(sqrt(time->variance));
+	time->unseen_ns = MAX(time->unseen_ns, -chance_ns);
+	/* Nor may the wakeups of threads that are never found waiting pile up, and fall on some other's
+	 * sample. */
+	time->unseen_ns = MIN(time->unseen_ns, chance_ns);
+}
+
+void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t age_ns,
+			    int64_t timer_cost_ns)
+{
+	enum { EXTRAPOLATION_LIMIT = 4 };
 	time->samples++;
 	if (age_ns == AGE_UNKNOWN)
 		return;
@@ -16,14 +30,14 @@ void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t
 		return;
 	double weight = (double)weight_ns *
 			MIN((double)time->samples / (double)time->samples_with_age, EXTRAPOLATION_LIMIT);
-	time->variance += weight * weight;
-	time->unseen_ns += llround(age_ns < WAKEUP_SPAN_NS ? -weight : weight);
-	/* Timeslices that end within the spans make it fall, which must not hide a later load's wakeups. */
-	int64_t chance_ns = DEVIATIONS_KEPT * llround(sqrt(time->variance));
-	time->unseen_ns = MAX(time->unseen_ns, -chance_ns);
-	/* Nor may the wakeups of threads that are never found waiting pile up, and fall on some other's
-	 * sample. */
-	time->unseen_ns = MIN(time->unseen_ns, chance_ns);
+	/* A sample in the second span stands for one waking in each span's length of its weight. */
+	double timer_share = (double)MIN(timer_cost_ns, WAKEUP_SPAN_NS) / WAKEUP_SPAN_NS;
+	add_unseen(time, age_ns < WAKEUP_SPAN_NS ? -weight : weight * (1 + timer_share));
+}
+
+void wakeup_time_add_missed(struct wakeup_time *time, int64_t weight_ns)
+{
+	add_unseen(time, (double)weight_ns);
 }
 
 int64_t wakeup_time_take(struct wakeup_time *time)

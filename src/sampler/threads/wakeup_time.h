@@ -1,13 +1,20 @@
 /*
  * The CPU time that probes cannot see.
  *
- * The kernel charges a thread from the instant that it is woken, so also for the microseconds in which an
- * idle CPU restarts its timer and switches to it. A probe that falls there gets the CPU first, and displaces
- * nobody. Shared among all samples, that time would swell the work of a short burst.
+ * The kernel charges a thread from the instant that it is woken until it is asleep again, and a probe misses
+ * parts of that. Shared among all samples, they would swell the work of a short burst. There are three:
  *
- * Probes that saw everything would find as many timeslices in their first few microseconds as in the next
- * few, or more. What the first span lacks is therefore unseen. It goes to the samples that find a thread in
- * one of its waiting calls, since those come in proportion to the wakeups from each.
+ * - While an idle CPU switches to the thread, a probe gets the CPU first, and displaces nobody. Probes that
+ * saw everything would find as many timeslices in their first few microseconds as in the next few, so what
+ * the first span lacks is unseen. An age is taken at the probe's due time: the thread is also charged for the
+ *   probe's own interrupt, which would otherwise pass for such a lack.
+ * - While the thread goes to sleep, the interrupt comes too late. Its last stamp then lies after the due
+ * time.
+ * - A timed sleep sets the CPU's timer, but not where a probe's is due sooner. Under a hypervisor that costs
+ *   about as much as the probe's interrupt, which is measured.
+ *
+ * The sum goes to the samples that find a thread in one of its waiting calls, since those come in proportion
+ * to the wakeups from each.
  */
 #pragma once
 
@@ -18,9 +25,9 @@
 
 /* Longer than a wakeup, which takes up to 15 us under a hypervisor. Timeslices must outlast two such spans.
  */
-#define WAKEUP_SPAN_NS (20 * MICROSECOND)
+#define WAKEUP_SPAN_NS (15 * MICROSECOND)
 
-enum { AGE_UNKNOWN = -1 };
+#define AGE_UNKNOWN INT64_MIN
 
 /* Of one process. Start it zeroed. */
 struct wakeup_time {
@@ -38,8 +45,15 @@ struct wait_sites {
 	size_t added;
 };
 
-/* For each probe that finds a thread. `age_ns` is what that has been charged in this timeslice. */
-void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t age_ns);
+/*
+ * For each probe that displaces a thread. `age_ns` is what that had been charged in this timeslice at the due
+ * time, and is negative if it came later. `timer_cost_ns` is 0 unless it sleeps on a timer.
+ */
+void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t age_ns,
+			    int64_t timer_cost_ns);
+
+/* For each thread that left the CPU after a probe was due. */
+void wakeup_time_add_missed(struct wakeup_time *time, int64_t weight_ns);
 
 /* What to add to the weight of a sample at a wait site. */
 int64_t wakeup_time_take(struct wakeup_time *time);
