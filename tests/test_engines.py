@@ -77,7 +77,7 @@ def test_perf_events_give_short_bursts_the_share_that_perf_gives(way):
     assert stacks.share("[unsampled]") < 3
 
 
-@pytest.mark.parametrize("way, seconds", [("relay", 3), (16, 20), (60, 6)])
+@pytest.mark.parametrize("way, seconds", [("relay", 3), ("served", 10), (16, 20), (60, 6)])
 def test_stops_give_short_bursts_the_share_that_their_own_clocks_give(way, seconds):
     """perf cannot tell: it sets a timer at each context switch, which under some hypervisors takes half as long
     as the work. The sleepers leave their CPUs idle, so much of their time goes on waking."""

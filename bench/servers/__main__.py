@@ -15,6 +15,7 @@ from pathlib import Path
 from ..measure import PIDPROF
 from .captures import Capture, combined, with_perf, with_pidprof
 from .loads import SERVERS, tree_cpu_seconds, wait_until
+from .own_clock import WAIT, waited_seconds
 from .shares import SYSTEM_TIME, TOP, Difference, differences, shares_of
 
 LOADS = "saturated", "light"
@@ -50,7 +51,7 @@ def largest(rows: list[Difference]) -> str:
     return f"{row.points:.1f} `{row.function}`: {row.other:.1f}% for {row.reference:.1f}%"
 
 
-def print_row(case: str, perf_rounds: list[Capture], ours: Capture, verbose: bool) -> None:
+def print_row(case: str, perf_rounds: list[Capture], ours: Capture, own_wait: float, verbose: bool) -> None:
     perf = combined(perf_rounds)
     if not perf.samples:
         sys.exit(f"perf took no sample of {case}")
@@ -61,7 +62,8 @@ def print_row(case: str, perf_rounds: list[Capture], ours: Capture, verbose: boo
     top = differences(reference, measured)
     noise = [max(row.points for row in differences(even, odd, limit)) for limit in (TOP, None)]
     unfinished = sum(perf.stacks[stack] for stack in perf.unfinished)
-    print(f"| {case} | {largest(top)} | {largest(differences(reference, measured, None))} | "
+    waits = f"{own_wait:.1f}, {reference[WAIT]:.1f}, {measured[WAIT]:.1f}" if own_wait and not system_row else ""
+    print(f"| {case} | {largest(top)} | {largest(differences(reference, measured, None))} | {waits} | "
           f"{noise[0]:.1f}, {noise[1]:.1f} | {ours.samples} | {perf.samples} ({unfinished} unfinished) | "
           f"{'; '.join(sorted(ours.remarks) + sorted(perf.remarks))} |", flush=True)
     if verbose:
@@ -72,6 +74,14 @@ def print_row(case: str, perf_rounds: list[Capture], ours: Capture, verbose: boo
                 print(f"    {row.reference:6.1f}%  {row.other:6.1f}%  {row.other - row.reference:+6.1f}  "
                       f"{even[row.function]:5.1f}% {odd[row.function]:5.1f}%  {row.function}")
         print(flush=True)
+
+
+def usage_in_a_second(pid: int) -> list[float]:
+    """With no profiler: the seconds that passed, those of CPU time, and the part of those in epoll_wait."""
+    before = time.monotonic(), tree_cpu_seconds(pid), waited_seconds()
+    time.sleep(1)
+    after = time.monotonic(), tree_cpu_seconds(pid), waited_seconds()
+    return [end - start for start, end in zip(before, after)]
 
 
 def compare(name: str, load: str, program: Path, arguments: argparse.Namespace) -> None:
@@ -85,10 +95,9 @@ def compare(name: str, load: str, program: Path, arguments: argparse.Namespace) 
     with server.under_load(server.user, load == "saturated", int((arguments.rounds + 1) * (10 * seconds + 60))) as pid:
         before = tree_cpu_seconds(pid)
         wait_until(lambda: tree_cpu_seconds(pid) > before + 0.1, "the load")
-        before, began = tree_cpu_seconds(pid), time.monotonic()
-        time.sleep(1)
-        busy = (tree_cpu_seconds(pid) - before) / (time.monotonic() - began)
+        alone = []
         for _ in range(max(arguments.rounds, 2)):
+            alone.append(usage_in_a_second(pid))
             reference = None if arguments.together else with_perf(pid, seconds, rate)
             for user, captures in ours.items():
                 with ThreadPoolExecutor() as pool:
@@ -96,8 +105,10 @@ def compare(name: str, load: str, program: Path, arguments: argparse.Namespace) 
                                           seconds, rate, arguments.options)
                     perf[user].append(reference or with_perf(pid, seconds, rate, capture.result))
                     captures.append(capture.result())
+    elapsed, used, waited = map(sum, zip(*alone))
     for user, captures in ours.items():
-        print_row(f"{name} | {load}, {busy:.0%} of a core | {user}", perf[user], combined(captures), arguments.verbose)
+        print_row(f"{name} | {load}, {used / elapsed:.0%} of a core | {user}", perf[user], combined(captures),
+                  100 * waited / used, arguments.verbose)
 
 
 def main() -> None:
@@ -107,8 +118,9 @@ def main() -> None:
     program = Path(os.environ.get("PIDPROF", PIDPROF)).absolute()
     os.umask(0o022)
     print(f"| Server | Load | pidprof as | Largest difference in the top {TOP}, points | In any function | "
+          "epoll_wait, % by its own clock, perf and pidprof | "
           "perf against perf: top, any | pidprof's samples | perf's samples | Engine |\n"
-          "|---|---|---|---|---|--:|--:|--:|---|", flush=True)
+          "|---|---|---|---|---|--:|--:|--:|--:|---|", flush=True)
     for name in chosen(SERVERS, arguments.filters):
         for load in chosen(LOADS, arguments.filters):
             with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):

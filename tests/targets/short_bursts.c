@@ -1,6 +1,6 @@
-/* Work of 30 us between waits. The argument is "relay", for two threads that pass a byte to and fro, or a
- * number of sleeping threads. After "timed", each line of input is answered with the work's share of the CPU
- * time since the line before. */
+/* Work of 30 us between waits. The argument is "relay", for two threads that pass a byte to and fro;
+ * "served", for one that another process wakes; or a number of sleeping threads. After "timed", each line of
+ * input is answered with the work's share of the CPU time since the line before. */
 #include "target.h"
 
 #include <stdatomic.h>
@@ -41,6 +41,19 @@ NAMED static void *relay(void *end)
 	exit(2);
 }
 
+/* It ends with the server, since its write then fails. */
+static void start_client(int ends[2])
+{
+	if (socketpair(AF_UNIX, SOCK_STREAM, 0, ends))
+		exit(2);
+	if (fork())
+		return;
+	close(ends[0]);
+	for (char byte = 0; write(ends[1], &byte, 1) == 1 && read(ends[1], &byte, 1) == 1;)
+		usleep(100);
+	_exit(0);
+}
+
 int main(int count, char **arguments)
 {
 	static int ends[2];
@@ -50,6 +63,10 @@ int main(int count, char **arguments)
 			return 2;
 		start_thread(relay, &ends[0]);
 		start_thread(relay, &ends[1]);
+	}
+	if (!strcmp(arguments[count - 1], "served")) {
+		start_client(ends);
+		start_thread(relay, &ends[0]);
 	}
 	for (long left = strtol(arguments[count - 1], NULL, 10); left > 0; left--)
 		start_thread(doze, NULL);
