@@ -15,7 +15,7 @@ from pathlib import Path
 from ..measure import PIDPROF
 from .captures import Capture, combined, with_perf, with_pidprof
 from .loads import SERVERS, tree_cpu_seconds, wait_until
-from .own_clock import WAIT, waited_seconds
+from .own_clock import WAIT, time_waits, waited_seconds
 from .shares import SYSTEM_TIME, TOP, Difference, differences, shares_of
 
 LOADS = "saturated", "light"
@@ -33,6 +33,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--options", type=shlex.split, default=[], help="for pidprof: --options='--engine perf'")
     parser.add_argument("--together", action="store_true",
                         help="run both profilers at once, so that they see the same work and each other's cost")
+    parser.add_argument("--own-clock", action="store_true",
+                        help="make the servers time their epoll_wait calls, which adds to their work")
     parser.add_argument("-v", "--verbose", action="store_true", help=f"list the top {TOP} functions")
     arguments = parser.parse_intermixed_args()
     if unknown := set(arguments.filters) - set(words):
@@ -88,6 +90,8 @@ def compare(name: str, load: str, program: Path, arguments: argparse.Namespace) 
     server, rate = SERVERS[name], arguments.rate
     seconds = arguments.seconds or (5 if load == "saturated" else 20)
     shutil.chown(".", server.user)
+    if arguments.own_clock:
+        time_waits()
     # The server's user may be unable to reach the build folder.
     program = Path(shutil.copy(program, ".")).absolute()
     ours: dict[str, list[Capture]] = {user: [] for user in chosen(USERS, arguments.filters)}

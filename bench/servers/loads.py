@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..measure import TARGETS, Command, cpu_seconds
-from .own_clock import timed_environment
+from .own_clock import server_environment
 
 HTTP_REQUEST = b"GET /index.html HTTP/1.1\r\nHost: localhost\r\n\r\n"
 # A light load, for each server: CPUs idle between requests, and yet there is enough CPU time to sample.
@@ -119,7 +119,7 @@ def postgresql(user: str, saturated: bool, limit: int) -> Iterator[int]:
     if not succeeds("initdb", "--no-sync", "--no-locale", "-A", "trust", "data"):
         give_up("initdb failed")
     with running([programs / "postgres", "-D", "data", "-k", os.getcwd(), "-p", 5432, "-c", "listen_addresses=",
-                  "-c", "fsync=off", "-c", "autovacuum=off"], user, signal.SIGINT, env=timed_environment()) as pid:
+                  "-c", "fsync=off", "-c", "autovacuum=off"], user, signal.SIGINT, env=server_environment()) as pid:
         wait_until(lambda: succeeds("pg_isready", *address), "PostgreSQL")
         if not succeeds("pgbench", *address, "-i", "-q", "-s", "2", "postgres"):
             give_up("pgbench could not fill its tables")
@@ -136,7 +136,7 @@ def redis(user: str, saturated: bool, limit: int) -> Iterator[int]:
         return connection
 
     with running(["redis-server", "--port", 0, "--unixsocket", "redis.sock", "--save", "", "--logfile", "redis.log"],
-                 user, env=timed_environment()) as pid:
+                 user, env=server_environment()) as pid:
         wait_until(Path("redis.sock").exists, "Redis")
         with (running(["timeout", limit, "redis-benchmark", "-s", "redis.sock", "-q", "-n", 2_000_000_000, "-P", 16,
                        "-r", 10_000, "set", "key:__rand_int__", "value"], user) if saturated else
@@ -173,7 +173,7 @@ def nginx(user: str, saturated: bool, limit: int) -> Iterator[int]:
         # nginx takes over the sockets that this variable lists, so no other program can get the port first.
         with (running(["/usr/sbin/nginx", "-p", os.getcwd(), "-e", "stderr", "-c", "nginx.conf"], user,
                       pass_fds=[listener.fileno()],
-                      env=timed_environment() | {"NGINX": f"{listener.fileno()};"}) as pid,
+                      env=server_environment() | {"NGINX": f"{listener.fileno()};"}) as pid,
               http_load(listener, user, saturated, REQUESTS_PER_SECOND["nginx"], limit)):
             yield pid
 
