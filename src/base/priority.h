@@ -30,3 +30,9 @@ void priority_expect_long_tick(struct priority *priority);
 
 /* Around the part of even a long tick in which threads are held, since they would wait with the sampler. */
 void priority_set_urgent(const struct priority *priority, bool urgent);
+
+/* Whether the thread gets a CPU as soon as it wakes. */
+static inline bool priority_is_punctual(const struct priority *priority)
+{
+	return priority->preempts && !priority->demoted;
+}

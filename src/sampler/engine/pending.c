@@ -138,6 +138,7 @@ void pending_finish_for(struct tick_context *context, const struct thread *threa
 	while (has_pending_observation(context, thread)) {
 		spin(context);
 		unwind_one(context);
+		spin(context);
 	}
 }
 

@@ -65,11 +65,11 @@ static void note_age(struct tick_context *context, struct thread *thread, const 
 {
 	const struct schedstat *now = &thread->schedstat;
 	int64_t delay_ns = run_state_switch_delay(context, context->probes.due_ns);
-	/* Threads start when the sampler goes to sleep, and no probe comes soon enough to find those young.
-	 */
-	bool is_fair = context->probes.random_gap_ns >= 2 * WAKEUP_SPAN_NS;
+	/* Threads that waited for its CPU start when the sampler goes to sleep, and no probe comes straight
+	 * after that. So an early probe would find too few young timeslices. */
+	bool sees_all_ages = context->probes.random_gap_ns >= 2 * WAKEUP_SPAN_NS;
 	wakeup_time_add_sample(&thread->table->wakeup_time, weight_ns,
-			       is_fair && now->timeslices == before->timeslices + 1
+			       sees_all_ages && now->timeslices == before->timeslices + 1
 				       ? now->cpu_ns - before->cpu_ns - delay_ns
 				       : AGE_UNKNOWN,
 			       thread->sleeps_on_timer ? delay_ns : 0);
@@ -96,7 +96,7 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, in
 		return false;
 	run_state_read_own_switch(context);
 	/* A sampler that cannot preempt comes late in a timeslice for that reason. */
-	bool is_punctual = context->priority.preempts && !context->priority.demoted;
+	bool is_punctual = priority_is_punctual(&context->priority);
 	if (!run_state_was_displaced(context, &details)) {
 		if (is_punctual && left_after_due_time(context, thread, &details))
 			wakeup_time_add_missed(&thread->table->wakeup_time, weight_ns);
@@ -150,8 +150,7 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 	if (!thread)
 		return;
 	thread->displaced_ns = context->woke_ns;
-	if ((!context->priority.preempts || context->priority.demoted) &&
-	    context->woke_ns - context->probes.due_ns > LATE_NS)
+	if (!priority_is_punctual(&context->priority) && context->woke_ns - context->probes.due_ns > LATE_NS)
 		observe_unplaced(context, thread, weight_ns);
 	else
 		sample_displaced_thread(context, thread, weight_ns);

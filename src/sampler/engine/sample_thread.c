@@ -251,7 +251,8 @@ static bool sample_blocked(struct tick_context *context, struct thread *thread,
 		number = NO_SYSCALL;
 	sample->begins_watch = true;
 	wait_sites_add(&thread->wait_sites, registers);
-	thread->sleeps_on_timer = call->kind == CALL_nanosleep || call->kind == CALL_clock_nanosleep;
+	if (call->kind != CALL_restart_syscall)
+		thread->sleeps_on_timer = call->kind == CALL_nanosleep || call->kind == CALL_clock_nanosleep;
 	sample->purpose.observation =
 		(struct observation){ 0, (int16_t)MIN(MAX(number, NO_SYSCALL), INT16_MAX), (uint8_t)state,
 				      GIL_UNRELATED };
@@ -354,8 +355,11 @@ static bool try_sample(struct tick_context *context, struct thread *thread)
  */
 static int64_t shortest_measurable_burst_ns(const struct tick_context *context, const struct thread *thread)
 {
-	bool infers_wakeups = !is_left_to_perf(context, thread) && context->priority.preempts;
-	return (infers_wakeups ? 40 : 100) * MICROSECOND;
+	/* Two spans and a probe's delay; and the length of which an unseen wakeup is a tenth. */
+	enum { WITH_INFERENCE_NS = 40 * MICROSECOND, WITHOUT_NS = 100 * MICROSECOND };
+	return !is_left_to_perf(context, thread) && priority_is_punctual(&context->priority)
+		       ? WITH_INFERENCE_NS
+		       : WITHOUT_NS;
 }
 
 /* Updates what decides how the thread is to be sampled. */

@@ -110,16 +110,15 @@ static void copy_and_release(struct tick_context *context, struct thread *thread
 	vec_push(&context->pending, sample);
 }
 
-/* The stack that is taken in its place also serves for the ticks that the request stood for. */
+/* A new sample serves for this tick. The earlier ones that awaited the stop keep their states, with no stack.
+ */
 static void retake_later(struct tick_context *context, struct thread *thread)
 {
-	const struct purpose *purpose = &thread->request.purpose;
-	bool is_retake = thread->retaken.timed && thread->retaken.at.ns == thread->timeline.since.ns;
-	if (!is_retake && !thread->request.answered && purpose->observation.state <= STATE_QUEUED) {
-		timeline_advance(&thread->timeline, purpose->at);
-		thread->retaken = *purpose;
-		thread->retaken.cpu_weight_ns = 0;
-	}
+	struct purpose purpose = thread->request.purpose;
+	purpose.cpu_weight_ns = 0;
+	if (!thread->request.answered && purpose.at.tick < context->now.tick &&
+	    purpose.observation.state <= STATE_QUEUED)
+		observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);
 	vec_push(&context->dismissed, thread);
 }
 

@@ -35,20 +35,12 @@ static void visit(struct tick_context *context, struct thread *thread, int64_t t
 		requests_collect(context);
 }
 
-static void visit_all(struct tick_context *context, const thread_table_vec *processes)
-{
-	vec_each (table, processes)
-		vec_each (thread, &(*table)->active)
-			if (!(*table)->abandoned)
-				visit(context, *thread, 1);
-}
-
 /* Once the hold is over, a second visit would only sample the released threads twice. */
-static void revisit_while_holding(struct tick_context *context, const thread_table_vec *processes)
+static void visit_all(struct tick_context *context, const thread_table_vec *processes, bool again)
 {
 	vec_each (table, processes)
 		vec_each (thread, &(*table)->active)
-			if (context->holding && !(*table)->abandoned)
+			if (!(*table)->abandoned && (!again || context->holding))
 				visit(context, *thread, 1);
 }
 
@@ -96,7 +88,7 @@ void tick_all_at_once(struct tick_context *context, const thread_table_vec *proc
 {
 	enum { PASS_LIMIT = 4 };
 	context->blocked_only = true;
-	visit_all(context, processes);
+	visit_all(context, processes, false);
 	pending_finish(context);
 	context->blocked_only = false;
 
@@ -106,10 +98,7 @@ void tick_all_at_once(struct tick_context *context, const thread_table_vec *proc
 	context->hold_until_ns = clock_now() + HOLD_LIMIT_NS;
 	for (int pass = 0; pass < PASS_LIMIT && context->holding; pass++) {
 		size_t before = context->stopper.traced.count + context->pending.count;
-		if (pass)
-			revisit_while_holding(context, processes);
-		else
-			visit_all(context, processes);
+		visit_all(context, processes, pass > 0);
 		if (pass && context->stopper.traced.count + context->pending.count == before)
 			break;
 		pending_await_stops(context, context->hold_until_ns);

@@ -29,7 +29,7 @@ struct probe_schedule {
 	int cpu;
 	int64_t due_ns; /* or NEVER */
 	int64_t mean_gap_ns;
-	int64_t random_gap_ns; /* for so long before `due_ns`, it could as well have fallen at any instant */
+	int64_t random_gap_ns; /* the random part of the gap before `due_ns` */
 
 	uint64_t random;
 };

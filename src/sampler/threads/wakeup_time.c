@@ -30,7 +30,8 @@ void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, int64_t
 		return;
 	double weight = (double)weight_ns *
 			MIN((double)time->samples / (double)time->samples_with_age, EXTRAPOLATION_LIMIT);
-	/* A sample in the second span stands for one waking in each span's length of its weight. */
+	/* A sample in the second span stands for weight / WAKEUP_SPAN_NS wakeups, each of which set a timer.
+	 */
 	double timer_share = (double)MIN(timer_cost_ns, WAKEUP_SPAN_NS) / WAKEUP_SPAN_NS;
 	add_unseen(time, age_ns < WAKEUP_SPAN_NS ? -weight : weight * (1 + timer_share));
 }

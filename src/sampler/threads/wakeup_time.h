@@ -1,17 +1,20 @@
 /*
  * The CPU time that probes cannot see.
  *
- * The kernel charges a thread from the instant that it is woken until it is asleep again, and a probe misses
- * parts of that. Shared among all samples, they would swell the work of a short burst. There are three:
+ * The kernel charges a thread from the instant that it is woken until it is asleep again, and probes miss
+ * three parts of that. Shared among all samples, they would swell the work of a short burst.
  *
- * - While an idle CPU switches to the thread, a probe gets the CPU first, and displaces nobody. Probes that
- * saw everything would find as many timeslices in their first few microseconds as in the next few, so what
- * the first span lacks is unseen. An age is taken at the probe's due time: the thread is also charged for the
- *   probe's own interrupt, which would otherwise pass for such a lack.
- * - While the thread goes to sleep, the interrupt comes too late. Its last stamp then lies after the due
- * time.
- * - A timed sleep sets the CPU's timer, but not where a probe's is due sooner. Under a hypervisor that costs
- *   about as much as the probe's interrupt, which is measured.
+ * While an idle CPU switches to the thread, a probe gets the CPU first, and displaces nobody. A timeslice's
+ * age is the CPU time charged in it so far. Probes that saw everything would find as many ages in the first
+ * WAKEUP_SPAN_NS as in the second, so what the first lacks is unseen. Ages count up to the probe's due time:
+ * the thread is also charged for the probe's own interrupt, which would otherwise pass for such a lack.
+ *
+ * While the thread goes to sleep, the interrupt comes too late. The scheduler then shows that it left the CPU
+ * after the due time.
+ *
+ * A sleep sets the CPU's timer, but not where a probe's is due sooner. Under a hypervisor that costs about as
+ * much as the probe's interrupt, which is measured. Only nanosleep and clock_nanosleep count, since the
+ * timeout of another wait is seldom near enough to set the timer.
  *
  * The sum goes to the samples that find a thread in one of its waiting calls, since those come in proportion
  * to the wakeups from each.
@@ -23,8 +26,7 @@
 
 #include <stddef.h>
 
-/* Longer than a wakeup, which takes up to 15 us under a hypervisor. Timeslices must outlast two such spans.
- */
+/* The longest that a wakeup takes under a hypervisor. Timeslices must outlast two such spans. */
 #define WAKEUP_SPAN_NS (15 * MICROSECOND)
 
 #define AGE_UNKNOWN INT64_MIN
