@@ -111,6 +111,23 @@ def test_bursts_too_brief_for_samples_to_see_their_waking_are_noted(engine, work
     assert ("the CPU share of waiting calls is a lower bound" in " ".join(Path("p.stats").read_text().split())) == noted
 
 
+@both_engines
+def test_stop_all_counts_the_wall_time_of_bursts_once(engine):
+    need_engine(engine)
+    with running(build("short_bursts.c", "-DWORK_NS=2000000"), 1) as target:
+        pidprof("--engine", engine, "--stop-all", "-d", 2, "-r", 500, "-o", "p.pb.gz", target.pid)
+    wall = saved_stacks("wall")
+    running_us = wall.weight("work") - wall.weight("work", "[waiting for CPU]")
+    assert running_us == pytest.approx(saved_stacks("cpu").weight("work"), rel=0.3)
+
+
+@pytest.mark.parametrize("rate, noted", [(10000, True), (20, False)])
+def test_stops_that_slow_the_target_are_noted(rate, noted):
+    with running(*on_one_cpu(), build("crowded_cpu.c")) as target:
+        pidprof("--stop-all", "-d", 2, "-r", rate, *SAVE, target.pid)
+    assert ("which slowed the target" in " ".join(Path("p.stats").read_text().split())) == noted
+
+
 def test_perf_stops_nothing_and_keeps_both_clocks():
     need_perf_events()
     with running(build("split.c", "-fno-omit-frame-pointer")) as target:

@@ -137,6 +137,7 @@ void capture_note_omissions(struct capture *capture, const struct batch *batch, 
 
 static void note_sampling_limits(const struct batch *batch, struct profile *profile)
 {
+	enum { LEAST_NOTED_PAUSES_NS = 100 * MILLISECOND };
 	const char *remedy = *batch->perf_refusal.text      ? batch->perf_refusal.text
 			     : batch->unplaced_for_priority ? "run as root"
 			     : batch->unplaced_native       ? "use --engine perf"
@@ -161,6 +162,10 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 		profile_add_note(profile,
 				 "threads ran for only microseconds at a time, and samples miss part of "
 				 "each switch to them; the CPU share of waiting calls is a lower bound");
+	if (batch->facts.pause_total_ns > MAX(batch->visited_cpu_ns / 3, LEAST_NOTED_PAUSES_NS))
+		profile_add_note(profile,
+				 "stops held the threads for over a third as long as they ran, which slowed "
+				 "the target; lower --rate");
 	if (batch->met_split_tick)
 		profile_add_note(profile,
 				 "some ticks do not show one instant, as the threads were too slow to stop");

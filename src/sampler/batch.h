@@ -12,7 +12,8 @@ struct batch {
 	int64_t clock_offset_ns; /* from the monotonic clock to the time since 1970 */
 	char engine[256];        /* which took the CPU samples, and why */
 	int64_t partial_ticks;   /* that had no time to read every thread */
-	bool met_split_tick;     /* of --stop-all, that ran out of time to hold the threads together */
+	bool stops_all; /* ticks take the stack of every running thread, so its wall time needs no estimate */
+	bool met_split_tick; /* of --stop-all, that ran out of time to hold the threads together */
 	/* The CPU time that ticks saw pass, and the part in bursts too brief for samples to see their start.
 	 */
 	int64_t visited_cpu_ns, brief_cpu_ns;

@@ -45,6 +45,7 @@ static void begin_batch(struct tick_loop *loop, int64_t now_ns)
 	struct capture_facts *facts = &loop->context.batch.facts;
 	loop->batch_start_ns = now_ns;
 	facts->rate_hz = loop->options.rate_hz;
+	loop->context.batch.stops_all = loop->options.stop_all;
 	if (facts->start_ns)
 		return;
 	/* It stays the same unless the clock is set, so that batches meet on the time axis. */

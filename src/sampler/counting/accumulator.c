@@ -214,7 +214,8 @@ static void fit_running_to_cpu_time(struct accumulator *accumulator)
 void accumulator_settle(struct accumulator *accumulator, struct batch *batch)
 {
 	share_cpu_time(accumulator, batch);
-	fit_running_to_cpu_time(accumulator);
+	if (!batch->stops_all)
+		fit_running_to_cpu_time(accumulator);
 	resolve_stand_in(accumulator, batch, STACK_OF_CPU_SAMPLES, STATE_RUNNING);
 	resolve_stand_in(accumulator, batch, STACK_OF_CPU_SAMPLES, STATE_QUEUED);
 	resolve_stand_in(accumulator, batch, STACK_OF_WAITS, STATE_QUEUED);
