@@ -83,8 +83,12 @@ def test_wall_profile_says_what_each_thread_waited_in():
 @pytest.mark.parametrize("rate", [100, 1000])
 def test_waiting_for_a_cpu_is_told_from_running(rate):
     with running(need("taskset"), "-c", min(os.sched_getaffinity(0)), build("crowded_cpu.c")) as target:
-        stacks = record(target.pid, "--by", "wall", seconds=1, rate=rate)
-    assert stacks.share("spinner", "[waiting for CPU]") == pytest.approx(75, abs=3), stacks
+        pidprof("-d", 1, "-r", rate, "-o", "p.pb.gz", target.pid)
+    cpu, wall = (Stacks.parse(pidprof("report", "--by", by, "-f", "folded", "p.pb.gz").stdout)
+                 for by in ("cpu", "wall"))
+    # Each waits for the other three, and on a slow machine also for pidprof.
+    off_cpu = 100 - 100 * cpu.weight("spinner") / wall.weight("spinner")
+    assert 75 - 3 < wall.share("spinner", "[waiting for CPU]") < off_cpu + 3, wall
 
 
 def test_a_long_sleeper_that_wakes_to_a_busy_cpu_is_waiting_for_it():

@@ -92,7 +92,10 @@ bool record_flight(struct capture *capture, const struct options *options, struc
 		MAX(options->flight.last_ns / SEGMENTS, capture->tasks ? SECOND : 100 * MILLISECOND), SECOND);
 	outputs->timestamped = outputs->quiet = outputs->stamp_at_end = true;
 	for (enum wake wake = WAKE_TIMEOUT; wake != WAKE_END;) {
+		log_progress("waiting for %s; Ctrl-C ends the capture",
+			     has_triggers(&options->flight) ? "a trigger or SIGUSR1" : "SIGUSR1");
 		wake = capture_wait(capture, clock_now() + step_ns);
+		log_progress_done();
 		take_stretch(&recorder, wake, step_ns);
 		if (wake != WAKE_END && outputs_are_unread(outputs)) {
 			sampler_stop(capture->sampler);
