@@ -212,17 +212,18 @@ bool outputs_write(struct outputs *outputs, const struct profile *profile)
 		return log_error(&err);
 	}
 	scoped_view view = { 0 };
+	bool only_pushes = outputs_only_push(outputs);
 	const struct profile *shown = changes ? &copy : profile;
 	if (!outputs_classify(outputs, &copy, &err) ||
 	    (outputs->push.pusher &&
 	     !push_output_add(&outputs->push, shown, &outputs->options->view, &err)) ||
-	    (!outputs_only_push(outputs) && !view_init(&view, shown, &outputs->options->view, &err))) {
+	    (!only_pushes && !view_init(&view, shown, &outputs->options->view, &err))) {
 		/* A pattern proves too costly only once the names are known; keep the capture. */
 		log_error(&err);
 		recover(outputs, NULL, profile, (struct delivery){ 0 });
 		return false;
 	}
-	if (outputs_only_push(outputs))
+	if (only_pushes)
 		return true;
 	if (view.kept && !view_row_count(&view))
 		log_message("the filter keeps no sample; check the patterns, in which case matters");
