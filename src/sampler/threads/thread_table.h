@@ -101,13 +101,13 @@ struct thread {
 
 	/* See engine/probe.h. */
 	int64_t probed_until_ns;
-	bool probed; /* for the next tick; what a tick sees must not change how that tick samples */
+	bool probed;          /* for the next tick; what a tick sees must not change how that tick samples */
+	bool sleeps_on_timer; /* as it did when last seen blocked */
 	/* Where a stop last found it waiting for a CPU. A stack's id is good only within its batch. */
 	struct observation queued_like;
 	uint64_t queued_like_batch;
 	int64_t queued_stop_due_tick; /* so that such threads take turns */
 	struct wait_sites wait_sites;
-	bool sleeps_on_timer; /* as it did when last seen blocked */
 	struct user_time user_time;
 	int64_t displaced_ns; /* when a probe last found it */
 
