@@ -189,7 +189,9 @@ def test_stop_and_continue_work_during_a_capture(mode):
 
 @both_modes
 def test_parents_get_their_childrens_status(mode):
-    with running(build("brood.c")) as target, sampling("-s", *mode, *FAST, target.pid) as profiler:
+    # An emulated pidprof takes longer to open a child than the usual one lives.
+    brood = build("brood.c", *["-DLIFE_NS=100000000"] * EMULATED)
+    with running(brood) as target, sampling("-s", *mode, *FAST, target.pid) as profiler:
         assert verdict(target) == 0
         finish(profiler, None)
     assert Stacks.read("out.folded").weight("child")

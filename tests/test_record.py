@@ -55,12 +55,14 @@ def test_rhythm_does_not_bias_shares(rhythm, busy):
         for _ in os.sched_getaffinity(0) if busy else []:
             stack.enter_context(running(hog))
         target = stack.enter_context(running(build("rhythms.c"), rhythm))
-        stacks = record(target.pid, seconds=3, rate=500 if rhythm == "periodic" else 1500)
+        # Emulated ticks at a high rate leave probes no time.
+        stacks = record(target.pid, seconds=20 if EMULATED else 3,
+                        rate=100 if EMULATED else 500 if rhythm == "periodic" else 1500)
         nudge(target)
-        truth = float(target.stdout.readline())
+        truth, working = map(float, target.stdout)
     first, second = stacks.weight("first"), stacks.weight("second")
     assert 100 * first / (first + second) == pytest.approx(truth, abs=8)
-    assert stacks.share("usleep") < 20
+    assert stacks.share("usleep") < (100 - working + 8 if EMULATED else 20)
 
 
 def test_a_long_wait_is_not_blamed_for_the_work_after_it():
@@ -82,7 +84,11 @@ def test_a_short_wait_is_not_blamed_for_brief_work_after_it():
     "shallow", pytest.param("handled", marks=real_cpus_only("an emulated signal costs as much as its handler"))])
 def test_work_that_leaves_the_waits_frames_in_place_is_seen(rhythm):
     with running(build("rhythms.c"), rhythm) as target:
-        assert record(target.pid, seconds=2, rate=1000).share("first") > 55
+        stacks = record(target.pid, seconds=20 if EMULATED else 2, rate=100 if EMULATED else 1000)
+        nudge(target)
+        _, working = map(float, target.stdout)
+    # An emulated wait can cost as much as the work.
+    assert stacks.share("first") > (working - 10 if EMULATED else 55)
 
 
 def test_a_wait_on_a_forbidden_cpu_is_not_blamed_either():

@@ -4,12 +4,16 @@
 #include <signal.h>
 #include <sys/wait.h>
 
+#ifndef LIFE_NS
+#define LIFE_NS 4000000
+#endif
+
 enum { CHILDREN = 60 };
 
 NAMED static void child(int number)
 {
 	start_thread(spinner, NULL);
-	for (int64_t end = clock_ns(CLOCK_MONOTONIC) + 4000000; clock_ns(CLOCK_MONOTONIC) < end;)
+	for (int64_t end = clock_ns(CLOCK_MONOTONIC) + LIFE_NS; clock_ns(CLOCK_MONOTONIC) < end;)
 		burn(1000);
 	if (number % 3)
 		kill(getpid(), number % 3 == 1 ? SIGKILL : SIGTERM);

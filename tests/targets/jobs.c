@@ -5,9 +5,10 @@ static int64_t small_ns, large_ns;
 
 static inline __attribute__((always_inline)) int64_t work_for(int64_t ns)
 {
-	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < ns)
+	int64_t start_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	while (clock_ns(CLOCK_THREAD_CPUTIME_ID) < start_ns + ns)
 		burn(20000);
-	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
 }
 
 NAMED static void *small(void *unused)

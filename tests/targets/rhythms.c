@@ -1,4 +1,5 @@
-/* Work whose timing could mislead a sampler: rhythms NAME. Given a line, it prints the true shares. */
+/* Work whose timing could mislead a sampler: rhythms NAME. Given a line, it prints the first part's share of
+ * the work, and then the work's share of the CPU time. */
 #include "target.h"
 
 #include <signal.h>
@@ -162,4 +163,5 @@ int main(int argc, char **argv)
 	ready();
 	await_nudge();
 	printf("%f\n", 100. * (double)spent[0] / (double)(spent[0] + spent[1]));
+	printf("%f\n", 100. * (double)(spent[0] + spent[1]) / (double)clock_ns(CLOCK_PROCESS_CPUTIME_ID));
 }
