@@ -3,7 +3,6 @@
 #include "cli/capture.h"
 #include "cli/commands.h"
 #include "cli/log.h"
-#include "cli/output/delivery.h"
 #include "cli/output/snapshot_outputs.h"
 #include "snapshot/core.h"
 #include "snapshot/live.h"

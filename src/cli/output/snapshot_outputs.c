@@ -3,7 +3,6 @@
 #include "base/new_file.h"
 #include "base/text.h"
 #include "cli/log.h"
-#include "cli/output/delivery.h"
 #include "cli/output/outputs.h"
 #include "cli/output/standard_output.h"
 
