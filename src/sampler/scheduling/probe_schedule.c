@@ -47,13 +47,21 @@ void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64
 			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2 };
 }
 
-/* Drops the CPUs that the sampler cannot have. False if none is left. */
-static bool move_to_random_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning)
+static int random_cpu(struct probe_schedule *probes)
 {
-	for (int count; (count = CPU_COUNT(&probes->cpus));) {
-		uint64_t skip = random_below(&probes->random, (uint64_t)count);
-		for (probes->cpu = 0; !probe_schedule_covers(probes, probes->cpu) || skip--;)
-			probes->cpu++;
+	uint64_t skip = random_below(&probes->random, (uint64_t)CPU_COUNT(&probes->cpus));
+	int cpu = 0;
+	while (!probe_schedule_covers(probes, cpu) || skip--)
+		cpu++;
+	return cpu;
+}
+
+/* Drops the CPUs that the sampler cannot have. False if none is left. */
+static bool move_to_probed_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning)
+{
+	while (CPU_COUNT(&probes->cpus)) {
+		if (!probe_schedule_covers(probes, probes->cpu))
+			probes->cpu = random_cpu(probes);
 		if (cpu_pinning_move_to(pinning, probes->cpu))
 			return true;
 		CPU_CLR((size_t)probes->cpu, &probes->cpus);
@@ -64,17 +72,17 @@ static bool move_to_random_cpu(struct probe_schedule *probes, struct cpu_pinning
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, int64_t rate_hz,
 			 int64_t until_ns)
 {
-	int64_t cpus = CPU_COUNT(&probes->cpus), period_ns = SECOND / rate_hz;
 	probes->due_ns = NEVER;
-	if (!cpus) {
+	if (!move_to_probed_cpu(probes, pinning)) {
 		cpu_pinning_release(pinning);
 		return;
 	}
+	int64_t cpus = CPU_COUNT(&probes->cpus), period_ns = SECOND / rate_hz;
 	probes->mean_gap_ns =
 		MAX(period_ns / MIN(cpus, PROBES_PER_TICK_LIMIT), MIN(period_ns, USUAL_LEAST_GAP_NS));
 	double chance = (double)(1 + random_below(&probes->random, UINT32_MAX)) / UINT32_MAX;
 	probes->random_gap_ns = (int64_t)(-log(chance) * (double)probes->mean_gap_ns);
-	int64_t gap_ns = SHORTEST_SLEEP_NS + probes->random_gap_ns;
-	if (clock_now() + gap_ns < until_ns && move_to_random_cpu(probes, pinning))
-		probes->due_ns = clock_now() + gap_ns;
+	int64_t due_ns = clock_now() + SHORTEST_SLEEP_NS + probes->random_gap_ns;
+	if (due_ns < until_ns)
+		probes->due_ns = due_ns;
 }

@@ -4,6 +4,10 @@
  *
  * The gaps are exponential. When the sampler goes to sleep the scheduler often starts a thread that has been
  * waiting, so evenly spread probes would miss the beginnings of bursts.
+ *
+ * Its arrival on a CPU starts such a thread too, so arriving must not make an early probe likelier. The CPU
+ * is therefore drawn once for each probe, however many ticks come first. Nor may the sampler stay for several
+ * probes: a thread that one has stopped tends to move to another CPU, with the rest of its burst.
  */
 #pragma once
 
@@ -26,7 +30,7 @@ struct probe_schedule {
 	int64_t updated_ns, ageing_due_ns;
 
 	/* The next probe. */
-	int cpu;
+	int cpu;        /* or NO_CPU, until it is drawn */
 	int64_t due_ns; /* or NEVER */
 	int64_t mean_gap_ns;
 	int64_t random_gap_ns; /* the random part of the gap before `due_ns` */
@@ -47,7 +51,8 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
 /* After a tick: chooses the CPUs from what it has seen. */
 void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64_t now_ns);
 
-/* Before a sleep that would last until then: if a probe falls sooner, sets its time and moves to its CPU. */
+/* Before a sleep that would last until then: moves to the next probe's CPU, and sets its time if
+ * it falls sooner. */
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, int64_t rate_hz,
 			 int64_t until_ns);
 
