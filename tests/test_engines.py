@@ -77,18 +77,20 @@ def test_perf_events_give_short_bursts_the_share_that_perf_gives(way):
     assert stacks.share("[unsampled]") < 3
 
 
-@pytest.mark.parametrize("way, seconds", [("relay", 3), ("served", 10), (16, 20), (60, 6)])
-def test_stops_give_short_bursts_the_share_that_their_own_clocks_give(way, seconds):
+@pytest.mark.parametrize("way, work_us, seconds", [
+    ("relay", 30, 3), ("served", 30, 10), (16, 30, 14), (60, 30, 6), (60, 14, 6)])
+def test_stops_give_short_bursts_the_share_that_their_own_clocks_give(way, work_us, seconds):
     """perf cannot tell: it sets a timer at each context switch, which under some hypervisors takes half as long
     as the work. The sleepers leave their CPUs idle, so much of their time goes on waking."""
     need_engine("ptrace")
-    with running(*on_one_cpu() if way == "relay" else [], build("short_bursts.c"), "timed", way) as target:
+    program = build("short_bursts.c", f"-DWORK_NS={work_us}000")
+    with running(*on_one_cpu() if way == "relay" else [], program, "timed", way) as target:
         answer(target)
         pidprof("--engine", "ptrace", "-d", seconds, "-r", 1000, *SAVE, target.pid)
         truth = answer(target)
     stacks = Stacks.read("p.folded")
     assert header("Engine").startswith("ptrace, as asked")
-    assert stacks.share("work") == pytest.approx(truth, abs=8)
+    assert stacks.share("work") == pytest.approx(truth, abs=7)
     assert stacks.share("[unsampled]") < 3
 
 

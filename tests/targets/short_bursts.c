@@ -17,16 +17,26 @@ static _Atomic int64_t worked_ns;
 
 NAMED static void work(void)
 {
-	int64_t start_ns = is_timed ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
 	for (int64_t end = clock_ns(CLOCK_MONOTONIC) + WORK_NS; clock_ns(CLOCK_MONOTONIC) < end;)
 		burn(100);
-	if (is_timed)
-		worked_ns += clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns;
+}
+
+static int64_t cpu_time_if_timed(void)
+{
+	return is_timed ? clock_ns(CLOCK_THREAD_CPUTIME_ID) : 0;
+}
+
+static void time_work(void)
+{
+	int64_t start_ns = cpu_time_if_timed();
+	work();
+	int64_t end_ns = cpu_time_if_timed(), clock_call_ns = cpu_time_if_timed() - end_ns;
+	worked_ns += end_ns - start_ns - clock_call_ns;
 }
 
 NAMED static void *doze(void *unused)
 {
-	for (;; work())
+	for (;; time_work())
 		usleep(5000);
 	return unused;
 }
@@ -34,7 +44,7 @@ NAMED static void *doze(void *unused)
 NAMED static void *relay(void *end)
 {
 	for (char byte; read(*(int *)end, &byte, 1) == 1;) {
-		work();
+		time_work();
 		if (write(*(int *)end, &byte, 1) != 1)
 			break;
 	}

@@ -268,8 +268,10 @@ static double share_of_wakeups(int64_t burst_ns, int64_t unseen_ns, uint64_t *ra
 		int64_t age_ns = (int64_t)random_below(random, (uint64_t)burst_ns);
 		if (age_ns < unseen_ns)
 			continue;
-		wakeup_time_add_sample(&time, WEIGHT_NS, random_below(random, 2) ? age_ns : AGE_UNKNOWN, 0);
-		taken_ns += random_below(random, 10) ? 0 : wakeup_time_take(&time);
+		wakeup_time_add_sample(
+			&time, WEIGHT_NS,
+			(struct timeslice){ random_below(random, 2) ? age_ns : AGE_UNKNOWN, burst_ns, 0 });
+		taken_ns += random_below(random, 10) ? 0 : wakeup_time_adjust(&time, WEIGHT_NS) - WEIGHT_NS;
 	}
 	return (double)taken_ns / PROBES / WEIGHT_NS;
 }
@@ -283,6 +285,24 @@ TEST(the_start_of_a_timeslice_that_probes_miss_is_made_up_for)
 					 (double)unseen_ns / (double)burst_ns) < 0.025);
 }
 
+TEST(a_timeslice_shorter_than_two_whole_spans_has_its_start_made_up_for)
+{
+	uint64_t random = 1;
+	for (int64_t burst_ns = 18 * MICROSECOND; burst_ns < 30 * MICROSECOND; burst_ns += 3 * MICROSECOND)
+		assert_true(fabs(share_of_wakeups(burst_ns, 5 * MICROSECOND, &random) -
+				 5. * MICROSECOND / (double)burst_ns) < 0.025);
+}
+
+TEST(timeslices_that_end_early_take_nothing_from_the_waits)
+{
+	enum { WEIGHT_NS = 1000000 };
+	struct wakeup_time time = { 0 };
+	for (int i = 0; i < 1000; i++) {
+		wakeup_time_add_sample(&time, WEIGHT_NS, (struct timeslice){ MICROSECOND, MILLISECOND, 0 });
+		assert_int_equal(wakeup_time_adjust(&time, WEIGHT_NS), WEIGHT_NS);
+	}
+}
+
 TEST(the_end_of_a_timeslice_and_the_setting_of_a_timer_are_made_up_for)
 {
 	enum { PROBES = 100000, WEIGHT_NS = 1000000, BURST_NS = 100000, END_NS = 4000, TIMER_NS = 6000 };
@@ -294,8 +314,9 @@ TEST(the_end_of_a_timeslice_and_the_setting_of_a_timer_are_made_up_for)
 		if (age_ns >= BURST_NS - END_NS)
 			wakeup_time_add_missed(&time, WEIGHT_NS);
 		else
-			wakeup_time_add_sample(&time, WEIGHT_NS, age_ns, TIMER_NS);
-		taken_ns += random_below(&random, 10) ? 0 : wakeup_time_take(&time);
+			wakeup_time_add_sample(&time, WEIGHT_NS,
+					       (struct timeslice){ age_ns, BURST_NS, TIMER_NS });
+		taken_ns += random_below(&random, 10) ? 0 : wakeup_time_adjust(&time, WEIGHT_NS) - WEIGHT_NS;
 	}
 	assert_true(fabs((double)taken_ns / PROBES / WEIGHT_NS - (double)(END_NS + TIMER_NS) / BURST_NS) <
 		    0.01);

@@ -75,7 +75,8 @@ static bool unwind_one(struct tick_context *context)
 		purpose.cpu_weight_ns = 0;
 	if (purpose.cpu_weight_ns && !purpose.timed &&
 	    wait_sites_contain(&thread->wait_sites, &sample->capture.registers))
-		purpose.cpu_weight_ns += wakeup_time_take(&thread->table->wakeup_time);
+		purpose.cpu_weight_ns =
+			wakeup_time_adjust(&thread->table->wakeup_time, purpose.cpu_weight_ns);
 	observe_or_replace(thread, purpose,
 			   table_intern(&context->batch.stacks, walker->raw.items,
 					walker->raw.count * sizeof *walker->raw.items),

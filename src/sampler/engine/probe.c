@@ -14,18 +14,18 @@
  * Nothing names the displaced thread, so each candidate must be read. To keep the cost flat, a probe reads
  * those that were lately found and a random run of the others, whose samples weigh more in proportion.
  */
-enum { FAVOURED_PROBES = 32, LEAST_OTHERS = 32, MOST_OTHERS = 128 };
+enum { FAVOURED_PROBES = 32, LEAST_OTHERS = 32, MOST_OTHERS = 160 };
 
-/* Between those limits a probe reads one other thread for each such span of the mean gap, and so takes a
- * quarter of the time.
+/* Between those limits a probe reads one other thread for each such span of the mean gap, which is a little
+ * over twice what a read takes.
  */
-#define SPAN_PER_READ_NS (12 * MICROSECOND)
+#define SPAN_PER_READ_NS (6 * MICROSECOND)
 
 /*
  * With no other thread runnable, a probe can only have met one on its way into a wait. That is rare, so among
  * many candidates only one in so many such probes searches, and weighs more.
  */
-enum { PROBES_PER_LONE_SEARCH = 16 };
+enum { PROBES_PER_LONE_SEARCH = 4 };
 
 static int compare_by_last_find(const void *left, const void *right)
 {
@@ -60,19 +60,35 @@ static size_t list_candidates(struct tick_context *context, const thread_table_v
 	return favoured;
 }
 
+/* A sleep sets the CPU's timer only if it is to end before the others there. */
+static int64_t timer_cost_ns(const struct tick_context *context, const struct thread *thread,
+			     int64_t setting_ns)
+{
+	if (!thread->sleeps_on_timer)
+		return 0;
+	int64_t all_sleeps = 1;
+	vec_each (each, &context->candidates)
+		all_sleeps += (*each)->timer_sleeps;
+	double chance = CPU_COUNT(&context->probes.cpus) * (double)thread->timer_sleeps / (double)all_sleeps;
+	return (int64_t)(MIN(chance, 1) * (double)setting_ns);
+}
+
 static void note_age(struct tick_context *context, struct thread *thread, const struct schedstat *before,
 		     int64_t weight_ns)
 {
 	const struct schedstat *now = &thread->schedstat;
-	int64_t delay_ns = run_state_switch_delay(context, context->probes.due_ns);
 	/* Threads that waited for its CPU start when the sampler goes to sleep, and no probe comes straight
 	 * after that. So an early probe would find too few young timeslices. */
 	bool sees_all_ages = context->probes.random_gap_ns >= 2 * WAKEUP_SPAN_NS;
-	wakeup_time_add_sample(&thread->table->wakeup_time, weight_ns,
-			       sees_all_ages && now->timeslices == before->timeslices + 1
-				       ? now->cpu_ns - before->cpu_ns - delay_ns
-				       : AGE_UNKNOWN,
-			       thread->sleeps_on_timer ? delay_ns : 0);
+	bool has_age = sees_all_ages && now->timeslices == before->timeslices + 1;
+	int64_t delay_ns = has_age ? run_state_switch_delay(context, context->probes.due_ns) : 0;
+	wakeup_time_add_sample(
+		&thread->table->wakeup_time, weight_ns,
+		(struct timeslice){
+			.age_ns = has_age ? now->cpu_ns - before->cpu_ns - delay_ns : AGE_UNKNOWN,
+			.usual_length_ns = thread->usual_timeslice_ns,
+			.timer_cost_ns = timer_cost_ns(context, thread, delay_ns),
+		});
 }
 
 /* Each CPU has its own clock, so a stamp from another says nothing. */

@@ -355,11 +355,20 @@ static bool try_sample(struct tick_context *context, struct thread *thread)
  */
 static int64_t shortest_measurable_burst_ns(const struct tick_context *context, const struct thread *thread)
 {
-	/* Two spans and a probe's delay; and the length of which an unseen wakeup is a tenth. */
-	enum { WITH_INFERENCE_NS = 40 * MICROSECOND, WITHOUT_NS = 100 * MICROSECOND };
+	/* Two of the shortest spans and a probe's delay; and the length of which an unseen wakeup is a tenth.
+	 */
+	enum { WITH_INFERENCE_NS = 20 * MICROSECOND, WITHOUT_NS = 100 * MICROSECOND };
 	return !is_left_to_perf(context, thread) && priority_is_punctual(&context->priority)
 		       ? WITH_INFERENCE_NS
 		       : WITHOUT_NS;
+}
+
+static void note_timeslices(struct thread *thread, int64_t count, int64_t cpu_ns)
+{
+	enum { SMOOTHING = 8 };
+	int64_t *usual_ns = &thread->usual_timeslice_ns, mean_ns = cpu_ns / count;
+	thread->timer_sleeps += thread->sleeps_on_timer ? count : 0;
+	*usual_ns = *usual_ns ? *usual_ns + (mean_ns - *usual_ns) / SMOOTHING : mean_ns;
 }
 
 /* Updates what decides how the thread is to be sampled. */
@@ -370,6 +379,8 @@ static void account_visit(struct tick_context *context, struct thread *thread)
 	struct load *load = &context->probes.load;
 	thread->at_visit = *now;
 	run_state_note_queueing(context, thread, now->queued_ns - before.queued_ns);
+	if (bursts > 0)
+		note_timeslices(thread, bursts, cpu_ns);
 	/* The wait fell between two ticks. */
 	if (bursts && is_left_to_perf(context, thread) && !thread->probed && !thread->blocked &&
 	    run_state_has_waited(thread)) {
