@@ -237,7 +237,8 @@ static void sleep_until_due(struct tick_loop *loop)
 	int64_t due_ns = MIN(loop->schedule.due_ns, loop->deadline_ns);
 	if (perf_source_is_open(&loop->perf))
 		due_ns = MIN(due_ns, loop->perf.due_ns);
-	probe_schedule_plan(&context->probes, &context->pinning, loop->options.rate_hz, due_ns);
+	probe_schedule_plan(&context->probes, &context->pinning, priority_is_punctual(&context->priority),
+			    loop->options.rate_hz, due_ns);
 	pending_sleep(context, context->probes.due_ns == NEVER ? due_ns : context->probes.due_ns,
 		      SIGNAL_WAKE);
 	run_state_note_waking(context, clock_now());

@@ -13,6 +13,13 @@
 /* A shorter sleep may end before another thread has got the CPU. */
 #define SHORTEST_SLEEP_NS (20 * MICROSECOND)
 
+/*
+ * An ordinary thread cannot preempt another until that has had back the time that it waited for it. So such a
+ * sampler sleeps for as long as its arrival has taken, and leaves the kernel to find an idle CPU for each
+ * tick.
+ */
+#define SHORTEST_FAIR_SLEEP_NS (80 * MICROSECOND)
+
 enum { PROBES_PER_TICK_LIMIT = 8 };
 
 /* Threads that use less of the CPU time cannot move a share by much, and probes would disturb the others. */
@@ -69,8 +76,8 @@ static bool move_to_probed_cpu(struct probe_schedule *probes, struct cpu_pinning
 	return false;
 }
 
-void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, int64_t rate_hz,
-			 int64_t until_ns)
+void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
+			 int64_t rate_hz, int64_t until_ns)
 {
 	probes->due_ns = NEVER;
 	if (!move_to_probed_cpu(probes, pinning)) {
@@ -82,7 +89,10 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 		MAX(period_ns / MIN(cpus, PROBES_PER_TICK_LIMIT), MIN(period_ns, USUAL_LEAST_GAP_NS));
 	double chance = (double)(1 + random_below(&probes->random, UINT32_MAX)) / UINT32_MAX;
 	probes->random_gap_ns = (int64_t)(-log(chance) * (double)probes->mean_gap_ns);
-	int64_t due_ns = clock_now() + SHORTEST_SLEEP_NS + probes->random_gap_ns;
+	int64_t due_ns = clock_now() + (is_punctual ? SHORTEST_SLEEP_NS : SHORTEST_FAIR_SLEEP_NS) +
+			 probes->random_gap_ns;
 	if (due_ns < until_ns)
 		probes->due_ns = due_ns;
+	else if (!is_punctual)
+		cpu_pinning_release(pinning);
 }

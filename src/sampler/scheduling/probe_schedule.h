@@ -53,8 +53,8 @@ void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64
 
 /* Before a sleep that would last until then: moves to the next probe's CPU, and sets its time if
  * it falls sooner. */
-void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, int64_t rate_hz,
-			 int64_t until_ns);
+void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
+			 int64_t rate_hz, int64_t until_ns);
 
 /* The CPU time that a probe's sample stands for. */
 static inline int64_t probe_schedule_weight(const struct probe_schedule *probes)
