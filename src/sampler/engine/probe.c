@@ -178,6 +178,5 @@ void probe(struct tick_context *context, const thread_table_vec *processes)
 	if (context->woke_cpu == context->probes.cpu)
 		sample_displaced(context, processes);
 	context->probes.due_ns = NEVER;
-	context->probes.cpu = NO_CPU;
 	pending_finish(context);
 }

@@ -54,21 +54,13 @@ void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64
 			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2 };
 }
 
-static int random_cpu(struct probe_schedule *probes)
-{
-	uint64_t skip = random_below(&probes->random, (uint64_t)CPU_COUNT(&probes->cpus));
-	int cpu = 0;
-	while (!probe_schedule_covers(probes, cpu) || skip--)
-		cpu++;
-	return cpu;
-}
-
 /* Drops the CPUs that the sampler cannot have. False if none is left. */
-static bool move_to_probed_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning)
+static bool move_to_random_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning)
 {
-	while (CPU_COUNT(&probes->cpus)) {
-		if (!probe_schedule_covers(probes, probes->cpu))
-			probes->cpu = random_cpu(probes);
+	for (int count; (count = CPU_COUNT(&probes->cpus));) {
+		uint64_t skip = random_below(&probes->random, (uint64_t)count);
+		for (probes->cpu = 0; !probe_schedule_covers(probes, probes->cpu) || skip--;)
+			probes->cpu++;
 		if (cpu_pinning_move_to(pinning, probes->cpu))
 			return true;
 		CPU_CLR((size_t)probes->cpu, &probes->cpus);
@@ -80,7 +72,7 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 			 int64_t rate_hz, int64_t until_ns)
 {
 	probes->due_ns = NEVER;
-	if (!move_to_probed_cpu(probes, pinning)) {
+	if (!move_to_random_cpu(probes, pinning)) {
 		cpu_pinning_release(pinning);
 		return;
 	}

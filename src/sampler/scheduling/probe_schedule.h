@@ -5,9 +5,9 @@
  * The gaps are exponential. When the sampler goes to sleep the scheduler often starts a thread that has been
  * waiting, so evenly spread probes would miss the beginnings of bursts.
  *
- * Its arrival on a CPU starts such a thread too, so arriving must not make an early probe likelier. The CPU
- * is therefore drawn once for each probe, however many ticks come first. Nor may the sampler stay for several
- * probes: a thread that one has stopped tends to move to another CPU, with the rest of its burst.
+ * Its arrival on a CPU starts such a thread too, so it moves whether or not a probe falls in that sleep. And
+ * it draws a CPU anew for each sleep: a thread that it has displaced tends to move to another, with the rest
+ * of its burst.
  */
 #pragma once
 
@@ -30,7 +30,7 @@ struct probe_schedule {
 	int64_t updated_ns, ageing_due_ns;
 
 	/* The next probe. */
-	int cpu;        /* or NO_CPU, until it is drawn */
+	int cpu;
 	int64_t due_ns; /* or NEVER */
 	int64_t mean_gap_ns;
 	int64_t random_gap_ns; /* the random part of the gap before `due_ns` */
@@ -51,7 +51,7 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
 /* After a tick: chooses the CPUs from what it has seen. */
 void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64_t now_ns);
 
-/* Before a sleep that would last until then: moves to the next probe's CPU, and sets its time if
+/* Before a sleep that would last until then: moves to a random CPU, and sets a probe's time if
  * it falls sooner. */
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
 			 int64_t rate_hz, int64_t until_ns);
