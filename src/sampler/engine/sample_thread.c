@@ -310,10 +310,18 @@ static bool keep_blocked_sample(struct tick_context *context, struct thread *thr
 	return true;
 }
 
+/* Of a steady thread the file tells only whether it has begun to wait for CPUs, which is no urgent news. */
+static bool needs_schedstat(const struct tick_context *context, const struct thread *thread)
+{
+	enum { STEADY_FRESH_NS = 4 * MILLISECOND };
+	return context->tick_ns - thread->schedstat_read_ns >= STEADY_FRESH_NS ||
+	       !run_state_is_steady(context, thread) || thread->timeslices_at_stop || thread->wait.watching;
+}
+
 /* False if the thread ran during the copy, and another try may do better. */
 static bool try_sample(struct tick_context *context, struct thread *thread)
 {
-	if (!thread_table_read_schedstat(thread, context->tick_ns)) {
+	if (needs_schedstat(context, thread) && !thread_table_read_schedstat(thread, context->tick_ns)) {
 		timeline_close(&thread->timeline, context->now);
 		return true;
 	}

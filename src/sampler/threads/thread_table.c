@@ -20,6 +20,7 @@ bool thread_table_read_schedstat(struct thread *thread, int64_t now_ns)
 		mark_gone(thread);
 		return false;
 	}
+	thread->schedstat_read_ns = now_ns;
 	if (!schedstat_equal(&before, &thread->schedstat))
 		thread->active_ns = now_ns;
 	/* The main thread's id now belongs to a thread that called exec. */

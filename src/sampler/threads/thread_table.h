@@ -72,6 +72,7 @@ struct thread {
 	/* From /proc. */
 	char name[NAME_BYTES];
 	struct schedstat schedstat;
+	int64_t schedstat_read_ns;
 	uint64_t page_faults, blocked_signals;
 	struct usage usage; /* but for the page faults */
 	bool has_usage;
