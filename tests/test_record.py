@@ -65,6 +65,16 @@ def test_rhythm_does_not_bias_shares(rhythm, busy):
     assert stacks.share("usleep") < (100 - working + 8 if EMULATED else 20)
 
 
+@real_cpus_only("emulated ticks at this rate leave probes no time")
+def test_samples_from_ticks_and_from_probes_weigh_alike():
+    with running(build("two_phases.c")) as target:
+        with sampling("--engine", "ptrace", "-r", 3000, "-o", "p.folded", target.pid) as profiler:
+            nudge(target)
+            truth = float(target.stdout.readline())
+            finish(profiler)
+    assert Stacks.read("p.folded").share("bursts") == pytest.approx(truth, abs=5)
+
+
 def test_a_long_wait_is_not_blamed_for_the_work_after_it():
     with running(build("rhythms.c"), "call_free") as target:
         stacks = record(target.pid, seconds=2)

@@ -220,7 +220,10 @@ static void plan_next_tick(struct tick_loop *loop)
 	struct schedule *schedule = &loop->schedule;
 	int64_t done_ns = clock_now(), took_ns = done_ns - loop->context.tick_ns;
 	priority_adjust(&loop->context.priority, took_ns);
-	schedule->due_ns = MAX(schedule->due_ns, done_ns + MIN(took_ns, loop->context.tick_span_ns) / 4);
+	int64_t rest_ns = MAX(MIN(took_ns, loop->context.tick_span_ns) / 4,
+			      probe_schedule_least_rest_ns(&loop->context.probes,
+							   priority_is_punctual(&loop->context.priority)));
+	schedule->due_ns = MAX(schedule->due_ns, done_ns + rest_ns);
 	if (engine_is_quiet(&loop->context) && !loop->options.subprocesses)
 		schedule_put_off(schedule, QUIET_SPAN_NS);
 }
@@ -242,6 +245,7 @@ static void sleep_until_due(struct tick_loop *loop)
 	pending_sleep(context, context->probes.due_ns == NEVER ? due_ns : context->probes.due_ns,
 		      SIGNAL_WAKE);
 	run_state_note_waking(context, clock_now());
+	probe_schedule_note_waking(&context->probes, context->woke_ns);
 	/* A probe that is due comes first, and then sees to late threads itself. */
 	if (context->stopper.traced.count && context->woke_ns < context->probes.due_ns)
 		pending_finish(context);

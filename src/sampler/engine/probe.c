@@ -64,12 +64,12 @@ static size_t list_candidates(struct tick_context *context, const thread_table_v
 static int64_t timer_cost_ns(const struct tick_context *context, const struct thread *thread,
 			     int64_t setting_ns)
 {
-	if (!thread->sleeps_on_timer)
+	if (!setting_ns || !thread->sleeps_on_timer)
 		return 0;
-	int64_t all_sleeps = 1;
+	double all_sleeps = 1;
 	vec_each (each, &context->candidates)
 		all_sleeps += (*each)->timer_sleeps;
-	double chance = CPU_COUNT(&context->probes.cpus) * (double)thread->timer_sleeps / (double)all_sleeps;
+	double chance = CPU_COUNT(&context->probes.cpus) * thread->timer_sleeps / all_sleeps;
 	return (int64_t)(MIN(chance, 1) * (double)setting_ns);
 }
 

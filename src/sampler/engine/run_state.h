@@ -34,7 +34,7 @@ void run_state_note_queueing(struct tick_context *context, struct thread *thread
 /* It has been running, and nothing has lately competed with it. */
 bool run_state_is_steady(const struct tick_context *context, const struct thread *thread);
 
-/* For a runnable thread whose schedstat and stat files have just been read. */
+/* For a runnable thread whose stat file has just been read, and its schedstat too unless it is steady. */
 enum state run_state_of(struct tick_context *context, struct thread *thread);
 
 /* Whether it has left its CPU for a wait since this was last asked, or since run_state_of. */

@@ -310,11 +310,14 @@ static bool keep_blocked_sample(struct tick_context *context, struct thread *thr
 	return true;
 }
 
-/* Of a steady thread the file tells only whether it has begun to wait for CPUs, which is no urgent news. */
+/* A steady thread's totals may be a few ticks old. One that ends loses what it has used since, so a young one
+ * is read at each tick. */
 static bool needs_schedstat(const struct tick_context *context, const struct thread *thread)
 {
-	enum { STEADY_FRESH_NS = 4 * MILLISECOND };
-	return context->tick_ns - thread->schedstat_read_ns >= STEADY_FRESH_NS ||
+	enum { FRESH_TICKS = 4, FRESH_LIMIT_NS = 4 * MILLISECOND, YOUNG_NS = 100 * FRESH_LIMIT_NS };
+	return context->tick_ns - thread->schedstat_read_ns >=
+		       MIN(FRESH_TICKS * context->tick_span_ns, FRESH_LIMIT_NS) ||
+	       (context->now.tick - thread->first_tick) * context->tick_span_ns < YOUNG_NS ||
 	       !run_state_is_steady(context, thread) || thread->timeslices_at_stop || thread->wait.watching;
 }
 
@@ -363,9 +366,9 @@ static bool try_sample(struct tick_context *context, struct thread *thread)
  */
 static int64_t shortest_measurable_burst_ns(const struct tick_context *context, const struct thread *thread)
 {
-	/* Two of the shortest spans and a probe's delay; and the length of which an unseen wakeup is a tenth.
+	/* Two whole spans and a probe's delay; and the length of which an unseen wakeup is a tenth.
 	 */
-	enum { WITH_INFERENCE_NS = 20 * MICROSECOND, WITHOUT_NS = 100 * MICROSECOND };
+	enum { WITH_INFERENCE_NS = 40 * MICROSECOND, WITHOUT_NS = 100 * MICROSECOND };
 	return !is_left_to_perf(context, thread) && priority_is_punctual(&context->priority)
 		       ? WITH_INFERENCE_NS
 		       : WITHOUT_NS;
@@ -374,8 +377,11 @@ static int64_t shortest_measurable_burst_ns(const struct tick_context *context, 
 static void note_timeslices(struct thread *thread, int64_t count, int64_t cpu_ns)
 {
 	enum { SMOOTHING = 8 };
+	double memory = MAX(1 - (double)(thread->sampled_ns - thread->sampled_before_ns) / SECOND, 0);
+	thread->timer_sleeps = thread->sleeps_on_timer ? thread->timer_sleeps * memory + (double)count : 0;
+	if (!count)
+		return;
 	int64_t *usual_ns = &thread->usual_timeslice_ns, mean_ns = cpu_ns / count;
-	thread->timer_sleeps += thread->sleeps_on_timer ? count : 0;
 	*usual_ns = *usual_ns ? *usual_ns + (mean_ns - *usual_ns) / SMOOTHING : mean_ns;
 }
 
@@ -387,8 +393,7 @@ static void account_visit(struct tick_context *context, struct thread *thread)
 	struct load *load = &context->probes.load;
 	thread->at_visit = *now;
 	run_state_note_queueing(context, thread, now->queued_ns - before.queued_ns);
-	if (bursts > 0)
-		note_timeslices(thread, bursts, cpu_ns);
+	note_timeslices(thread, MAX(bursts, 0), cpu_ns);
 	/* The wait fell between two ticks. */
 	if (bursts && is_left_to_perf(context, thread) && !thread->probed && !thread->blocked &&
 	    run_state_has_waited(thread)) {

@@ -97,6 +97,9 @@ static void copy_and_release(struct tick_context *context, struct thread *thread
 						     thread_table_read_schedstat(thread, request->arrived_ns)
 					     ? thread->schedstat.timeslices
 					     : 0;
+	/* A watch counts the CPU time from here, and a steady thread's may be old. */
+	if (broke_wait && thread->schedstat_read_ns < context->tick_ns)
+		thread_table_read_schedstat(thread, request->arrived_ns);
 	stopper_release(&context->stopper, &thread->stop);
 	note_release(context, thread, clock_now());
 	if (!runs_python(thread) && !context->stop_all && call_is_disturbed_by_stops(&thread->stop))

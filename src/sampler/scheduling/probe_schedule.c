@@ -13,11 +13,8 @@
 /* A shorter sleep may end before another thread has got the CPU. */
 #define SHORTEST_SLEEP_NS (20 * MICROSECOND)
 
-/*
- * An ordinary thread cannot preempt another until that has had back the time that it waited for it. So such a
- * sampler sleeps for as long as its arrival has taken, and leaves the kernel to find an idle CPU for each
- * tick.
- */
+/* Without a real-time priority, the sampler can preempt a thread only after sleeping for as long as it last
+ * kept that thread waiting. Its arrival on a CPU takes up to this. */
 #define SHORTEST_FAIR_SLEEP_NS (80 * MICROSECOND)
 
 enum { PROBES_PER_TICK_LIMIT = 8 };
@@ -68,23 +65,61 @@ static bool move_to_random_cpu(struct probe_schedule *probes, struct cpu_pinning
 	return false;
 }
 
-void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
-			 int64_t rate_hz, int64_t until_ns)
+static int64_t draw_gap_ns(struct probe_schedule *probes, int64_t rate_hz)
 {
-	probes->due_ns = NEVER;
-	if (!move_to_random_cpu(probes, pinning)) {
-		cpu_pinning_release(pinning);
-		return;
-	}
 	int64_t cpus = CPU_COUNT(&probes->cpus), period_ns = SECOND / rate_hz;
 	probes->mean_gap_ns =
 		MAX(period_ns / MIN(cpus, PROBES_PER_TICK_LIMIT), MIN(period_ns, USUAL_LEAST_GAP_NS));
 	double chance = (double)(1 + random_below(&probes->random, UINT32_MAX)) / UINT32_MAX;
-	probes->random_gap_ns = (int64_t)(-log(chance) * (double)probes->mean_gap_ns);
-	int64_t due_ns = clock_now() + (is_punctual ? SHORTEST_SLEEP_NS : SHORTEST_FAIR_SLEEP_NS) +
-			 probes->random_gap_ns;
+	return probes->random_gap_ns = (int64_t)(-log(chance) * (double)probes->mean_gap_ns);
+}
+
+void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
+			 int64_t rate_hz, int64_t until_ns)
+{
+	struct probe_coverage *coverage = &probes->coverage;
+	int64_t shortest_ns = is_punctual ? SHORTEST_SLEEP_NS : SHORTEST_FAIR_SLEEP_NS;
+	probes->due_ns = NEVER;
+	if (!CPU_COUNT(&probes->cpus)) {
+		cpu_pinning_release(pinning);
+		return;
+	}
+	bool has_cpu = clock_now() + shortest_ns < until_ns && move_to_random_cpu(probes, pinning);
+	coverage->slept_ns = clock_now();
+	coverage->open_from_ns = coverage->slept_ns + shortest_ns;
+	int64_t due_ns = has_cpu ? coverage->open_from_ns + draw_gap_ns(probes, rate_hz) : NEVER;
+	coverage->open_until_ns = has_cpu ? MIN(due_ns, until_ns) : 0;
 	if (due_ns < until_ns)
 		probes->due_ns = due_ns;
-	else if (!is_punctual)
+	else if (!is_punctual) /* A tick keeps a thread waiting for longer, so let it find an idle CPU. */
 		cpu_pinning_release(pinning);
+}
+
+void probe_schedule_note_waking(struct probe_schedule *probes, int64_t woke_ns)
+{
+	enum { REMEMBERED_SLEEPS = 64, LONGEST_BLIND_NS = 4 * MILLISECOND };
+	struct probe_coverage *coverage = &probes->coverage;
+	int64_t cpus = CPU_COUNT(&probes->cpus), before_ns = coverage->woke_ns;
+	coverage->woke_ns = woke_ns;
+	if (!cpus || !before_ns)
+		return;
+	/* While the sampler works, it has one of the CPUs itself. */
+	int64_t open_ns = MAX(MIN(woke_ns, coverage->open_until_ns) - coverage->open_from_ns, 0),
+		runnable_ns = woke_ns - before_ns - (coverage->slept_ns - before_ns) / cpus;
+	coverage->open_ns += open_ns - coverage->open_ns / REMEMBERED_SLEEPS;
+	coverage->runnable_ns +=
+		MIN(runnable_ns, open_ns + LONGEST_BLIND_NS) - coverage->runnable_ns / REMEMBERED_SLEEPS;
+}
+
+int64_t probe_schedule_least_rest_ns(const struct probe_schedule *probes, bool is_punctual)
+{
+	return is_punctual || !CPU_COUNT(&probes->cpus) ? 0 : 3 * SHORTEST_FAIR_SLEEP_NS;
+}
+
+int64_t probe_schedule_weight(const struct probe_schedule *probes)
+{
+	const struct probe_coverage *coverage = &probes->coverage;
+	double gap_ns = (double)probes->mean_gap_ns,
+	       stretch = ((double)coverage->runnable_ns + gap_ns) / ((double)coverage->open_ns + gap_ns);
+	return llround(CPU_COUNT(&probes->cpus) * gap_ns * stretch);
 }

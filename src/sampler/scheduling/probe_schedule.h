@@ -22,8 +22,17 @@ struct load {
 	int64_t span_ns; /* in which they did */
 };
 
+/* No probe can fall while the sampler works or has just gone to sleep, but threads run on. */
+struct probe_coverage {
+	int64_t woke_ns, slept_ns;
+	int64_t open_from_ns, open_until_ns; /* when a probe could fall in this sleep */
+	int64_t open_ns,
+		runnable_ns; /* recent sums: of such times, and of those in which threads could run */
+};
+
 /* Start it zeroed. */
 struct probe_schedule {
+	struct probe_coverage coverage;
 	struct load load;
 	cpu_set_t cpus;        /* that are being probed */
 	cpu_set_t seen, older; /* with such threads on them: since the last ageing, and before it */
@@ -52,12 +61,16 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
 void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64_t now_ns);
 
 /* Before a sleep that would last until then: moves to a random CPU, and sets a probe's time if
- * it falls sooner. */
+ * it falls sooner. If none does, a sampler that is not punctual is unpinned again. */
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
 			 int64_t rate_hz, int64_t until_ns);
 
-/* The CPU time that a probe's sample stands for. */
-static inline int64_t probe_schedule_weight(const struct probe_schedule *probes)
-{
-	return CPU_COUNT(&probes->cpus) * probes->mean_gap_ns;
-}
+/* After that sleep. */
+void probe_schedule_note_waking(struct probe_schedule *probes, int64_t woke_ns);
+
+/* The sleep that must follow a tick, if probes are to have a chance. */
+int64_t probe_schedule_least_rest_ns(const struct probe_schedule *probes, bool is_punctual);
+
+/* The CPU time that a probe's sample stands for. A thread may have samples from ticks too, so it is to scale.
+ */
+int64_t probe_schedule_weight(const struct probe_schedule *probes);

@@ -109,7 +109,7 @@ struct thread {
 	uint64_t queued_like_batch;
 	int64_t queued_stop_due_tick; /* so that such threads take turns */
 	int64_t usual_timeslice_ns;
-	int64_t timer_sleeps; /* its timeslices while it `sleeps_on_timer` */
+	double timer_sleeps; /* in about the last second */
 	struct wait_sites wait_sites;
 	struct user_time user_time;
 	int64_t displaced_ns; /* when a probe last found it */

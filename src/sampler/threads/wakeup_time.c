@@ -34,7 +34,7 @@ void wakeup_time_add_sample(struct wakeup_time *time, int64_t weight_ns, struct 
 	if (timeslice.age_ns == AGE_UNKNOWN)
 		return;
 	time->samples_with_age++;
-	/* Probes miss the last fifth of a brief timeslice, and the second span must end before that. */
+	/* Probes miss the last fifth of a brief timeslice, so the second span should end before that. */
 	int64_t span_ns = MIN(MAX(timeslice.usual_length_ns * 2 / 5, LEAST_SPAN_NS), WAKEUP_SPAN_NS);
 	if (timeslice.age_ns >= 2 * span_ns)
 		return;
@@ -52,7 +52,7 @@ void wakeup_time_add_missed(struct wakeup_time *time, int64_t weight_ns)
 
 int64_t wakeup_time_adjust(struct wakeup_time *time, int64_t weight_ns)
 {
-	/* Chance would only ever add, unless a later fall could take it back. */
+	/* A later shortfall takes back what chance has added. */
 	int64_t change_ns = MAX(time->unseen_ns, -MIN(time->returnable_ns, weight_ns - 1));
 	time->unseen_ns -= change_ns;
 	time->returnable_ns = MIN(time->returnable_ns + change_ns, chance_ns(time));

@@ -36,7 +36,7 @@
 struct wakeup_time {
 	int64_t unseen_ns;     /* not yet given to a sample; chance can make it negative */
 	double variance;       /* of that, in ns squared */
-	int64_t returnable_ns; /* of what samples have been given */
+	int64_t returnable_ns; /* how much may still be taken back from samples */
 	int64_t samples, samples_with_age;
 };
 
