@@ -156,7 +156,7 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 
 static void sample_displaced(struct tick_context *context, const thread_table_vec *processes)
 {
-	int64_t weight_ns = probe_schedule_weight(&context->probes);
+	int64_t weight_ns = context->probes.weight_ns;
 	/* Being busy reads the sampler's CPU clock. */
 	if (context->stopper.traced.count)
 		run_state_read_own_switch(context);
@@ -178,5 +178,6 @@ void probe(struct tick_context *context, const thread_table_vec *processes)
 	if (context->woke_cpu == context->probes.cpu)
 		sample_displaced(context, processes);
 	context->probes.due_ns = NEVER;
+	context->probes.cpu = NO_CPU;
 	pending_finish(context);
 }

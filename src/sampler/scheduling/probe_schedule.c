@@ -42,22 +42,33 @@ void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64
 	CPU_OR(&probes->cpus, &probes->seen, &probes->older);
 	if (load->probed_ns <= load->all_ns / NEGLIGIBLE_PART)
 		CPU_ZERO(&probes->cpus);
+	if (load->queued_ns < load->probed_ns / 2)
+		probes->cpu = NO_CPU;
 	if (now_ns < probes->ageing_due_ns)
 		return;
 	probes->ageing_due_ns = now_ns + probe_memory_ns(rate_hz) / 2;
 	probes->older = probes->seen;
 	CPU_ZERO(&probes->seen);
 	*load = (struct load){ load->all_ns / 2,     load->probed_ns / 2,    load->brief_ns / 2,
-			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2 };
+			       load->all_bursts / 2, load->brief_bursts / 2, load->queued_ns / 2,
+			       load->span_ns / 2 };
+}
+
+static int draw_cpu(struct probe_schedule *probes)
+{
+	uint64_t skip = random_below(&probes->random, (uint64_t)CPU_COUNT(&probes->cpus));
+	int cpu = 0;
+	while (!probe_schedule_covers(probes, cpu) || skip--)
+		cpu++;
+	return cpu;
 }
 
 /* Drops the CPUs that the sampler cannot have. False if none is left. */
-static bool move_to_random_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning)
+static bool move_to_probed_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning)
 {
-	for (int count; (count = CPU_COUNT(&probes->cpus));) {
-		uint64_t skip = random_below(&probes->random, (uint64_t)count);
-		for (probes->cpu = 0; !probe_schedule_covers(probes, probes->cpu) || skip--;)
-			probes->cpu++;
+	while (CPU_COUNT(&probes->cpus)) {
+		if (!probe_schedule_covers(probes, probes->cpu))
+			probes->cpu = draw_cpu(probes);
 		if (cpu_pinning_move_to(pinning, probes->cpu))
 			return true;
 		CPU_CLR((size_t)probes->cpu, &probes->cpus);
@@ -74,6 +85,15 @@ static int64_t draw_gap_ns(struct probe_schedule *probes, int64_t rate_hz)
 	return probes->random_gap_ns = (int64_t)(-log(chance) * (double)probes->mean_gap_ns);
 }
 
+/* From earlier sleeps only, or a probe that came late in its own would weigh less. */
+static int64_t weight_ns(const struct probe_schedule *probes)
+{
+	const struct probe_coverage *coverage = &probes->coverage;
+	double gap_ns = (double)probes->mean_gap_ns,
+	       stretch = ((double)coverage->runnable_ns + gap_ns) / ((double)coverage->open_ns + gap_ns);
+	return llround(CPU_COUNT(&probes->cpus) * gap_ns * stretch);
+}
+
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
 			 int64_t rate_hz, int64_t until_ns)
 {
@@ -84,11 +104,12 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 		cpu_pinning_release(pinning);
 		return;
 	}
-	bool has_cpu = clock_now() + shortest_ns < until_ns && move_to_random_cpu(probes, pinning);
+	bool has_cpu = clock_now() + shortest_ns < until_ns && move_to_probed_cpu(probes, pinning);
 	coverage->slept_ns = clock_now();
 	coverage->open_from_ns = coverage->slept_ns + shortest_ns;
 	int64_t due_ns = has_cpu ? coverage->open_from_ns + draw_gap_ns(probes, rate_hz) : NEVER;
 	coverage->open_until_ns = has_cpu ? MIN(due_ns, until_ns) : 0;
+	probes->weight_ns = has_cpu ? weight_ns(probes) : 0;
 	if (due_ns < until_ns)
 		probes->due_ns = due_ns;
 	else if (!is_punctual) /* A tick keeps a thread waiting for longer, so let it find an idle CPU. */
@@ -114,12 +135,4 @@ void probe_schedule_note_waking(struct probe_schedule *probes, int64_t woke_ns)
 int64_t probe_schedule_least_rest_ns(const struct probe_schedule *probes, bool is_punctual)
 {
 	return is_punctual || !CPU_COUNT(&probes->cpus) ? 0 : 3 * SHORTEST_FAIR_SLEEP_NS;
-}
-
-int64_t probe_schedule_weight(const struct probe_schedule *probes)
-{
-	const struct probe_coverage *coverage = &probes->coverage;
-	double gap_ns = (double)probes->mean_gap_ns,
-	       stretch = ((double)coverage->runnable_ns + gap_ns) / ((double)coverage->open_ns + gap_ns);
-	return llround(CPU_COUNT(&probes->cpus) * gap_ns * stretch);
 }

@@ -5,9 +5,10 @@
  * The gaps are exponential. When the sampler goes to sleep the scheduler often starts a thread that has been
  * waiting, so evenly spread probes would miss the beginnings of bursts.
  *
- * Its arrival on a CPU starts such a thread too, so it moves whether or not a probe falls in that sleep. And
- * it draws a CPU anew for each sleep: a thread that it has displaced tends to move to another, with the rest
- * of its burst.
+ * Its arrival on a CPU starts such a thread too, so it moves whether or not a probe falls in that sleep. It
+ * draws a CPU anew after each probe and tick, since a thread that it has displaced tends to move to an idle
+ * one with the rest of its burst. Where threads queue for CPUs none is idle, and each arrival changes who
+ * runs, so it then keeps its CPU through ticks.
  */
 #pragma once
 
@@ -19,7 +20,8 @@ struct load {
 	int64_t probed_ns; /* by those that wait or make system calls, and that only stops can sample */
 	int64_t brief_ns;  /* in short bursts, by native code */
 	int64_t all_bursts, brief_bursts;
-	int64_t span_ns; /* in which they did */
+	int64_t queued_ns; /* that probed threads have waited for a CPU */
+	int64_t span_ns;   /* in which they did */
 };
 
 /* No probe can fall while the sampler works or has just gone to sleep, but threads run on. */
@@ -39,10 +41,11 @@ struct probe_schedule {
 	int64_t updated_ns, ageing_due_ns;
 
 	/* The next probe. */
-	int cpu;
+	int cpu;        /* or NO_CPU, until it is drawn */
 	int64_t due_ns; /* or NEVER */
 	int64_t mean_gap_ns;
 	int64_t random_gap_ns; /* the random part of the gap before `due_ns` */
+	int64_t weight_ns;     /* the CPU time that its sample stands for, on the scale of a tick's sample */
 
 	uint64_t random;
 };
@@ -60,7 +63,7 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
 /* After a tick: chooses the CPUs from what it has seen. */
 void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64_t now_ns);
 
-/* Before a sleep that would last until then: moves to a random CPU, and sets a probe's time if
+/* Before a sleep that would last until then: moves to the next probe's CPU, and sets a probe's time if
  * it falls sooner. If none does, a sampler that is not punctual is unpinned again. */
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
 			 int64_t rate_hz, int64_t until_ns);
@@ -70,7 +73,3 @@ void probe_schedule_note_waking(struct probe_schedule *probes, int64_t woke_ns);
 
 /* The sleep that must follow a tick, if probes are to have a chance. */
 int64_t probe_schedule_least_rest_ns(const struct probe_schedule *probes, bool is_punctual);
-
-/* The CPU time that a probe's sample stands for. A thread may have samples from ticks too, so it is to scale.
- */
-int64_t probe_schedule_weight(const struct probe_schedule *probes);
