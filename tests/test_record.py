@@ -56,7 +56,7 @@ def test_rhythm_does_not_bias_shares(rhythm, busy):
             stack.enter_context(running(hog))
         target = stack.enter_context(running(build("rhythms.c"), rhythm))
         # Emulated ticks at a high rate leave probes no time.
-        stacks = record(target.pid, seconds=20 if EMULATED else 3,
+        stacks = record(target.pid, seconds=20 if EMULATED else 5,
                         rate=100 if EMULATED else 500 if rhythm == "periodic" else 1500)
         nudge(target)
         truth, working = map(float, target.stdout)

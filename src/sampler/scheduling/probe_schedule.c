@@ -50,8 +50,8 @@ void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64
 	probes->older = probes->seen;
 	CPU_ZERO(&probes->seen);
 	*load = (struct load){ load->all_ns / 2,     load->probed_ns / 2,    load->brief_ns / 2,
-			       load->all_bursts / 2, load->brief_bursts / 2, load->queued_ns / 2,
-			       load->span_ns / 2 };
+			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2,
+			       load->queued_ns / 2 };
 }
 
 static int draw_cpu(struct probe_schedule *probes)

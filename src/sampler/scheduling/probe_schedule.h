@@ -20,16 +20,16 @@ struct load {
 	int64_t probed_ns; /* by those that wait or make system calls, and that only stops can sample */
 	int64_t brief_ns;  /* in short bursts, by native code */
 	int64_t all_bursts, brief_bursts;
-	int64_t queued_ns; /* that probed threads have waited for a CPU */
 	int64_t span_ns;   /* in which they did */
+	int64_t queued_ns; /* for which the probed ones waited for a CPU meanwhile */
 };
 
 /* No probe can fall while the sampler works or has just gone to sleep, but threads run on. */
 struct probe_coverage {
 	int64_t woke_ns, slept_ns;
 	int64_t open_from_ns, open_until_ns; /* when a probe could fall in this sleep */
-	int64_t open_ns,
-		runnable_ns; /* recent sums: of such times, and of those in which threads could run */
+	/* Recent sums: of such times, and of those in which threads could run. */
+	int64_t open_ns, runnable_ns;
 };
 
 /* Start it zeroed. */
