@@ -318,6 +318,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/engine/probe.c src/sampler/engine/probe.h \
 	src/sampler/engine/run_state.c src/sampler/engine/run_state.h \
 	src/sampler/engine/sample_thread.c src/sampler/engine/sample_thread.h \
+	src/sampler/engine/visit_accounting.c src/sampler/engine/visit_accounting.h \
 	src/sampler/engine/stop_request.c src/sampler/engine/stop_request.h \
 	src/sampler/engine/tick.c src/sampler/engine/tick.h \
 	src/sampler/engine/tick_context.c src/sampler/engine/tick_context.h \

@@ -1,0 +1,63 @@
+#include "sampler/engine/visit_accounting.h"
+
+#include "sampler/engine/run_state.h"
+
+/* A burst that is shorter can end before an ordinary thread, such as the sampler's, gets the CPU. */
+#define BRIEF_BURST_NS MILLISECOND
+
+/*
+ * The kernel charges a thread for some microseconds before it is back on a CPU. Perf events never see that
+ * time, and probes can infer it only from longer bursts; see wakeup_time.h.
+ */
+static int64_t shortest_measurable_burst_ns(const struct tick_context *context, const struct thread *thread)
+{
+	/* Two whole spans and a probe's delay; and the length of which an unseen wakeup is a tenth. */
+	enum { WITH_INFERENCE_NS = 40 * MICROSECOND, WITHOUT_NS = 100 * MICROSECOND };
+	return !is_left_to_perf(context, thread) && priority_is_punctual(&context->priority)
+		       ? WITH_INFERENCE_NS
+		       : WITHOUT_NS;
+}
+
+static void note_timeslices(struct thread *thread, int64_t count, int64_t cpu_ns)
+{
+	enum { SMOOTHING = 8 };
+	double memory = MAX(1 - (double)(thread->sampled_ns - thread->sampled_before_ns) / SECOND, 0);
+	thread->timer_sleeps = thread->sleeps_on_timer ? thread->timer_sleeps * memory + (double)count : 0;
+	if (!count)
+		return;
+	int64_t *usual_ns = &thread->usual_timeslice_ns, mean_ns = cpu_ns / count;
+	*usual_ns = *usual_ns ? *usual_ns + (mean_ns - *usual_ns) / SMOOTHING : mean_ns;
+}
+
+void account_visit(struct tick_context *context, struct thread *thread)
+{
+	const struct schedstat *now = &thread->schedstat, before = thread->at_visit;
+	int64_t cpu_ns = MAX(now->cpu_ns - before.cpu_ns, 0), bursts = now->timeslices - before.timeslices;
+	struct load *load = &context->probes.load;
+	thread->at_visit = *now;
+	run_state_note_queueing(context, thread, now->queued_ns - before.queued_ns);
+	note_timeslices(thread, MAX(bursts, 0), cpu_ns);
+	/* The wait fell between two ticks. */
+	if (bursts && is_left_to_perf(context, thread) && !thread->probed && !thread->blocked &&
+	    run_state_has_waited(thread)) {
+		probe_from_now_on(context, thread);
+		context->waited_ns = context->tick_ns;
+	}
+	thread->probed = context->tick_ns < thread->probed_until_ns;
+	thread->timeline.hides_wait |= run_state_hides_wait(thread, bursts);
+	load->all_ns += cpu_ns;
+	load->all_bursts += bursts;
+	context->batch.visited_cpu_ns += cpu_ns;
+	if (thread->probed && cpu_ns < bursts * shortest_measurable_burst_ns(context, thread))
+		context->batch.brief_cpu_ns += cpu_ns;
+	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
+		return;
+	load->probed_ns += cpu_ns;
+	load->queued_ns += now->queued_ns - before.queued_ns;
+	if (can_be_probed(context, thread))
+		probe_schedule_note_cpu(&context->probes, thread->cpu);
+	if (cpu_ns < bursts * BRIEF_BURST_NS && !runs_python(thread)) {
+		load->brief_ns += cpu_ns;
+		load->brief_bursts += bursts;
+	}
+}
