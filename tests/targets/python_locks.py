@@ -130,11 +130,14 @@ def module_import():
 def gil():
     """Calls through PyDLL keep the GIL."""
     def keep_waking():
+        is_named.set()
         while True:
             time.sleep(0.001)
 
-    libc = ctypes.PyDLL(None)
+    libc, is_named = ctypes.PyDLL(None), threading.Event()
     start_thread(keep_waking, "starved")
+    # start() returns before `threading` lists the thread, which needs the GIL for that.
+    is_named.wait()
     ready()
     while True:
         libc.pause()
