@@ -206,6 +206,7 @@ libpidprof_a_SOURCES = \
 	src/proc/field.c src/proc/field.h \
 	src/proc/kernel.c src/proc/kernel.h \
 	src/proc/kernel_stack.c src/proc/kernel_stack.h \
+	src/proc/machine_load.c src/proc/machine_load.h \
 	src/proc/maps.c src/proc/maps.h \
 	src/proc/memory.c src/proc/memory.h \
 	src/proc/name_match.c src/proc/name_match.h \

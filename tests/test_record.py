@@ -61,7 +61,7 @@ def test_rhythm_does_not_bias_shares(rhythm, busy):
         nudge(target)
         truth, working = map(float, target.stdout)
     first, second = stacks.weight("first"), stacks.weight("second")
-    assert 100 * first / (first + second) == pytest.approx(truth, abs=8)
+    assert 100 * first / (first + second) == pytest.approx(truth, abs=8 if EMULATED else 6)
     assert stacks.share("usleep") < (100 - working + 8 if EMULATED else 20)
 
 

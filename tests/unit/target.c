@@ -2,8 +2,10 @@
 #include "unit.h"
 
 #include "arch/arch.h"
+#include "base/clock.h"
 #include "base/random.h"
 #include "proc/access.h"
+#include "proc/machine_load.h"
 #include "ptrace/stopper.h"
 #include "space/image.h"
 
@@ -66,6 +68,21 @@ TEST(a_damaged_mapping_is_rejected_or_sane)
 		if (mapping_parse(&mapping, line))
 			assert_true(mapping.start < mapping.end && mapping.path < line + sizeof line);
 	}
+}
+
+TEST(a_cpu_is_busy_if_it_has_hardly_idled_since_the_last_reading)
+{
+	struct machine_load load = MACHINE_LOAD_INIT;
+	machine_load_add_reading(&load,
+				 "cpu  9 9 9 9 9\ncpu0 0 0 0 0 0 0\ncpu2 0 0 0 4294967290 0 0\n"
+				 "cpu3 0 0 0 7 0 0\ncpu70000 0 0 0 0 0 0\nintr 1\n",
+				 SECOND);
+	assert_int_equal(CPU_COUNT(&load.busy_cpus), 0);
+	machine_load_add_reading(&load,
+				 "cpu  9 9 9 9 9\ncpu0 50 0 0 50 0 0\ncpu2 90 0 0 4294967300 0 0\n"
+				 "cpu3 10 0 0 7 90 0\ncpu70000 99 0 0 0 0 0\nintr 1\n",
+				 2 * SECOND);
+	assert_true(CPU_COUNT(&load.busy_cpus) == 1 && CPU_ISSET(2, &load.busy_cpus));
 }
 
 TEST(instructions_are_decoded)

@@ -128,7 +128,7 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, in
 static struct thread *find_displaced(struct tick_context *context, const thread_table_vec *processes,
 				     int64_t *weight_ns)
 {
-	if (context->candidates.count > LEAST_OTHERS && run_state_is_alone(context)) {
+	if (context->candidates.count > LEAST_OTHERS && machine_load_is_alone(&context->probes.machine)) {
 		if (random_below(&context->probes.random, PROBES_PER_LONE_SEARCH))
 			return NULL;
 		*weight_ns *= PROBES_PER_LONE_SEARCH;
@@ -173,8 +173,21 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 	pending_await_stops(context, clock_now() + STOP_WAIT_NS);
 }
 
+static void arrive(struct tick_context *context)
+{
+	if (!cpu_pinning_move_to(&context->pinning, context->probes.cpu))
+		return;
+	run_state_note_waking(context, clock_now());
+	/* The move took place on another CPU, and no thread here was charged for it. But a sampler that
+	 * cannot preempt may have waited here, and must know that it is late. */
+	if (priority_is_punctual(&context->priority))
+		context->probes.due_ns = context->woke_ns;
+}
+
 void probe(struct tick_context *context, const thread_table_vec *processes)
 {
+	if (context->probes.moves_when_due && context->woke_cpu != context->probes.cpu)
+		arrive(context);
 	if (context->woke_cpu == context->probes.cpu)
 		sample_displaced(context, processes);
 	context->probes.due_ns = NEVER;

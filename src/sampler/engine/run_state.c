@@ -3,8 +3,6 @@
 #include "base/file.h"
 
 #include <fcntl.h>
-#include <linux/magic.h>
-#include <sys/vfs.h>
 
 /* The two stamps come from one reading of the clock; a switch takes longer than this. */
 enum { SAME_SWITCH_NS = 500 };
@@ -26,21 +24,6 @@ void run_state_open(struct tick_context *context)
 void run_state_close(struct tick_context *context)
 {
 	fd_release(&context->own_sched);
-	fd_release(&context->load_file);
-}
-
-bool run_state_is_alone(struct tick_context *context)
-{
-	struct statfs system;
-	if (context->load_file < 0 && !context->lacks_load_file) {
-		context->load_file = open("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-		/* A container may have an imitation. */
-		context->lacks_load_file =
-			fstatfs(context->load_file, &system) || system.f_type != PROC_SUPER_MAGIC;
-	}
-	char text[128] = "";
-	return !context->lacks_load_file && pread(context->load_file, text, sizeof text - 1, 0) > 0 &&
-	       strstr(text, " 1/");
 }
 
 void run_state_note_waking(struct tick_context *context, int64_t now_ns)

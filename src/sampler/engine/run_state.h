@@ -13,9 +13,6 @@
 void run_state_open(struct tick_context *context);
 void run_state_close(struct tick_context *context);
 
-/* Whether the sampler is the machine's only runnable thread. */
-bool run_state_is_alone(struct tick_context *context);
-
 /* Call it first thing after a sleep. */
 void run_state_note_waking(struct tick_context *context, int64_t now_ns);
 

@@ -3,11 +3,10 @@
 void tick_context_init(struct tick_context *context, pid_t own_child)
 {
 	*context = (struct tick_context){ .own_sched = -1,
-					  .load_file = -1,
 					  .round = 1,
 					  .batch_number = 1,
 					  .last_round_ticks = 1,
-					  .probes.due_ns = NEVER };
+					  .probes = { .due_ns = NEVER, .machine = MACHINE_LOAD_INIT } };
 	stopper_init(&context->stopper, TOLERATED_AT_EVERY_TICK, own_child);
 	cpu_pinning_init(&context->pinning);
 }
@@ -25,6 +24,7 @@ void tick_context_deinit(struct tick_context *context)
 	vec_deinit(&context->held);
 	vec_deinit(&context->dismissed);
 	vec_deinit(&context->candidates);
+	machine_load_deinit(&context->probes.machine);
 	stopper_deinit(&context->stopper);
 	batch_deinit(&context->batch);
 }

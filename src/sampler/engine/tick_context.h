@@ -40,9 +40,7 @@ struct tick_context {
 	int64_t waited_ns;       /* when a thread was last found to have begun a wait, or 0 */
 
 	/* See run_state.h. */
-	int own_sched; /* the sampler's own file */
-	int load_file; /* /proc/loadavg, once it is needed */
-	bool lacks_load_file;
+	int own_sched;          /* the sampler's own file */
 	int woke_cpu;           /* that it woke on */
 	int64_t switched_in_ns; /* when it did, by that CPU's clock; 0 if that was not read */
 	int64_t own_cpu_ns;     /* its CPU time until then */

@@ -53,7 +53,6 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
 		return;
 	load->probed_ns += cpu_ns;
-	load->queued_ns += now->queued_ns - before.queued_ns;
 	if (can_be_probed(context, thread))
 		probe_schedule_note_cpu(&context->probes, thread->cpu);
 	if (cpu_ns < bursts * BRIEF_BURST_NS && !runs_python(thread)) {

@@ -17,7 +17,7 @@
  * kept that thread waiting. Its arrival on a CPU takes up to this. */
 #define SHORTEST_FAIR_SLEEP_NS (80 * MICROSECOND)
 
-enum { PROBES_PER_TICK_LIMIT = 8 };
+enum { PROBES_PER_TICK_LIMIT = 8, TICKS_PER_LOAD_READING = 20 };
 
 /* Threads that use less of the CPU time cannot move a share by much, and probes would disturb the others. */
 enum { NEGLIGIBLE_PART = 100 };
@@ -42,16 +42,17 @@ void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64
 	CPU_OR(&probes->cpus, &probes->seen, &probes->older);
 	if (load->probed_ns <= load->all_ns / NEGLIGIBLE_PART)
 		CPU_ZERO(&probes->cpus);
-	if (load->queued_ns < load->probed_ns / 2)
-		probes->cpu = NO_CPU;
+	probes->cpu = NO_CPU;
+	/* With one CPU to probe, the sampler stays on it. */
+	if (CPU_COUNT(&probes->cpus) > 1)
+		machine_load_update(&probes->machine, now_ns, TICKS_PER_LOAD_READING * SECOND / rate_hz);
 	if (now_ns < probes->ageing_due_ns)
 		return;
 	probes->ageing_due_ns = now_ns + probe_memory_ns(rate_hz) / 2;
 	probes->older = probes->seen;
 	CPU_ZERO(&probes->seen);
 	*load = (struct load){ load->all_ns / 2,     load->probed_ns / 2,    load->brief_ns / 2,
-			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2,
-			       load->queued_ns / 2 };
+			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2 };
 }
 
 static int draw_cpu(struct probe_schedule *probes)
@@ -63,13 +64,16 @@ static int draw_cpu(struct probe_schedule *probes)
 	return cpu;
 }
 
-/* Drops the CPUs that the sampler cannot have. False if none is left. */
-static bool move_to_probed_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning)
+/* Moves to one that idles. Drops the CPUs that the sampler cannot have. False if none is left. */
+static bool choose_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning)
 {
 	while (CPU_COUNT(&probes->cpus)) {
 		if (!probe_schedule_covers(probes, probes->cpu))
 			probes->cpu = draw_cpu(probes);
-		if (cpu_pinning_move_to(pinning, probes->cpu))
+		probes->moves_when_due = CPU_COUNT(&probes->cpus) > 1 &&
+					 CPU_ISSET((size_t)probes->cpu, &probes->machine.busy_cpus);
+		if (probes->moves_when_due ? cpu_pinning_may_use(pinning, probes->cpu)
+					   : cpu_pinning_move_to(pinning, probes->cpu))
 			return true;
 		CPU_CLR((size_t)probes->cpu, &probes->cpus);
 	}
@@ -104,7 +108,7 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 		cpu_pinning_release(pinning);
 		return;
 	}
-	bool has_cpu = clock_now() + shortest_ns < until_ns && move_to_probed_cpu(probes, pinning);
+	bool has_cpu = clock_now() + shortest_ns < until_ns && choose_cpu(probes, pinning);
 	coverage->slept_ns = clock_now();
 	coverage->open_from_ns = coverage->slept_ns + shortest_ns;
 	int64_t due_ns = has_cpu ? coverage->open_from_ns + draw_gap_ns(probes, rate_hz) : NEVER;

@@ -5,13 +5,19 @@
  * The gaps are exponential. When the sampler goes to sleep the scheduler often starts a thread that has been
  * waiting, so evenly spread probes would miss the beginnings of bursts.
  *
- * Its arrival on a CPU starts such a thread too, so it moves whether or not a probe falls in that sleep. It
- * draws a CPU anew after each probe and tick, since a thread that it has displaced tends to move to an idle
- * one with the rest of its burst. Where threads queue for CPUs none is idle, and each arrival changes who
- * runs, so it then keeps its CPU through ticks.
+ * The CPU is drawn anew after each probe and tick, since a thread that the sampler has displaced tends to
+ * move to another with the rest of its burst.
+ *
+ * On a busy CPU the sampler's arrival starts a waiting thread too, and a later probe there would find too
+ * many bursts that have just begun. So it moves only when the probe is due, and the arrival is the probe.
+ *
+ * That will not do for a CPU that idles: threads that wake while the sampler is on its way are sent there,
+ * and would be found just as young. It moves to such a CPU before the sleep, whether or not a probe falls in
+ * it.
  */
 #pragma once
 
+#include "proc/machine_load.h"
 #include "sampler/scheduling/cpu_pinning.h"
 
 /* The CPU time that the target's threads have lately used. Each time is a part of the one before. */
@@ -20,8 +26,7 @@ struct load {
 	int64_t probed_ns; /* by those that wait or make system calls, and that only stops can sample */
 	int64_t brief_ns;  /* in short bursts, by native code */
 	int64_t all_bursts, brief_bursts;
-	int64_t span_ns;   /* in which they did */
-	int64_t queued_ns; /* for which the probed ones waited for a CPU meanwhile */
+	int64_t span_ns; /* in which they did */
 };
 
 /* No probe can fall while the sampler works or has just gone to sleep, but threads run on. */
@@ -32,8 +37,9 @@ struct probe_coverage {
 	int64_t open_ns, runnable_ns;
 };
 
-/* Start it zeroed. */
+/* Start it zeroed, but for `machine`. */
 struct probe_schedule {
+	struct machine_load machine;
 	struct probe_coverage coverage;
 	struct load load;
 	cpu_set_t cpus;        /* that are being probed */
@@ -41,7 +47,8 @@ struct probe_schedule {
 	int64_t updated_ns, ageing_due_ns;
 
 	/* The next probe. */
-	int cpu;        /* or NO_CPU, until it is drawn */
+	int cpu; /* or NO_CPU, until it is drawn */
+	bool moves_when_due;
 	int64_t due_ns; /* or NEVER */
 	int64_t mean_gap_ns;
 	int64_t random_gap_ns; /* the random part of the gap before `due_ns` */
@@ -63,7 +70,7 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
 /* After a tick: chooses the CPUs from what it has seen. */
 void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64_t now_ns);
 
-/* Before a sleep that would last until then: moves to the next probe's CPU, and sets a probe's time if
+/* Before a sleep that would last until then: chooses the next probe's CPU, and sets a probe's time if
  * it falls sooner. If none does, a sampler that is not punctual is unpinned again. */
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
 			 int64_t rate_hz, int64_t until_ns);
