@@ -178,10 +178,8 @@ static void arrive(struct tick_context *context)
 	if (!cpu_pinning_move_to(&context->pinning, context->probes.cpu))
 		return;
 	run_state_note_waking(context, clock_now());
-	/* The move took place on another CPU, and no thread here was charged for it. But a sampler that
-	 * cannot preempt may have waited here, and must know that it is late. */
-	if (priority_is_punctual(&context->priority))
-		context->probes.due_ns = context->woke_ns;
+	/* The move is no delay of the probe: no thread here was charged for it. */
+	context->probes.due_ns = context->woke_ns;
 }
 
 void probe(struct tick_context *context, const thread_table_vec *processes)

@@ -65,12 +65,12 @@ static int draw_cpu(struct probe_schedule *probes)
 }
 
 /* Moves to one that idles. Drops the CPUs that the sampler cannot have. False if none is left. */
-static bool choose_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning)
+static bool choose_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual)
 {
 	while (CPU_COUNT(&probes->cpus)) {
 		if (!probe_schedule_covers(probes, probes->cpu))
 			probes->cpu = draw_cpu(probes);
-		probes->moves_when_due = CPU_COUNT(&probes->cpus) > 1 &&
+		probes->moves_when_due = is_punctual && CPU_COUNT(&probes->cpus) > 1 &&
 					 CPU_ISSET((size_t)probes->cpu, &probes->machine.busy_cpus);
 		if (probes->moves_when_due ? cpu_pinning_may_use(pinning, probes->cpu)
 					   : cpu_pinning_move_to(pinning, probes->cpu))
@@ -108,7 +108,7 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 		cpu_pinning_release(pinning);
 		return;
 	}
-	bool has_cpu = clock_now() + shortest_ns < until_ns && choose_cpu(probes, pinning);
+	bool has_cpu = clock_now() + shortest_ns < until_ns && choose_cpu(probes, pinning, is_punctual);
 	coverage->slept_ns = clock_now();
 	coverage->open_from_ns = coverage->slept_ns + shortest_ns;
 	int64_t due_ns = has_cpu ? coverage->open_from_ns + draw_gap_ns(probes, rate_hz) : NEVER;

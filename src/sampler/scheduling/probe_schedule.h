@@ -12,8 +12,8 @@
  * many bursts that have just begun. So it moves only when the probe is due, and the arrival is the probe.
  *
  * That will not do for a CPU that idles: threads that wake while the sampler is on its way are sent there,
- * and would be found just as young. It moves to such a CPU before the sleep, whether or not a probe falls in
- * it.
+ * and would be found just as young. Nor can a sampler that is not punctual preempt on arrival. In those cases
+ * it moves before the sleep, whether or not a probe falls in it.
  */
 #pragma once
 
