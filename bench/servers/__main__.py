@@ -11,15 +11,24 @@ import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import NamedTuple
 
 from ..measure import PIDPROF
 from .captures import Capture, combined, with_perf, with_pidprof
-from .loads import SERVERS, tree_cpu_seconds, wait_until
+from .loads import SERVERS, tree_cpu_seconds, tree_ticks, wait_until
 from .own_clock import WAIT, time_waits, waited_seconds
 from .shares import SYSTEM_TIME, TOP, Difference, differences, shares_of
 
 LOADS = "saturated", "light"
 USERS = "root", "unprivileged"
+
+
+class Usage(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    waited_seconds: float  # the part of the CPU time that is in epoll_wait
+    user_ticks: float
+    system_ticks: float
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -53,7 +62,7 @@ def largest(rows: list[Difference]) -> str:
     return f"{row.points:.1f} `{row.function}`: {row.other:.1f}% for {row.reference:.1f}%"
 
 
-def print_row(case: str, perf_rounds: list[Capture], ours: Capture, own_wait: float, verbose: bool) -> None:
+def print_row(case: str, perf_rounds: list[Capture], ours: Capture, alone: Usage, verbose: bool) -> None:
     perf = combined(perf_rounds)
     if not perf.samples:
         sys.exit(f"perf took no sample of {case}")
@@ -64,8 +73,10 @@ def print_row(case: str, perf_rounds: list[Capture], ours: Capture, own_wait: fl
     top = differences(reference, measured)
     noise = [max(row.points for row in differences(even, odd, limit)) for limit in (TOP, None)]
     unfinished = sum(perf.stacks[stack] for stack in perf.unfinished)
-    waits = f"{own_wait:.1f}, {reference[WAIT]:.1f}, {measured[WAIT]:.1f}" if own_wait and not system_row else ""
-    print(f"| {case} | {largest(top)} | {largest(differences(reference, measured, None))} | {waits} | "
+    name, own = ((SYSTEM_TIME.marker, alone.system_ticks / max(alone.user_ticks + alone.system_ticks, 1)) if system_row
+                 else (WAIT, alone.waited_seconds / alone.cpu_seconds))
+    check = f"`{name}`: {100 * own:.1f}, {reference[name]:.1f}, {measured[name]:.1f}" if own else ""
+    print(f"| {case} | {largest(top)} | {largest(differences(reference, measured, None))} | {check} | "
           f"{noise[0]:.1f}, {noise[1]:.1f} | {ours.samples} | {perf.samples} ({unfinished} unfinished) | "
           f"{'; '.join(sorted(ours.remarks) + sorted(perf.remarks))} |", flush=True)
     if verbose:
@@ -78,12 +89,13 @@ def print_row(case: str, perf_rounds: list[Capture], ours: Capture, own_wait: fl
         print(flush=True)
 
 
-def usage_in_a_second(pid: int) -> list[float]:
-    """With no profiler: the seconds that passed, those of CPU time, and the part of those in epoll_wait."""
-    before = time.monotonic(), tree_cpu_seconds(pid), waited_seconds()
-    time.sleep(1)
-    after = time.monotonic(), tree_cpu_seconds(pid), waited_seconds()
-    return [end - start for start, end in zip(before, after)]
+def usage_with_no_profiler(pid: int, seconds: float) -> list[float]:
+    def totals() -> Usage:
+        return Usage(time.monotonic(), tree_cpu_seconds(pid), waited_seconds(), *tree_ticks(pid))
+
+    before = totals()
+    time.sleep(seconds)
+    return [end - start for start, end in zip(before, totals())]
 
 
 def compare(name: str, load: str, program: Path, arguments: argparse.Namespace) -> None:
@@ -99,9 +111,9 @@ def compare(name: str, load: str, program: Path, arguments: argparse.Namespace) 
     with server.under_load(server.user, load == "saturated", int((arguments.rounds + 1) * (10 * seconds + 60))) as pid:
         before = tree_cpu_seconds(pid)
         wait_until(lambda: tree_cpu_seconds(pid) > before + 0.1, "the load")
-        alone = []
+        usages = []
         for _ in range(max(arguments.rounds, 2)):
-            alone.append(usage_in_a_second(pid))
+            usages.append(usage_with_no_profiler(pid, seconds))
             reference = None if arguments.together else with_perf(pid, seconds, rate)
             for user, captures in ours.items():
                 with ThreadPoolExecutor() as pool:
@@ -109,10 +121,10 @@ def compare(name: str, load: str, program: Path, arguments: argparse.Namespace) 
                                           seconds, rate, arguments.options)
                     perf[user].append(reference or with_perf(pid, seconds, rate, capture.result))
                     captures.append(capture.result())
-    elapsed, used, waited = map(sum, zip(*alone))
+    alone = Usage(*map(sum, zip(*usages)))
     for user, captures in ours.items():
-        print_row(f"{name} | {load}, {used / elapsed:.0%} of a core | {user}", perf[user], combined(captures),
-                  100 * waited / used, arguments.verbose)
+        print_row(f"{name} | {load}, {alone.cpu_seconds / alone.seconds:.0%} of a core | {user}", perf[user],
+                  combined(captures), alone, arguments.verbose)
 
 
 def main() -> None:
@@ -122,7 +134,7 @@ def main() -> None:
     program = Path(os.environ.get("PIDPROF", PIDPROF)).absolute()
     os.umask(0o022)
     print(f"| Server | Load | pidprof as | Largest difference in the top {TOP}, points | In any function | "
-          "epoll_wait, % by its own clock, perf and pidprof | "
+          "% with no profiler, by perf and by pidprof | "
           "perf against perf: top, any | pidprof's samples | perf's samples | Engine |\n"
           "|---|---|---|---|---|--:|--:|--:|--:|---|", flush=True)
     for name in chosen(SERVERS, arguments.filters):

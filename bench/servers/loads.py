@@ -54,6 +54,16 @@ def tree_cpu_seconds(pid: int) -> float:
     return total
 
 
+def tree_ticks(pid: int) -> tuple[int, int]:
+    """The kernel's own count of user time and of system time."""
+    user = system = 0
+    for member in process_tree(pid):
+        with contextlib.suppress(OSError):
+            fields = Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split()
+            user, system = user + int(fields[11]), system + int(fields[12])
+    return user, system
+
+
 def give_up(why: str) -> None:
     sys.exit(f"{why}:\n{Path('log').read_text()}")
 
