@@ -16,7 +16,15 @@ _pidprof() {
 	fi
 	case $previous in
 	-o | --output | --output-dir | --base | --policy | --debug-files | --core | --root | --cgroup) return ;;
-	-f | --format) words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope trace csv heap' ;;
+	-f | --format)
+		words='stats top-down bottom-up dot svg png pdf html folded pprof pstats callgrind speedscope csv'
+		case $command in
+		record) words+=' trace' ;;
+		heap) words+=' heap' ;;
+		report) words+=' trace heap' ;;
+		dump) words='text json' ;;
+		esac
+		;;
 	--frames) words='mixed python native' ;;
 	--names) words='short full' ;;
 	--trigger) words='stall= cpu= rss=' && compopt -o nospace 2>/dev/null ;;

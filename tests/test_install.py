@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 from pathlib import Path
 
@@ -109,11 +110,10 @@ def listed(pattern, text):
     return set(re.findall(r"[\w.-]*\w", passage)) - {"or"}
 
 
-def test_every_format_is_in_the_help_the_manual_and_the_completion():
+def test_every_format_is_in_the_help_and_the_manual():
     formats = listed(r"choose from (.*)", refusal("-f", "absent", os.getpid(), status=64))
     assert "folded" in formats
-    assert listed(r"--format=NAME(.*?)\n +-", pidprof("record", "--help").stdout) == formats
-    assert listed(r"--format\) words='(.*?)'", (ROOT / "share/pidprof.bash").read_text()) == formats
+    assert listed(r"--format=NAME(.*?)\n +-", pidprof("report", "--help").stdout) == formats
 
     unlike_names = {"pprof": ".pb.gz", "speedscope": ".speedscope.json", "trace": ".trace.json"}
     endings = {unlike_names.get(name, f".{name}") for name in formats}
@@ -121,6 +121,23 @@ def test_every_format_is_in_the_help_the_manual_and_the_completion():
     assert listed(r"The name picks the format:(.*?)\n\.TP", manual) == endings
     first_cells = re.findall(r"^\| (`\..*?) \|", (ROOT / "docs/formats.md").read_text(), re.M)
     assert endings <= set(re.findall(r"`(.*?)`", " ".join(first_cells)))
+
+
+def completions(line):
+    script = f"""source {ROOT}/share/pidprof.bash; COMP_WORDS=(pidprof {line}); COMP_CWORD={len(shlex.split(line))}
+                 _pidprof {PIDPROF}; echo "${{COMPREPLY[@]}}" """
+    return run(need("bash"), "-c", script).stdout.split()
+
+
+@pytest.mark.parametrize("command", ["record -d 0.1", "top -d 0.1", "objects", "maps", "heap -d 0.1"])
+def test_a_command_offers_the_formats_that_it_can_write(command):
+    name = command.split()[0]
+    offered = listed(r"--format=NAME(.*?)\n +-", pidprof(name, "--help").stdout)
+    assert set(completions(f"{name} -f ''")) == offered
+    with running(build("split.c")) as target:
+        for format_name in "csv", "trace", "heap":
+            pidprof(*command.split(), "-f", format_name, "-o", "out", target.pid,
+                    status=0 if format_name in offered else 64)
 
 
 def test_help_fits_the_command():
@@ -135,6 +152,4 @@ def test_help_fits_the_command():
     ("report -f fo", ["folded"]), ("report -o x", []), ("-d 1", []), ("--rate 1", []), ("top --focus 1", []),
     ("top --by c", ["cpu"]), ("-- sha256s", ["sha256sum"])])
 def test_completion(line, expected):
-    script = f"""source {ROOT}/share/pidprof.bash; COMP_WORDS=(pidprof {line}); COMP_CWORD={len(line.split())}
-                 _pidprof {PIDPROF}; echo "${{COMPREPLY[@]}}" """
-    assert run(need("bash"), "-c", script).stdout.split() == expected
+    assert completions(line) == expected

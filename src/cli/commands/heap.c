@@ -333,6 +333,7 @@ const struct command heap_command = {
 		(const struct own_help[]){
 			{ "by", "The value to rank and draw by: bytes (the default), count, allocated, "
 				"allocations or committed; without hooks, growth" },
+			{ "format", COMMON_FORMATS ", csv or heap" },
 			{ 0 } },
 	.run = run,
 };

@@ -49,6 +49,7 @@ must_check bool memory_command_check_process(void *context, struct error *err);
 	{ "duration", "With --every, how long to go on (default: until Ctrl-C)" }, \
 	{ "every", "Look again after each interval, and show the change" }, \
 	{ "subprocesses", "Include descendants" }, \
+	{ "format", COMMON_FORMATS " or csv" }, \
 	{ "sort", NULL }, \
 	{ "frames", NULL }, \
 	{ "thread", NULL }, \

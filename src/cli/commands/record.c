@@ -130,6 +130,7 @@ const struct command record_command = {
 	.own_help =
 		(const struct own_help[]){
 			{ "by", "The value to rank and draw by: cpu (the default), wall, gil or samples" },
+			{ "format", COMMON_FORMATS ", csv or trace" },
 			{ "policy", NULL },
 			{ "component", NULL },
 			{ 0 } },

@@ -5,6 +5,10 @@
 
 #include <argp.h>
 
+/* For the help of --format: with csv, these can hold any profile. */
+#define COMMON_FORMATS                                                                                       \
+	"stats, top-down, bottom-up, dot, svg, png, pdf, html, folded, pprof, pstats, callgrind, speedscope"
+
 /* A list of these ends with a NULL name. */
 struct own_help {
 	const char *name; /* of an option */

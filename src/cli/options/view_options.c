@@ -1,5 +1,6 @@
 /* Options that say how a profile is shown, and where it is written. */
 #include "cli/log.h"
+#include "cli/options/help.h"
 #include "cli/options/options.h"
 
 enum {
@@ -95,8 +96,7 @@ const struct argp output_argp = {
 			{ .name = "format",
 			  .key = 'f',
 			  .arg = "NAME",
-			  .doc = "stats, top-down, bottom-up, dot, svg, png, pdf, html, folded, pprof, "
-				 "pstats, callgrind, speedscope, trace, csv or heap" },
+			  .doc = COMMON_FORMATS ", csv, trace or heap" },
 			{ .name = "output-dir",
 			  .key = KEY_OUTPUT_DIR,
 			  .arg = "DIR",

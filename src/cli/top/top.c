@@ -315,6 +315,7 @@ const struct command top_command = {
 	.own_help =
 		(const struct own_help[]){
 			{ "by", "The value to rank and draw by: cpu (the default), wall, gil or samples" },
+			{ "format", COMMON_FORMATS " or csv" },
 			{ "policy", NULL },
 			{ "component", NULL },
 			{ "base", NULL },
