@@ -135,13 +135,19 @@ void capture_note_omissions(struct capture *capture, const struct batch *batch, 
 		target_note_refusals(&capture->target, profile);
 }
 
+static const char *remedy_for_unplaced(const struct batch *batch)
+{
+	if (*batch->perf_refusal.text)
+		return batch->perf_refusal.text;
+	if (batch->unplaced_for_priority)
+		return batch->unplaced_native ? "run as root, or use --engine perf" : "run as root";
+	return batch->unplaced_native ? "use --engine perf" : "";
+}
+
 static void note_sampling_limits(const struct batch *batch, struct profile *profile)
 {
 	enum { LEAST_NOTED_PAUSES_NS = 100 * MILLISECOND };
-	const char *remedy = *batch->perf_refusal.text      ? batch->perf_refusal.text
-			     : batch->unplaced_for_priority ? "run as root"
-			     : batch->unplaced_native       ? "use --engine perf"
-							    : "";
+	const char *remedy = remedy_for_unplaced(batch);
 	if (batch->met_unplaced)
 		profile_add_note(
 			profile,
