@@ -304,6 +304,12 @@ def test_without_privilege_auto_turns_to_perf_and_system_time_has_a_row(public):
         assert stacks.share("[system time]") > 3 and stacks.share("read") < 3
 
 
+def test_long_bursts_are_not_taken_for_short_ones(public):  # noqa: F811
+    with running(*as_user(), build("short_bursts.c", "-DWORK_NS=20000000"), 1) as target:
+        run(*as_user(), public, "-d", 1, "-r", 1000, *SAVE, target.pid)
+    assert "short bursts" not in header("Engine") and Stacks.read("p.folded").share("work") > 90
+
+
 def test_with_no_privilege_and_no_perf_events_the_wait_is_not_blamed(public):  # noqa: F811
     wrapper = build("no_ptrace.c", "-DDENIED=SYS_perf_event_open")
     with running(*as_user(), *on_one_cpu(), build("short_bursts.c"), "relay") as target:

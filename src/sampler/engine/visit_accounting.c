@@ -29,6 +29,25 @@ static void note_timeslices(struct thread *thread, int64_t count, int64_t cpu_ns
 	*usual_ns = *usual_ns ? *usual_ns + (mean_ns - *usual_ns) / SMOOTHING : mean_ns;
 }
 
+/* A burst lasts from one wait to the next. Preemptions, stops and visits cut it into shorter pieces. */
+static void judge_bursts(struct load *load, struct thread *thread)
+{
+	struct run_history *history = &thread->history;
+	struct sched_details now;
+	if (!thread_read_sched(&thread->files, &now))
+		return;
+	int64_t waits = now.waits - history->stops, bursts = waits - history->judged_waits,
+		cpu_ns = now.cpu_ns - history->judged_cpu_ns;
+	if (history->judged_cpu_ns && bursts <= 0)
+		return;
+	if (history->judged_cpu_ns && cpu_ns < bursts * BRIEF_BURST_NS) {
+		load->brief_ns += cpu_ns;
+		load->brief_bursts += bursts;
+	}
+	history->judged_cpu_ns = now.cpu_ns;
+	history->judged_waits = waits;
+}
+
 void account_visit(struct tick_context *context, struct thread *thread)
 {
 	const struct schedstat *now = &thread->schedstat, before = thread->at_visit;
@@ -55,8 +74,6 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	load->probed_ns += cpu_ns;
 	if (can_be_probed(context, thread))
 		probe_schedule_note_cpu(&context->probes, thread->cpu);
-	if (cpu_ns < bursts * BRIEF_BURST_NS && !runs_python(thread)) {
-		load->brief_ns += cpu_ns;
-		load->brief_bursts += bursts;
-	}
+	if (bursts && !context->priority.preempts && !context->choice.reason && !runs_python(thread))
+		judge_bursts(load, thread);
 }

@@ -57,6 +57,7 @@ struct run_history {
 	int64_t own_waits; /* the others, at the last visit; valid if that found it runnable */
 	int64_t stops_in_details;
 	bool was_runnable;
+	int64_t judged_cpu_ns, judged_waits; /* its totals when the length of its bursts was last judged */
 };
 
 struct thread {
