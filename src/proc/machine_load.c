@@ -68,5 +68,5 @@ void machine_load_update(struct machine_load *load, int64_t now_ns, int64_t span
 	if (fd >= 0 && fd_read_all(fd, SIZE_LIMIT, &text))
 		machine_load_add_reading(load, (const char *)text.items, began_ns);
 	int64_t spent_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
-	load->due_ns = began_ns + MAX(MAX(span_ns, LEAST_SPAN_NS), TIME_SHARE * spent_ns);
+	load->due_ns = began_ns + MAX(MAX(span_ns, LEAST_SPAN_NS), MIN(TIME_SHARE * spent_ns, SECOND));
 }

@@ -199,7 +199,8 @@ static void tick(struct tick_loop *loop)
 	process_tree_sweep(&loop->tree, &context->batch, context->now);
 	if (context->tick_ns >= loop->garbage_due_ns)
 		check_for_garbage(loop);
-	probe_schedule_update(&context->probes, loop->options.rate_hz, context->tick_ns);
+	probe_schedule_update(&context->probes, priority_is_punctual(&context->priority),
+			      loop->options.rate_hz, context->tick_ns);
 	tick_context_end_busy(context);
 	update_engine(loop);
 }

@@ -4,6 +4,7 @@
 #include "sampler/engine/pending.h"
 #include "sampler/engine/run_state.h"
 #include "sampler/engine/sample_thread.h"
+#include "sampler/engine/stop_request.h"
 
 /* A sampler that cannot preempt, and wakes later than this, has waited for the target to make way. */
 #define LATE_NS (100 * MICROSECOND)
@@ -175,10 +176,13 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 
 static void arrive(struct tick_context *context)
 {
-	if (!cpu_pinning_move_to(&context->pinning, context->probes.cpu))
+	/* A thread that has stopped must not wait for the move. */
+	requests_collect(context);
+	if (!probe_schedule_move(&context->probes, &context->pinning))
 		return;
 	run_state_note_waking(context, clock_now());
-	/* The move is no delay of the probe: no thread here was charged for it. */
+	/* No timer was set on this CPU, and no thread here was charged for the move. So there is no delay for
+	 * wakeup_time.h to allow for. */
 	context->probes.due_ns = context->woke_ns;
 }
 

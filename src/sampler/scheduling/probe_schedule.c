@@ -34,7 +34,13 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu)
 		CPU_SET((size_t)cpu, &probes->seen);
 }
 
-void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64_t now_ns)
+/* With one CPU to probe, the sampler stays on it. */
+static bool may_move_when_due(const struct probe_schedule *probes, bool is_punctual)
+{
+	return is_punctual && CPU_COUNT(&probes->cpus) > 1;
+}
+
+void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int64_t rate_hz, int64_t now_ns)
 {
 	struct load *load = &probes->load;
 	load->span_ns += probes->updated_ns ? MIN(now_ns - probes->updated_ns, SECOND) : 0;
@@ -43,8 +49,7 @@ void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64
 	if (load->probed_ns <= load->all_ns / NEGLIGIBLE_PART)
 		CPU_ZERO(&probes->cpus);
 	probes->cpu = NO_CPU;
-	/* With one CPU to probe, the sampler stays on it. */
-	if (CPU_COUNT(&probes->cpus) > 1)
+	if (may_move_when_due(probes, is_punctual))
 		machine_load_update(&probes->machine, now_ns, TICKS_PER_LOAD_READING * SECOND / rate_hz);
 	if (now_ns < probes->ageing_due_ns)
 		return;
@@ -64,18 +69,27 @@ static int draw_cpu(struct probe_schedule *probes)
 	return cpu;
 }
 
-/* Moves to one that idles. Drops the CPUs that the sampler cannot have. False if none is left. */
+/* Once a move has failed, the next is tried before the sleep, so that ticks know to take over. */
+bool probe_schedule_move(struct probe_schedule *probes, struct cpu_pinning *pinning)
+{
+	if (cpu_pinning_move_to(pinning, probes->cpu))
+		return true;
+	CPU_CLR((size_t)probes->cpu, &probes->cpus);
+	CPU_CLR((size_t)probes->cpu, &probes->machine.busy_cpus);
+	return false;
+}
+
+/* Moves there, unless that is to wait for the probe. False if no CPU is left. */
 static bool choose_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual)
 {
 	while (CPU_COUNT(&probes->cpus)) {
 		if (!probe_schedule_covers(probes, probes->cpu))
 			probes->cpu = draw_cpu(probes);
-		probes->moves_when_due = is_punctual && CPU_COUNT(&probes->cpus) > 1 &&
-					 CPU_ISSET((size_t)probes->cpu, &probes->machine.busy_cpus);
-		if (probes->moves_when_due ? cpu_pinning_may_use(pinning, probes->cpu)
-					   : cpu_pinning_move_to(pinning, probes->cpu))
+		probes->moves_when_due = may_move_when_due(probes, is_punctual) &&
+					 CPU_ISSET((size_t)probes->cpu, &probes->machine.busy_cpus) &&
+					 cpu_pinning_may_use(pinning, probes->cpu);
+		if (probes->moves_when_due || probe_schedule_move(probes, pinning))
 			return true;
-		CPU_CLR((size_t)probes->cpu, &probes->cpus);
 	}
 	return false;
 }

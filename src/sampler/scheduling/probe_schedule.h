@@ -68,14 +68,18 @@ static inline bool probe_schedule_covers(const struct probe_schedule *probes, in
 void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
 
 /* After a tick: chooses the CPUs from what it has seen. */
-void probe_schedule_update(struct probe_schedule *probes, int64_t rate_hz, int64_t now_ns);
+void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int64_t rate_hz, int64_t now_ns);
 
-/* Before a sleep that would last until then: chooses the next probe's CPU, and sets a probe's time if
- * it falls sooner. If none does, a sampler that is not punctual is unpinned again. */
+/* Before a sleep that would last until then: chooses the next probe's CPU, moves there unless
+ * `moves_when_due`, and sets a probe's time if it falls sooner. If none does, a sampler that is not punctual
+ * is unpinned again. */
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
 			 int64_t rate_hz, int64_t until_ns);
 
-/* After that sleep. */
+/* To the next probe's CPU. One that the sampler cannot have is dropped until the next tick. */
+bool probe_schedule_move(struct probe_schedule *probes, struct cpu_pinning *pinning);
+
+/* After a sleep. */
 void probe_schedule_note_waking(struct probe_schedule *probes, int64_t woke_ns);
 
 /* The sleep that must follow a tick, if probes are to have a chance. */
