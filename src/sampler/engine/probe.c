@@ -44,7 +44,9 @@ static size_t list_candidates(struct tick_context *context, const thread_table_v
 	vec_each (table, processes) {
 		vec_each (each, &(*table)->active) {
 			struct thread *thread = *each;
-			if (!thread->probed ||
+			/* A real-time thread gives way only when it waits, and would seem to be displaced
+			 * there. */
+			if (!thread->probed || thread->cpu == NO_CPU ||
 			    ((*table)->dormant && context->tick_ns >= thread->probed_until_ns) ||
 			    thread->stop.phase != STOP_NONE || (*table)->abandoned ||
 			    is_left_to_perf(context, thread))

@@ -400,7 +400,7 @@ void sample_displaced_thread(struct tick_context *context, struct thread *thread
 	enum thread_activity activity = thread_locate(&thread->files, &call, &registers);
 	if (activity == THREAD_BLOCKED) {
 		/* Without a real-time priority the sampler may have had to wait until then. */
-		if (!context->priority.preempts ||
+		if (!priority_is_punctual(&context->priority) ||
 		    !sample_entering_wait(context, thread, purpose, &call, &registers))
 			observe_unplaced(context, thread, weight_ns);
 	} else if (activity == THREAD_RUNNABLE && thread_table_read_stat(thread, &stat) &&

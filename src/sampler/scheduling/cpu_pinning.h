@@ -1,4 +1,4 @@
-/* Pinning the sampler to one CPU, so that its timer interrupts whatever runs there; see engine/probe.h. */
+/* Pinning the sampler to one CPU, so that it interrupts whatever runs there; see engine/probe.h. */
 #pragma once
 
 #include "sampler/scheduling/watchdog.h"

@@ -37,7 +37,8 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu)
 /* With one CPU to probe, the sampler stays on it. */
 static bool may_move_when_due(const struct probe_schedule *probes, bool is_punctual)
 {
-	return is_punctual && CPU_COUNT(&probes->cpus) > 1;
+	return is_punctual && CPU_COUNT(&probes->cpus) > 1 &&
+	       probes->load.long_ns > probes->load.probed_ns / 2;
 }
 
 void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int64_t rate_hz, int64_t now_ns)
@@ -57,7 +58,8 @@ void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int6
 	probes->older = probes->seen;
 	CPU_ZERO(&probes->seen);
 	*load = (struct load){ load->all_ns / 2,     load->probed_ns / 2,    load->brief_ns / 2,
-			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2 };
+			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2,
+			       load->long_ns / 2 };
 }
 
 static int draw_cpu(struct probe_schedule *probes)

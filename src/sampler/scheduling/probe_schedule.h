@@ -8,17 +8,22 @@
  * The CPU is drawn anew after each probe and tick, since a thread that the sampler has displaced tends to
  * move to another with the rest of its burst.
  *
- * On a busy CPU the sampler's arrival starts a waiting thread too, and a later probe there would find too
- * many bursts that have just begun. So it moves only when the probe is due, and the arrival is the probe.
+ * As a rule it moves there before the sleep, whether or not a probe falls in it. But on a busy CPU its
+ * arrival starts a waiting thread too, and a later probe would find too many long bursts that have just
+ * begun. So there it moves only when the probe is due, and the arrival is the probe.
  *
- * That will not do for a CPU that idles: threads that wake while the sampler is on its way are sent there,
- * and would be found just as young. Nor can a sampler that is not punctual preempt on arrival. In those cases
- * it moves before the sleep, whether or not a probe falls in it.
+ * Such a move takes another CPU for the last microseconds before the probe. Threads that wake meanwhile are
+ * sent to the probed CPU if it idles, and those that the other CPU would have woken are not woken. So it
+ * would mislead about idle CPUs and short timeslices. Nor can a sampler that is not punctual preempt on
+ * arrival.
  */
 #pragma once
 
+#include "base/clock.h"
 #include "proc/machine_load.h"
 #include "sampler/scheduling/cpu_pinning.h"
+
+#define LONG_TIMESLICE_NS (100 * MICROSECOND)
 
 /* The CPU time that the target's threads have lately used. Each time is a part of the one before. */
 struct load {
@@ -27,6 +32,7 @@ struct load {
 	int64_t brief_ns;  /* in short bursts, by native code */
 	int64_t all_bursts, brief_bursts;
 	int64_t span_ns; /* in which they did */
+	int64_t long_ns; /* the part of `probed_ns` in timeslices of LONG_TIMESLICE_NS or more */
 };
 
 /* No probe can fall while the sampler works or has just gone to sleep, but threads run on. */
