@@ -304,6 +304,27 @@ def test_without_privilege_auto_turns_to_perf_and_system_time_has_a_row(public):
         assert stacks.share("[system time]") > 3 and stacks.share("read") < 3
 
 
+@pytest.mark.parametrize("engine, rank", [("auto", 1), ("ptrace", 1), ("ptrace", 20)])
+def test_a_real_time_thread_among_others_is_not_blamed_for_its_sleep(engine, rank):
+    need_engine("ptrace")
+    if engine == "auto":
+        need_engine("perf")
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two CPUs")
+    with running(build("rhythms.c"), "bursts", "calls", "calls") as target:
+        tid = int(os.listdir(f"/proc/{target.pid}/task")[1])
+        os.sched_setscheduler(tid, os.SCHED_FIFO, os.sched_param(10))
+        run("chrt", "--fifo", rank, PIDPROF, "--engine", engine, "-d", 3, "-r", 1000, "--thread", tid, *SAVE, target.pid)
+        truth = answer(target)
+    stacks, is_misled = Stacks.read("p.folded"), (engine, rank) == ("ptrace", 1)
+    assert stacks.share("usleep") < 10
+    assert ("outrank them" in Path("p.stats").read_text()) == is_misled
+    assert header("Engine").startswith("perf") == (engine == "auto")
+    if not is_misled:
+        first, second = stacks.weight("first"), stacks.weight("second")
+        assert 100 * first / (first + second) == pytest.approx(truth, abs=6)
+
+
 def test_long_bursts_are_not_taken_for_short_ones(public):  # noqa: F811
     with running(*as_user(), build("short_bursts.c", "-DWORK_NS=20000000"), 1) as target:
         run(*as_user(), public, "-d", 1, "-r", 1000, *SAVE, target.pid)

@@ -14,6 +14,7 @@ bool priority_claim(void);
 struct priority {
 	bool real_time, demoted;
 	bool preempts; /* it has a real-time priority, pidprof's choice or the user's, but for long ticks */
+	int level;     /* of that priority, or 0 */
 	int64_t used_ns;
 	struct starvation_guard guard;
 };

@@ -155,6 +155,9 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 			*remedy ? "; " : "", remedy);
 	else if (*batch->perf_refusal.text)
 		profile_add_note(profile, "%s", batch->perf_refusal.text);
+	if (batch->met_outranking_threads)
+		profile_add_note(profile, "real-time threads kept the sampler waiting, so the starts of "
+					  "their bursts are overstated; outrank them with chrt");
 	if (batch->met_too_deep_stack)
 		profile_add_note(profile, "some stacks are deeper than a perf event can copy; --engine "
 					  "ptrace gives them whole");

@@ -119,8 +119,9 @@ bool thread_read_stat(struct thread_files *files, struct thread_stat *stat)
 		.exiting = flags & (PF_EXITING | PF_DUMPCORE | PF_SIGNALED),
 		.kernel_worker = flags & PF_KTHREAD || (flags & PF_IO_WORKER && kernel_is_at_least(5, 10)),
 		.is_32_bit = stack && stack <= UINT32_MAX,
-		.real_time = stat_line_number(&line, STAT_REAL_TIME_PRIORITY) ||
-			     stat_line_number(&line, STAT_POLICY) == POLICY_DEADLINE,
+		.real_time_priority = stat_line_number(&line, STAT_POLICY) == POLICY_DEADLINE
+					      ? INT32_MAX
+					      : (int)stat_line_number(&line, STAT_REAL_TIME_PRIORITY),
 		.cpu = (int)stat_line_number(&line, STAT_CPU),
 		.blocked_signals = stat_line_number(&line, STAT_BLOCKED_SIGNALS),
 		.page_faults = stat_line_number(&line, STAT_MINOR_FAULTS) +

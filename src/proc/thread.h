@@ -34,7 +34,8 @@ enum thread_activity { THREAD_GONE, THREAD_HIDDEN, THREAD_RUNNABLE, THREAD_BLOCK
 struct thread_stat {
 	char name[NAME_BYTES], state;
 	bool exiting; /* or dumping core */
-	bool kernel_worker, is_32_bit, real_time;
+	bool kernel_worker, is_32_bit;
+	int real_time_priority;   /* 0 for none; SCHED_DEADLINE is above all others */
 	int cpu;                  /* that it is on, or was on last */
 	uint64_t blocked_signals; /* but for the real-time ones */
 	uint64_t page_faults;

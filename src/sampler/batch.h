@@ -18,6 +18,7 @@ struct batch {
 	 */
 	int64_t visited_cpu_ns, brief_cpu_ns;
 	bool met_32_bit, met_ignored_children, met_too_deep_stack, met_lost_goroutine;
+	bool met_outranking_threads; /* whose CPU samples came from stops */
 	bool met_unplaced;
 	bool unplaced_for_priority; /* some while the sampler had no real-time priority */
 	bool unplaced_native; /* some in native code, where --engine ptrace kept perf events from helping */

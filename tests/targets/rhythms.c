@@ -1,5 +1,5 @@
-/* Work whose timing could mislead a sampler: rhythms NAME. Given a line, it prints the first part's share of
- * the work, and then the work's share of the CPU time. */
+/* Work whose timing could mislead a sampler: rhythms NAME..., a thread for each. Given a line, it prints the
+ * first part's share of the work, and then the work's share of the CPU time. */
 #include "target.h"
 
 #include <signal.h>
@@ -157,9 +157,10 @@ int main(int argc, char **argv)
 			{ "shallow", shallow },
 			{ "handled", handled },
 			{ "briefly_call_free", briefly_call_free } };
-	for (size_t i = 0; argc > 1 && i < sizeof rhythms / sizeof *rhythms; i++)
-		if (!strcmp(argv[1], rhythms[i].name))
-			pthread_setname_np(start_thread(rhythms[i].body, NULL), "worker");
+	for (int word = 1; word < argc; word++)
+		for (size_t i = 0; i < sizeof rhythms / sizeof *rhythms; i++)
+			if (!strcmp(argv[word], rhythms[i].name))
+				pthread_setname_np(start_thread(rhythms[i].body, NULL), "worker");
 	ready();
 	await_nudge();
 	printf("%f\n", 100. * (double)spent[0] / (double)(spent[0] + spent[1]));

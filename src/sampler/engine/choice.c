@@ -28,6 +28,7 @@ void engine_choice_describe(const struct engine_choice *choice, char *text, size
 		[REASON_KERNEL_FRAMES] = "stops cannot show kernel frames",
 		[REASON_NO_PRIORITY] = "stops would miss short bursts without a real-time priority",
 		[REASON_UNPLACED] = "threads moved on before a stop could reach them",
+		[REASON_OUTRANKED] = "the target's real-time threads keep the sampler waiting",
 		[REASON_DISTURBED_CALL] = "the target makes calls that a stop can disturb",
 	};
 	const char *link = choice->asked != ENGINE_AUTO ? "as asked"

@@ -8,6 +8,13 @@ static bool has_short_bursts(const struct load *load)
 	return load->brief_bursts >= LEAST_BURSTS && load->brief_ns > load->all_ns / TOLERATED_PART;
 }
 
+/* On a CPU that it probes the sampler waits for the end of such a thread's burst, so ticks miss that part. */
+static bool is_outranked(const struct probe_schedule *probes)
+{
+	enum { TOLERATED_PART = 20 };
+	return CPU_COUNT(&probes->cpus) && probes->load.outranking_ns > probes->load.all_ns / TOLERATED_PART;
+}
+
 /* The kernel starts and stops an event's timer at each context switch, which takes a microsecond or two. */
 static bool switches_too_often(const struct load *load)
 {
@@ -63,8 +70,15 @@ bool engine_review(struct tick_context *context, struct perf_source *perf, struc
 	if (!context->priority.preempts && has_short_bursts(&context->probes.load))
 		engine_choice_give_reason(choice, REASON_NO_PRIORITY);
 	note_runtimes(choice, tree);
+	if (is_outranked(&context->probes)) {
+		if (!choice->stops_python)
+			engine_choice_give_reason(choice, REASON_OUTRANKED);
+		context->batch.met_outranking_threads |=
+			choice->stops_python || !engine_choice_wants_perf(choice);
+	}
 	bool is_optional = choice->asked == ENGINE_AUTO &&
-			   (choice->reason == REASON_NO_PRIORITY || choice->reason == REASON_UNPLACED);
+			   (choice->reason == REASON_NO_PRIORITY || choice->reason == REASON_UNPLACED ||
+			    choice->reason == REASON_OUTRANKED);
 	if (is_optional && switches_too_often(&context->probes.load))
 		error_set(&choice->refusal, "perf events would slow a target that switches threads so often; "
 					    "run as root, or insist with --engine perf");

@@ -46,7 +46,7 @@ static size_t list_candidates(struct tick_context *context, const thread_table_v
 			struct thread *thread = *each;
 			/* A real-time thread gives way only when it waits, and would seem to be displaced
 			 * there. */
-			if (!thread->probed || thread->cpu == NO_CPU ||
+			if (!thread->probed || thread->real_time_priority ||
 			    ((*table)->dormant && context->tick_ns >= thread->probed_until_ns) ||
 			    thread->stop.phase != STOP_NONE || (*table)->abandoned ||
 			    is_left_to_perf(context, thread))

@@ -74,6 +74,8 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	load->probed_ns += cpu_ns;
 	if (cpu_ns >= bursts * LONG_TIMESLICE_NS)
 		load->long_ns += cpu_ns;
+	if (thread->real_time_priority >= MAX(context->priority.level, 1))
+		load->outranking_ns += cpu_ns;
 	if (can_be_probed(context, thread))
 		probe_schedule_note_cpu(&context->probes, thread->cpu);
 	if (bursts && !context->priority.preempts && !context->choice.reason && !runs_python(thread))

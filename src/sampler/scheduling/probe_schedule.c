@@ -59,7 +59,7 @@ void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int6
 	CPU_ZERO(&probes->seen);
 	*load = (struct load){ load->all_ns / 2,     load->probed_ns / 2,    load->brief_ns / 2,
 			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2,
-			       load->long_ns / 2 };
+			       load->long_ns / 2,    load->outranking_ns / 2 };
 }
 
 static int draw_cpu(struct probe_schedule *probes)

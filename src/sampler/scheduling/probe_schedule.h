@@ -31,8 +31,9 @@ struct load {
 	int64_t probed_ns; /* by those that wait or make system calls, and that only stops can sample */
 	int64_t brief_ns;  /* in short bursts, by native code */
 	int64_t all_bursts, brief_bursts;
-	int64_t span_ns; /* in which they did */
-	int64_t long_ns; /* the part of `probed_ns` in timeslices of LONG_TIMESLICE_NS or more */
+	int64_t span_ns;       /* in which they did */
+	int64_t long_ns;       /* the part of `probed_ns` in timeslices of LONG_TIMESLICE_NS or more */
+	int64_t outranking_ns; /* the part of it by real-time threads that do not give way to the sampler */
 };
 
 /* No probe can fall while the sampler works or has just gone to sleep, but threads run on. */

@@ -79,6 +79,7 @@ struct thread {
 	bool has_usage;
 	int cpu; /* that it was last on; NO_CPU for a real-time thread, which would not give way to the
 		    sampler */
+	int real_time_priority;
 
 	bool gone, idle;
 	int64_t first_tick;      /* 0 if it is older than the capture */
