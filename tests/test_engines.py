@@ -314,7 +314,8 @@ def test_a_real_time_thread_among_others_is_not_blamed_for_its_sleep(engine, ran
     with running(build("rhythms.c"), "bursts", "calls", "calls") as target:
         tid = int(os.listdir(f"/proc/{target.pid}/task")[1])
         os.sched_setscheduler(tid, os.SCHED_FIFO, os.sched_param(10))
-        run("chrt", "--fifo", rank, PIDPROF, "--engine", engine, "-d", 3, "-r", 1000, "--thread", tid, *SAVE, target.pid)
+        run("chrt", "--fifo", rank, PIDPROF, "--engine", engine, "-d", 3, "-r", 1000, "--thread", tid, *SAVE,
+            target.pid)
         truth = answer(target)
     stacks, is_misled = Stacks.read("p.folded"), (engine, rank) == ("ptrace", 1)
     assert stacks.share("usleep") < 10
@@ -337,6 +338,21 @@ def test_the_sampler_waits_on_a_spare_cpu_while_the_targets_is_busy():
             await_ticks(profiler, 200)
             finish(profiler)
     assert Stacks.read("p.folded").share("calls") > 90
+
+
+def test_a_late_turn_to_user_time_is_dated(public):  # noqa: F811
+    need_perf_events(*as_user(), program=public)
+    script = "import os, sys; print('ready', flush=True); input(); os.execv(sys.argv[1], sys.argv[1:])"
+    with running(*as_user(), "/usr/bin/python3", "-c", script, build("short_bursts.c"), 4) as target:
+        with started(*as_user(), public, "-r", 100, *SAVE, target.pid, stderr=subprocess.PIPE) as profiler:
+            await_ticks(profiler, 50)
+            nudge(target)
+            wait_until(lambda: "perf_event" in run("ls", "-l", f"/proc/{profiler.pid}/fd", status=None).stdout,
+                       "the turn to perf events")
+            finish(profiler)
+    if "user time only" not in header("Engine"):
+        pytest.skip("perf events may sample the kernel here")
+    assert float(re.search(r"user time only after (\S+) s", header("Engine"))[1]) >= 0.1
 
 
 def test_long_bursts_are_not_taken_for_short_ones(public):  # noqa: F811

@@ -154,6 +154,8 @@ static void update_engine(struct tick_loop *loop)
 	if (!engine_review(&loop->context, &loop->perf, &loop->tree))
 		return;
 	drain(&loop->context);
+	if (!loop->context.choice.uses_perf)
+		loop->context.choice.turned_ns = loop->elapsed_ns;
 	engine_change_events(&loop->context, &loop->perf, &loop->tree);
 }
 

@@ -1,5 +1,7 @@
 #include "sampler/engine/choice.h"
 
+#include "base/clock.h"
+
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -39,10 +41,14 @@ void engine_choice_describe(const struct engine_choice *choice, char *text, size
 	if (choice->raised_rate_hz)
 		snprintf(rate, sizeof rate, "; %" PRId64 " Hz, to reach threads that run little",
 			 choice->raised_rate_hz);
-	snprintf(text, size, "%s, %s%s%s%s%s",
+	/* Until then system time went to stacks, and not to its own row. */
+	char turn[64] = "";
+	if (choice->user_only && choice->turned_ns >= SECOND / 10)
+		snprintf(turn, sizeof turn, " after %.1f s", (double)choice->turned_ns / SECOND);
+	snprintf(text, size, "%s, %s%s%s%s%s%s",
 		 choice->uses_perf || choice->asked == ENGINE_PERF ? "perf" : "ptrace", link,
 		 choice->asked == ENGINE_AUTO ? reasons[choice->reason] : "", rate,
-		 choice->user_only ? "; user time only" : "",
+		 choice->user_only ? "; user time only" : "", turn,
 		 choice->uses_perf && choice->stops_python
 			 ? "; stops for Python, whose frames perf events miss"
 			 : "");

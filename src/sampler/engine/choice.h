@@ -21,6 +21,7 @@ struct engine_choice {
 	enum engine_reason reason;
 	bool uses_perf, user_only;
 	bool stops_python;
+	int64_t turned_ns;      /* how long ptrace had sampled before the turn to perf events */
 	int64_t raised_rate_hz; /* of perf events, if it is not the one that was asked for */
 	struct error refusal;   /* of perf events, or "" */
 	int placed, unplaced;   /* among the latest CPU samples of native code */
