@@ -67,14 +67,13 @@ def print_row(case: str, perf_rounds: list[Capture], ours: Capture, alone: Usage
     if not perf.samples:
         sys.exit(f"perf took no sample of {case}")
     names = perf.names | ours.names
-    system_row = any(SYSTEM_TIME in stack[:1] for stack in ours.stacks)
-    reference, measured, even, odd = (shares_of(capture, names, system_row) for capture in
+    reference, measured, even, odd = (shares_of(capture, names, ours.user_only_part) for capture in
                                       (perf, ours, combined(perf_rounds[::2]), combined(perf_rounds[1::2])))
     top = differences(reference, measured)
     noise = [max(row.points for row in differences(even, odd, limit)) for limit in (TOP, None)]
     unfinished = sum(perf.stacks[stack] for stack in perf.unfinished)
-    name, own = ((SYSTEM_TIME.marker, alone.system_ticks / max(alone.user_ticks + alone.system_ticks, 1)) if system_row
-                 else (WAIT, alone.waited_seconds / alone.cpu_seconds))
+    system = ours.user_only_part * alone.system_ticks / max(alone.user_ticks + alone.system_ticks, 1)
+    name, own = (SYSTEM_TIME.marker, system) if system else (WAIT, alone.waited_seconds / alone.cpu_seconds)
     check = f"`{name}`: {100 * own:.1f}, {reference[name]:.1f}, {measured[name]:.1f}" if own else ""
     print(f"| {case} | {largest(top)} | {largest(differences(reference, measured, None))} | {check} | "
           f"{noise[0]:.1f}, {noise[1]:.1f} | {ours.samples} | {perf.samples} ({unfinished} unfinished) | "

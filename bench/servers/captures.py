@@ -27,6 +27,7 @@ class Capture:
     unfinished: set[Stack] = field(default_factory=set)
     names: dict[Function, str] = field(default_factory=dict)
     samples: int = 0
+    user_only_part: float = 0  # of the capture, in which pidprof gave system time a row of its own
     remarks: set[str] = field(default_factory=set)
 
 
@@ -39,6 +40,7 @@ def combined(captures: Sequence[Capture]) -> Capture:
         total.names |= capture.names
         total.samples += capture.samples
         total.remarks |= capture.remarks
+    total.user_only_part = sum(capture.user_only_part for capture in captures) / max(len(captures), 1)
     return total
 
 
@@ -137,5 +139,7 @@ def with_pidprof(program: Path, user: str, pid: int, seconds: float, rate: int, 
                   "-f", "stats", *options, pid], **as_user(user)).stdout
     capture = read_saved(saved)
     for engine, samples in re.findall(r"^Engine: +(.*); (\d+) CPU sample", report, re.MULTILINE):
-        capture.remarks, capture.samples = {engine}, int(samples)
+        capture.remarks, capture.samples = {re.sub(r" after \S+ s", "", engine)}, int(samples)
+        if turn := re.search(r"user time only(?: after (\S+) s)?", engine):
+            capture.user_only_part = 1 - float(turn[1] or 0) / seconds
     return capture

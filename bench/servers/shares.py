@@ -42,17 +42,16 @@ def completions(capture: Capture, stack: Stack) -> list[tuple[Stack, float]]:
     return [(other, weight / total) for other, weight in whole] or [(stack, 1)]
 
 
-def shares_of(capture: Capture, names: dict[Function, str], system_row: bool) -> Shares:
-    """In percent. Kernel time counts for the stack that entered the kernel, or else for a row of its own."""
+def shares_of(capture: Capture, names: dict[Function, str], user_only_part: float) -> Shares:
+    """In percent. That part of the kernel time gets a row of its own; the rest counts for the stack that entered it."""
     shares: Shares = defaultdict(float)
     scale = 100 / max(capture.stacks.total(), 1)
     for stack, weight in capture.stacks.items():
-        if system_row:
-            shares[SYSTEM_TIME.marker] += capture.in_kernel[stack] * scale
-            weight -= capture.in_kernel[stack]
+        unseen = capture.in_kernel[stack] * user_only_part
+        shares[SYSTEM_TIME.marker] += unseen * scale
         for whole, part in completions(capture, stack):
             for name in {title(function, names) for function in whole}:
-                shares[name] += weight * part * scale
+                shares[name] += (weight - unseen) * part * scale
     return shares
 
 
