@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #define PERIOD_NS (50 * MILLISECOND)
-#define LEAST_CPU_NS (PERIOD_NS / 50)
+#define LEAST_CPU_NS (PERIOD_NS / 8)
 
 static bool wait_a_period(struct starvation_guard *guard)
 {
