@@ -363,11 +363,15 @@ def test_long_bursts_are_not_taken_for_short_ones(public):  # noqa: F811
 
 def test_with_no_privilege_and_no_perf_events_the_wait_is_not_blamed(public):  # noqa: F811
     wrapper = build("no_ptrace.c", "-DDENIED=SYS_perf_event_open")
-    with running(*as_user(), *on_one_cpu(), build("short_bursts.c"), "relay") as target:
-        stacks, truth = capture_beside_perf(target, *as_user(), wrapper, public, "-d", 2, "-r", 500)
+    # Its own clocks judge, because perf takes a sample that falls due in a switch some way into the next burst.
+    with running(*as_user(), *on_one_cpu(), build("short_bursts.c"), "timed", "relay") as target:
+        answer(target)
+        run(*as_user(), wrapper, public, "-d", 2, "-r", 500, *SAVE, target.pid)
+        truth = answer(target)
+    stacks = Stacks.read("p.folded")
     assert "ptrace, since perf events cannot be used" in header("Engine")
     assert stacks.share("[unplaced: run as root]") > 0 and "perf_event_paranoid" in Path("p.stats").read_text()
-    assert stacks.share("read") + stacks.share("write") < 100 - truth + 7
+    assert sum(stacks.share(call) for call in ("read", "write", "cpu_time_if_timed")) < 100 - truth + 5
 
 
 def test_perf_that_is_asked_for_and_refused_starts_nothing():
