@@ -326,20 +326,6 @@ def test_a_real_time_thread_among_others_is_not_blamed_for_its_sleep(engine, ran
         assert 100 * first / (first + second) == pytest.approx(truth, abs=6)
 
 
-def test_the_sampler_waits_on_a_spare_cpu_while_the_targets_is_busy():
-    need_engine("ptrace")
-    if len(os.sched_getaffinity(0)) < 2:
-        pytest.skip("it needs two CPUs")
-    with running(*on_one_cpu(), build("rhythms.c"), "calls") as target:
-        with sampling("--engine", "ptrace", "-r", 200, *SAVE, target.pid) as profiler:
-            await_ticks(profiler, 1)
-            (tid,) = [tid for tid, name in thread_files(profiler.pid, "comm").items() if "sampler" in name]
-            wait_until(lambda: not os.sched_getaffinity(tid) & os.sched_getaffinity(target.pid), "a spare CPU")
-            await_ticks(profiler, 200)
-            finish(profiler)
-    assert Stacks.read("p.folded").share("calls") > 90
-
-
 def test_a_late_turn_to_user_time_is_dated(public):  # noqa: F811
     need_perf_events(*as_user(), program=public)
     script = "import os, sys; print('ready', flush=True); input(); os.execv(sys.argv[1], sys.argv[1:])"

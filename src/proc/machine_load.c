@@ -52,7 +52,6 @@ void machine_load_add_reading(struct machine_load *load, const char *text, int64
 		if (load->read_ns && idle_ns < (now_ns - load->read_ns) / IDLE_PART)
 			CPU_SET(cpu, &load->busy_cpus);
 		load->idle_ticks[cpu] = idle_ticks;
-		load->cpu_count = (int)cpu + 1;
 	}
 	load->read_ns = now_ns;
 }

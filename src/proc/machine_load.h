@@ -8,7 +8,6 @@
 struct machine_load {
 	int loadavg;
 	bool lacks_loadavg;
-	int cpu_count;                    /* one more than the highest online CPU, once there is a reading */
 	cpu_set_t busy_cpus;              /* that hardly idled between the last two readings */
 	uint32_t idle_ticks[CPU_SETSIZE]; /* at the last one */
 	int64_t read_ns, due_ns;

@@ -34,6 +34,13 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu)
 		CPU_SET((size_t)cpu, &probes->seen);
 }
 
+/* With one CPU to probe, the sampler stays on it. */
+static bool may_move_when_due(const struct probe_schedule *probes, bool is_punctual)
+{
+	return is_punctual && CPU_COUNT(&probes->cpus) > 1 &&
+	       probes->load.long_ns > probes->load.probed_ns / 2;
+}
+
 void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int64_t rate_hz, int64_t now_ns)
 {
 	struct load *load = &probes->load;
@@ -43,7 +50,7 @@ void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int6
 	if (load->probed_ns <= load->all_ns / NEGLIGIBLE_PART)
 		CPU_ZERO(&probes->cpus);
 	probes->cpu = NO_CPU;
-	if (is_punctual && CPU_COUNT(&probes->cpus))
+	if (may_move_when_due(probes, is_punctual))
 		machine_load_update(&probes->machine, now_ns, TICKS_PER_LOAD_READING * SECOND / rate_hz);
 	if (now_ns < probes->ageing_due_ns)
 		return;
@@ -74,39 +81,22 @@ bool probe_schedule_move(struct probe_schedule *probes, struct cpu_pinning *pinn
 	return false;
 }
 
-static bool is_spare(const struct probe_schedule *probes, const struct cpu_pinning *pinning, int cpu)
+/* An arrival favours system calls, as a request to stop does, so it is kept for where it is needed. */
+static bool are_all_busy(const struct probe_schedule *probes)
 {
-	return cpu_pinning_may_use(pinning, cpu) && !probe_schedule_covers(probes, cpu) &&
-	       !CPU_ISSET((size_t)cpu, &probes->machine.busy_cpus);
+	cpu_set_t busy;
+	CPU_AND(&busy, &probes->cpus, &probes->machine.busy_cpus);
+	return CPU_EQUAL(&busy, &probes->cpus);
 }
 
-static bool move_to_spare_cpu(const struct probe_schedule *probes, struct cpu_pinning *pinning)
-{
-	int first = pinning->pinned ? pinning->cpu : probes->cpu, count = probes->machine.cpu_count;
-	for (int i = 0; i < count; i++)
-		if (is_spare(probes, pinning, (first + i) % count))
-			return cpu_pinning_move_to(pinning, (first + i) % count);
-	return false;
-}
-
-/* True if the sampler is where it can wait for the next probe to be due. It may move to a spare CPU for that.
- */
-static bool wait_elsewhere(const struct probe_schedule *probes, struct cpu_pinning *pinning)
-{
-	if (!CPU_ISSET((size_t)probes->cpu, &probes->machine.busy_cpus) ||
-	    !cpu_pinning_may_use(pinning, probes->cpu))
-		return false;
-	return move_to_spare_cpu(probes, pinning) ||
-	       (CPU_COUNT(&probes->cpus) > 1 && probes->load.long_ns > probes->load.probed_ns / 2);
-}
-
-/* Moves to where the sampler is to sleep. False if no CPU is left to probe. */
+/* Moves there, unless that is to wait for the probe. False if no CPU is left. */
 static bool choose_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual)
 {
 	while (CPU_COUNT(&probes->cpus)) {
 		if (!probe_schedule_covers(probes, probes->cpu))
 			probes->cpu = draw_cpu(probes);
-		probes->moves_when_due = is_punctual && wait_elsewhere(probes, pinning);
+		probes->moves_when_due = may_move_when_due(probes, is_punctual) && are_all_busy(probes) &&
+					 cpu_pinning_may_use(pinning, probes->cpu);
 		if (probes->moves_when_due || probe_schedule_move(probes, pinning))
 			return true;
 	}

@@ -8,15 +8,14 @@
  * The CPU is drawn anew after each probe and tick, since a thread that the sampler has displaced tends to
  * move to another with the rest of its burst.
  *
- * As a rule it moves there before the sleep, whether or not a probe falls in it. But on a busy CPU its ticks
- * would take time from the target. Its arrival would also start a waiting thread, and a later probe would
- * find too many long bursts that have just begun. So it waits elsewhere, on a spare CPU if there is one, and
- * its arrival is the probe.
+ * As a rule it moves there before the sleep, whether or not a probe falls in it. But if all are busy its
+ * arrival starts a waiting thread too, and a later probe would find too many long bursts that have just
+ * begun. So there it moves only when the probe is due, and the arrival is the probe.
  *
- * Such a move takes the other CPU for the last microseconds before the probe. Threads that wake meanwhile are
- * sent to the probed CPU if it idles. If the other CPU is the target's too, those that it would have woken
- * are not woken, which matters with short timeslices. In those cases the rule stands, as it does for a
- * sampler that is not punctual, which cannot preempt on arrival.
+ * Such a move takes another CPU for the last microseconds before the probe. Threads that wake meanwhile are
+ * sent to the probed CPU if it idles, and those that the other CPU would have woken are not woken. So it
+ * would mislead about idle CPUs and short timeslices. Nor can a sampler that is not punctual preempt on
+ * arrival.
  */
 #pragma once
 
