@@ -102,7 +102,8 @@ def test_exec_from_any_thread(mode):
         nudge(target)
         assert select.select([target.stdout], [], [], PATIENCE)[0], "an exec hangs"
         assert target.stdout.readline() == "ready\n", f"the target ended with {target.wait(PATIENCE)}"
-        await_ticks(profiler, 200)
+        # Ticks are no measure: stops at this rate leave it little CPU time, and that alone is sampled.
+        await_cpu(target.pid, 100)
         assert "exited" not in finish(profiler)
     stacks = Stacks.read("out.folded")
     assert stacks.weight("contender") and stacks.weight("main", "arrived", "spinner")
