@@ -186,6 +186,12 @@ def test_a_busy_process_loses_only_what_it_has_lost(allocator):
         assert verdict(nudged(target)) == 0
 
 
+@pytest.mark.parametrize("allocator", ["jemalloc", "jemalloc 5.2"])
+def test_blocks_on_their_way_into_a_cache_are_not_lost(allocator):
+    with scene_of("refilling", allocator) as target:
+        assert counts("--unreachable", target.pid) == {sized(504, allocator): 1000}
+
+
 def nudged(target):
     nudge(target)
     return target

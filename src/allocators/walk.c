@@ -9,6 +9,7 @@ const char *allocator_name(enum allocator allocator)
 void heap_walk_deinit(struct heap_walk *walk)
 {
 	vec_deinit(&walk->claimed);
+	vec_deinit(&walk->empty_bins);
 }
 
 bool heap_walk_step(struct heap_walk *walk)

@@ -32,6 +32,17 @@ struct heap_part {
 	bool is_spare;     /* free, and no block in use keeps the allocator from returning it */
 };
 
+/*
+ * An empty bin of a thread's cache. A refill takes blocks and writes them to `list` before the bin counts
+ * them, and all the while the thread has the bin's address. At other times the list is out of date.
+ */
+struct empty_bin {
+	uint64_t address;
+	struct span list;
+};
+
+typedef VEC(struct empty_bin) empty_bin_vec;
+
 struct heap_visitor {
 	/* May move the window. */
 	void (*visit)(struct heap_visitor *self, const struct heap_part *part);
@@ -42,7 +53,8 @@ struct heap_visitor {
 struct heap_walk {
 	struct bulk *bulk;
 	struct heap_visitor *visitor;
-	span_vec claimed; /* by the allocators; in order once the walk is over */
+	span_vec claimed;         /* by the allocators; in order once the walk is over */
+	empty_bin_vec empty_bins; /* in order */
 	bool found[ALLOCATOR_COUNT];
 	bool cancelled;
 	uint64_t steps, bytes_done, bytes_in_all;

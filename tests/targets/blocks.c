@@ -292,6 +292,39 @@ static void busy(void)
 	lose_in_thread();
 }
 
+/* jemalloc's table of hooks, in which this one is called to cut out a new slab. */
+enum { HOOK_COUNT = 9, SPLIT_HOOK = 7 };
+
+/* Stays in the middle of a refill of its cache, which has taken the rest of one slab and needs another. */
+static void *stay_in_refill(void *unused)
+{
+	enum { BYTES = 256, UNCACHED = 1 << 8 };
+	void (*hooks[HOOK_COUNT])(void);
+	void *(*mallocx)(size_t, int) = dlsym(RTLD_DEFAULT, "mallocx");
+	int (*mallctl)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
+	unsigned arena;
+	void *usual, *own = (void *)hooks;
+	char name[40];
+	mallctl("arenas.create", &arena, &(size_t){ sizeof arena }, NULL, 0);
+	mallctl("thread.arena", NULL, NULL, &arena, sizeof arena);
+	keep(mallocx(BYTES, UNCACHED));
+	/* As in any working thread, the cache has blocks of other sizes. */
+	keep(filled(16));
+	snprintf(name, sizeof name, "arena.%u.extent_hooks", arena);
+	mallctl(name, (void *)&usual, &(size_t){ sizeof usual }, NULL, 0);
+	memcpy((void *)hooks, usual, sizeof hooks);
+	hooks[SPLIT_HOOK] = finish_and_stay;
+	mallctl(name, NULL, NULL, (void *)&own, sizeof own);
+	keep(filled(BYTES));
+	return unused;
+}
+
+static void refilling(void)
+{
+	lose_in_thread();
+	run_workers(stay_in_refill);
+}
+
 static void keep_one_in(int share, size_t size)
 {
 	enum { TOTAL_BYTES = 64 << 20 };
@@ -436,6 +469,7 @@ int main(int count, char **arguments)
 		       { "small_holes", small_holes },
 		       { "forked", forked },
 		       { "busy", busy },
+		       { "refilling", refilling },
 		       { "full", full },
 		       { "fragmented", fragmented },
 		       { "unreturned", unreturned },

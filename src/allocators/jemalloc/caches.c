@@ -51,6 +51,18 @@ static bool is_one_array(const struct jemalloc_extents *extents, struct bulk *bu
 		       (stacks.end - 1 - extent.first_block) / extent.block_bytes;
 }
 
+static void note_empty_bins(struct heap_walk *walk, uint64_t address, const struct bin *bins, size_t count)
+{
+	for (size_t i = 0; i < count; i++) {
+		/* Before 5.3 the first does not say, and has as much as the second. */
+		size_t like = MAX(i, 1);
+		uint64_t room = bins[i].room ? bins[i].room : bins[like].bottom - bins[like - 1].bottom;
+		struct empty_bin bin = { address + i * BIN_BYTES, { bins[i].bottom - room, bins[i].bottom } };
+		if (!bins[i].in_bytes)
+			vec_push(&walk->empty_bins, bin);
+	}
+}
+
 /* Returns how many bins there are from `address` on. */
 static size_t take_bins(struct jemalloc_caches *caches, struct heap_walk *walk, uint64_t address,
 			const struct jemalloc_extents *extents)
@@ -77,8 +89,10 @@ static size_t take_bins(struct jemalloc_caches *caches, struct heap_walk *walk, 
 			caches->blocks.count += blocks;
 	}
 	/* A thread that has ended leaves its bins behind, empty, and their array has been given to others. */
-	if (caches->blocks.count > before)
+	if (caches->blocks.count > before) {
 		vec_push(&caches->stacks, bins[0].bottom - 1);
+		note_empty_bins(walk, address, bins, count);
+	}
 	return count;
 }
 

@@ -104,8 +104,8 @@ static bool answer_from_graph(struct census *census)
 		return false;
 	if (!is_one_instant)
 		threads_of_running(job, &census->threads);
-	struct root_sources sources = { &census->walk.claimed, &census->unread, &census->threads,
-					options->unreachable ? NULL : &census->symbolizer };
+	struct root_sources sources = { &census->walk.claimed, &census->unread, &census->walk.empty_bins,
+					&census->threads, options->unreachable ? NULL : &census->symbolizer };
 	if (!add_native_roots(&finder, sources, job, census->err))
 		return false;
 	uint32_t lost =

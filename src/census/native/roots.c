@@ -116,6 +116,26 @@ static void search_variables(struct collector *collector, const struct region *r
 	collector->region = NULL;
 }
 
+static void search_list_of_bin(struct collector *collector, uint64_t address)
+{
+	const empty_bin_vec *bins = collector->sources.empty_bins;
+	size_t before = count_at_most(bins->items, bins->count, sizeof *bins->items, address);
+	if (before && bins->items[before - 1].address == address)
+		search(collector, bins->items[before - 1].list);
+}
+
+/* Blocks that the thread is moving into its cache are in use by the books, and have no other pointer. */
+static void search_refill(struct collector *collector, const struct thread_roots *thread)
+{
+	enum { ALLOCATOR_FRAMES_BYTES = 16 << 10 };
+	if (!collector->sources.empty_bins->count)
+		return;
+	vec_each (word, &thread->registers)
+		search_list_of_bin(collector, *word);
+	for (uint64_t at = 0; at < ALLOCATOR_FRAMES_BYTES; at += sizeof at)
+		search_list_of_bin(collector, bulk_word(collector->finder->bulk, thread->sp + at));
+}
+
 static void search_thread(struct collector *collector, const struct thread_roots *thread,
 			  struct span between_others, bool trusts_sp)
 {
@@ -123,6 +143,8 @@ static void search_thread(struct collector *collector, const struct thread_roots
 	begin(collector, RANK_THREAD, text_format("[stack of thread %d]", thread->tid));
 	vec_each (word, &thread->registers)
 		pointers_in_word(finder, 0, *word, &collector->visitor);
+	if (finder->is_thorough)
+		search_refill(collector, thread);
 	const struct maps *maps = &finder->bulk->maps;
 	const struct mapping *mapping = vec_find_range(&maps->mappings, thread->sp);
 	if (!mapping || vec_find_range(collector->sources.claimed, thread->sp))

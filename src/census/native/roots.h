@@ -1,6 +1,7 @@
 /* The roots of a native heap: variables, then stacks and registers, then all other memory. */
 #pragma once
 
+#include "allocators/walk.h"
 #include "census/native/pointers.h"
 #include "census/native/threads.h"
 #include "symbols/symbolizer.h"
@@ -13,6 +14,7 @@ enum root_rank { RANK_VARIABLE, RANK_THREAD, RANK_OTHER, RANK_DOUBTFUL };
 struct root_sources {
 	const span_vec *claimed; /* by the allocators */
 	const span_vec *unread;  /* of that; it may hold blocks in use */
+	const empty_bin_vec *empty_bins;
 	thread_roots_vec *threads;
 	struct symbolizer *symbolizer; /* NULL if variables need no names */
 };
