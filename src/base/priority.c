@@ -66,7 +66,6 @@ void priority_begin(struct priority *priority, size_t threads)
 				       .used_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) };
 	struct sched_param own;
 	priority->level = sched_getparam(0, &own) == 0 ? own.sched_priority : 0;
-	priority->preempts = priority->level > 0;
 	if (threads > THREADS_OF_A_LONG_TICK)
 		priority_expect_long_tick(priority);
 }

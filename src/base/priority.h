@@ -13,8 +13,7 @@ bool priority_claim(void);
 
 struct priority {
 	bool real_time, demoted;
-	bool preempts; /* it has a real-time priority, pidprof's choice or the user's, but for long ticks */
-	int level;     /* of that priority, or 0 */
+	int level; /* of its real-time priority, pidprof's choice or the user's, but for long ticks; or 0 */
 	int64_t used_ns;
 	struct starvation_guard guard;
 };
@@ -35,5 +34,5 @@ void priority_set_urgent(const struct priority *priority, bool urgent);
 /* Whether the thread gets a CPU as soon as it wakes. */
 static inline bool priority_is_punctual(const struct priority *priority)
 {
-	return priority->preempts && !priority->demoted;
+	return priority->level && !priority->demoted;
 }

@@ -3,6 +3,7 @@
 #include "target.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/syscall.h>
@@ -11,11 +12,20 @@ enum { MS = 1000000 };
 
 static volatile int64_t spent[2];
 
+/* Most work is a fixed amount. Work that ends by the clock shrinks when it is preempted, by the sampler too.
+ */
+static _Thread_local bool makes_up_for_preemption;
+
 static inline __attribute__((always_inline)) void work_until(int which, int64_t end)
 {
+	enum { PREEMPTION_NS = 50000 };
 	int64_t began = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-	while (clock_ns(CLOCK_MONOTONIC) < end)
+	for (int64_t now = clock_ns(CLOCK_MONOTONIC); now < end;) {
 		burn(500);
+		int64_t round_ns = clock_ns(CLOCK_MONOTONIC) - now;
+		now += round_ns;
+		end += makes_up_for_preemption && round_ns > PREEMPTION_NS ? round_ns : 0;
+	}
 	spent[which] += clock_ns(CLOCK_THREAD_CPUTIME_ID) - began;
 }
 
@@ -42,6 +52,7 @@ static void *periodic(void *unused)
 
 static void *bursts(void *unused)
 {
+	makes_up_for_preemption = true;
 	for (;;) {
 		usleep(1000);
 		first(clock_ns(CLOCK_MONOTONIC) + MS / 4);

@@ -67,7 +67,7 @@ bool engine_review(struct tick_context *context, struct perf_source *perf, struc
 	struct engine_choice *choice = &context->choice;
 	if (context->kernel_frames)
 		engine_choice_give_reason(choice, REASON_KERNEL_FRAMES);
-	if (!context->priority.preempts && has_short_bursts(&context->probes.load))
+	if (!context->priority.level && has_short_bursts(&context->probes.load))
 		engine_choice_give_reason(choice, REASON_NO_PRIORITY);
 	note_runtimes(choice, tree);
 	if (is_outranked(&context->probes)) {

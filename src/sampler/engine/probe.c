@@ -176,25 +176,10 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 	pending_await_stops(context, clock_now() + STOP_WAIT_NS);
 }
 
-static void arrive(struct tick_context *context)
-{
-	/* A thread that has stopped must not wait for the move. */
-	requests_collect(context);
-	if (!probe_schedule_move(&context->probes, &context->pinning))
-		return;
-	run_state_note_waking(context, clock_now());
-	/* No timer was set on this CPU, and no thread here was charged for the move. So there is no delay for
-	 * wakeup_time.h to allow for. */
-	context->probes.due_ns = context->woke_ns;
-}
-
 void probe(struct tick_context *context, const thread_table_vec *processes)
 {
-	if (context->probes.moves_when_due && context->woke_cpu != context->probes.cpu)
-		arrive(context);
 	if (context->woke_cpu == context->probes.cpu)
 		sample_displaced(context, processes);
-	context->probes.due_ns = NEVER;
-	context->probes.cpu = NO_CPU;
+	probe_schedule_move_on(&context->probes, context->woke_ns);
 	pending_finish(context);
 }

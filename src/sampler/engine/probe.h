@@ -5,8 +5,8 @@
  * that makes a system call in between stops there, and the call would be blamed for the code before it. And
  * most threads that look runnable have only been woken, and are still in their waiting call.
  *
- * So the sampler wakes on one of their CPUs, or moves to it, and interrupts whatever runs there. That is a
- * probe. The thread that it has displaced, if any, was using the CPU, and cannot move until the sampler
+ * So the sampler wakes on one of their CPUs, and interrupts whatever runs there. That is a probe.
+ * The thread that it has displaced, if any, was using the CPU, and cannot move until the sampler
  * sleeps again.
  */
 #pragma once

@@ -84,10 +84,10 @@ void observe_marker(struct tick_context *context, struct thread *thread, const s
 void observe_unplaced(struct tick_context *context, struct thread *thread, int64_t weight_ns)
 {
 	context->batch.met_unplaced = true;
-	context->batch.unplaced_for_priority |= !context->priority.preempts;
+	context->batch.unplaced_for_priority |= !context->priority.level;
 	context->batch.unplaced_native |= !runs_python(thread) && context->choice.asked == ENGINE_PTRACE;
 	if (!runs_python(thread))
 		engine_choice_count(&context->choice, false);
 	observe_marker(context, thread, &(struct purpose){ .cpu_weight_ns = weight_ns },
-		       context->priority.preempts ? MARKER_UNPLACED : MARKER_UNPLACED_WITHOUT_ROOT);
+		       context->priority.level ? MARKER_UNPLACED : MARKER_UNPLACED_WITHOUT_ROOT);
 }

@@ -72,12 +72,10 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
 		return;
 	load->probed_ns += cpu_ns;
-	if (cpu_ns >= bursts * LONG_TIMESLICE_NS)
-		load->long_ns += cpu_ns;
 	if (thread->real_time_priority >= MAX(context->priority.level, 1))
 		load->outranking_ns += cpu_ns;
 	if (can_be_probed(context, thread))
 		probe_schedule_note_cpu(&context->probes, thread->cpu);
-	if (bursts && !context->priority.preempts && !context->choice.reason && !runs_python(thread))
+	if (bursts && !context->priority.level && !context->choice.reason && !runs_python(thread))
 		judge_bursts(load, thread);
 }

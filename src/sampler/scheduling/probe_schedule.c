@@ -17,6 +17,9 @@
  * kept that thread waiting. Its arrival on a CPU takes up to this. */
 #define SHORTEST_FAIR_SLEEP_NS (80 * MICROSECOND)
 
+/* On one CPU, where all are busy. It is several timeslices, so that few probes follow an arrival. */
+#define STAY_NS (10 * MILLISECOND)
+
 enum { PROBES_PER_TICK_LIMIT = 8, TICKS_PER_LOAD_READING = 20 };
 
 /* Threads that use less of the CPU time cannot move a share by much, and probes would disturb the others. */
@@ -34,11 +37,11 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu)
 		CPU_SET((size_t)cpu, &probes->seen);
 }
 
-/* With one CPU to probe, the sampler stays on it. */
-static bool may_move_when_due(const struct probe_schedule *probes, bool is_punctual)
+void probe_schedule_move_on(struct probe_schedule *probes, int64_t now_ns)
 {
-	return is_punctual && CPU_COUNT(&probes->cpus) > 1 &&
-	       probes->load.long_ns > probes->load.probed_ns / 2;
+	probes->due_ns = NEVER;
+	if (now_ns >= probes->stay_until_ns)
+		probes->cpu = NO_CPU;
 }
 
 void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int64_t rate_hz, int64_t now_ns)
@@ -49,17 +52,17 @@ void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int6
 	CPU_OR(&probes->cpus, &probes->seen, &probes->older);
 	if (load->probed_ns <= load->all_ns / NEGLIGIBLE_PART)
 		CPU_ZERO(&probes->cpus);
-	probes->cpu = NO_CPU;
-	if (may_move_when_due(probes, is_punctual))
+	probe_schedule_move_on(probes, now_ns);
+	if (is_punctual && CPU_COUNT(&probes->cpus) > 1)
 		machine_load_update(&probes->machine, now_ns, TICKS_PER_LOAD_READING * SECOND / rate_hz);
 	if (now_ns < probes->ageing_due_ns)
 		return;
 	probes->ageing_due_ns = now_ns + probe_memory_ns(rate_hz) / 2;
 	probes->older = probes->seen;
 	CPU_ZERO(&probes->seen);
-	*load = (struct load){ load->all_ns / 2,     load->probed_ns / 2,    load->brief_ns / 2,
-			       load->all_bursts / 2, load->brief_bursts / 2, load->span_ns / 2,
-			       load->long_ns / 2,    load->outranking_ns / 2 };
+	*load = (struct load){ load->all_ns / 2,       load->probed_ns / 2,    load->brief_ns / 2,
+			       load->all_bursts / 2,   load->brief_bursts / 2, load->span_ns / 2,
+			       load->outranking_ns / 2 };
 }
 
 static int draw_cpu(struct probe_schedule *probes)
@@ -71,17 +74,6 @@ static int draw_cpu(struct probe_schedule *probes)
 	return cpu;
 }
 
-/* Once a move has failed, the next is tried before the sleep, so that ticks know to take over. */
-bool probe_schedule_move(struct probe_schedule *probes, struct cpu_pinning *pinning)
-{
-	if (cpu_pinning_move_to(pinning, probes->cpu))
-		return true;
-	CPU_CLR((size_t)probes->cpu, &probes->cpus);
-	CPU_CLR((size_t)probes->cpu, &probes->machine.busy_cpus);
-	return false;
-}
-
-/* An arrival favours system calls, as a request to stop does, so it is kept for where it is needed. */
 static bool are_all_busy(const struct probe_schedule *probes)
 {
 	cpu_set_t busy;
@@ -89,16 +81,26 @@ static bool are_all_busy(const struct probe_schedule *probes)
 	return CPU_EQUAL(&busy, &probes->cpus);
 }
 
-/* Moves there, unless that is to wait for the probe. False if no CPU is left. */
+/* In turn, since stays are too few for chance to share them evenly among many CPUs. */
+static int begin_stay(struct probe_schedule *probes)
+{
+	do
+		probes->stay_cpu = (probes->stay_cpu + 1) % CPU_SETSIZE;
+	while (!probe_schedule_covers(probes, probes->stay_cpu));
+	probes->stay_until_ns = clock_now() + STAY_NS / 2 + (int64_t)random_below(&probes->random, STAY_NS);
+	return probes->stay_cpu;
+}
+
+/* Moves there. One that the sampler cannot have is dropped until the next tick. False if no CPU is left. */
 static bool choose_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual)
 {
 	while (CPU_COUNT(&probes->cpus)) {
 		if (!probe_schedule_covers(probes, probes->cpu))
-			probes->cpu = draw_cpu(probes);
-		probes->moves_when_due = may_move_when_due(probes, is_punctual) && are_all_busy(probes) &&
-					 cpu_pinning_may_use(pinning, probes->cpu);
-		if (probes->moves_when_due || probe_schedule_move(probes, pinning))
+			probes->cpu =
+				is_punctual && are_all_busy(probes) ? begin_stay(probes) : draw_cpu(probes);
+		if (cpu_pinning_move_to(pinning, probes->cpu))
 			return true;
+		CPU_CLR((size_t)probes->cpu, &probes->cpus);
 	}
 	return false;
 }

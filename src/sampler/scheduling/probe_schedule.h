@@ -6,24 +6,17 @@
  * waiting, so evenly spread probes would miss the beginnings of bursts.
  *
  * The CPU is drawn anew after each probe and tick, since a thread that the sampler has displaced tends to
- * move to another with the rest of its burst.
+ * move to an idle one with the rest of its burst. The sampler moves before its sleep, whether or not a probe
+ * falls in it. The move itself cannot be the probe: it favours system calls, as a request to stop does.
  *
- * As a rule it moves there before the sleep, whether or not a probe falls in it. But if all are busy its
- * arrival starts a waiting thread too, and a later probe would find too many long bursts that have just
- * begun. So there it moves only when the probe is due, and the arrival is the probe.
- *
- * Such a move takes another CPU for the last microseconds before the probe. Threads that wake meanwhile are
- * sent to the probed CPU if it idles, and those that the other CPU would have woken are not woken. So it
- * would mislead about idle CPUs and short timeslices. Nor can a sampler that is not punctual preempt on
- * arrival.
+ * Where all are busy a displaced thread stays, but each arrival starts a waiting thread, and the probes that
+ * follow would find too many bursts that have just begun. So there the sampler stays on each CPU for a while.
  */
 #pragma once
 
 #include "base/clock.h"
 #include "proc/machine_load.h"
 #include "sampler/scheduling/cpu_pinning.h"
-
-#define LONG_TIMESLICE_NS (100 * MICROSECOND)
 
 /* The CPU time that the target's threads have lately used. Each time is a part of the one before. */
 struct load {
@@ -32,8 +25,8 @@ struct load {
 	int64_t brief_ns;  /* in short bursts, by native code */
 	int64_t all_bursts, brief_bursts;
 	int64_t span_ns;       /* in which they did */
-	int64_t long_ns;       /* the part of `probed_ns` in timeslices of LONG_TIMESLICE_NS or more */
-	int64_t outranking_ns; /* the part of it by real-time threads that do not give way to the sampler */
+	int64_t outranking_ns; /* the part of `probed_ns` by real-time threads that do not give way to the
+				  sampler */
 };
 
 /* No probe can fall while the sampler works or has just gone to sleep, but threads run on. */
@@ -52,10 +45,11 @@ struct probe_schedule {
 	cpu_set_t cpus;        /* that are being probed */
 	cpu_set_t seen, older; /* with such threads on them: since the last ageing, and before it */
 	int64_t updated_ns, ageing_due_ns;
+	int stay_cpu; /* of the latest stay */
+	int64_t stay_until_ns;
 
 	/* The next probe. */
-	int cpu; /* or NO_CPU, until it is drawn */
-	bool moves_when_due;
+	int cpu;        /* or NO_CPU, until it is drawn */
 	int64_t due_ns; /* or NEVER */
 	int64_t mean_gap_ns;
 	int64_t random_gap_ns; /* the random part of the gap before `due_ns` */
@@ -74,17 +68,16 @@ static inline bool probe_schedule_covers(const struct probe_schedule *probes, in
 
 void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
 
+/* After a probe. */
+void probe_schedule_move_on(struct probe_schedule *probes, int64_t now_ns);
+
 /* After a tick: chooses the CPUs from what it has seen. */
 void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int64_t rate_hz, int64_t now_ns);
 
-/* Before a sleep that would last until then: chooses the next probe's CPU, moves there unless
- * `moves_when_due`, and sets a probe's time if it falls sooner. If none does, a sampler that is not punctual
- * is unpinned again. */
+/* Before a sleep that would last until then: moves to the next probe's CPU, and sets a probe's time if it
+ * falls sooner. If none does, a sampler that is not punctual is unpinned again. */
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
 			 int64_t rate_hz, int64_t until_ns);
-
-/* To the next probe's CPU. One that the sampler cannot have is dropped until the next tick. */
-bool probe_schedule_move(struct probe_schedule *probes, struct cpu_pinning *pinning);
 
 /* After a sleep. */
 void probe_schedule_note_waking(struct probe_schedule *probes, int64_t woke_ns);
