@@ -358,6 +358,8 @@ def test_with_no_privilege_and_no_perf_events_the_wait_is_not_blamed(public):  #
     assert "ptrace, since perf events cannot be used" in header("Engine")
     assert stacks.share("[unplaced: run as root]") > 0 and "perf_event_paranoid" in Path("p.stats").read_text()
     assert sum(stacks.share(call) for call in ("read", "write", "cpu_time_if_timed")) < 100 - truth + 5
+    unplaced = stacks.share("[unplaced: run as root]")
+    assert truth - unplaced - 7 < stacks.share("work") < truth + 7
 
 
 def test_perf_that_is_asked_for_and_refused_starts_nothing():

@@ -140,6 +140,12 @@ def test_a_command_offers_the_formats_that_it_can_write(command):
                     status=0 if format_name in offered else 64)
 
 
+def test_report_offers_every_format():
+    offered = {name: set(completions(f"{name} -f ''")) for name in ("report", "record", "heap")}
+    assert offered["report"] == listed(r"--format=NAME(.*?)\n +-", pidprof("report", "--help").stdout)
+    assert offered["report"] == offered["record"] | offered["heap"]
+
+
 def test_help_fits_the_command():
     assert "--subprocesses" in pidprof("heap", "--help").stdout
     assert "--frames" not in pidprof("maps", "-h").stdout and "--frames" in pidprof("-h").stdout

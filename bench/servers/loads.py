@@ -35,11 +35,16 @@ def as_user(name: str) -> dict[str, Any]:
     return {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
 
 
+def stat_fields(pid: int | str) -> list[str]:
+    """From the state on: the name before it may hold anything."""
+    return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+
+
 def process_tree(pid: int) -> list[int]:
     parents = {}
     for path in Path("/proc").glob("[0-9]*/stat"):
         with contextlib.suppress(OSError):
-            parents[int(path.parent.name)] = int(path.read_text().rpartition(")")[2].split()[1])
+            parents[int(path.parent.name)] = int(stat_fields(path.parent.name)[1])
     tree = [pid]
     for member in tree:
         tree += [child for child, parent in parents.items() if parent == member]
@@ -59,7 +64,7 @@ def tree_ticks(pid: int) -> tuple[int, int]:
     user = system = 0
     for member in process_tree(pid):
         with contextlib.suppress(OSError):
-            fields = Path(f"/proc/{member}/stat").read_text().rpartition(")")[2].split()
+            fields = stat_fields(member)
             user, system = user + int(fields[11]), system + int(fields[12])
     return user, system
 
