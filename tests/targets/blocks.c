@@ -325,6 +325,23 @@ static void refilling(void)
 	run_workers(stay_in_refill);
 }
 
+/* The list of the emptied bin still has the lost blocks. */
+static void *lose_and_empty_cache(void *unused)
+{
+	int (*mallctl)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
+	for (int i = 0; i < 10; i++)
+		filled(8);
+	mallctl("thread.tcache.flush", NULL, NULL, NULL, 0);
+	keep(filled(16));
+	finish_and_stay();
+	return unused;
+}
+
+static void emptied_cache(void)
+{
+	run_workers(lose_and_empty_cache);
+}
+
 static void keep_one_in(int share, size_t size)
 {
 	enum { TOTAL_BYTES = 64 << 20 };
@@ -470,6 +487,7 @@ int main(int count, char **arguments)
 		       { "forked", forked },
 		       { "busy", busy },
 		       { "refilling", refilling },
+		       { "emptied_cache", emptied_cache },
 		       { "full", full },
 		       { "fragmented", fragmented },
 		       { "unreturned", unreturned },

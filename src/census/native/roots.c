@@ -116,24 +116,30 @@ static void search_variables(struct collector *collector, const struct region *r
 	collector->region = NULL;
 }
 
-static void search_list_of_bin(struct collector *collector, uint64_t address)
+/* `place` is where the thread has that word, or 0 for a register. */
+static void search_list_of_bin(struct collector *collector, uint64_t place, uint64_t word)
 {
+	/* A cache is among the thread's variables, above its frames, and has lasting pointers to itself. */
+	enum { CACHE_BYTES = 1024 };
 	const empty_bin_vec *bins = collector->sources.empty_bins;
-	size_t before = count_at_most(bins->items, bins->count, sizeof *bins->items, address);
-	if (before && bins->items[before - 1].address == address)
+	size_t before = count_at_most(bins->items, bins->count, sizeof *bins->items, word);
+	if (before && bins->items[before - 1].address == word &&
+	    MAX(place, word) - MIN(place, word) >= CACHE_BYTES)
 		search(collector, bins->items[before - 1].list);
 }
 
 /* Blocks that the thread is moving into its cache are in use by the books, and have no other pointer. */
-static void search_refill(struct collector *collector, const struct thread_roots *thread)
+static void search_refill(struct collector *collector, const struct thread_roots *thread, uint64_t next_sp)
 {
-	enum { ALLOCATOR_FRAMES_BYTES = 16 << 10 };
-	if (!collector->sources.empty_bins->count)
-		return;
+	enum { ALLOCATOR_FRAMES_BYTES = 16 << 10, WORD = sizeof(uint64_t) };
 	vec_each (word, &thread->registers)
-		search_list_of_bin(collector, *word);
-	for (uint64_t at = 0; at < ALLOCATOR_FRAMES_BYTES; at += sizeof at)
-		search_list_of_bin(collector, bulk_word(collector->finder->bulk, thread->sp + at));
+		search_list_of_bin(collector, 0, *word);
+	uint64_t size = MIN(next_sp - thread->sp, ALLOCATOR_FRAMES_BYTES);
+	for (uint64_t at = thread->sp; at - thread->sp < size; at += WORD) {
+		struct bytes bytes = bulk_view(collector->finder->bulk, at, WORD);
+		if (bytes.size >= WORD)
+			search_list_of_bin(collector, at, word_at(bytes.at));
+	}
 }
 
 static void search_thread(struct collector *collector, const struct thread_roots *thread,
@@ -143,8 +149,8 @@ static void search_thread(struct collector *collector, const struct thread_roots
 	begin(collector, RANK_THREAD, text_format("[stack of thread %d]", thread->tid));
 	vec_each (word, &thread->registers)
 		pointers_in_word(finder, 0, *word, &collector->visitor);
-	if (finder->is_thorough)
-		search_refill(collector, thread);
+	if (finder->is_thorough && collector->sources.empty_bins->count)
+		search_refill(collector, thread, between_others.end);
 	const struct maps *maps = &finder->bulk->maps;
 	const struct mapping *mapping = vec_find_range(&maps->mappings, thread->sp);
 	if (!mapping || vec_find_range(collector->sources.claimed, thread->sp))
