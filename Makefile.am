@@ -488,6 +488,7 @@ unit_tests_SOURCES = \
 	tests/unit/bulk.c \
 	tests/unit/census.c \
 	tests/unit/counting.c \
+	tests/unit/engine_choice.c \
 	tests/unit/graph.c \
 	tests/unit/heap.c \
 	tests/unit/main.c \

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PIDPROF, Stacks, await_cpu, await_ticks, build, finish, need, nudge, order, pidprof, record,
-                     refusal, run, running, sampling, started, state, thread_files, wait_until)
+from support import (PIDPROF, Stacks, await_cpu, await_ticks, build, finish, need, nudge, order, pidprof,
+                     real_cpus_only, record, refusal, run, running, sampling, started, state, thread_files, wait_until)
 from test_refusals import as_user, public  # noqa: F401 (a fixture)
 from test_stacks import await_call
 
@@ -309,9 +309,11 @@ def test_a_real_time_thread_among_others_is_not_blamed_for_its_sleep(engine, ran
     need_engine("ptrace")
     if engine == "auto":
         need_engine("perf")
-    if len(os.sched_getaffinity(0)) < 2:
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
         pytest.skip("it needs two CPUs")
-    with running(build("rhythms.c"), "bursts", "calls", "calls") as target:
+    on_two_cpus = [need("taskset"), "-c", f"{cpus[0]},{cpus[1]}"]
+    with running(*on_two_cpus, build("rhythms.c"), "bursts", "calls", "calls") as target:
         tid = int(os.listdir(f"/proc/{target.pid}/task")[1])
         os.sched_setscheduler(tid, os.SCHED_FIFO, os.sched_param(10))
         run("chrt", "--fifo", rank, PIDPROF, "--engine", engine, "-d", 3, "-r", 1000, "--thread", tid, *SAVE,
@@ -326,8 +328,32 @@ def test_a_real_time_thread_among_others_is_not_blamed_for_its_sleep(engine, ran
         assert 100 * first / (first + second) == pytest.approx(truth, abs=6)
 
 
+def test_a_real_time_thread_on_a_cpu_of_its_own_calls_for_nothing():
+    need_engine("ptrace")
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("it needs two CPUs")
+    with running(*on_one_cpu(), build("rhythms.c"), "bursts", "calls") as target:
+        tid = int(os.listdir(f"/proc/{target.pid}/task")[1])
+        os.sched_setaffinity(tid, {cpus[1]})
+        os.sched_setscheduler(tid, os.SCHED_FIFO, os.sched_param(10))
+        pidprof("-d", 1, "-r", 500, *SAVE, target.pid)
+    assert "real-time threads" not in " ".join(Path("p.stats").read_text().split())
+
+
+@real_cpus_only("an emulated system call is not quick")
+def test_a_quick_system_call_has_the_same_share_with_every_cpu_busy():
+    def share(threads):
+        with running(build("rhythms.c"), *["calls"] * threads) as target:
+            return record(target.pid, "--engine", "ptrace", seconds=2, rate=1000).share("quick_call")
+    need_engine("ptrace")
+    usual = share(1)
+    assert usual and share(len(os.sched_getaffinity(0))) == pytest.approx(usual, abs=5)
+
+
 def test_a_late_turn_to_user_time_is_dated(public):  # noqa: F811
     need_perf_events(*as_user(), program=public)
+    began = time.monotonic()
     script = "import os, sys; print('ready', flush=True); input(); os.execv(sys.argv[1], sys.argv[1:])"
     with running(*as_user(), "/usr/bin/python3", "-c", script, build("short_bursts.c"), 4) as target:
         with started(*as_user(), public, "-r", 100, *SAVE, target.pid, stderr=subprocess.PIPE) as profiler:
@@ -338,7 +364,8 @@ def test_a_late_turn_to_user_time_is_dated(public):  # noqa: F811
             finish(profiler)
     if "user time only" not in header("Engine"):
         pytest.skip("perf events may sample the kernel here")
-    assert float(re.search(r"user time only after (\S+) s", header("Engine"))[1]) >= 0.1
+    turn = float(re.search(r"user time only after (\S+) s of the capture", header("Engine"))[1])
+    assert 0.1 <= turn <= time.monotonic() - began + 0.05
 
 
 def test_long_bursts_are_not_taken_for_short_ones(public):  # noqa: F811

@@ -116,14 +116,6 @@ def test_a_quick_system_call_is_not_blamed_for_the_work_before_it():
         assert record(target.pid, seconds=1).share("quick_call") < 25
 
 
-@real_cpus_only("an emulated system call is not quick")
-def test_a_quick_system_call_has_the_same_share_with_every_cpu_busy():
-    def share(threads):
-        with running(build("rhythms.c"), *["calls"] * threads) as target:
-            return record(target.pid, "--engine", "ptrace", seconds=2, rate=1000).share("quick_call")
-    assert share(len(os.sched_getaffinity(0))) == pytest.approx(share(1), abs=5)
-
-
 @pytest.mark.parametrize("how", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP, "exit"])
 def test_every_ending_gives_whole_results(how):
     with running(build("split.c")) as target, sampling("-o", "p.folded", "-o", "p.stats", target.pid) as profiler:

@@ -1,6 +1,7 @@
 /*
- * Gives a thread its real-time priority back when it hardly runs without. Among a thousand runnable threads a
- * fair share is a thousandth of a CPU, and a capture of seconds would burden the target for a minute.
+ * Gives a thread its real-time priority back when it runs too little without. Among a thousand runnable
+ * threads a fair share is a thousandth of a CPU, and a capture of seconds would burden the target for a
+ * minute.
  */
 #pragma once
 

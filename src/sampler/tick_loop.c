@@ -266,8 +266,8 @@ static int64_t run_ticks(struct tick_loop *loop, int64_t start_ns, command_serve
 			probe(context, &loop->tree.processes);
 		} else if (now_ns >= loop->schedule.due_ns && now_ns < loop->deadline_ns) {
 			begin_tick(loop, now_ns);
-			tick(loop);
 			loop->elapsed_ns = elapsed_before + now_ns - start_ns;
+			tick(loop);
 			if (!process_tree_is_alive(&loop->tree))
 				return finish(loop, context->now.ns, now_ns);
 			plan_next_tick(loop);

@@ -5,6 +5,29 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+void engine_choice_give_reason(struct engine_choice *choice, enum engine_reason reason)
+{
+	if (choice->reason && reason != REASON_DISTURBED_CALL)
+		return;
+	choice->reason = reason;
+	if (choice->refused_for_cost)
+		choice->refusal = (struct error){ 0 };
+	choice->refused_for_cost = false;
+}
+
+void engine_choice_note_cost(struct engine_choice *choice, bool has_priority)
+{
+	bool is_for_shares = choice->reason == REASON_NO_PRIORITY || choice->reason == REASON_UNPLACED ||
+			     choice->reason == REASON_OUTRANKED;
+	if (choice->asked != ENGINE_AUTO || !is_for_shares || *choice->refusal.text)
+		return;
+	choice->refused_for_cost = true;
+	error_set(
+		&choice->refusal,
+		"perf events would slow a target that switches threads so often; %sinsist with --engine perf",
+		has_priority ? "" : "run as root, or ");
+}
+
 void engine_choice_count(struct engine_choice *choice, bool placed)
 {
 	enum { REMEMBERED = 200, LEAST_UNPLACED = 4, TOLERATED_PART = 20 };
@@ -44,7 +67,8 @@ void engine_choice_describe(const struct engine_choice *choice, char *text, size
 	/* Until then system time went to stacks, and not to its own row. */
 	char turn[64] = "";
 	if (choice->user_only && choice->turned_ns >= SECOND / 10)
-		snprintf(turn, sizeof turn, " after %.1f s", (double)choice->turned_ns / SECOND);
+		snprintf(turn, sizeof turn, " after %.1f s of the capture",
+			 (double)choice->turned_ns / SECOND);
 	snprintf(text, size, "%s, %s%s%s%s%s%s",
 		 choice->uses_perf || choice->asked == ENGINE_PERF ? "perf" : "ptrace", link,
 		 choice->asked == ENGINE_AUTO ? reasons[choice->reason] : "", rate,

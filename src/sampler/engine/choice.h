@@ -15,7 +15,7 @@ enum engine_reason {
 	REASON_DISTURBED_CALL
 };
 
-/* Start it zeroed, but for `asked`. Once there is a reason it stays, and so does a refusal. */
+/* Start it zeroed, but for `asked`. A reason or a refusal stays, unless the target's safety overrides it. */
 struct engine_choice {
 	enum engine asked;
 	enum engine_reason reason;
@@ -24,14 +24,14 @@ struct engine_choice {
 	int64_t turned_ns;      /* how long ptrace had sampled before the turn to perf events */
 	int64_t raised_rate_hz; /* of perf events, if it is not the one that was asked for */
 	struct error refusal;   /* of perf events, or "" */
+	bool refused_for_cost;  /* by pidprof itself */
 	int placed, unplaced;   /* among the latest CPU samples of native code */
 };
 
-static inline void engine_choice_give_reason(struct engine_choice *choice, enum engine_reason reason)
-{
-	if (!choice->reason)
-		choice->reason = reason;
-}
+void engine_choice_give_reason(struct engine_choice *choice, enum engine_reason reason);
+
+/* Perf events would slow the target, which counts for more than the truth of some shares. */
+void engine_choice_note_cost(struct engine_choice *choice, bool has_priority);
 
 /* For each CPU sample that stops have tried to take of native code. */
 void engine_choice_count(struct engine_choice *choice, bool placed);

@@ -9,10 +9,10 @@ static bool has_short_bursts(const struct load *load)
 }
 
 /* On a CPU that it probes the sampler waits for the end of such a thread's burst, so ticks miss that part. */
-static bool is_outranked(const struct probe_schedule *probes)
+static bool is_outranked(const struct load *load)
 {
-	enum { TOLERATED_PART = 20 };
-	return CPU_COUNT(&probes->cpus) && probes->load.outranking_ns > probes->load.all_ns / TOLERATED_PART;
+	enum { TOLERATED_PART = 20, LEAST_NS = 10 * MILLISECOND };
+	return load->outranking_ns > MAX(load->all_ns / TOLERATED_PART, LEAST_NS);
 }
 
 /* The kernel starts and stops an event's timer at each context switch, which takes a microsecond or two. */
@@ -70,18 +70,14 @@ bool engine_review(struct tick_context *context, struct perf_source *perf, struc
 	if (!context->priority.level && has_short_bursts(&context->probes.load))
 		engine_choice_give_reason(choice, REASON_NO_PRIORITY);
 	note_runtimes(choice, tree);
-	if (is_outranked(&context->probes)) {
+	if (is_outranked(&context->probes.load)) {
 		if (!choice->stops_python)
 			engine_choice_give_reason(choice, REASON_OUTRANKED);
 		context->batch.met_outranking_threads |=
 			choice->stops_python || !engine_choice_wants_perf(choice);
 	}
-	bool is_optional = choice->asked == ENGINE_AUTO &&
-			   (choice->reason == REASON_NO_PRIORITY || choice->reason == REASON_UNPLACED ||
-			    choice->reason == REASON_OUTRANKED);
-	if (is_optional && switches_too_often(&context->probes.load))
-		error_set(&choice->refusal, "perf events would slow a target that switches threads so often; "
-					    "run as root, or insist with --engine perf");
+	if (switches_too_often(&context->probes.load))
+		engine_choice_note_cost(choice, context->priority.level);
 	if (perf_source_is_open(perf))
 		return *choice->refusal.text || perf_source_is_outgrown(perf) ||
 		       !perf_source_add_arrivals(perf, tree);

@@ -4,7 +4,6 @@
 #include "sampler/engine/pending.h"
 #include "sampler/engine/run_state.h"
 #include "sampler/engine/sample_thread.h"
-#include "sampler/engine/stop_request.h"
 
 /* A sampler that cannot preempt, and wakes later than this, has waited for the target to make way. */
 #define LATE_NS (100 * MICROSECOND)
@@ -180,6 +179,6 @@ void probe(struct tick_context *context, const thread_table_vec *processes)
 {
 	if (context->woke_cpu == context->probes.cpu)
 		sample_displaced(context, processes);
-	probe_schedule_move_on(&context->probes, context->woke_ns);
+	probe_schedule_move_on(&context->probes);
 	pending_finish(context);
 }

@@ -13,7 +13,7 @@
 void run_state_open(struct tick_context *context);
 void run_state_close(struct tick_context *context);
 
-/* Call it first thing after a sleep, or a probe's move. */
+/* Call it first thing after a sleep. */
 void run_state_note_waking(struct tick_context *context, int64_t now_ns);
 
 /* Reads the time of the sampler's own switch, which stands only until its first system call on its CPU clock.

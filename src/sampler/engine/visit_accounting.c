@@ -71,8 +71,10 @@ void account_visit(struct tick_context *context, struct thread *thread)
 		context->batch.brief_cpu_ns += cpu_ns;
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
 		return;
-	load->probed_ns += cpu_ns;
-	if (thread->real_time_priority >= MAX(context->priority.level, 1))
+	if (!thread->real_time_priority)
+		load->probed_ns += cpu_ns;
+	else if (thread->real_time_priority >= context->priority.level &&
+		 probe_schedule_covers(&context->probes, thread->last_cpu))
 		load->outranking_ns += cpu_ns;
 	if (can_be_probed(context, thread))
 		probe_schedule_note_cpu(&context->probes, thread->cpu);

@@ -17,8 +17,10 @@
  * kept that thread waiting. Its arrival on a CPU takes up to this. */
 #define SHORTEST_FAIR_SLEEP_NS (80 * MICROSECOND)
 
-/* On one CPU, where all are busy. It is several timeslices, so that few probes follow an arrival. */
-#define STAY_NS (10 * MILLISECOND)
+/* Where all CPUs are busy. A stay is several timeslices, so that few probes follow an arrival; but among many
+ * CPUs it is shorter, or a brief capture would miss some of them. */
+#define STAY_NS (8 * MILLISECOND)
+#define ALL_STAYS_NS (128 * MILLISECOND)
 
 enum { PROBES_PER_TICK_LIMIT = 8, TICKS_PER_LOAD_READING = 20 };
 
@@ -37,10 +39,10 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu)
 		CPU_SET((size_t)cpu, &probes->seen);
 }
 
-void probe_schedule_move_on(struct probe_schedule *probes, int64_t now_ns)
+void probe_schedule_move_on(struct probe_schedule *probes)
 {
 	probes->due_ns = NEVER;
-	if (now_ns >= probes->stay_until_ns)
+	if (!probes->stay_left_ns)
 		probes->cpu = NO_CPU;
 }
 
@@ -52,7 +54,7 @@ void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int6
 	CPU_OR(&probes->cpus, &probes->seen, &probes->older);
 	if (load->probed_ns <= load->all_ns / NEGLIGIBLE_PART)
 		CPU_ZERO(&probes->cpus);
-	probe_schedule_move_on(probes, now_ns);
+	probe_schedule_move_on(probes);
 	if (is_punctual && CPU_COUNT(&probes->cpus) > 1)
 		machine_load_update(&probes->machine, now_ns, TICKS_PER_LOAD_READING * SECOND / rate_hz);
 	if (now_ns < probes->ageing_due_ns)
@@ -87,7 +89,8 @@ static int begin_stay(struct probe_schedule *probes)
 	do
 		probes->stay_cpu = (probes->stay_cpu + 1) % CPU_SETSIZE;
 	while (!probe_schedule_covers(probes, probes->stay_cpu));
-	probes->stay_until_ns = clock_now() + STAY_NS / 2 + (int64_t)random_below(&probes->random, STAY_NS);
+	int64_t mean_ns = MIN(STAY_NS, ALL_STAYS_NS / CPU_COUNT(&probes->cpus));
+	probes->stay_left_ns = mean_ns / 2 + (int64_t)random_below(&probes->random, (uint64_t)mean_ns);
 	return probes->stay_cpu;
 }
 
@@ -156,6 +159,7 @@ void probe_schedule_note_waking(struct probe_schedule *probes, int64_t woke_ns)
 	/* While the sampler works, it has one of the CPUs itself. */
 	int64_t open_ns = MAX(MIN(woke_ns, coverage->open_until_ns) - coverage->open_from_ns, 0),
 		runnable_ns = woke_ns - before_ns - (coverage->slept_ns - before_ns) / cpus;
+	probes->stay_left_ns = MAX(probes->stay_left_ns - open_ns, 0);
 	coverage->open_ns += open_ns - coverage->open_ns / REMEMBERED_SLEEPS;
 	coverage->runnable_ns +=
 		MIN(runnable_ns, open_ns + LONGEST_BLIND_NS) - coverage->runnable_ns / REMEMBERED_SLEEPS;

@@ -25,8 +25,7 @@ struct load {
 	int64_t brief_ns;  /* in short bursts, by native code */
 	int64_t all_bursts, brief_bursts;
 	int64_t span_ns;       /* in which they did */
-	int64_t outranking_ns; /* the part of `probed_ns` by real-time threads that do not give way to the
-				  sampler */
+	int64_t outranking_ns; /* apart from those: by real-time threads that keep the sampler waiting */
 };
 
 /* No probe can fall while the sampler works or has just gone to sleep, but threads run on. */
@@ -45,8 +44,8 @@ struct probe_schedule {
 	cpu_set_t cpus;        /* that are being probed */
 	cpu_set_t seen, older; /* with such threads on them: since the last ageing, and before it */
 	int64_t updated_ns, ageing_due_ns;
-	int stay_cpu; /* of the latest stay */
-	int64_t stay_until_ns;
+	int stay_cpu;         /* of the latest stay */
+	int64_t stay_left_ns; /* of time in which probes can fall, so that each CPU gets as many */
 
 	/* The next probe. */
 	int cpu;        /* or NO_CPU, until it is drawn */
@@ -69,7 +68,7 @@ static inline bool probe_schedule_covers(const struct probe_schedule *probes, in
 void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
 
 /* After a probe. */
-void probe_schedule_move_on(struct probe_schedule *probes, int64_t now_ns);
+void probe_schedule_move_on(struct probe_schedule *probes);
 
 /* After a tick: chooses the CPUs from what it has seen. */
 void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int64_t rate_hz, int64_t now_ns);

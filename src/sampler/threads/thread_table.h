@@ -77,8 +77,8 @@ struct thread {
 	uint64_t page_faults, blocked_signals;
 	struct usage usage; /* but for the page faults */
 	bool has_usage;
-	int cpu; /* that it was last on; NO_CPU for a real-time thread, which would not give way to the
-		    sampler */
+	int last_cpu;
+	int cpu; /* the same, but NO_CPU for a real-time thread, which would not give way to the sampler */
 	int real_time_priority;
 
 	bool gone, idle;
