@@ -192,6 +192,11 @@ def test_blocks_on_their_way_into_a_cache_are_not_lost(allocator):
         assert counts("--unreachable", target.pid) == {sized(504, allocator): 1000}
 
 
+def test_a_block_that_is_still_being_allocated_is_not_lost():
+    with scene_of("allocating", "jemalloc") as target:
+        assert list(counts("--unreachable", target.pid).values()) == [3]
+
+
 def test_lost_blocks_on_the_old_list_of_an_empty_bin_are_found():
     # Before 5.3 the first bin has the cache's own address, which any call may leave in a register.
     with scene_of("emptied_cache", "jemalloc") as target:

@@ -9,7 +9,6 @@ const char *allocator_name(enum allocator allocator)
 void heap_walk_deinit(struct heap_walk *walk)
 {
 	vec_deinit(&walk->claimed);
-	vec_deinit(&walk->empty_bins);
 }
 
 bool heap_walk_step(struct heap_walk *walk)
@@ -29,6 +28,12 @@ void heap_walk_add(struct heap_walk *walk, const struct heap_part *part)
 	walk->bytes_done += span_size(part->span);
 	spans_append(&walk->claimed, part->span);
 	walk->visitor->visit(walk->visitor, part);
+}
+
+void heap_walk_add_record(struct heap_walk *walk, struct allocator_record record)
+{
+	if (walk->visitor->records)
+		vec_push(walk->visitor->records, record);
 }
 
 void heap_walk_list_unclaimed(struct heap_walk *walk, span_vec *parts)

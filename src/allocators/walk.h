@@ -33,28 +33,29 @@ struct heap_part {
 };
 
 /*
- * An empty bin of a thread's cache. A refill takes blocks and writes them to `list` before the bin counts
- * them, and all the while the thread has the bin's address. At other times the list is out of date.
+ * While a thread is inside its allocator, blocks can be in use by the books although nothing points to them.
+ * The thread then has the address of the allocator's record of them.
  */
-struct empty_bin {
+struct allocator_record {
 	uint64_t address;
-	struct span list;
+	struct span span;
+	uint64_t block_bytes; /* of the blocks that fill the span; 0 if it is a list of their addresses */
 };
 
-typedef VEC(struct empty_bin) empty_bin_vec;
+typedef VEC(struct allocator_record) allocator_record_vec;
 
 struct heap_visitor {
 	/* May move the window. */
 	void (*visit)(struct heap_visitor *self, const struct heap_part *part);
 	/* Called now and then; false ends the walk. */
 	bool (*may_go_on)(struct heap_visitor *self, double done);
+	allocator_record_vec *records; /* for the walk to fill, in no order; or NULL */
 };
 
 struct heap_walk {
 	struct bulk *bulk;
 	struct heap_visitor *visitor;
-	span_vec claimed;         /* by the allocators; in order once the walk is over */
-	empty_bin_vec empty_bins; /* in order */
+	span_vec claimed; /* by the allocators; in order once the walk is over */
 	bool found[ALLOCATOR_COUNT];
 	bool cancelled;
 	uint64_t steps, bytes_done, bytes_in_all;
@@ -70,6 +71,8 @@ bool heap_walk_step(struct heap_walk *walk);
 
 /* Claims the part and has it visited, unless it is empty. */
 void heap_walk_add(struct heap_walk *walk, const struct heap_part *part);
+
+void heap_walk_add_record(struct heap_walk *walk, struct allocator_record record);
 
 /* The committed, anonymous and private memory that is not claimed yet. */
 void heap_walk_list_unclaimed(struct heap_walk *walk, span_vec *parts);

@@ -46,7 +46,7 @@ static bool may_go_on(struct heap_visitor *visitor, double done)
 bool memory_account_add_python(struct memory_account *account, struct census_job *job, struct bulk *bulk,
 			       const struct layout *layout, struct python_findings found, struct error *err)
 {
-	struct summer summer = { { visit, may_go_on }, job, &account->heaps, bulk, err };
+	struct summer summer = { { visit, may_go_on, NULL }, job, &account->heaps, bulk, err };
 	scoped(heap_walk_deinit) struct heap_walk walk;
 	if (!heaps_walk(&walk, bulk, layout->version, &summer.visitor))
 		return false;

@@ -136,7 +136,7 @@ static void splitter_deinit(struct splitter *splitter)
 bool allocator_split_add(struct allocator_split *split, const struct space *space, struct usages *usages,
 			 uint32_t labels, struct profile *profile, struct error *err)
 {
-	scoped(splitter_deinit) struct splitter splitter = { { visit, may_go_on },
+	scoped(splitter_deinit) struct splitter splitter = { { visit, may_go_on, NULL },
 							     split,
 							     .usages = usages,
 							     .totals = split->totals,

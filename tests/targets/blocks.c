@@ -5,6 +5,7 @@
 #include "target.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <malloc.h>
 #include <signal.h>
 #include <string.h>
@@ -342,6 +343,39 @@ static void emptied_cache(void)
 	run_workers(lose_and_empty_cache);
 }
 
+/* jemalloc's calls leave it on the stack, and its second word is the block's address. */
+NAMED static uintptr_t record_of_new_block(int memory)
+{
+	static _Thread_local uintptr_t left_behind[512];
+	uintptr_t block = (uintptr_t)filled(1 << 20), record = 0, second;
+	pread(memory, left_behind, sizeof left_behind, (off_t)((uintptr_t)&second - sizeof left_behind));
+	for (size_t i = 0; i < sizeof left_behind / sizeof *left_behind; i++)
+		if (pread(memory, &second, sizeof second, (off_t)(left_behind[i] + sizeof second)) > 0 &&
+		    second == block && left_behind[i] % 64 == 0 &&
+		    left_behind[i] - (uintptr_t)&second + 8192 > 16384)
+			record = left_behind[i];
+	memset(left_behind, 0, sizeof left_behind);
+	return record;
+}
+
+/* Like a thread that is about to return a large block, it has only the record. It loses another such block.
+ */
+static void *hold_only_record(void *unused)
+{
+	int memory = open("/proc/self/mem", O_RDONLY);
+	volatile uintptr_t record = record_of_new_block(memory);
+	record_of_new_block(memory);
+	if (!record)
+		exit(2);
+	finish_and_stay();
+	return unused;
+}
+
+static void allocating(void)
+{
+	run_workers(hold_only_record);
+}
+
 static void keep_one_in(int share, size_t size)
 {
 	enum { TOTAL_BYTES = 64 << 20 };
@@ -487,6 +521,7 @@ int main(int count, char **arguments)
 		       { "forked", forked },
 		       { "busy", busy },
 		       { "refilling", refilling },
+		       { "allocating", allocating },
 		       { "emptied_cache", emptied_cache },
 		       { "full", full },
 		       { "fragmented", fragmented },

@@ -34,7 +34,7 @@ static void add_variables(struct tiny_elf *elf, size_t size)
 
 void tiny_heap_init(struct tiny_heap *heap, size_t area_bytes)
 {
-	*heap = (struct tiny_heap){ { visit, may_go_on }, .area_bytes = area_bytes };
+	*heap = (struct tiny_heap){ { visit, may_go_on, NULL }, .area_bytes = area_bytes };
 	tiny_finish(&heap->elf);
 	add_variables(&heap->elf, area_bytes);
 	struct array_mapping mappings[1 + TINY_AREAS] = { { ARRAY_FILE, MODULE, heap->elf.pages,

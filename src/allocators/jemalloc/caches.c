@@ -51,15 +51,17 @@ static bool is_one_array(const struct jemalloc_extents *extents, struct bulk *bu
 		       (stacks.end - 1 - extent.first_block) / extent.block_bytes;
 }
 
+/* A refill takes blocks and lists them before the bin counts them. */
 static void note_empty_bins(struct heap_walk *walk, uint64_t address, const struct bin *bins, size_t count)
 {
 	for (size_t i = 0; i < count; i++) {
 		/* Before 5.3 the first does not say, and has as much as the second. */
 		size_t like = MAX(i, 1);
 		uint64_t room = bins[i].room ? bins[i].room : bins[like].bottom - bins[like - 1].bottom;
-		struct empty_bin bin = { address + i * BIN_BYTES, { bins[i].bottom - room, bins[i].bottom } };
+		struct span list = { bins[i].bottom - room, bins[i].bottom };
 		if (!bins[i].in_bytes)
-			vec_push(&walk->empty_bins, bin);
+			heap_walk_add_record(walk,
+					     (struct allocator_record){ address + i * BIN_BYTES, list, 0 });
 	}
 }
 

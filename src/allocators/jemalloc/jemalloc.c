@@ -49,14 +49,17 @@ static bool add_extent(struct jemalloc *jemalloc, const struct extent_place *pla
 	if (count > SLAB_BLOCK_LIMIT ||
 	    (extent.is_slab && !bulk_read(bulk, place->record + SLAB_BITMAP_AT, is_free, (count + 7) / 8)))
 		return false;
+	/* An extent is active before its bitmap is set, or its one block is returned. */
+	struct span blocks = { extent.first_block, extent.first_block + count * extent.block_bytes };
+	heap_walk_add_record(jemalloc->walk,
+			     (struct allocator_record){ place->record, blocks, extent.block_bytes });
 	/* A large block has a page to spare, so that it can begin at a random cache line. */
 	add_pages(jemalloc, (struct span){ extent.span.start, extent.first_block }, PART_OVERHEAD,
 		  extent.arena);
 	for (uint64_t i = 0; i < count; i++)
 		add_block(jemalloc, &extent, extent.first_block + i * extent.block_bytes,
 			  is_free[i / 8] >> i % 8 & 1);
-	add_pages(jemalloc, (struct span){ extent.first_block + count * extent.block_bytes, extent.span.end },
-		  PART_OVERHEAD, extent.arena);
+	add_pages(jemalloc, (struct span){ blocks.end, extent.span.end }, PART_OVERHEAD, extent.arena);
 	return true;
 }
 

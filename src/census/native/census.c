@@ -29,6 +29,7 @@ struct census {
 	VEC(struct type_total) totals; /* by id in the graph's texts */
 	uint64_t found_bytes;
 	span_vec unread;
+	allocator_record_vec records;
 };
 
 static void census_deinit(struct census *census)
@@ -41,6 +42,7 @@ static void census_deinit(struct census *census)
 	graph_deinit(&census->graph);
 	vec_deinit(&census->totals);
 	vec_deinit(&census->unread);
+	vec_deinit(&census->records);
 }
 
 static void visit(struct heap_visitor *visitor, const struct heap_part *part)
@@ -104,7 +106,7 @@ static bool answer_from_graph(struct census *census)
 		return false;
 	if (!is_one_instant)
 		threads_of_running(job, &census->threads);
-	struct root_sources sources = { &census->walk.claimed, &census->unread, &census->walk.empty_bins,
+	struct root_sources sources = { &census->walk.claimed, &census->unread, &census->records,
 					&census->threads, options->unreachable ? NULL : &census->symbolizer };
 	if (!add_native_roots(&finder, sources, job, census->err))
 		return false;
@@ -195,7 +197,7 @@ enum census_result native_census(struct census_job *job, struct memory_account *
 {
 	const struct census_options *options = job->options;
 	scoped(census_deinit) struct census census = {
-		{ visit, may_go_on },
+		{ visit, may_go_on, options->unreachable ? &census.records : NULL },
 		job,
 		account,
 		err,

@@ -52,7 +52,7 @@ bool confirm_lost(const struct pointer_finder *finder, const struct reach *reach
 	struct graph *graph = finder->graph;
 	if (!reach->order.count || reach->nodes[vec_last(&reach->order)].rank != RANK_LOST)
 		return true;
-	struct checker checker = { { visit, may_go_on }, finder, reach, job, .err = err };
+	struct checker checker = { { visit, may_go_on, NULL }, finder, reach, job, .err = err };
 	checker.is_unchanged = allocate(graph->nodes.count, sizeof *checker.is_unchanged);
 	bulk_init(&checker.live, job->space, mapping_may_hold_data);
 	bool checked = check(&checker);

@@ -117,28 +117,33 @@ static void search_variables(struct collector *collector, const struct region *r
 }
 
 /* `place` is where the thread has that word, or 0 for a register. */
-static void search_list_of_bin(struct collector *collector, uint64_t place, uint64_t word)
+static void search_record(struct collector *collector, uint64_t place, uint64_t word)
 {
 	/* A cache is among the thread's variables, above its frames, and has lasting pointers to itself. */
 	enum { CACHE_BYTES = 1024 };
-	const empty_bin_vec *bins = collector->sources.empty_bins;
-	size_t before = count_at_most(bins->items, bins->count, sizeof *bins->items, word);
-	if (before && bins->items[before - 1].address == word &&
-	    MAX(place, word) - MIN(place, word) >= CACHE_BYTES)
-		search(collector, bins->items[before - 1].list);
+	const allocator_record_vec *records = collector->sources.records;
+	size_t before = count_at_most(records->items, records->count, sizeof *records->items, word);
+	const struct allocator_record *record = before ? &records->items[before - 1] : NULL;
+	if (!record || record->address != word || MAX(place, word) - MIN(place, word) < CACHE_BYTES)
+		return;
+	if (!record->block_bytes)
+		search(collector, record->span);
+	for (uint64_t at = record->span.start; record->block_bytes && at < record->span.end;
+	     at += record->block_bytes)
+		add_root(&collector->visitor, place, at);
 }
 
-/* Blocks that the thread is moving into its cache are in use by the books, and have no other pointer. */
-static void search_refill(struct collector *collector, const struct thread_roots *thread, uint64_t next_sp)
+static void search_allocator_frames(struct collector *collector, const struct thread_roots *thread,
+				    uint64_t next_sp)
 {
 	enum { ALLOCATOR_FRAMES_BYTES = 16 << 10, WORD = sizeof(uint64_t) };
 	vec_each (word, &thread->registers)
-		search_list_of_bin(collector, 0, *word);
+		search_record(collector, 0, *word);
 	uint64_t size = MIN(next_sp - thread->sp, ALLOCATOR_FRAMES_BYTES);
 	for (uint64_t at = thread->sp; at - thread->sp < size; at += WORD) {
 		struct bytes bytes = bulk_view(collector->finder->bulk, at, WORD);
 		if (bytes.size >= WORD)
-			search_list_of_bin(collector, at, word_at(bytes.at));
+			search_record(collector, at, word_at(bytes.at));
 	}
 }
 
@@ -149,8 +154,8 @@ static void search_thread(struct collector *collector, const struct thread_roots
 	begin(collector, RANK_THREAD, text_format("[stack of thread %d]", thread->tid));
 	vec_each (word, &thread->registers)
 		pointers_in_word(finder, 0, *word, &collector->visitor);
-	if (finder->is_thorough && collector->sources.empty_bins->count)
-		search_refill(collector, thread, between_others.end);
+	if (collector->sources.records->count)
+		search_allocator_frames(collector, thread, between_others.end);
 	const struct maps *maps = &finder->bulk->maps;
 	const struct mapping *mapping = vec_find_range(&maps->mappings, thread->sp);
 	if (!mapping || vec_find_range(collector->sources.claimed, thread->sp))
@@ -175,6 +180,7 @@ static void search_threads(struct collector *collector)
 	bool trusts_sp =
 		collector->finder->is_thorough && !stacks_may_have_fibers(collector->finder->bulk->space);
 	vec_sort(threads, compare_leading_words);
+	vec_sort(collector->sources.records, compare_leading_words);
 	for (size_t i = 0; i < threads->count; i++) {
 		struct span between_others = { i ? threads->items[i - 1].sp : 0,
 					       i + 1 < threads->count ? threads->items[i + 1].sp

@@ -14,7 +14,7 @@ enum root_rank { RANK_VARIABLE, RANK_THREAD, RANK_OTHER, RANK_DOUBTFUL };
 struct root_sources {
 	const span_vec *claimed; /* by the allocators */
 	const span_vec *unread;  /* of that; it may hold blocks in use */
-	const empty_bin_vec *empty_bins;
+	allocator_record_vec *records;
 	thread_roots_vec *threads;
 	struct symbolizer *symbolizer; /* NULL if variables need no names */
 };
