@@ -189,18 +189,18 @@ def test_a_busy_process_loses_only_what_it_has_lost(allocator):
 @pytest.mark.parametrize("allocator", ["jemalloc", "jemalloc 5.2"])
 def test_blocks_on_their_way_into_a_cache_are_not_lost(allocator):
     with scene_of("refilling", allocator) as target:
-        assert counts("--unreachable", target.pid) == {sized(504, allocator): 1000}
+        assert counts(target.pid)["[data, 256 bytes]"] > 1 and not counts("--unreachable", target.pid)
 
 
 def test_a_block_that_is_still_being_allocated_is_not_lost():
     with scene_of("allocating", "jemalloc") as target:
-        assert list(counts("--unreachable", target.pid).values()) == [3]
+        assert list(counts("--unreachable", target.pid).values()) == [1]
 
 
 def test_lost_blocks_on_the_old_list_of_an_empty_bin_are_found():
     # Before 5.3 the first bin has the cache's own address, which any call may leave in a register.
     with scene_of("emptied_cache", "jemalloc") as target:
-        assert counts("--unreachable", target.pid) == {"[data, 8 bytes]": 30}
+        assert counts("--unreachable", target.pid) == {"[data, 8 bytes]": 10}
 
 
 def nudged(target):

@@ -48,12 +48,17 @@ static void finish_and_stay(void)
 	sleeper(NULL);
 }
 
-static void run_workers(void *(*body)(void *))
+static void run_threads(unsigned count, void *(*body)(void *))
 {
-	pthread_barrier_init(&done, NULL, WORKERS + 1);
-	for (intptr_t i = 0; i < WORKERS; i++)
+	pthread_barrier_init(&done, NULL, count + 1);
+	for (unsigned i = 0; i < count; i++)
 		start_thread(body, &kept[i]);
 	pthread_barrier_wait(&done);
+}
+
+static void run_workers(void *(*body)(void *))
+{
+	run_threads(WORKERS, body);
 }
 
 /* What it frees fills its cache, the fast bins and the other bins. */
@@ -142,9 +147,16 @@ static void *hold_in_thread(void *own)
 	return own;
 }
 
+/* An arena's first block may begin just where a stack ends, and would then seem to be held. */
+static void begin_arena(void)
+{
+	keep(filled(1 << 16));
+}
+
 /* A chain and a ring. Its stack is unmapped afterwards, with all stale pointers. */
 static void *lose(void *unused)
 {
+	begin_arena();
 	chain_of(600, LOST_BYTES);
 	struct link *first = chain_of(400, LOST_BYTES), *last = first;
 	while (last->next)
@@ -322,14 +334,15 @@ static void *stay_in_refill(void *unused)
 
 static void refilling(void)
 {
-	lose_in_thread();
-	run_workers(stay_in_refill);
+	/* It keeps locks that a second thread might need. */
+	run_threads(1, stay_in_refill);
 }
 
 /* The list of the emptied bin still has the lost blocks. */
 static void *lose_and_empty_cache(void *unused)
 {
 	int (*mallctl)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
+	begin_arena();
 	for (int i = 0; i < 10; i++)
 		filled(8);
 	mallctl("thread.tcache.flush", NULL, NULL, NULL, 0);
@@ -340,14 +353,14 @@ static void *lose_and_empty_cache(void *unused)
 
 static void emptied_cache(void)
 {
-	run_workers(lose_and_empty_cache);
+	run_threads(1, lose_and_empty_cache);
 }
 
 /* jemalloc's calls leave it on the stack, and its second word is the block's address. */
 NAMED static uintptr_t record_of_new_block(int memory)
 {
 	static _Thread_local uintptr_t left_behind[512];
-	uintptr_t block = (uintptr_t)filled(1 << 20), record = 0, second;
+	uintptr_t block = (uintptr_t)filled(1 << 15), record = 0, second;
 	pread(memory, left_behind, sizeof left_behind, (off_t)((uintptr_t)&second - sizeof left_behind));
 	for (size_t i = 0; i < sizeof left_behind / sizeof *left_behind; i++)
 		if (pread(memory, &second, sizeof second, (off_t)(left_behind[i] + sizeof second)) > 0 &&
@@ -363,6 +376,7 @@ NAMED static uintptr_t record_of_new_block(int memory)
 static void *hold_only_record(void *unused)
 {
 	int memory = open("/proc/self/mem", O_RDONLY);
+	begin_arena();
 	volatile uintptr_t record = record_of_new_block(memory);
 	record_of_new_block(memory);
 	if (!record)
@@ -373,7 +387,7 @@ static void *hold_only_record(void *unused)
 
 static void allocating(void)
 {
-	run_workers(hold_only_record);
+	run_threads(1, hold_only_record);
 }
 
 static void keep_one_in(int share, size_t size)
