@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PIDPROF, Stacks, await_ticks, build, delaying, finish, need, nudge, pidprof, run,
-                     running, sampling, started, thread_files, verdict, wait_until, x86_64_only)
+from support import (PATIENCE, PIDPROF, Stacks, await_cpu, await_ticks, build, delaying, finish, need, nudge, pidprof,
+                     run, running, sampling, started, thread_files, verdict, wait_until, x86_64_only)
 from test_no_harm import FAST, both_modes
 
 pytestmark = pytest.mark.alone
@@ -171,5 +171,7 @@ def test_no_thread_stays_stopped_while_pidprof_reads_files(mode):
             for _ in libraries[1:]:
                 nudge(target)
                 assert longest_stop(target.pid, 2 * delay_ms / 1000) < delay_ms / 2000
+            # The delayed reads have left the sampler little time so far.
+            await_cpu(target.pid, 200)
             finish(profiler)
     assert Stacks.read("p.folded").weight("run_until_nudged")
