@@ -155,6 +155,8 @@ def test_subprocesses_present_and_future_are_told_apart():
             nudge(target)
             assert target.stdout.readline() == "ready\n"
             await_ticks(profiler, 1000)
+            for child in thread_files(target.pid, "children")[target.pid].split():
+                await_cpu(int(child), 100)
             finish(profiler)
     roots = {stack[0] for stack in Stacks.read("out.folded") if "half" in stack}
     assert len(roots) == 2 and any("early" in root for root in roots) and any("late" in root for root in roots)

@@ -159,7 +159,8 @@ void probe_schedule_note_waking(struct probe_schedule *probes, int64_t woke_ns)
 	/* While the sampler works, it has one of the CPUs itself. */
 	int64_t open_ns = MAX(MIN(woke_ns, coverage->open_until_ns) - coverage->open_from_ns, 0),
 		runnable_ns = woke_ns - before_ns - (coverage->slept_ns - before_ns) / cpus;
-	probes->stay_left_ns = MAX(probes->stay_left_ns - open_ns, 0);
+	/* At a high rate little time is open, and the other CPUs must not wait long for their turn. */
+	probes->stay_left_ns = MAX(probes->stay_left_ns - MAX(open_ns, (woke_ns - before_ns) / 2), 0);
 	coverage->open_ns += open_ns - coverage->open_ns / REMEMBERED_SLEEPS;
 	coverage->runnable_ns +=
 		MIN(runnable_ns, open_ns + LONGEST_BLIND_NS) - coverage->runnable_ns / REMEMBERED_SLEEPS;
