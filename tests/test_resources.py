@@ -13,8 +13,8 @@ import pytest
 
 from interpreters import DEBIAN
 from profiles import folded
-from support import (PIDPROF, TARGETS, Stacks, await_ticks, build, finish, need, order, pidprof, run, running,
-                     sampling, wait_until)
+from support import (PIDPROF, TARGETS, Stacks, await_ticks, build, delaying, finish, need, order, pidprof, run,
+                     running, sampling, wait_until)
 
 LIBRARY = ["-shared", "-fPIC"]
 SANITIZED = b"__asan_init" in Path(PIDPROF).read_bytes()
@@ -47,10 +47,11 @@ def disposable(kind):
     return running(DEBIAN, TARGETS / "disposable.py", kind)
 
 
-def assert_own_names(stacks):
+def assert_own_names(stacks, more_than=20):
     """Ids and addresses have been reused, but no module has got the names of an earlier one."""
     pairs = {pair for stack in stacks for pair in re.findall(r"gone-(\d+).*;(even|odd)_work", ";".join(stack))}
-    assert len(pairs) > 20 and all(name == ["even", "odd"][int(number) % 2] for number, name in pairs)
+    assert not [(number, name) for number, name in pairs if name != ["even", "odd"][int(number) % 2]]
+    assert len(pairs) > more_than
 
 
 @pytest.mark.parametrize("kind", ["programs", "libraries"])
@@ -72,6 +73,16 @@ def test_deleted_files_are_let_go_and_keep_their_names(kind, command):
     stacks = folded(saved, "--by", "samples", "--threads")
     assert stacks.weight("main", "even_work", "burn") > 40 and stacks.weight("main", "odd_work", "burn") > 40
     assert_own_names(stacks)
+
+
+@pytest.mark.parametrize("step", ["seize", "unwind"])
+def test_a_late_sampler_does_not_name_one_library_after_another(step):
+    with disposable("libraries") as target:
+        with sampling("--engine", "ptrace", "-r", 500, "--by", "samples", "-o", "p.folded", target.pid,
+                      env=delaying(step, 8)) as profiler:
+            order(target, 120)
+            finish(profiler)
+    assert_own_names(Stacks.read("p.folded"), more_than=5)
 
 
 def test_heap_lets_go_of_unloaded_libraries():

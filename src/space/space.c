@@ -1,14 +1,13 @@
 #include "space/space.h"
 
-#include "base/clock.h"
-
 #define RECHECK_LIMIT_NS SECOND
+#define NEW_REGION_NS (100 * MILLISECOND)
 
-static void drop_regions(struct space *space)
+static void drop_regions(struct space *space, region_vec *regions)
 {
-	vec_each (region, &space->regions)
+	vec_each (region, regions)
 		module_drop(space->modules, region->module);
-	space->regions.count = 0;
+	vec_deinit(regions);
 }
 
 struct space space_of_backend(struct space_backend *backend, struct modules *modules)
@@ -18,10 +17,9 @@ struct space space_of_backend(struct space_backend *backend, struct modules *mod
 
 void space_deinit(struct space *space)
 {
-	drop_regions(space);
+	drop_regions(space, &space->regions);
 	if (space->generated)
 		module_drop(space->modules, space->generated);
-	vec_deinit(&space->regions);
 	if (space->backend)
 		space->backend->destroy(space->backend);
 }
@@ -47,8 +45,8 @@ static struct region region_of(struct space *space, const struct maps *maps, con
 {
 	scoped(placement_deinit) struct placement placement;
 	if (placement_find(&placement, space->backend, maps, code)) {
-		struct region region = { code->start, code->end, placement.bias,
-					 modules_open(space->modules, space->backend, &placement) };
+		struct region region = { code->start, code->end, placement.bias, .found_ns = clock_now() };
+		region.module = modules_open(space->modules, space->backend, &placement);
 		struct span segment = { placement.segment.start, placement.segment.end };
 		if (region.module && (!placement.moved || holds_same_code(space, &region, segment)))
 			return region;
@@ -58,7 +56,7 @@ static struct region region_of(struct space *space, const struct maps *maps, con
 	if (!space->generated &&
 	    (space->generated = modules_add_generated(space->modules, space->backend, maps)))
 		module_hold(space->modules, space->generated);
-	return (struct region){ code->start, code->end, 0, space->generated };
+	return (struct region){ code->start, code->end, .module = space->generated };
 }
 
 static uint64_t summary_of_modules(const struct space *space)
@@ -70,6 +68,26 @@ static uint64_t summary_of_modules(const struct space *space)
 	return summary;
 }
 
+static const struct region *find_same(const region_vec *regions, const struct region *region)
+{
+	const struct region *found = region ? vec_find_range(regions, region->start) : NULL;
+	return found && found->module == region->module && found->bias == region->bias &&
+			       found->found_ns != NEVER
+		       ? found
+		       : NULL;
+}
+
+static void date_regions(struct space *space, const region_vec *before)
+{
+	const struct region *program = space_find_program(space);
+	bool is_new_program = !before->count || (program && !find_same(before, program));
+	vec_each (region, &space->regions) {
+		const struct region *known = find_same(before, region);
+		region->found_ns = is_new_program ? 0 : known ? known->found_ns : region->found_ns;
+		space->found_ns = MAX(space->found_ns, region->found_ns);
+	}
+}
+
 void space_refresh_modules(struct space *space)
 {
 	space_doubt_regions(space);
@@ -77,7 +95,8 @@ void space_refresh_modules(struct space *space)
 	if (!space_read_maps(space, &maps))
 		return;
 	uint64_t before = summary_of_modules(space);
-	drop_regions(space);
+	region_vec old = space->regions;
+	space->regions = (region_vec){ 0 };
 	vec_each (mapping, &maps.mappings) {
 		if (!mapping_executable(mapping) || mapping->start >> ADDRESS_BITS)
 			continue;
@@ -87,6 +106,8 @@ void space_refresh_modules(struct space *space)
 			vec_push(&space->regions, region);
 		}
 	}
+	date_regions(space, &old);
+	drop_regions(space, &old);
 	space->version += summary_of_modules(space) != before;
 }
 
@@ -139,6 +160,22 @@ bool space_has_regions(const struct space *space, const struct region_set *set)
 		if (memcmp(at, image_signature(images[i]), images[i]->signature_size) != 0)
 			return false;
 	return true;
+}
+
+void space_check_new_regions(struct space *space, int64_t now_ns)
+{
+	if (now_ns - space->found_ns > NEW_REGION_NS)
+		return;
+	struct region_set set = { 0 };
+	vec_each (region, &space->regions)
+		if (region->found_ns != NEVER && now_ns - region->found_ns <= NEW_REGION_NS)
+			region_set_add(&set, region);
+	if (!set.count || space_has_regions(space, &set))
+		return;
+	vec_each (region, &space->regions)
+		if (region_set_has(&set, region) &&
+		    !space_has_regions(space, &(struct region_set){ { region }, 1 }))
+			region->found_ns = NEVER;
 }
 
 bool space_confirm_regions(struct space *space, const struct region_set *set)

@@ -1,13 +1,20 @@
 /* One process's address space: its memory, mappings, modules and data symbols, whatever backend has them. */
 #pragma once
 
+#include "base/clock.h"
 #include "space/modules.h"
 
 /* An executable mapping. `bias` is what was added to the module's link-time addresses. */
 struct region {
 	uint64_t start, end, bias;
 	const struct module *module;
+	int64_t found_ns; /* 0 if with the program; NEVER once it has been missed */
 };
+
+/* For so long, the code that is found at an address is taken to be what was there before. */
+#define SAME_CODE_NS (500 * MICROSECOND)
+
+typedef VEC(struct region) region_vec;
 
 enum { REGION_SET_LIMIT = 32 };
 
@@ -35,11 +42,12 @@ struct space {
 	const struct arch *arch;
 	size_t page_bytes;
 	struct modules *modules;
-	VEC(struct region) regions; /* as of the last refresh */
+	region_vec regions; /* as of the last refresh */
 	const struct module *generated;
 	uint64_t version; /* goes up when a refresh finds other modules */
 	struct region_set confirmed;
 	int64_t recheck_due_ns;
+	int64_t found_ns; /* the latest of any region */
 };
 
 /* Takes over `backend`. It has no regions until the first refresh. */
@@ -114,6 +122,12 @@ bool space_has_regions(const struct space *space, const struct region_set *set);
 /* The same for the space's own regions, but it skips those that have been confirmed since they were last
  * doubted. */
 bool space_confirm_regions(struct space *space, const struct region_set *set);
+
+/*
+ * Call it while a thread is at rest for a copy of its stack. A library that was loaded a moment ago may be
+ * gone as soon, and back by the time of unwinding.
+ */
+void space_check_new_regions(struct space *space, int64_t now_ns);
 
 /* Call it on any sign that the process may have loaded code. */
 static inline void space_doubt_regions(struct space *space)

@@ -32,7 +32,7 @@ void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 			const struct system_call *call)
 {
 	struct stack_thread *thread = capture->thread;
-	const struct space *space = &thread->process->space;
+	struct space *space = &thread->process->space;
 	capture->thread_pointer = thread_pointer;
 	capture->waits = call;
 	capture->call = call ? *call : (struct system_call){ .number = NO_SYSCALL };
@@ -41,6 +41,8 @@ void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 	/* A function that calls nothing may keep the registers that it saves below the stack pointer. */
 	spans[0].start -= space->arch->red_zone_bytes;
 	stack_copy_take(&capture->stack, space, spans);
+	capture->stack.taken_ns = clock_now();
+	space_check_new_regions(space, capture->stack.taken_ns);
 	go_capture_copy(&thread->process->go, capture->registers.value[REGISTER_SP], &capture->stack);
 	python_stack_take(python_subject_of(thread), resting_thread_of(capture), call, &capture->python);
 	if (thread->process->walker->reads_awaiters)
@@ -178,7 +180,7 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 		capture->source == REGISTERS_FROM_PROC &&
 		(native->end == UNWIND_NEEDS_REGISTERS || native->end == UNWIND_SEARCHED_COPY) &&
 		!try_blocked_registers(capture);
-	bool joined = join_python(capture);
+	bool joined = join_python(capture) && !native->met_later_library;
 	if (native->end == UNWIND_NEEDS_GOROUTINE &&
 	    go_capture_learn(&thread->process->go, capture->registers.value[REGISTER_SP], &capture->stack))
 		joined = false;

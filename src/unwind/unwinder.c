@@ -14,6 +14,12 @@ static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_s
 		cursor->region = space_find_region(cursor->space, pc);
 		if (!cursor->region)
 			return false;
+		int64_t taken_ns = cursor->stack->taken_ns;
+		if (taken_ns && cursor->region->found_ns > taken_ns + SAME_CODE_NS) {
+			out->met_later_library = true;
+			cursor->region = NULL;
+			return false;
+		}
 		region_set_add(&out->regions, cursor->region);
 	}
 	const struct module *module = cursor->region->module;
@@ -233,6 +239,7 @@ void unwind(struct unwind_cache *cache, const struct space *space, const struct 
 				 .registers = *registers,
 				 .code_mask = code_mask_of(space) };
 	out->frames.count = out->omitted = out->regions.count = 0;
+	out->met_later_library = false;
 	out->used[0] = (struct span){ registers->value[REGISTER_SP], registers->value[REGISTER_SP] };
 	out->used[1] = (struct span){ 0 };
 	out->end = walk(&cursor, out);

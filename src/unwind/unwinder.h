@@ -27,6 +27,7 @@ struct native_stack {
 	VEC(struct native_frame) frames; /* innermost first */
 	size_t omitted;                  /* frames left out after the first KEPT_AT_EACH_END */
 	enum unwind_end end;
+	bool met_later_library; /* it ends at one that was not known until after the copy */
 	struct region_set regions;
 	struct span used[STACK_PARTS]; /* the memory that the walk crossed */
 };

@@ -33,8 +33,11 @@ long ptrace(enum __ptrace_request request, ...)
 	enum { X86_GET_REGISTERS = 12 };
 	if ((int)request == X86_GET_REGISTERS || (request == PTRACE_GETREGSET && address == NT_PRSTATUS))
 		delay("repair");
-	return ((long (*)(enum __ptrace_request, ...))dlsym(RTLD_NEXT, "ptrace"))(request, tid, address,
-										  data);
+	long result = ((long (*)(enum __ptrace_request, ...))dlsym(RTLD_NEXT, "ptrace"))(request, tid,
+											 address, data);
+	if (request == PTRACE_DETACH && !result)
+		delay("unwind");
+	return result;
 }
 
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)

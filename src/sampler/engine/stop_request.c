@@ -14,6 +14,9 @@ bool request_stop(struct tick_context *context, struct thread *thread, struct re
 		return false;
 	thread->request = request;
 	thread->request.asked_ns = clock_now();
+	/* The thread has had time to load code since its page faults were read. */
+	if (thread->request.asked_ns - context->woke_ns > SAME_CODE_NS)
+		space_doubt_regions(&thread->table->stack.space);
 	thread->history.stops++;
 	thread->refused_since_ns = 0;
 	thread->blocked &= !request.purpose.timed;
