@@ -24,6 +24,9 @@ static void *kept[KEPT_LIMIT];
 static _Atomic size_t kept_count;
 static pthread_barrier_t done;
 
+/* Null unless jemalloc is loaded. */
+__attribute__((weak)) int mallctl(const char *name, void *old, size_t *old_size, void *new, size_t new_size);
+
 NAMED static void *filled(size_t size)
 {
 	return memset(malloc(size), FILLER, size < 1024 ? size : 1024);
@@ -314,7 +317,6 @@ static void *stay_in_refill(void *unused)
 	enum { BYTES = 256, UNCACHED = 1 << 8 };
 	void (*hooks[HOOK_COUNT])(void);
 	void *(*mallocx)(size_t, int) = dlsym(RTLD_DEFAULT, "mallocx");
-	int (*mallctl)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
 	unsigned arena;
 	void *usual, *own = (void *)hooks;
 	char name[40];
@@ -341,7 +343,6 @@ static void refilling(void)
 /* The list of the emptied bin still has the lost blocks. */
 static void *lose_and_empty_cache(void *unused)
 {
-	int (*mallctl)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
 	begin_arena();
 	for (int i = 0; i < 10; i++)
 		filled(8);
@@ -359,13 +360,14 @@ static void emptied_cache(void)
 /* jemalloc's calls leave it on the stack, and its second word is the block's address. */
 NAMED static uintptr_t record_of_new_block(int memory)
 {
+	enum { LARGE_BYTES = 32 << 10, RECORD_ALIGNMENT = 64, NEAR_STACK_BYTES = 8 << 10 };
 	static _Thread_local uintptr_t left_behind[512];
-	uintptr_t block = (uintptr_t)filled(1 << 15), record = 0, second;
+	uintptr_t block = (uintptr_t)filled(LARGE_BYTES), record = 0, second;
 	pread(memory, left_behind, sizeof left_behind, (off_t)((uintptr_t)&second - sizeof left_behind));
 	for (size_t i = 0; i < sizeof left_behind / sizeof *left_behind; i++)
 		if (pread(memory, &second, sizeof second, (off_t)(left_behind[i] + sizeof second)) > 0 &&
-		    second == block && left_behind[i] % 64 == 0 &&
-		    left_behind[i] - (uintptr_t)&second + 8192 > 16384)
+		    second == block && left_behind[i] % RECORD_ALIGNMENT == 0 &&
+		    labs((long)(left_behind[i] - (uintptr_t)&second)) > NEAR_STACK_BYTES)
 			record = left_behind[i];
 	memset(left_behind, 0, sizeof left_behind);
 	return record;
@@ -498,14 +500,13 @@ static void broken_arena(void)
 /* The allocator's own figures: bytes in use and free. */
 static void print_books(void)
 {
-	int (*control)(const char *, void *, size_t *, void *, size_t) = dlsym(RTLD_DEFAULT, "mallctl");
 	struct books {
 		size_t arena, free_chunks, fast_chunks, mapped_chunks, mapped, unused, fast, used, free, top;
 	} books = { 0 }, (*wide)(void) = dlsym(RTLD_DEFAULT, "mallinfo2");
 	struct mallinfo (*narrow)(void) = dlsym(RTLD_DEFAULT, "mallinfo");
-	if (control) {
-		control("epoch", NULL, NULL, &(uint64_t){ 1 }, sizeof(uint64_t));
-		control("stats.allocated", &books.used, &(size_t){ sizeof books.used }, NULL, 0);
+	if (mallctl) {
+		mallctl("epoch", NULL, NULL, &(uint64_t){ 1 }, sizeof(uint64_t));
+		mallctl("stats.allocated", &books.used, &(size_t){ sizeof books.used }, NULL, 0);
 	} else if (wide) {
 		books = wide();
 	} else if (narrow) {

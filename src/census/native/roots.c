@@ -126,13 +126,15 @@ static void search_record(struct collector *collector, uint64_t place, uint64_t 
 	const struct allocator_record *record = before ? &records->items[before - 1] : NULL;
 	if (!record || record->address != word || MAX(place, word) - MIN(place, word) < CACHE_BYTES)
 		return;
-	if (!record->block_bytes)
+	if (record->block_bytes)
+		for (uint64_t at = record->span.start; at < record->span.end; at += record->block_bytes)
+			add_root(&collector->visitor, place, at);
+	else
 		search(collector, record->span);
-	for (uint64_t at = record->span.start; record->block_bytes && at < record->span.end;
-	     at += record->block_bytes)
-		add_root(&collector->visitor, place, at);
 }
 
+/* Only the innermost frames can be the allocator's. The records are no blocks, so search_thread passes them
+ * over. */
 static void search_allocator_frames(struct collector *collector, const struct thread_roots *thread,
 				    uint64_t next_sp)
 {
