@@ -127,6 +127,19 @@ def test_an_idle_loop_that_execs_has_no_stall():
     assert not [stall for stall in stalls() if stall[1] > 250]
 
 
+@pytest.mark.alone
+def test_a_thread_that_is_seldom_read_has_no_stall_for_that():
+    """Each of them works for microseconds, but one reading of it stands until the next."""
+    with running(build("dozers.c"), 600) as target:
+        with recorder(target, "--rate", 50, "--trigger", "stall=60ms") as profiler:
+            await_ticks(profiler, 200)
+            assert re.search(r"stalls of under [\d.]+ m?s cannot be seen", finish(profiler))
+        assert not caught()
+        pidprof("--rate", 50, "-d", 3, "-o", "p.pb.gz", target.pid)
+    assert not stalls()
+    assert re.search(r"stalls of under [\d.]+ m?s could not be seen", pidprof("report", "p.pb.gz").stdout)
+
+
 def caught():
     return sorted(Path("caught").glob("*.pb.gz"), key=lambda path: path.stat().st_mtime_ns)
 

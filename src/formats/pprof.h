@@ -16,6 +16,7 @@ static const struct saved_fact {
 	{ "ticks", offsetof(struct capture_facts, ticks) },
 	{ "missed_ticks", offsetof(struct capture_facts, missed_ticks) },
 	{ "quiet_ticks", offsetof(struct capture_facts, quiet_ticks) },
+	{ "longest_round_ns", offsetof(struct capture_facts, longest_round_ns) },
 	{ "pauses", offsetof(struct capture_facts, pauses) },
 	{ "pause_total_ns", offsetof(struct capture_facts, pause_total_ns) },
 	{ "pause_worst_ns", offsetof(struct capture_facts, pause_worst_ns) },

@@ -209,6 +209,7 @@ void capture_facts_add(struct capture_facts *to, const struct capture_facts *mor
 	add_saturating(&to->minor_faults, more->minor_faults);
 	add_saturating(&to->major_faults, more->major_faults);
 	to->pause_worst_ns = MAX(to->pause_worst_ns, more->pause_worst_ns);
+	to->longest_round_ns = MAX(to->longest_round_ns, more->longest_round_ns);
 }
 
 bool profile_has_callers(const struct profile *profile)

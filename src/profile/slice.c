@@ -188,7 +188,8 @@ bool profile_slice(struct profile *profile, struct time_range range, struct erro
 			100 * unplaced);
 	/* The other facts are of the whole capture. */
 	profile->facts = (struct capture_facts){ window.from_us * NS_IN_US, length_us * NS_IN_US,
-						 .rate_hz = profile->facts.rate_hz };
+						 .rate_hz = profile->facts.rate_hz,
+						 .longest_round_ns = profile->facts.longest_round_ns };
 	profile->engine = NO_TEXT;
 	return true;
 }

@@ -1,5 +1,6 @@
 #include "profile/stalls.h"
 
+#include "base/clock.h"
 #include "profile/wait_place.h"
 
 enum { PLACE_LIMIT = 16, USUAL_PART = 5, HABIT_LEAST_US = 200000 };
@@ -111,14 +112,23 @@ static const struct habit *home_of(const struct habits *habits)
 	return home;
 }
 
+int64_t shortest_visible_stall_ns(const struct profile *profile)
+{
+	enum { LEAST_ROUNDS = 3 };
+	return LEAST_ROUNDS * MIN(MAX(profile->facts.longest_round_ns, 0), INT64_MAX / LEAST_ROUNDS);
+}
+
 static void offer(struct scan *scan, struct stall *stall, int64_t end_us)
 {
 	const struct habits *habits = scan->habits;
 	stall->start_us = habits->away_since_us;
 	stall->length_us = end_us - stall->start_us;
+	if (!habits->has_been_home ||
+	    stall->length_us <
+		    MAX(scan->finder->least_us, shortest_visible_stall_ns(scan->profile) / NS_IN_US))
+		return;
 	/* While pidprof was suspended, nothing is known. */
-	if (!habits->has_been_home || stall->length_us < scan->finder->least_us ||
-	    2 * habits->known_us < stall->length_us)
+	if (2 * habits->known_us < stall->length_us)
 		return;
 	/* A brief wait at a thread's start is no habit. */
 	int64_t home_us = home_of(habits)->total_us;

@@ -1,6 +1,7 @@
 #include "cli/flight/triggers.h"
 
 #include "base/clock.h"
+#include "cli/log.h"
 #include "profile/columns.h"
 
 #include <inttypes.h>
@@ -28,6 +29,17 @@ static void take_stall(struct stall_finder *finder, const struct stall *stall)
 	fire(triggers, text_format("thread %" PRId64 " %s for %s", stall->tid,
 				   stall->is_open ? "has been stalled" : "stalled",
 				   quantity_text(length_ns, UNIT_NANOSECONDS).text));
+}
+
+static void check_stalls(struct triggers *triggers, const struct profile *stretch)
+{
+	stall_finder_add(&triggers->stalls, stretch);
+	int64_t visible_ns = shortest_visible_stall_ns(stretch);
+	if (visible_ns <= MAX(triggers->options->flight.stall_ns, 2 * triggers->told_visible_ns))
+		return;
+	triggers->told_visible_ns = visible_ns;
+	log_message("while so many threads are waking, stalls of under %s cannot be seen",
+		    quantity_text(visible_ns, UNIT_NANOSECONDS).text);
 }
 
 void triggers_init(struct triggers *triggers, const struct options *options, struct selection *selection)
@@ -89,7 +101,7 @@ const char *triggers_check(struct triggers *triggers, const struct profile *stre
 	triggers->reason = NULL;
 	triggers->is_last = is_last;
 	if (flight->stall_ns)
-		stall_finder_add(&triggers->stalls, stretch);
+		check_stalls(triggers, stretch);
 	if (flight->cpu_percent > 0)
 		check_cpu(triggers, stretch);
 	if (flight->resident_bytes)

@@ -77,6 +77,9 @@ void tick_each(struct tick_context *context, const thread_table_vec *processes, 
 	pending_finish(context);
 	context->round_ticks++;
 	context->batch.partial_ticks += partial;
+	int64_t *longest_ns = &context->batch.facts.longest_round_ns;
+	if (context->round_ticks > 1)
+		*longest_ns = MAX(*longest_ns, context->round_ticks * context->tick_span_ns);
 	if (partial)
 		return;
 	context->round++;
