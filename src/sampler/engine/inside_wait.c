@@ -9,7 +9,7 @@
 static enum kernel_place place_of_displaced(struct tick_context *context, struct thread *thread)
 {
 	scoped_vec kernel_stack frames = { 0 };
-	if (thread->cpu == context->woke_cpu && !context->lacks_kernel_stacks)
+	if (displaceable_cpu(thread) == context->woke_cpu && !context->lacks_kernel_stacks)
 		context->lacks_kernel_stacks =
 			!kernel_stack_read(&thread->table->stack.walker->kernel, &thread->files, &frames) &&
 			errno != ESRCH && errno != ENOENT;
@@ -35,7 +35,7 @@ static enum wait_verdict judge_wait(struct tick_context *context, struct thread 
 	if (!is_running && clock_now() - context->tick_ns >= JUDGING_NS)
 		return WAIT_INSIDE;
 	enum wait_verdict verdict =
-		wait_watch_judge(watch, &thread->files, &totals, &context->pinning, thread->cpu);
+		wait_watch_judge(watch, &thread->files, &totals, &context->pinning, displaceable_cpu(thread));
 	context->woke_ns = clock_now();
 	/* An interpreter calls a function as soon as a wait returns, so its work cannot pass for the wait. */
 	*is_certain = verdict == WAIT_INSIDE && runs_python(thread);

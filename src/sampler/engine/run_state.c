@@ -98,7 +98,7 @@ static bool has_cpu(const struct tick_context *context, struct thread *thread)
 	if (run_state_was_displaced(context, &now))
 		return true;
 	/* One that is to be stopped may also have run while the sampler slept, and been displaced again. */
-	if (thread->cpu == context->woke_cpu)
+	if (displaceable_cpu(thread) == context->woke_cpu)
 		return (!thread->probed || context->stop_all) && now.updated_ns > context->switched_in_ns;
 	if (now.cpu_ns != thread->schedstat.cpu_ns)
 		return true;

@@ -98,10 +98,11 @@ static void take_stack(struct tick_context *context, struct thread *thread, cons
  * tick. */
 static bool claim_cpu(struct tick_context *context, struct thread *thread)
 {
-	if (thread->cpu < 0 || thread->cpu >= CPU_SETSIZE || thread->has_claimed_cpu)
+	int cpu = displaceable_cpu(thread);
+	if (cpu < 0 || cpu >= CPU_SETSIZE || thread->has_claimed_cpu)
 		return true;
-	thread->has_claimed_cpu = !CPU_ISSET((size_t)thread->cpu, &context->taken_cpus);
-	CPU_SET((size_t)thread->cpu, &context->taken_cpus);
+	thread->has_claimed_cpu = !CPU_ISSET((size_t)cpu, &context->taken_cpus);
+	CPU_SET((size_t)cpu, &context->taken_cpus);
 	return thread->has_claimed_cpu;
 }
 
@@ -405,7 +406,7 @@ void sample_displaced_thread(struct tick_context *context, struct thread *thread
 			observe_unplaced(context, thread, weight_ns);
 	} else if (activity == THREAD_RUNNABLE && thread_table_read_stat(thread, &stat) &&
 		   thread_is_stoppable(&stat)) {
-		if (thread->cpu == context->woke_cpu)
+		if (displaceable_cpu(thread) == context->woke_cpu)
 			take_stack(context, thread, &stat, purpose);
 		else
 			observe_unplaced(context, thread, weight_ns);

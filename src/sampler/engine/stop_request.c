@@ -9,7 +9,7 @@ bool request_stop(struct tick_context *context, struct thread *thread, struct re
 		  enum stop_risk risk)
 {
 	request.woke_ns = context->woke_ns;
-	request.displaced = sched_getcpu() == thread->cpu;
+	request.displaced = sched_getcpu() == displaceable_cpu(thread);
 	if (!stopper_ask(&context->stopper, &thread->stop, &thread->files, risk))
 		return false;
 	thread->request = request;

@@ -107,13 +107,13 @@ static inline bool is_left_to_perf(const struct tick_context *context, const str
 
 static inline bool can_be_probed(const struct tick_context *context, const struct thread *thread)
 {
-	return context->own_sched >= 0 && cpu_pinning_may_use(&context->pinning, thread->cpu);
+	return context->own_sched >= 0 && cpu_pinning_may_use(&context->pinning, displaceable_cpu(thread));
 }
 
 /* Do probes take its CPU samples? */
 static inline bool is_left_to_probes(const struct tick_context *context, const struct thread *thread)
 {
-	return thread->probed && probe_schedule_covers(&context->probes, thread->cpu);
+	return thread->probed && probe_schedule_covers(&context->probes, displaceable_cpu(thread));
 }
 
 /* Call it on any sign that a thread waits or makes system calls. */

@@ -77,7 +77,7 @@ void account_visit(struct tick_context *context, struct thread *thread)
 		 probe_schedule_covers(&context->probes, thread->last_cpu))
 		load->outranking_ns += cpu_ns;
 	if (can_be_probed(context, thread))
-		probe_schedule_note_cpu(&context->probes, thread->cpu);
+		probe_schedule_note_cpu(&context->probes, displaceable_cpu(thread));
 	if (bursts && !context->priority.level && !context->choice.reason && !runs_python(thread))
 		judge_bursts(load, thread);
 }

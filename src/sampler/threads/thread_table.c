@@ -49,7 +49,6 @@ bool thread_table_read_stat(struct thread *thread, struct thread_stat *stat)
 	thread->blocked_signals = stat->blocked_signals;
 	thread->real_time_priority = stat->real_time_priority;
 	thread->last_cpu = stat->cpu;
-	thread->cpu = stat->real_time_priority ? NO_CPU : stat->cpu;
 	if (thread->files.tid == thread->table->process.pid)
 		memcpy(thread->table->name, stat->name, sizeof thread->name);
 	return true;

@@ -78,7 +78,6 @@ struct thread {
 	struct usage usage; /* but for the page faults */
 	bool has_usage;
 	int last_cpu;
-	int cpu; /* the same, but NO_CPU for a real-time thread, which would not give way to the sampler */
 	int real_time_priority;
 
 	bool gone, idle;
@@ -123,6 +122,12 @@ struct thread {
 };
 
 typedef VEC(struct thread *) thread_vec;
+
+/* Where the sampler would displace it; NO_CPU for a real-time thread, which would not give way. */
+static inline int displaceable_cpu(const struct thread *thread)
+{
+	return thread->real_time_priority ? NO_CPU : thread->last_cpu;
+}
 
 struct thread_table {
 	struct process process;
