@@ -197,6 +197,13 @@ def test_a_block_that_is_still_being_allocated_is_not_lost():
         assert list(counts("--unreachable", target.pid).values()) == [1]
 
 
+def test_a_record_that_a_sleeping_thread_still_has_holds_nothing():
+    with scene_of("stale_record", "jemalloc") as target:
+        wait_until(lambda: "sleeper" in pidprof("dump", target.pid).stdout, "the thread to sleep")
+        await_blocked(target)
+        assert list(counts("--unreachable", target.pid).values()) == [2]
+
+
 def test_lost_blocks_on_the_old_list_of_an_empty_bin_are_found():
     # Before 5.3 the first bin has the cache's own address, which any call may leave in a register.
     with scene_of("emptied_cache", "jemalloc") as target:

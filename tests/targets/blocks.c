@@ -51,6 +51,16 @@ static void finish_and_stay(void)
 	sleeper(NULL);
 }
 
+/* As a thread inside its allocator may. */
+static void finish_and_await_mutex(void)
+{
+	static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+	pthread_mutex_lock(&mutex);
+	wipe_stack();
+	pthread_barrier_wait(&done);
+	pthread_mutex_lock(&mutex);
+}
+
 static void run_threads(unsigned count, void *(*body)(void *))
 {
 	pthread_barrier_init(&done, NULL, count + 1);
@@ -328,7 +338,7 @@ static void *stay_in_refill(void *unused)
 	snprintf(name, sizeof name, "arena.%u.extent_hooks", arena);
 	mallctl(name, (void *)&usual, &(size_t){ sizeof usual }, NULL, 0);
 	memcpy((void *)hooks, usual, sizeof hooks);
-	hooks[SPLIT_HOOK] = finish_and_stay;
+	hooks[SPLIT_HOOK] = finish_and_await_mutex;
 	mallctl(name, NULL, NULL, (void *)&own, sizeof own);
 	keep(filled(BYTES));
 	return unused;
@@ -375,7 +385,7 @@ NAMED static uintptr_t record_of_new_block(int memory)
 
 /* Like a thread that is about to return a large block, it has only the record. It loses another such block.
  */
-static void *hold_only_record(void *unused)
+static void *hold_only_record(void (*finish)(void))
 {
 	int memory = open("/proc/self/mem", O_RDONLY);
 	begin_arena();
@@ -383,13 +393,30 @@ static void *hold_only_record(void *unused)
 	record_of_new_block(memory);
 	if (!record)
 		exit(2);
-	finish_and_stay();
-	return unused;
+	finish();
+	return NULL;
+}
+
+static void *hold_record_at_mutex(void *unused)
+{
+	(void)unused;
+	return hold_only_record(finish_and_await_mutex);
 }
 
 static void allocating(void)
 {
-	run_threads(1, hold_only_record);
+	run_threads(1, hold_record_at_mutex);
+}
+
+static void *hold_record_asleep(void *unused)
+{
+	(void)unused;
+	return hold_only_record(finish_and_stay);
+}
+
+static void stale_record(void)
+{
+	run_threads(1, hold_record_asleep);
 }
 
 static void keep_one_in(int share, size_t size)
@@ -537,6 +564,7 @@ int main(int count, char **arguments)
 		       { "busy", busy },
 		       { "refilling", refilling },
 		       { "allocating", allocating },
+		       { "stale_record", stale_record },
 		       { "emptied_cache", emptied_cache },
 		       { "full", full },
 		       { "fragmented", fragmented },

@@ -156,7 +156,8 @@ static void search_thread(struct collector *collector, const struct thread_roots
 	begin(collector, RANK_THREAD, text_format("[stack of thread %d]", thread->tid));
 	vec_each (word, &thread->registers)
 		pointers_in_word(finder, 0, *word, &collector->visitor);
-	if (collector->sources.records->count)
+	/* Earlier calls have left the addresses of records in the unused parts of any thread's frames. */
+	if (thread->may_be_in_allocator && collector->sources.records->count)
 		search_allocator_frames(collector, thread, between_others.end);
 	const struct maps *maps = &finder->bulk->maps;
 	const struct mapping *mapping = vec_find_range(&maps->mappings, thread->sp);

@@ -2,10 +2,20 @@
 
 #include "space/bulk.h"
 
+#include <linux/futex.h>
+
+/* Allocators get memory and take mutexes. Conditions and semaphores wait with another operation. */
+static bool allocators_make(const struct system_call *call)
+{
+	if (call->kind == CALL_futex)
+		return ((int)call->arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET;
+	return call->kind == CALL_OTHER || call->kind == CALL_mmap || call->kind == CALL_madvise;
+}
+
 static struct thread_roots *add_thread(thread_roots_vec *threads, pid_t tid, const struct thread_state *state)
 {
-	struct thread_roots thread = { state->registers.value[REGISTER_SP], state->thread_pointer,
-				       .tid = tid };
+	struct thread_roots thread = { state->registers.value[REGISTER_SP], state->thread_pointer, .tid = tid,
+				       .may_be_in_allocator = allocators_make(&state->call) };
 	vec_push(&thread.registers, state->thread_pointer);
 	for (int reg = 0; reg < REGISTER_LIMIT; reg++)
 		if (register_known(&state->registers, reg))

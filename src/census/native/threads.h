@@ -7,6 +7,7 @@
 struct thread_roots {
 	uint64_t sp, thread_pointer; /* 0 if unknown */
 	pid_t tid;
+	bool may_be_in_allocator; /* judged by its system call */
 	word_vec registers;
 };
 
