@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, record, run, running, sampling,
-                     started, wait_until)
+from support import (PIDPROF, Stacks, await_ticks, build, finish, need, nudge, order, pidprof, record, run, running,
+                     sampling, started, wait_until)
 from test_stacks import CHAIN, assert_whole, await_call, every_way, stacks_in, staying
 
 NOBODY = ["--reuid=65534", "--regid=65534", "--clear-groups"]
@@ -152,6 +152,15 @@ def test_a_running_thread_that_swaps_libraries():
         stacks = record(target.pid, seconds=1, rate=2000)
     assert stacks.share("via_one", "in_one") > 25 and stacks.share("via_two", "in_two") > 25
     assert stacks.share("via_one", "in_two") + stacks.share("via_two", "in_one") < 5
+
+
+def test_a_library_that_comes_back_to_its_place_is_known_again():
+    with running(build("plugin_reloader.c"), plugin("plugin.so", "inside")) as target:
+        with sampling("-r", 500, "--by", "wall", "-o", "p.folded", target.pid) as profiler:
+            order(target, "")
+            finish(profiler)
+    stacks = Stacks.read("p.folded")
+    assert stacks.weight("main", "inside", "nap") > 0.9 * stacks.weight("nap") / 2
 
 
 def test_stripped_program_has_one_name_for_each_function():

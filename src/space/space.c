@@ -178,6 +178,13 @@ void space_check_new_regions(struct space *space, int64_t now_ns)
 			region->found_ns = NEVER;
 }
 
+void space_note_returned_regions(struct space *space, const struct region_set *set)
+{
+	vec_each (region, &space->regions)
+		if (region->found_ns == NEVER && region_set_has(set, region))
+			space->found_ns = region->found_ns = clock_now();
+}
+
 bool space_confirm_regions(struct space *space, const struct region_set *set)
 {
 	struct region_set doubted = { 0 };

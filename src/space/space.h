@@ -8,7 +8,9 @@
 struct region {
 	uint64_t start, end, bias;
 	const struct module *module;
-	int64_t found_ns; /* 0 if with the program; NEVER once it has been missed */
+	/* When a library was first seen here, or NEVER if it has since been missed. 0 for generated code, and
+	 * for all that was there when the program was first seen. */
+	int64_t found_ns;
 };
 
 /* For so long, the code that is found at an address is taken to be what was there before. */
@@ -125,9 +127,12 @@ bool space_confirm_regions(struct space *space, const struct region_set *set);
 
 /*
  * Call it while a thread is at rest for a copy of its stack. A library that was loaded a moment ago may be
- * gone as soon, and back by the time of unwinding.
+ * gone as soon, and back by the time of unwinding. To keep the pause short, it checks one region_set at most.
  */
 void space_check_new_regions(struct space *space, int64_t now_ns);
+
+/* For regions that have just been confirmed: any that were missed count as found now. */
+void space_note_returned_regions(struct space *space, const struct region_set *set);
 
 /* Call it on any sign that the process may have loaded code. */
 static inline void space_doubt_regions(struct space *space)

@@ -100,7 +100,12 @@ static const struct native_stack *unwind_with_current_modules(struct stack_captu
 	 * fail. */
 	if (capture->source == REGISTERS_FROM_PROC || native->end != UNWIND_REACHED_ROOT)
 		space_doubt_regions(space);
-	if (space_confirm_regions(space, &native->regions) && (due_ns == NEVER || clock_now() < due_ns))
+	bool is_in_place = space_confirm_regions(space, &native->regions);
+	if (is_in_place && native->met_later_library) {
+		space_note_returned_regions(space, &native->regions);
+		return unwind_native(capture, false);
+	}
+	if (is_in_place && (due_ns == NEVER || clock_now() < due_ns))
 		return native;
 	uint64_t version = space->version;
 	int64_t began = clock_now();
@@ -180,10 +185,10 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 		capture->source == REGISTERS_FROM_PROC &&
 		(native->end == UNWIND_NEEDS_REGISTERS || native->end == UNWIND_SEARCHED_COPY) &&
 		!try_blocked_registers(capture);
-	bool joined = join_python(capture) && !native->met_later_library;
+	bool can_improve = !join_python(capture) || native->met_later_library;
 	if (native->end == UNWIND_NEEDS_GOROUTINE &&
 	    go_capture_learn(&thread->process->go, capture->registers.value[REGISTER_SP], &capture->stack))
-		joined = false;
+		can_improve = true;
 	bool left_copy = native->end == UNWIND_LEFT_COPY || native->end == UNWIND_SEARCHED_COPY;
 	bool gap_harmed = capture->stack.has_gap && (native->end != UNWIND_REACHED_ROOT || !native->omitted);
 	if (gap_harmed && copy_plan_close_gap(&thread->plan))
@@ -191,7 +196,7 @@ enum capture_advice stack_capture_unwind(struct stack_capture *capture)
 	/* The thread has moved on, so this walk is good only for learning the stack's size. */
 	if (left_copy)
 		unwind_native(capture, true);
-	if ((copy_plan_learn(&thread->plan, native, thread->process->space.arch) && left_copy) || !joined)
+	if ((copy_plan_learn(&thread->plan, native, thread->process->space.arch) && left_copy) || can_improve)
 		return CAPTURE_TAKE_AGAIN;
 	if (capture->source == REGISTERS_OF_BLOCKED) {
 		thread->blocked_registers = capture->registers;

@@ -29,7 +29,7 @@ struct frame_chain {
 struct stack_copy {
 	struct stack_part parts[STACK_PARTS];
 	const struct space *space;
-	int64_t taken_ns;         /* or 0, if the caller sees to libraries that came later */
+	int64_t taken_ns;         /* 0 for a perf event's, which has records of later libraries */
 	bool has_gap;             /* the parts are the two ends of one stack */
 	bool live;                /* what was not copied may be read from the target now */
 	bool missed;              /* a read has failed because it lay outside the copy */

@@ -14,13 +14,13 @@ static bool enter_frame(struct cursor *cursor, bool returned_to, struct native_s
 		cursor->region = space_find_region(cursor->space, pc);
 		if (!cursor->region)
 			return false;
+		region_set_add(&out->regions, cursor->region);
 		int64_t taken_ns = cursor->stack->taken_ns;
 		if (taken_ns && cursor->region->found_ns > taken_ns + SAME_CODE_NS) {
 			out->met_later_library = true;
 			cursor->region = NULL;
 			return false;
 		}
-		region_set_add(&out->regions, cursor->region);
 	}
 	const struct module *module = cursor->region->module;
 	uint64_t address = cursor_address(cursor);
