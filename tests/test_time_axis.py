@@ -133,11 +133,11 @@ def test_a_thread_that_is_seldom_read_has_no_stall_for_that():
     with running(build("dozers.c"), 600) as target:
         with recorder(target, "--rate", 50, "--trigger", "stall=60ms") as profiler:
             await_ticks(profiler, 200)
-            assert re.search(r"stalls of under [\d.]+ m?s cannot be seen", finish(profiler))
+            assert re.search(r"stalls of under [\d.]+ m?s may be missed", finish(profiler))
         assert not caught()
         pidprof("--rate", 50, "-d", 3, "-o", "p.pb.gz", target.pid)
     assert not stalls()
-    assert re.search(r"stalls of under [\d.]+ m?s could not be seen", pidprof("report", "p.pb.gz").stdout)
+    assert re.search(r"stalls of under [\d.]+ m?s may have been missed", pidprof("report", "p.pb.gz").stdout)
 
 
 def caught():

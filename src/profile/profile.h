@@ -102,7 +102,8 @@ enum span_flags {
 	SPAN_IS_WAIT = 1,
 	SPAN_HIDES_WAIT = 2, /* the thread also waited, too briefly for a tick to see where */
 	SPAN_IS_BLENDED = 4, /* it stands for several, among which was another wait */
-	SPAN_FLAGS = 7,
+	SPAN_IS_SPARSE = 8,  /* some of its ticks had no time to read the thread */
+	SPAN_FLAGS = 15,
 };
 
 /* When a thread was as one sample has it. A CPU sample that fell between ticks has no wall time. */

@@ -16,7 +16,7 @@ struct habits {
 	int64_t total_us;
 	/* Of the time since it was last at home. */
 	bool has_been_home, waits_elsewhere;
-	int64_t away_since_us, known_us, end_us;
+	int64_t away_since_us, known_us, sparse_us, end_us;
 };
 
 struct scan {
@@ -112,7 +112,7 @@ static const struct habit *home_of(const struct habits *habits)
 	return home;
 }
 
-int64_t shortest_visible_stall_ns(const struct profile *profile)
+int64_t shortest_sparse_stall_ns(const struct profile *profile)
 {
 	enum { LEAST_ROUNDS = 3 };
 	return LEAST_ROUNDS * MIN(MAX(profile->facts.longest_round_ns, 0), INT64_MAX / LEAST_ROUNDS);
@@ -123,12 +123,12 @@ static void offer(struct scan *scan, struct stall *stall, int64_t end_us)
 	const struct habits *habits = scan->habits;
 	stall->start_us = habits->away_since_us;
 	stall->length_us = end_us - stall->start_us;
-	if (!habits->has_been_home ||
-	    stall->length_us <
-		    MAX(scan->finder->least_us, shortest_visible_stall_ns(scan->profile) / NS_IN_US))
-		return;
 	/* While pidprof was suspended, nothing is known. */
-	if (2 * habits->known_us < stall->length_us)
+	if (!habits->has_been_home || stall->length_us < scan->finder->least_us ||
+	    2 * habits->known_us < stall->length_us)
+		return;
+	if (stall->length_us - habits->sparse_us < scan->finder->least_us &&
+	    stall->length_us < shortest_sparse_stall_ns(scan->profile) / NS_IN_US)
 		return;
 	/* A brief wait at a thread's start is no habit. */
 	int64_t home_us = home_of(habits)->total_us;
@@ -160,12 +160,13 @@ static void scan_thread(struct scan *scan, struct stall stall)
 		if (is_home || may_be_home) {
 			offer(scan, &stall, span->start_us);
 			habits->away_since_us = MAX(habits->away_since_us, span_end_us(span));
-			habits->known_us = 0;
+			habits->known_us = habits->sparse_us = 0;
 			habits->waits_elsewhere = false;
 			stall.spans =
 				(struct id_list){ scan->spans.items + i + 1, scan->spans.count - i - 1 };
 		} else {
 			habits->known_us += span->wall_us;
+			habits->sparse_us += span->flags & SPAN_IS_SPARSE ? span->wall_us : 0;
 			habits->waits_elsewhere |= span->flags & SPAN_IS_WAIT;
 		}
 		habits->has_been_home |= is_home;

@@ -23,8 +23,8 @@ struct stall_finder {
 	struct table threads;
 };
 
-/* One sighting away from the usual wait stands for a whole round, however briefly the thread was there. */
-int64_t shortest_visible_stall_ns(const struct profile *profile);
+/* In sparse spans one reading stands for a whole round, however briefly the thread was there. */
+int64_t shortest_sparse_stall_ns(const struct profile *profile);
 
 void stall_finder_add(struct stall_finder *finder, const struct profile *profile);
 void stall_finder_deinit(struct stall_finder *finder);

@@ -136,16 +136,18 @@ TEST(stalls_are_times_away_from_the_usual_wait)
 	}
 }
 
-TEST(a_stall_must_last_three_rounds)
+/* The thread is read at each of the first ten ticks, and then at one in five. */
+TEST(a_stall_of_a_seldom_read_thread_must_last_three_rounds)
 {
-	const char *ticks = "..........wwwww..........lllll..........wwwwwwwwwwwwwww..........";
+	const char *ticks = "...wwww...wwwww..........lllll..........wwwwwwwwwwwwwww..........";
 	scoped_profile profile;
 	begin(&profile, 0);
 	for (const char *tick = ticks; *tick; tick++)
-		add_tick(&profile, 1, tick - ticks, (char[]){ *tick, 0 }, *tick == 'w' ? 0 : SPAN_IS_WAIT);
+		add_tick(&profile, 1, tick - ticks, (char[]){ *tick, 0 },
+			 (*tick == 'w' ? 0U : SPAN_IS_WAIT) | (tick - ticks < 10 ? 0U : SPAN_IS_SPARSE));
 	profile.facts.longest_round_ns = (int64_t)5 * TICK_US * NS_IN_US;
 	struct found found = { { (int64_t)4 * TICK_US, .take = note_stall }, "" };
 	stall_finder_add(&found.finder, &profile);
 	stall_finder_deinit(&found.finder);
-	assert_string_equal(found.text, "40+15 ");
+	assert_string_equal(found.text, "3+4 40+15 ");
 }

@@ -5,9 +5,11 @@
 
 void track_add_sample(struct track *track, const struct timed_sample *sample)
 {
-	struct track_span span = { sample->from.ns, sample->to.ns, sample->observation, sample->hides_wait },
+	uint32_t flags =
+		(sample->hides_wait ? SPAN_HIDES_WAIT : 0U) | (sample->is_sparse ? SPAN_IS_SPARSE : 0U);
+	struct track_span span = { sample->from.ns, sample->to.ns, sample->observation, flags },
 			  *last = track->spans.count ? &vec_last(&track->spans) : NULL;
-	if (last && last->end_ns == span.start_ns && last->hides_wait == span.hides_wait &&
+	if (last && last->end_ns == span.start_ns && last->flags == span.flags &&
 	    memcmp(&last->observation, &span.observation, sizeof span.observation) == 0)
 		last->end_ns = span.end_ns;
 	else if (span.start_ns < span.end_ns)
@@ -74,9 +76,8 @@ static void place_points(struct placer *placer, int64_t end_ns, struct time_span
 static void place_span(struct placer *placer, struct track_span from)
 {
 	uint32_t sample = sample_of(placer, from.observation);
-	uint32_t flags = from.observation.state > STATE_QUEUED ? SPAN_IS_WAIT
-			 : from.hides_wait                     ? SPAN_HIDES_WAIT
-							       : 0;
+	uint32_t flags = from.observation.state > STATE_QUEUED ? SPAN_IS_WAIT | (from.flags & SPAN_IS_SPARSE)
+							       : from.flags;
 	place_points(placer, from.start_ns, NULL);
 	for (int64_t end_ns; sample != NO_ID && from.start_ns < from.end_ns; from.start_ns = end_ns) {
 		end_ns = MIN(from.end_ns, from.start_ns + (int64_t)SPAN_LIMIT_US * NS_IN_US);

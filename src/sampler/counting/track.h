@@ -6,7 +6,7 @@
 struct track_span {
 	int64_t start_ns, end_ns;
 	struct observation observation;
-	bool hides_wait;
+	uint32_t flags; /* enum span_flags */
 };
 
 struct track_point {
