@@ -110,7 +110,7 @@ def test_bursts_too_brief_for_samples_to_see_their_waking_are_noted(engine, work
     need_engine(engine)
     with running(*on_one_cpu(), build("short_bursts.c", f"-DWORK_NS={1000 * work_us}"), "relay") as target:
         pidprof("--engine", engine, "-d", 1, *SAVE, target.pid)
-    assert ("the CPU share of waiting calls is a lower bound" in " ".join(Path("p.stats").read_text().split())) == noted
+    assert ("the CPU share of waiting calls is uncertain" in " ".join(Path("p.stats").read_text().split())) == noted
 
 
 @both_engines
@@ -128,6 +128,14 @@ def test_stops_that_slow_the_target_are_noted(rate, noted):
     with running(*on_one_cpu(), build("crowded_cpu.c")) as target:
         pidprof("--stop-all", "-d", 2, "-r", rate, *SAVE, target.pid)
     assert ("which slowed the target" in " ".join(Path("p.stats").read_text().split())) == noted
+
+
+@real_cpus_only("an emulated sampler is costly at any rate")
+@pytest.mark.parametrize("rate, noted", [(5000, True), (20, False)])
+def test_taking_the_cpu_from_a_busy_target_is_noted(rate, noted):
+    with running(*on_one_cpu(), build("crowded_cpu.c")) as target:
+        run(*on_one_cpu(), PIDPROF, "--engine", "ptrace", "-d", 2, "-r", rate, *SAVE, target.pid)
+    assert ("slowed" in Path("p.stats").read_text()) == noted
 
 
 def test_perf_stops_nothing_and_keeps_both_clocks():

@@ -144,9 +144,23 @@ static const char *remedy_for_unplaced(const struct batch *batch)
 	return batch->unplaced_native ? "use --engine perf" : "";
 }
 
+static void note_cost_to_target(const struct batch *batch, struct profile *profile)
+{
+	enum { LEAST_NOTED_NS = 100 * MILLISECOND };
+	bool lacked_cpus = batch->visited_cpu_ns > batch->facts.duration_ns / 2 &&
+			   batch->queued_ns > batch->sampler_cpu_ns;
+	if (batch->facts.pause_total_ns > MAX(batch->visited_cpu_ns / 3, LEAST_NOTED_NS))
+		profile_add_note(profile,
+				 "stops held the threads for over a third as long as they ran, which slowed "
+				 "the target; lower --rate");
+	else if (lacked_cpus && batch->sampler_cpu_ns > MAX(batch->visited_cpu_ns / 10, LEAST_NOTED_NS))
+		profile_add_note(profile,
+				 "sampling took over a tenth as much CPU time as the target, which was short "
+				 "of CPUs and may have been slowed; lower --rate");
+}
+
 static void note_sampling_limits(const struct batch *batch, struct profile *profile)
 {
-	enum { LEAST_NOTED_PAUSES_NS = 100 * MILLISECOND };
 	const char *remedy = remedy_for_unplaced(batch);
 	if (batch->met_unplaced)
 		profile_add_note(
@@ -170,11 +184,9 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 	if (batch->brief_cpu_ns > MAX(batch->visited_cpu_ns / 5, CPU_NOISE_NS))
 		profile_add_note(profile,
 				 "threads ran for only microseconds at a time, and samples miss part of "
-				 "each switch to them; the CPU share of waiting calls is a lower bound");
-	if (batch->facts.pause_total_ns > MAX(batch->visited_cpu_ns / 3, LEAST_NOTED_PAUSES_NS))
-		profile_add_note(profile,
-				 "stops held the threads for over a third as long as they ran, which slowed "
-				 "the target; lower --rate");
+				 "each switch to them; the CPU share of waiting calls is uncertain, and with "
+				 "perf events too low");
+	note_cost_to_target(batch, profile);
 	if (batch->met_split_tick)
 		profile_add_note(profile,
 				 "some ticks do not show one instant, as the threads were too slow to stop");

@@ -44,6 +44,7 @@ static void begin_batch(struct tick_loop *loop, int64_t now_ns)
 {
 	struct capture_facts *facts = &loop->context.batch.facts;
 	loop->batch_start_ns = now_ns;
+	loop->batch_start_cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
 	facts->rate_hz = loop->options.rate_hz;
 	loop->context.batch.stops_all = loop->options.stop_all;
 	if (facts->start_ns)
@@ -79,6 +80,7 @@ static void end_batch(struct tick_loop *loop, int64_t now_ns)
 	process_tree_report(&loop->tree, &context->batch, moment_at(loop, now_ns), MAX(window_ns, 1));
 	context->batch.facts.duration_ns += window_ns;
 	context->batch.facts.accounted_ns += window_ns;
+	context->batch.sampler_cpu_ns += clock_read(CLOCK_THREAD_CPUTIME_ID) - loop->batch_start_cpu_ns;
 	engine_describe(context, &loop->perf, &context->batch);
 }
 

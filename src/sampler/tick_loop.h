@@ -12,7 +12,7 @@ struct tick_loop {
 	struct tick_context context;
 	struct perf_source perf;
 	struct schedule schedule;
-	int64_t deadline_ns, batch_start_ns, garbage_due_ns, clock_offset_ns;
+	int64_t deadline_ns, batch_start_ns, batch_start_cpu_ns, garbage_due_ns, clock_offset_ns;
 	bool sampling;
 
 	/* Other threads may read these. */

@@ -67,6 +67,7 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	load->all_ns += cpu_ns;
 	load->all_bursts += bursts;
 	context->batch.visited_cpu_ns += cpu_ns;
+	context->batch.queued_ns += MAX(now->queued_ns - before.queued_ns, 0);
 	if (thread->probed && cpu_ns < bursts * shortest_measurable_burst_ns(context, thread))
 		context->batch.brief_cpu_ns += cpu_ns;
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
