@@ -103,7 +103,7 @@ static const struct native_stack *unwind_with_current_modules(struct stack_captu
 	bool is_in_place = space_confirm_regions(space, &native->regions);
 	if (is_in_place && native->met_later_library) {
 		space_note_returned_regions(space, &native->regions);
-		return unwind_native(capture, false);
+		return native;
 	}
 	if (is_in_place && (due_ns == NEVER || clock_now() < due_ns))
 		return native;
