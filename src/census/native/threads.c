@@ -4,18 +4,23 @@
 
 #include <linux/futex.h>
 
-/* Allocators get memory and take mutexes. Conditions and semaphores wait with another operation. */
-static bool allocators_make(const struct system_call *call)
+/*
+ * Allocators get memory and take mutexes; a recent glibc's conditions wait with another operation. A garbage
+ * collector may suspend a thread anywhere. CALL_OTHER stands for no call too.
+ */
+static bool may_be_allocator_call(const struct system_call *call)
 {
 	if (call->kind == CALL_futex)
 		return ((int)call->arguments[1] & FUTEX_CMD_MASK) != FUTEX_WAIT_BITSET;
-	return call->kind == CALL_OTHER || call->kind == CALL_mmap || call->kind == CALL_madvise;
+	return call->kind == CALL_OTHER || call->kind == CALL_mmap || call->kind == CALL_madvise ||
+	       call->kind == CALL_fallocate || call->kind == CALL_ftruncate ||
+	       call->kind == CALL_rt_sigsuspend;
 }
 
 static struct thread_roots *add_thread(thread_roots_vec *threads, pid_t tid, const struct thread_state *state)
 {
 	struct thread_roots thread = { state->registers.value[REGISTER_SP], state->thread_pointer, .tid = tid,
-				       .may_be_in_allocator = allocators_make(&state->call) };
+				       .may_be_in_allocator = may_be_allocator_call(&state->call) };
 	vec_push(&thread.registers, state->thread_pointer);
 	for (int reg = 0; reg < REGISTER_LIMIT; reg++)
 		if (register_known(&state->registers, reg))
