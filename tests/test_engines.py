@@ -131,11 +131,13 @@ def test_stops_that_slow_the_target_are_noted(rate, noted):
 
 
 @real_cpus_only("an emulated sampler is costly at any rate")
-@pytest.mark.parametrize("rate, noted", [(5000, True), (20, False)])
+@pytest.mark.parametrize("rate, noted", [(3000, True), (20, False)])
 def test_taking_the_cpu_from_a_busy_target_is_noted(rate, noted):
-    with running(*on_one_cpu(), build("crowded_cpu.c")) as target:
-        run(*on_one_cpu(), PIDPROF, "--engine", "ptrace", "-d", 2, "-r", rate, *SAVE, target.pid)
-    assert ("slowed" in Path("p.stats").read_text()) == noted
+    """Perf events stop nothing, so the note on stops cannot stand in."""
+    need_perf_events()
+    with running(*on_one_cpu(), build("rhythms.c"), *["bursts"] * 8) as target:
+        run(*on_one_cpu(), PIDPROF, "--engine", "perf", "-d", 2, "-r", rate, *SAVE, target.pid)
+    assert ("a tenth as much CPU time" in Path("p.stats").read_text()) == noted
 
 
 def test_perf_stops_nothing_and_keeps_both_clocks():

@@ -147,16 +147,15 @@ static const char *remedy_for_unplaced(const struct batch *batch)
 static void note_cost_to_target(const struct batch *batch, struct profile *profile)
 {
 	enum { LEAST_NOTED_NS = 100 * MILLISECOND };
-	bool lacked_cpus = batch->visited_cpu_ns > batch->facts.duration_ns / 2 &&
-			   batch->queued_ns > batch->sampler_cpu_ns;
+	bool lacked_cpus = batch->visited_cpu_ns + batch->sampler_cpu_ns > batch->facts.duration_ns / 2 &&
+			   batch->queued_ns + batch->facts.pause_total_ns > batch->sampler_cpu_ns / 2;
 	if (batch->facts.pause_total_ns > MAX(batch->visited_cpu_ns / 3, LEAST_NOTED_NS))
 		profile_add_note(profile,
 				 "stops held the threads for over a third as long as they ran, which slowed "
 				 "the target; lower --rate");
 	else if (lacked_cpus && batch->sampler_cpu_ns > MAX(batch->visited_cpu_ns / 10, LEAST_NOTED_NS))
-		profile_add_note(profile,
-				 "sampling took over a tenth as much CPU time as the target, which was short "
-				 "of CPUs and may have been slowed; lower --rate");
+		profile_add_note(profile, "sampling took over a tenth as much CPU time as the target, and "
+					  "may have slowed it; lower --rate");
 }
 
 static void note_sampling_limits(const struct batch *batch, struct profile *profile)
