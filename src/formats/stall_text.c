@@ -133,11 +133,11 @@ void write_stalls(const struct view *view, size_t limit, FILE *out)
 			"at", "length", "tid", "thread");
 	vec_each (stall, &lister.longest)
 		write_stall(view, stall, out);
-	int64_t visible_ns = shortest_sparse_stall_ns(profile);
-	if (visible_ns / NS_IN_US > lister.finder.least_us)
+	int64_t shortest_ns = shortest_sparse_stall_ns(profile);
+	if (shortest_ns / NS_IN_US > lister.finder.least_us)
 		fprintf(out,
 			"\nWhile very many threads were waking, stalls of under %s may have been missed.\n",
-			quantity_text(visible_ns, UNIT_NANOSECONDS).text);
+			quantity_text(shortest_ns, UNIT_NANOSECONDS).text);
 	stall_finder_deinit(&lister.finder);
 	vec_deinit(&lister.longest);
 }

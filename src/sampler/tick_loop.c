@@ -169,10 +169,10 @@ static void begin_tick(struct tick_loop *loop, int64_t now_ns)
 	count_quiet_ticks(loop, now_ns);
 	context->now =
 		moment_at(loop, schedule_take(&loop->schedule, now_ns, &context->batch.facts.missed_ticks));
-	context->tick_span_ns +=
-		(MIN(MAX(context->now.ns - last_ns, period_ns), SMOOTHING * context->tick_span_ns) -
-		 context->tick_span_ns) /
-		SMOOTHING;
+	/* A much longer gap means that pidprof was suspended. */
+	int64_t gap_ns = MIN(context->now.ns - last_ns, SMOOTHING * context->tick_span_ns);
+	context->tick_span_ns += (MAX(gap_ns, period_ns) - context->tick_span_ns) / SMOOTHING;
+	context->round_ns += gap_ns;
 	context->tick_ns = now_ns;
 	CPU_ZERO(&context->taken_cpus);
 	context->stopped_queued = false;

@@ -34,13 +34,13 @@ static void take_stall(struct stall_finder *finder, const struct stall *stall)
 static void check_stalls(struct triggers *triggers, const struct profile *stretch)
 {
 	stall_finder_add(&triggers->stalls, stretch);
-	int64_t visible_ns = shortest_sparse_stall_ns(stretch);
-	if (visible_ns <= MAX(triggers->options->flight.stall_ns, triggers->told_visible_ns))
+	int64_t shortest_ns = shortest_sparse_stall_ns(stretch);
+	if (shortest_ns <= MAX(triggers->options->flight.stall_ns, triggers->told_shortest_ns))
 		return;
 	/* With a margin, so that it is seldom told again. */
-	triggers->told_visible_ns = visible_ns + visible_ns / 2;
+	triggers->told_shortest_ns = shortest_ns + shortest_ns / 2;
 	log_message("while very many threads are waking, stalls of under %s may be missed",
-		    quantity_text(triggers->told_visible_ns, UNIT_NANOSECONDS).text);
+		    quantity_text(triggers->told_shortest_ns, UNIT_NANOSECONDS).text);
 }
 
 void triggers_init(struct triggers *triggers, const struct options *options, struct selection *selection)

@@ -10,8 +10,8 @@ struct triggers {
 	const struct options *options;
 	struct selection *selection;
 	bool is_last;
-	int64_t fired_us;        /* the end of the last stall; one that overlaps it is of the same event */
-	int64_t told_visible_ns; /* the shortest visible stall, as the user was last told */
+	int64_t fired_us;         /* the end of the last stall; one that overlaps it is of the same event */
+	int64_t told_shortest_ns; /* the shortest stall that is sure to be seen, as the user was last told */
 	int64_t cpu_ns, window_ns;
 	bool cpu_is_high, size_is_high;
 	char *reason;

@@ -81,13 +81,12 @@ void tick_each(struct tick_context *context, const thread_table_vec *processes, 
 	context->batch.partial_ticks += partial;
 	int64_t *longest_ns = &context->batch.facts.longest_round_ns;
 	if (context->round_ticks > 1)
-		*longest_ns = MAX(*longest_ns, context->now.ns - context->last_round_ended_ns);
+		*longest_ns = MAX(*longest_ns, context->round_ns);
 	if (partial)
 		return;
 	context->round++;
 	context->last_round_ticks = context->round_ticks;
-	context->last_round_ended_ns = context->now.ns;
-	context->round_ticks = 0;
+	context->round_ticks = context->round_ns = 0;
 }
 
 void tick_all_at_once(struct tick_context *context, const thread_table_vec *processes)

@@ -34,7 +34,7 @@ struct tick_context {
 
 	/* A round reads every active thread once, and takes one tick if there is time; see tick.c. */
 	uint64_t round;
-	int64_t round_ticks, last_round_ticks, last_round_ended_ns;
+	int64_t round_ticks, round_ns, last_round_ticks;
 	int64_t tick_span_ns;    /* the usual time from one tick to the next */
 	int64_t visit_weight_ns; /* the same between visits to the thread that is being sampled */
 	int64_t waited_ns;       /* when a thread was last found to have begun a wait, or 0 */
