@@ -340,7 +340,9 @@ static void *stay_in_refill(void *unused)
 	memcpy((void *)hooks, usual, sizeof hooks);
 	hooks[SPLIT_HOOK] = finish_and_await_mutex;
 	mallctl(name, NULL, NULL, (void *)&own, sizeof own);
-	keep(filled(BYTES));
+	/* With larger pages a slab lasts for several refills. */
+	while (kept_count < KEPT_LIMIT)
+		keep(filled(BYTES));
 	return unused;
 }
 
@@ -370,7 +372,8 @@ static void emptied_cache(void)
 /* jemalloc's calls leave it on the stack, and its second word is the block's address. */
 NAMED static uintptr_t record_of_new_block(int memory)
 {
-	enum { LARGE_BYTES = 32 << 10, RECORD_ALIGNMENT = 64, NEAR_STACK_BYTES = 8 << 10 };
+	/* No slab has blocks of that size, even with pages of 64 KiB. */
+	enum { LARGE_BYTES = 256 << 10, RECORD_ALIGNMENT = 64, NEAR_STACK_BYTES = 8 << 10 };
 	static _Thread_local uintptr_t left_behind[512];
 	uintptr_t block = (uintptr_t)filled(LARGE_BYTES), record = 0, second;
 	pread(memory, left_behind, sizeof left_behind, (off_t)((uintptr_t)&second - sizeof left_behind));
