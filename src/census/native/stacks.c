@@ -57,26 +57,34 @@ static bool is_used_by_any(const thread_roots_vec *threads, struct span span)
 	return false;
 }
 
+/* Further on, glibc's record of a thread has the address and size of the stack with its guard. */
+static bool describes_stack(struct bulk *bulk, uint64_t record, const struct mapping *guard,
+			    const struct mapping *stack)
+{
+	for (uint64_t at = record; at + WORD < MIN(record + MIN_PAGE_BYTES, stack->end); at += WORD) {
+		uint64_t start = bulk_word(bulk, at);
+		if (start >= guard->start && start < guard->end &&
+		    bulk_word(bulk, at + WORD) == stack->end - start)
+			return true;
+	}
+	return false;
+}
+
 /*
- * glibc's record of a thread is in the top page of its stack. It points to its own first block of keys, and
- * further on it has the address and size of the stack with its guard. Returns 0 if there is none.
+ * That record is at the top of the stack, but on arm64 below the thread's variables. It points to its own
+ * first block of keys. Returns 0 if there is none.
  */
 static uint64_t find_thread_record(struct bulk *bulk, const struct mapping *guard,
 				   const struct mapping *stack)
 {
+	enum { SEARCH_BYTES = 256 << 10 };
 	const struct pthread_layout *layout = &bulk->space->arch->pthread;
-	uint64_t page = stack->end - MIN_PAGE_BYTES, record = 0;
-	struct bytes bytes = bulk_view(bulk, page, MIN_PAGE_BYTES);
-	for (size_t at = 0; bytes.size >= MIN_PAGE_BYTES && at + 2 * (size_t)WORD <= MIN_PAGE_BYTES;
-	     at += WORD) {
-		uint64_t words[2];
-		memcpy(words, bytes.at + at, sizeof words);
-		uint64_t start = page + at - (uint64_t)layout->glibc_keys;
-		if (!record && words[0] == start + (uint64_t)layout->glibc_first_keys)
-			record = start;
-		else if (record && words[0] >= guard->start && words[0] < guard->end &&
-			 words[1] == stack->end - words[0])
-			return record;
+	uint64_t lowest = stack->end - MIN(stack->end - stack->start, SEARCH_BYTES);
+	for (uint64_t at = stack->end - WORD; at > lowest + (uint64_t)layout->glibc_keys; at -= WORD) {
+		uint64_t record = at - (uint64_t)layout->glibc_keys;
+		if (vec_find_range(&bulk->committed, at) &&
+		    bulk_word(bulk, at) == record + (uint64_t)layout->glibc_first_keys)
+			return describes_stack(bulk, record, guard, stack) ? record : 0;
 	}
 	return 0;
 }
