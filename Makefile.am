@@ -314,6 +314,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/engine/choice.c src/sampler/engine/choice.h \
 	src/sampler/engine/engine.c src/sampler/engine/engine.h \
 	src/sampler/engine/inside_wait.c src/sampler/engine/inside_wait.h \
+	src/sampler/engine/late_stop.c src/sampler/engine/late_stop.h \
 	src/sampler/engine/pending.c src/sampler/engine/pending.h \
 	src/sampler/engine/perf_source.c src/sampler/engine/perf_source.h \
 	src/sampler/engine/probe.c src/sampler/engine/probe.h \

@@ -162,10 +162,9 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 {
 	const char *remedy = remedy_for_unplaced(batch);
 	if (batch->met_unplaced)
-		profile_add_note(
-			profile,
-			"[unplaced] is CPU time of threads that moved on before they could be stopped%s%s",
-			*remedy ? "; " : "", remedy);
+		profile_add_note(profile,
+				 "[unplaced] is CPU time of threads that could not be stopped in time%s%s",
+				 *remedy ? "; " : "", remedy);
 	else if (*batch->perf_refusal.text)
 		profile_add_note(profile, "%s", batch->perf_refusal.text);
 	if (batch->met_outranking_threads)

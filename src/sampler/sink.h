@@ -65,10 +65,11 @@ struct timed_sample {
 struct cpu_sample {
 	uint32_t stack;
 	uint8_t gil;
-	bool in_kernel;    /* the stack ends in kernel frames */
-	bool timed;        /* the same stack also goes into a timed sample */
-	int64_t weight_ns; /* the CPU time that such a sample stands for, on average */
-	int64_t ns;        /* when it was taken, to within a tick */
+	bool in_kernel;      /* the stack ends in kernel frames */
+	bool timed;          /* the same stack also goes into a timed sample */
+	int64_t weight_ns;   /* the CPU time that such a sample stands for, on average */
+	int64_t ns;          /* when it was taken, to within a tick */
+	int64_t measured_ns; /* CPU time that the same stack is known to have used from then on */
 };
 
 enum thread_fate { THREAD_LIVES, THREAD_ENDED, THREAD_ENDED_WITH_PROCESS };

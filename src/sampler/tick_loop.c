@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/rlimits.h"
 #include "sampler/engine/engine.h"
+#include "sampler/engine/late_stop.h"
 #include "sampler/engine/pending.h"
 #include "sampler/engine/probe.h"
 #include "sampler/engine/run_state.h"
@@ -77,6 +78,7 @@ static void end_batch(struct tick_loop *loop, int64_t now_ns)
 	int64_t window_ns = MAX(now_ns - loop->batch_start_ns, 0);
 	count_quiet_ticks(loop, now_ns);
 	perf_source_read(&loop->perf, context, &loop->tree, now_ns);
+	late_stops_settle(context, moment_at(loop, now_ns));
 	process_tree_report(&loop->tree, &context->batch, moment_at(loop, now_ns), MAX(window_ns, 1));
 	context->batch.facts.duration_ns += window_ns;
 	context->batch.facts.accounted_ns += window_ns;

@@ -64,9 +64,12 @@ void accumulator_add(struct accumulator *accumulator, const struct timed_sample 
 void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cpu_sample *sample)
 {
 	struct sums *sums = sums_of(accumulator, runnable(sample->stack, STATE_RUNNING, sample->gil));
-	sums->sampled_ns += sample->weight_ns;
-	sums->untimed_ns += sample->timed ? 0 : sample->weight_ns;
-	accumulator->sampled_ns += sample->weight_ns;
+	int64_t weight_ns = sample->weight_ns + sample->measured_ns;
+	sums->sampled_ns += weight_ns;
+	sums->measured_ns += sample->measured_ns;
+	sums->untimed_ns += sample->timed ? 0 : weight_ns;
+	accumulator->sampled_ns += weight_ns;
+	accumulator->measured_ns += sample->measured_ns;
 	accumulator->cpu_samples++;
 	/* The competition for CPUs comes and goes, so a wait for one belongs to the work of that time. */
 	struct weights queued = take_stand_in(accumulator, STACK_OF_CPU_SAMPLES, STATE_QUEUED);
@@ -90,11 +93,13 @@ void accumulator_merge(struct accumulator *to, struct accumulator *from)
 		weights_add(&sums->weights, &more->weights);
 		sums->inexact_ns += more->inexact_ns;
 		sums->sampled_ns += more->sampled_ns;
+		sums->measured_ns += more->measured_ns;
 		sums->untimed_ns += more->untimed_ns;
 	}
 	tracks_move(&to->tracks, &from->tracks);
 	to->cpu_samples += from->cpu_samples;
 	to->sampled_ns += from->sampled_ns;
+	to->measured_ns += from->measured_ns;
 	to->cpu_ns += from->cpu_ns;
 	to->unseen_ns += from->unseen_ns;
 }
@@ -111,26 +116,32 @@ int64_t accumulator_running_ns(const struct accumulator *accumulator)
 /* Each amount is rounded from the running total, so that the parts add up and small ones get their turn. */
 static int64_t part_of(int64_t amount, int64_t before, int64_t size, int64_t whole)
 {
+	if (!size)
+		return 0;
 	double scale = (double)amount / (double)whole;
 	return llround(scale * (double)(before + size)) - llround(scale * (double)before);
 }
 
 static void share_cpu_time(struct accumulator *accumulator, struct batch *batch)
 {
-	int64_t before = 0;
-	for (uint32_t id = 0; accumulator->sampled_ns && id < table_count(&accumulator->counts); id++) {
+	int64_t measured_ns = MIN(accumulator->measured_ns, accumulator->cpu_ns),
+		rest_ns = accumulator->cpu_ns - measured_ns,
+		all_weights = accumulator->sampled_ns - accumulator->measured_ns, measured_before = 0,
+		weights_before = 0;
+	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
 		struct sums *sums = sums_at(accumulator, id);
+		int64_t weight = sums->sampled_ns - sums->measured_ns;
 		sums->weights.cpu_ns =
-			part_of(accumulator->cpu_ns, before, sums->sampled_ns, accumulator->sampled_ns);
-		before += sums->sampled_ns;
-		if (sums->untimed_ns)
-			sums->untimed_ns =
-				part_of(sums->weights.cpu_ns, 0, sums->untimed_ns, sums->sampled_ns);
+			part_of(measured_ns, measured_before, sums->measured_ns, accumulator->measured_ns) +
+			part_of(rest_ns, weights_before, weight, all_weights);
+		measured_before += sums->measured_ns;
+		weights_before += weight;
+		sums->untimed_ns = part_of(sums->weights.cpu_ns, 0, sums->untimed_ns, sums->sampled_ns);
 	}
 	const struct {
 		enum marker marker;
 		int64_t cpu_ns;
-	} rest[] = { { MARKER_UNSAMPLED, accumulator->sampled_ns ? 0 : accumulator->cpu_ns },
+	} rest[] = { { MARKER_UNSAMPLED, all_weights ? 0 : rest_ns },
 		     { MARKER_SYSTEM_TIME, accumulator->unseen_ns } };
 	for (size_t i = 0; i < COUNT_OF(rest); i++) {
 		if (!rest[i].cpu_ns)

@@ -10,15 +10,16 @@ struct weights {
 
 struct sums {
 	struct weights weights;
-	int64_t inexact_ns; /* the part of its wall time that lay near a change of state, where a burst may
-			       hide */
-	int64_t sampled_ns; /* the weight of its CPU samples */
-	int64_t untimed_ns; /* the part of that which no timed sample matches */
+	int64_t inexact_ns;  /* the part of its wall time that lay near a change of state, where a burst may
+				hide */
+	int64_t sampled_ns;  /* the weight of its CPU samples */
+	int64_t measured_ns; /* the part of that which is known CPU time, rather than an estimate */
+	int64_t untimed_ns;  /* the part which no timed sample matches */
 };
 
 struct accumulator {
 	struct table counts; /* struct observation -> struct sums */
-	int64_t cpu_samples, sampled_ns;
+	int64_t cpu_samples, sampled_ns, measured_ns;
 	bool has_waited;
 	struct observation last_wait;
 	/* From the kernel: the CPU time to share among the CPU samples, and system time that they cannot see.
@@ -41,8 +42,8 @@ void accumulator_merge(struct accumulator *to, struct accumulator *from);
 int64_t accumulator_running_ns(const struct accumulator *accumulator);
 
 /*
- * Shares the CPU time among the CPU samples by their weights, and gives each stand-in's wall time to the
- * stacks that it stands for. What has no stack to go to gets an [unsampled] one.
+ * Shares the CPU time that was not measured among the CPU samples by their weights, and gives each stand-in's
+ * wall time to the stacks that it stands for. What has no stack to go to gets an [unsampled] one.
  */
 void accumulator_settle(struct accumulator *accumulator, struct batch *batch);
 

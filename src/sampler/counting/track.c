@@ -3,6 +3,9 @@
 #include "profile/time_axis.h"
 #include "runtimes/python/threads.h"
 
+/* A long system call's CPU time is spread over it in such steps. */
+#define MEASURED_STEP_NS (10 * MILLISECOND)
+
 void track_add_sample(struct track *track, const struct timed_sample *sample)
 {
 	uint32_t flags =
@@ -19,7 +22,13 @@ void track_add_sample(struct track *track, const struct timed_sample *sample)
 void track_add_cpu_sample(struct track *track, const struct cpu_sample *sample)
 {
 	struct observation observation = { sample->stack, NO_SYSCALL, STATE_RUNNING, sample->gil };
-	vec_push(&track->points, (struct track_point){ sample->ns, sample->weight_ns, observation });
+	if (sample->weight_ns)
+		vec_push(&track->points, (struct track_point){ sample->ns, sample->weight_ns, observation });
+	for (int64_t ns = 0; ns < sample->measured_ns; ns += MEASURED_STEP_NS)
+		vec_push(&track->points,
+			 (struct track_point){ sample->ns + ns,
+					       MIN(sample->measured_ns - ns, MEASURED_STEP_NS),
+					       observation });
 }
 
 void tracks_move(track_vec *to, track_vec *from)

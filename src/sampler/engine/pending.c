@@ -37,7 +37,7 @@ static void observe_or_replace(struct thread *thread, struct purpose purpose, ui
 	bool replaces = is_runnable && first->timed && first->at.ns == thread->timeline.since.ns;
 	if (is_runnable && will_retake) {
 		*first = replaces ? *first : purpose;
-		first->cpu_weight_ns = 0;
+		first->cpu_weight_ns = first->measured_cpu_ns = 0;
 		purpose.at = first->at;
 		purpose.later = (struct later_states){ 0 };
 	} else if (purpose.timed) {

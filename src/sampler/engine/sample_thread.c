@@ -4,6 +4,7 @@
 #include "proc/access.h"
 #include "ptrace/stop_policy.h"
 #include "sampler/engine/inside_wait.h"
+#include "sampler/engine/late_stop.h"
 #include "sampler/engine/run_state.h"
 #include "sampler/engine/stop_request.h"
 #include "sampler/engine/visit_accounting.h"
@@ -108,15 +109,24 @@ static bool claim_cpu(struct tick_context *context, struct thread *thread)
 
 /* The thread has run none of its own code since it was asked to stop, so that stack will do for this tick
  * too. */
-static void extend_request(struct tick_context *context, struct thread *thread, bool takes_cpu_sample)
+static void extend_request(struct tick_context *context, struct thread *thread)
 {
-	struct purpose *purpose = &thread->request.purpose;
-	if (purpose->at.tick == context->now.tick || purpose->later.last_tick == context->now.tick)
+	struct request *request = &thread->request;
+	struct purpose *purpose = &request->purpose;
+	bool is_observing = purpose->timed && !request->answered;
+	if (is_observing && MAX(purpose->at.tick, purpose->later.last_tick) == context->now.tick)
 		return;
 	stopper_ask_again(&thread->stop);
 	bool is_running = run_state_of(context, thread) == STATE_RUNNING && claim_cpu(context, thread);
+	/* A probe made the request, or the thread has since been seen blocked in the same call. */
+	if (!is_observing) {
+		int64_t weight_ns = purpose->cpu_weight_ns;
+		*purpose = purpose_of_state(context, is_running ? STATE_RUNNING : STATE_QUEUED);
+		purpose->cpu_weight_ns = weight_ns;
+		request->answered = request->for_registers = false;
+	}
 	later_states_add(&purpose->later, is_running, context->now);
-	if (takes_cpu_sample && is_running)
+	if (is_running && !request->delay.is_measured && !is_left_to_perf(context, thread))
 		purpose->cpu_weight_ns += context->visit_weight_ns;
 }
 
@@ -143,7 +153,8 @@ static void observe_state(struct tick_context *context, struct thread *thread, c
 		take_stack(context, thread, stat, purpose);
 	} else if (may_stop && thread->queued_like_batch == context->batch_number) {
 		observe_stack(thread, &purpose, thread->queued_like.stack, thread->queued_like.gil);
-	} else if (thread->stop.phase == STOP_ASKED && !thread->request.answered) {
+	} else if (thread->stop.phase == STOP_ASKED && !thread->request.answered &&
+		   !late_stop_has_worked(thread)) {
 		/* It has not run since a probe displaced it, so that probe's stop will show where it waits.
 		 */
 		purpose.typical_of_queue = true;
@@ -169,7 +180,7 @@ static void sample_runnable(struct tick_context *context, struct thread *thread,
 		return;
 	/* An earlier tick is still waiting for its stop. */
 	if (is_asked && (thread->request.purpose.timed || context->stop_all)) {
-		extend_request(context, thread, takes_cpu_sample);
+		extend_request(context, thread);
 		return;
 	}
 	/* Probes or perf events see to its stacks. */

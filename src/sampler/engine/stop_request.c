@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "ptrace/call_repair.h"
+#include "sampler/engine/late_stop.h"
 
 #define SPIN_NS (50 * MICROSECOND)
 
@@ -14,6 +15,7 @@ bool request_stop(struct tick_context *context, struct thread *thread, struct re
 		return false;
 	thread->request = request;
 	thread->request.asked_ns = clock_now();
+	late_stop_begin(context, thread);
 	/* The thread has had time to load code since its page faults were read. */
 	if (thread->request.asked_ns - context->woke_ns > SAME_CODE_NS)
 		space_doubt_regions(&thread->table->stack.space);
@@ -63,7 +65,7 @@ static void check_cpu_sample(struct tick_context *context, struct thread *thread
 	     moved_on = stop_broke_wait(&thread->stop) || (is_wait && !probeable);
 	if (call->number >= 0)
 		probe_from_now_on(context, thread);
-	if (!moved_on || (request->displaced && probeable)) {
+	if (!moved_on || purpose->later.has_run || (request->displaced && probeable)) {
 		if (!runs_python(thread))
 			engine_choice_count(&context->choice, true);
 		return;
@@ -83,12 +85,13 @@ static void copy_and_release(struct tick_context *context, struct thread *thread
 	bool broke_wait = stop_broke_wait(&thread->stop);
 	bool still_blocked = request->for_registers && (broke_wait || before == STATE_STOPPED);
 	purpose.timed &= !request->answered;
+	purpose.measured_cpu_ns = was_prompt(request) ? 0 : late_stop_measure(thread);
 	if (request->for_registers && !still_blocked)
 		purpose.observation = purpose_of_state(context, STATE_RUNNING).observation;
 	struct pending_sample *sample = NULL;
 	if (state->in_32_bit_code) {
 		observe_marker(context, thread, &purpose, MARKER_32_BIT);
-	} else if (purpose.timed || purpose.cpu_weight_ns) {
+	} else if (purpose.timed || purpose.cpu_weight_ns || purpose.measured_cpu_ns) {
 		sample = tick_context_new_sample(context, thread, purpose, &state->registers,
 						 still_blocked && before != STATE_QUEUED
 							 ? REGISTERS_OF_BLOCKED
@@ -135,6 +138,7 @@ void requests_collect(struct tick_context *context)
 		thread->request.arrived_ns = clock_now();
 		if (stop->dismissed_ns) {
 			note_release(context, thread, stop->dismissed_ns);
+			late_stop_note_dismissal(context, thread);
 			if (thread->request.purpose.timed)
 				retake_later(context, thread);
 		} else if (context->holding) {

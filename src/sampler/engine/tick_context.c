@@ -67,11 +67,11 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 	bool is_timed =
 		purpose->timed && (purpose->observation.state == STATE_RUNNING || purpose->later.has_run);
 	/* It had a CPU, even if it has since begun to wait for the GIL. */
-	if (purpose->cpu_weight_ns)
+	if (purpose->cpu_weight_ns || purpose->measured_cpu_ns)
 		timeline_add_cpu_sample(
-			timeline,
-			(struct cpu_sample){ stack, gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED, false,
-					     is_timed, purpose->cpu_weight_ns, purpose->at.ns });
+			timeline, (struct cpu_sample){ stack, gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED,
+						       false, is_timed, purpose->cpu_weight_ns,
+						       purpose->at.ns, purpose->measured_cpu_ns });
 }
 
 void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,
@@ -81,13 +81,24 @@ void observe_marker(struct tick_context *context, struct thread *thread, const s
 	observe_stack(thread, purpose, batch_marker_stack(&context->batch, marker), GIL_UNRELATED);
 }
 
-void observe_unplaced(struct tick_context *context, struct thread *thread, int64_t weight_ns)
+static void note_unplaced(struct tick_context *context, const struct thread *thread)
 {
 	context->batch.met_unplaced = true;
-	context->batch.unplaced_for_priority |= !context->priority.level;
 	context->batch.unplaced_native |= !runs_python(thread) && context->choice.asked == ENGINE_PTRACE;
 	if (!runs_python(thread))
 		engine_choice_count(&context->choice, false);
+}
+
+void observe_unstopped(struct tick_context *context, struct thread *thread, const struct purpose *purpose)
+{
+	note_unplaced(context, thread);
+	observe_marker(context, thread, purpose, MARKER_UNPLACED);
+}
+
+void observe_unplaced(struct tick_context *context, struct thread *thread, int64_t weight_ns)
+{
+	note_unplaced(context, thread);
+	context->batch.unplaced_for_priority |= !context->priority.level;
 	observe_marker(context, thread, &(struct purpose){ .cpu_weight_ns = weight_ns },
 		       context->priority.level ? MARKER_UNPLACED : MARKER_UNPLACED_WITHOUT_ROOT);
 }

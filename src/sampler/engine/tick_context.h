@@ -86,6 +86,9 @@ void observe_marker(struct tick_context *context, struct thread *thread, const s
 /* For a thread that had a CPU at the instant of a CPU sample, but has moved on since. */
 void observe_unplaced(struct tick_context *context, struct thread *thread, int64_t weight_ns);
 
+/* For one whose stop came too late to be read, which no priority would have changed. */
+void observe_unstopped(struct tick_context *context, struct thread *thread, const struct purpose *purpose);
+
 /* For the timeline alone, at this tick. */
 static inline struct purpose purpose_of_state(const struct tick_context *context, enum state state)
 {

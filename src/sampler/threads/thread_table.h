@@ -25,9 +25,17 @@ struct purpose {
 		       GIL */
 	struct observation observation;
 	struct moment at;
-	bool typical_of_queue; /* the stack is also to stand for the thread's next waits for a CPU */
-	int64_t cpu_weight_ns; /* a CPU sample, unless this is 0 */
+	bool typical_of_queue;   /* the stack is also to stand for the thread's next waits for a CPU */
+	int64_t cpu_weight_ns;   /* a CPU sample, unless this is 0 */
+	int64_t measured_cpu_ns; /* see struct cpu_sample */
 	struct later_states later;
+};
+
+/* See engine/late_stop.h. */
+struct stop_delay {
+	bool is_measured;
+	int64_t from_ns, from_cpu_ns;
+	bool is_exact; /* `from_cpu_ns`, which lags by up to a kernel's tick for a thread that is running */
 };
 
 /* Why and when a thread was asked to stop, kept until the stop comes. */
@@ -35,6 +43,7 @@ struct request {
 	struct purpose purpose;
 	/* In order: when the sampler last took a CPU, the request went out, and the stop was seen. */
 	int64_t woke_ns, asked_ns, arrived_ns;
+	struct stop_delay delay;
 	bool displaced;     /* the sampler runs on the thread's CPU, so it has been paused since `woke_ns` */
 	bool answered;      /* the thread has since blocked, and been observed without a stop */
 	bool for_registers; /* the thread is blocked, and /proc shows too few of its registers */
