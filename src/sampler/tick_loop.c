@@ -190,8 +190,9 @@ static void tick(struct tick_loop *loop)
 	tick_context_begin_busy(context);
 	process_tree_update(&loop->tree, &context->batch, context->now);
 	tick_context_end_busy(context);
+	/* No stack changes during a hold. Ticks that made up for it later would see what came after it. */
 	if (loop->options.stop_all)
-		tick_all_at_once(context, &loop->tree.processes);
+		schedule_put_off(&loop->schedule, tick_all_at_once(context, &loop->tree.processes));
 	else
 		tick_each(context, &loop->tree.awake, SECOND / loop->options.rate_hz);
 	tick_context_begin_busy(context);
@@ -232,7 +233,7 @@ static void plan_next_tick(struct tick_loop *loop)
 							   priority_is_punctual(&loop->context.priority)));
 	schedule->due_ns = MAX(schedule->due_ns, done_ns + rest_ns);
 	if (engine_is_quiet(&loop->context) && !loop->options.subprocesses)
-		schedule_put_off(schedule, QUIET_SPAN_NS);
+		schedule_put_off_about(schedule, QUIET_SPAN_NS);
 }
 
 static void sleep_until_due(struct tick_loop *loop)
@@ -252,7 +253,8 @@ static void sleep_until_due(struct tick_loop *loop)
 	pending_sleep(context, context->probes.due_ns == NEVER ? due_ns : context->probes.due_ns,
 		      SIGNAL_WAKE);
 	run_state_note_waking(context, clock_now());
-	probe_schedule_note_waking(&context->probes, context->woke_ns);
+	probe_schedule_note_waking(&context->probes, priority_is_punctual(&context->priority),
+				   context->woke_ns);
 	/* A probe that is due comes first, and then sees to late threads itself. */
 	if (context->stopper.traced.count && context->woke_ns < context->probes.due_ns)
 		pending_finish(context);

@@ -105,7 +105,7 @@ static bool left_after_due_time(struct tick_context *context, struct thread *thr
 }
 
 /* Leaving a CPU adds to a thread's run time, and that is cheap to check. */
-static bool is_displaced(struct tick_context *context, struct thread *thread, int64_t weight_ns)
+static bool is_displaced(struct tick_context *context, struct thread *thread, int64_t *weight_ns)
 {
 	struct schedstat before = thread->schedstat;
 	struct sched_details details;
@@ -114,16 +114,19 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, in
 		return false;
 	run_state_read_own_switch(context);
 	/* A sampler that cannot preempt comes late in a timeslice for that reason. */
-	bool is_punctual = priority_is_punctual(&context->priority);
+	bool sees_wakeups = priority_is_punctual(&context->priority) && !context->probes.is_extra;
 	if (!run_state_was_displaced(context, &details)) {
-		if (is_punctual && left_after_due_time(context, thread, &details))
-			wakeup_time_add_missed(&thread->table->wakeup_time, weight_ns);
+		if (sees_wakeups && left_after_due_time(context, thread, &details))
+			wakeup_time_add_missed(&thread->table->wakeup_time, *weight_ns);
 		return false;
 	}
 	if (details.cpu_ns != thread->schedstat.cpu_ns)
 		return false;
-	if (is_punctual)
-		note_age(context, thread, &before, weight_ns);
+	if (sees_wakeups)
+		note_age(context, thread, &before, *weight_ns);
+	*weight_ns =
+		(int64_t)((double)*weight_ns *
+			  probe_schedule_lateness_factor(&context->probes, details.cpu_ns - before.cpu_ns));
 	return true;
 }
 
@@ -144,13 +147,13 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 	       first = others ? random_below(&context->probes.random, others) : 0;
 	struct thread **threads = context->candidates.items;
 	for (size_t i = 0; i < favoured; i++)
-		if (is_displaced(context, threads[i], *weight_ns))
+		if (is_displaced(context, threads[i], weight_ns))
 			return threads[i];
 	run_state_read_own_switch(context);
 	*weight_ns = *weight_ns * (int64_t)others / (int64_t)MAX(read, 1);
 	for (size_t i = 0; i < read; i++) {
 		struct thread *thread = threads[favoured + (first + i) % others];
-		if (is_displaced(context, thread, *weight_ns))
+		if (is_displaced(context, thread, weight_ns))
 			return thread;
 	}
 	return NULL;
@@ -165,7 +168,7 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 	tick_context_begin_busy(context);
 	struct thread *thread = find_displaced(context, processes, &weight_ns);
 	tick_context_end_busy(context);
-	if (!thread)
+	if (!thread || !weight_ns)
 		return;
 	thread->displaced_ns = context->woke_ns;
 	if (!priority_is_punctual(&context->priority) && context->woke_ns - context->probes.due_ns > LATE_NS)

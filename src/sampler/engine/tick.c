@@ -89,7 +89,7 @@ void tick_each(struct tick_context *context, const thread_table_vec *processes, 
 	context->round_ticks = context->round_ns = 0;
 }
 
-void tick_all_at_once(struct tick_context *context, const thread_table_vec *processes)
+int64_t tick_all_at_once(struct tick_context *context, const thread_table_vec *processes)
 {
 	enum { PASS_LIMIT = 4 };
 	context->blocked_only = true;
@@ -100,7 +100,8 @@ void tick_all_at_once(struct tick_context *context, const thread_table_vec *proc
 	/* A thread may wake another before it stops, so go round until a pass finds nothing new. */
 	priority_set_urgent(&context->priority, true);
 	context->holding = true;
-	context->hold_until_ns = clock_now() + HOLD_LIMIT_NS;
+	int64_t began_ns = clock_now();
+	context->hold_until_ns = began_ns + HOLD_LIMIT_NS;
 	for (int pass = 0; pass < PASS_LIMIT && context->holding; pass++) {
 		size_t before = context->stopper.traced.count + context->pending.count;
 		visit_all(context, processes, pass > 0);
@@ -108,9 +109,11 @@ void tick_all_at_once(struct tick_context *context, const thread_table_vec *proc
 			break;
 		pending_await_stops(context, context->hold_until_ns);
 	}
-	context->batch.met_split_tick |= !context->holding || clock_now() >= context->hold_until_ns;
+	int64_t held_ns = MIN(clock_now() - began_ns, HOLD_LIMIT_NS);
+	context->batch.met_split_tick |= !context->holding || held_ns == HOLD_LIMIT_NS;
 	requests_release(context);
 	pending_finish(context);
+	return held_ns;
 }
 
 void tick_new_threads(struct tick_context *context, const thread_table_vec *processes)

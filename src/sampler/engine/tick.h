@@ -10,8 +10,9 @@
 
 void tick_each(struct tick_context *context, const thread_table_vec *processes, int64_t period_ns);
 
-/* Holds every running thread until all have stopped. Blocked ones are at rest already. */
-void tick_all_at_once(struct tick_context *context, const thread_table_vec *processes);
+/* Holds every running thread until all have stopped. Blocked ones are at rest already. Returns the
+ * length of the hold. */
+int64_t tick_all_at_once(struct tick_context *context, const thread_table_vec *processes);
 
 /* Samples the threads that were found only after the rest. */
 void tick_new_threads(struct tick_context *context, const thread_table_vec *processes);

@@ -22,6 +22,9 @@
 #define STAY_NS (8 * MILLISECOND)
 #define ALL_STAYS_NS (128 * MILLISECOND)
 
+/* A timer's interrupt and a context switch take less, even under a hypervisor. */
+#define USUAL_WAKING_NS (30 * MICROSECOND)
+
 enum { PROBES_PER_TICK_LIMIT = 8, TICKS_PER_LOAD_READING = 20 };
 
 /* Threads that use less of the CPU time cannot move a share by much, and probes would disturb the others. */
@@ -148,16 +151,37 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 		cpu_pinning_release(pinning);
 }
 
-void probe_schedule_note_waking(struct probe_schedule *probes, int64_t woke_ns)
+static void note_lateness(struct probe_schedule *probes, bool is_punctual, int64_t woke_ns)
+{
+	int64_t alarm_ns = probes->coverage.open_until_ns;
+	probes->overdue_ns = is_punctual && alarm_ns ? MAX(woke_ns - alarm_ns - USUAL_WAKING_NS, 0) : 0;
+	probes->is_extra =
+		probes->overdue_ns && probes->due_ns == NEVER &&
+		(int64_t)random_below(&probes->random, (uint64_t)probes->mean_gap_ns) < probes->overdue_ns;
+	if (probes->is_extra)
+		probes->due_ns = alarm_ns;
+}
+
+double probe_schedule_lateness_factor(const struct probe_schedule *probes, int64_t cpu_ns)
+{
+	/* The host, or an idle CPU's waking, can put it off too, but those are no thread's CPU time. */
+	double held_ns = (double)MIN(probes->overdue_ns, cpu_ns);
+	return probes->is_extra ? held_ns / (double)MIN(probes->overdue_ns, probes->mean_gap_ns)
+				: 1 + held_ns / (double)probes->mean_gap_ns;
+}
+
+void probe_schedule_note_waking(struct probe_schedule *probes, bool is_punctual, int64_t woke_ns)
 {
 	enum { REMEMBERED_SLEEPS = 64, LONGEST_BLIND_NS = 4 * MILLISECOND };
 	struct probe_coverage *coverage = &probes->coverage;
 	int64_t cpus = CPU_COUNT(&probes->cpus), before_ns = coverage->woke_ns;
 	coverage->woke_ns = woke_ns;
+	note_lateness(probes, is_punctual, woke_ns);
 	if (!cpus || !before_ns)
 		return;
 	/* While the sampler works, it has one of the CPUs itself. */
-	int64_t open_ns = MAX(MIN(woke_ns, coverage->open_until_ns) - coverage->open_from_ns, 0),
+	int64_t open_ns = MAX(MIN(woke_ns, coverage->open_until_ns) - coverage->open_from_ns, 0) +
+			  probes->overdue_ns,
 		runnable_ns = woke_ns - before_ns - (coverage->slept_ns - before_ns) / cpus;
 	/* At a high rate little time is open, and the other CPUs must not wait long for their turn. */
 	probes->stay_left_ns = MAX(probes->stay_left_ns - MAX(open_ns, (woke_ns - before_ns) / 2), 0);

@@ -53,6 +53,8 @@ struct probe_schedule {
 	int64_t mean_gap_ns;
 	int64_t random_gap_ns; /* the random part of the gap before `due_ns` */
 	int64_t weight_ns;     /* the CPU time that its sample stands for, on the scale of a tick's sample */
+	int64_t overdue_ns;    /* how long the sampler's waking was put off, beyond the usual */
+	bool is_extra;         /* it was not planned, and stands only for that time */
 
 	uint64_t random;
 };
@@ -78,8 +80,14 @@ void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int6
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
 			 int64_t rate_hz, int64_t until_ns);
 
-/* After a sleep. */
-void probe_schedule_note_waking(struct probe_schedule *probes, int64_t woke_ns);
+/*
+ * After a sleep. A kernel that does not preempt its own code can put off its end, and the probes that would
+ * have fallen meanwhile would all have found the same system call. So this may make an extra probe due.
+ */
+void probe_schedule_note_waking(struct probe_schedule *probes, bool is_punctual, int64_t woke_ns);
+
+/* As a multiple of `weight_ns`, for a thread that has used that much CPU time since it was last read. */
+double probe_schedule_lateness_factor(const struct probe_schedule *probes, int64_t cpu_ns);
 
 /* The sleep that must follow a tick, if probes are to have a chance. */
 int64_t probe_schedule_least_rest_ns(const struct probe_schedule *probes, bool is_punctual);

@@ -35,12 +35,17 @@ int64_t schedule_skip_to(struct schedule *schedule, int64_t ns)
 
 void schedule_put_off(struct schedule *schedule, int64_t span_ns)
 {
-	enum { LEAST_SLOTS = 3 };
-	int64_t period = SECOND / schedule->rate_hz, slots = span_ns / period;
-	schedule->quiet_slots =
-		slots > LEAST_SLOTS ? slots / 2 + (int64_t)random_below(&schedule->random, (uint64_t)slots)
-				    : 0;
+	int64_t period = SECOND / schedule->rate_hz;
+	schedule->quiet_slots = span_ns / period;
 	schedule->due_ns += schedule->quiet_slots * period;
+}
+
+void schedule_put_off_about(struct schedule *schedule, int64_t span_ns)
+{
+	enum { LEAST_SLOTS = 3 };
+	if (span_ns / (SECOND / schedule->rate_hz) > LEAST_SLOTS)
+		schedule_put_off(schedule,
+				 span_ns / 2 + (int64_t)random_below(&schedule->random, (uint64_t)span_ns));
 }
 
 int64_t schedule_pass_quiet(struct schedule *schedule, int64_t ns)
