@@ -57,8 +57,7 @@ struct moment {
 struct timed_sample {
 	struct observation observation;
 	struct moment from, to;
-	bool hides_wait; /* it also waited, too briefly for a tick to see */
-	bool is_sparse;  /* some of the ticks had no time to read it */
+	uint32_t flags; /* SPAN_HIDES_WAIT and SPAN_IS_SPARSE */
 };
 
 /* A thread's stack at an instant when it had a CPU. */

@@ -170,16 +170,16 @@ void space_check_new_regions(struct space *space, int64_t now_ns)
 	vec_each (region, &space->regions)
 		if (region->found_ns == NEVER || now_ns - region->found_ns <= NEW_REGION_NS)
 			region_set_add(&set, region);
-	if (set.count && space_has_regions(space, &set)) {
-		space_note_returned_regions(space, &set);
-		return;
-	}
-	for (size_t i = 0; i < set.count; i++) {
-		struct region_set one = { { set.items[i] }, 1 };
-		if (set.count > 1 && space_has_regions(space, &one))
-			space_note_returned_regions(space, &one);
-		else
-			space->regions.items[set.items[i] - space->regions.items].found_ns = NEVER;
+	/* As a rule one read clears them all. */
+	bool has_all = set.count && space_has_regions(space, &set);
+	vec_each (region, &space->regions) {
+		if (!region_set_has(&set, region))
+			continue;
+		if (!has_all &&
+		    !(set.count > 1 && space_has_regions(space, &(struct region_set){ { region }, 1 })))
+			region->found_ns = NEVER;
+		else if (region->found_ns == NEVER)
+			space->found_ns = region->found_ns = clock_now();
 	}
 }
 

@@ -1,17 +1,16 @@
-/* System calls that work for many milliseconds and that no stop can interrupt, between work of its own and a
- * nap. Given a line, it prints the calls' share of its CPU time. */
+/* long_calls MEGABYTES: system calls that no stop can interrupt, then as much work of its own, then a nap. Given a line,
+ * it prints the calls' share of its CPU time. */
 #include "target.h"
 
 #include <sys/mman.h>
 
 static volatile int64_t in_calls_ns;
-static size_t megabytes;
+static size_t bytes;
 
+/* Every page is the kernel's page of zeros, so this takes much time and little memory. */
 NAMED static void populate(void)
 {
-	size_t bytes = megabytes << 20;
-	void *memory =
-		mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
+	void *memory = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0);
 	if (memory == MAP_FAILED || munmap(memory, bytes))
 		exit(2);
 }
@@ -31,7 +30,8 @@ NAMED static void *worker(void *unused)
 
 int main(int count, char **arguments)
 {
-	megabytes = strtoul(arguments[count - 1], NULL, 10);
+	bytes = strtoul(arguments[count - 1], NULL, 10) << 20;
+	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	start_thread(worker, NULL);
 	ready();
 	await_nudge();

@@ -82,8 +82,9 @@ static uint64_t find_thread_record(struct bulk *bulk, const struct mapping *guar
 	uint64_t lowest = stack->end - MIN(stack->end - stack->start, SEARCH_BYTES);
 	for (uint64_t at = stack->end - WORD; at > lowest + (uint64_t)layout->glibc_keys; at -= WORD) {
 		uint64_t record = at - (uint64_t)layout->glibc_keys;
-		if (vec_find_range(&bulk->committed, at) &&
-		    bulk_word(bulk, at) == record + (uint64_t)layout->glibc_first_keys)
+		if ((at + WORD) % MIN_PAGE_BYTES == 0 && !vec_find_range(&bulk->committed, at))
+			at -= MIN_PAGE_BYTES - WORD;
+		else if (bulk_word(bulk, at) == record + (uint64_t)layout->glibc_first_keys)
 			return describes_stack(bulk, record, guard, stack) ? record : 0;
 	}
 	return 0;

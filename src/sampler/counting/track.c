@@ -8,9 +8,7 @@
 
 void track_add_sample(struct track *track, const struct timed_sample *sample)
 {
-	uint32_t flags =
-		(sample->hides_wait ? SPAN_HIDES_WAIT : 0U) | (sample->is_sparse ? SPAN_IS_SPARSE : 0U);
-	struct track_span span = { sample->from.ns, sample->to.ns, sample->observation, flags },
+	struct track_span span = { sample->from.ns, sample->to.ns, sample->observation, sample->flags },
 			  *last = track->spans.count ? &vec_last(&track->spans) : NULL;
 	if (last && last->end_ns == span.start_ns && last->flags == span.flags &&
 	    memcmp(&last->observation, &span.observation, sizeof span.observation) == 0)

@@ -72,7 +72,7 @@ void tick_each(struct tick_context *context, const thread_table_vec *processes, 
 				thread->round = context->round;
 				visit(context, thread, context->last_round_ticks);
 			} else {
-				thread->timeline.is_sparse = true;
+				thread->timeline.flags |= SPAN_IS_SPARSE;
 			}
 		}
 	}

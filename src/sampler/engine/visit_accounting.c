@@ -51,10 +51,11 @@ static void judge_bursts(struct load *load, struct thread *thread)
 void account_visit(struct tick_context *context, struct thread *thread)
 {
 	const struct schedstat *now = &thread->schedstat, before = thread->at_visit;
-	int64_t cpu_ns = MAX(now->cpu_ns - before.cpu_ns, 0), bursts = now->timeslices - before.timeslices;
+	int64_t cpu_ns = MAX(now->cpu_ns - before.cpu_ns, 0), bursts = now->timeslices - before.timeslices,
+		queued_ns = MAX(now->queued_ns - before.queued_ns, 0);
 	struct load *load = &context->probes.load;
 	thread->at_visit = *now;
-	run_state_note_queueing(context, thread, now->queued_ns - before.queued_ns);
+	run_state_note_queueing(context, thread, queued_ns);
 	note_timeslices(thread, MAX(bursts, 0), cpu_ns);
 	/* The wait fell between two ticks. */
 	if (bursts && is_left_to_perf(context, thread) && !thread->probed && !thread->blocked &&
@@ -63,11 +64,12 @@ void account_visit(struct tick_context *context, struct thread *thread)
 		context->waited_ns = context->tick_ns;
 	}
 	thread->probed = context->tick_ns < thread->probed_until_ns;
-	thread->timeline.hides_wait |= run_state_hides_wait(thread, bursts);
+	if (run_state_hides_wait(thread, bursts))
+		thread->timeline.flags |= SPAN_HIDES_WAIT;
 	load->all_ns += cpu_ns;
 	load->all_bursts += bursts;
 	context->batch.visited_cpu_ns += cpu_ns;
-	context->batch.queued_ns += MAX(now->queued_ns - before.queued_ns, 0);
+	context->batch.queued_ns += queued_ns;
 	if (thread->probed && cpu_ns < bursts * shortest_measurable_burst_ns(context, thread))
 		context->batch.brief_cpu_ns += cpu_ns;
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))

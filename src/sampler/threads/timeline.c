@@ -4,11 +4,10 @@ void timeline_advance(struct timeline *timeline, struct moment at)
 {
 	struct moment from = timeline->since, to = { MAX(at.tick, from.tick), MAX(at.ns, from.ns) };
 	if (timeline->open && (to.tick > from.tick || to.ns > from.ns)) {
-		timeline->sink->add_sample(timeline->sink, &timeline->sink_state,
-					   &(struct timed_sample){ timeline->current, from, to,
-								   timeline->hides_wait,
-								   timeline->is_sparse });
-		timeline->hides_wait = timeline->is_sparse = false;
+		timeline->sink->add_sample(
+			timeline->sink, &timeline->sink_state,
+			&(struct timed_sample){ timeline->current, from, to, timeline->flags });
+		timeline->flags = 0;
 	}
 	timeline->since = to;
 }

@@ -6,8 +6,8 @@
 struct timeline {
 	struct sample_sink *sink;
 	sink_state sink_state;
-	bool open;                  /* `current` holds, and has been emitted up to `since` */
-	bool hides_wait, is_sparse; /* since then; see struct timed_sample */
+	bool open;      /* `current` holds, and has been emitted up to `since` */
+	uint32_t flags; /* since then; see struct timed_sample */
 	struct observation current;
 	struct moment since;
 };
