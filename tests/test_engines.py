@@ -361,6 +361,29 @@ def test_a_quick_system_call_has_the_same_share_with_every_cpu_busy():
     assert usual and share(len(os.sched_getaffinity(0))) == pytest.approx(usual, abs=5)
 
 
+@pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
+def test_a_system_call_that_puts_off_a_stop_gets_all_its_time(mode):
+    need_engine("ptrace")
+    with running(build("long_calls.c"), 50) as target:
+        pidprof("--engine", "ptrace", *mode, "-d", 3, "-r", 1000, "-o", "p.pb.gz", target.pid)
+        truth = answer(target)
+    cpu, wall = saved_stacks("cpu"), saved_stacks("wall")
+    assert cpu.share("populate") == pytest.approx(truth, abs=6)
+    assert 100 * wall.weight("populate") / (wall.weight("worker") - wall.weight("usleep")) == pytest.approx(truth, abs=10)
+
+
+def test_a_system_call_that_outlasts_an_interval_is_not_given_to_other_code():
+    with running(build("long_calls.c"), 4000) as target:
+        with sampling("--engine", "ptrace", "--every", "100ms", "-o", "part.folded", target.pid) as profiler:
+            wait_until(lambda: sum("populate" in path.read_text() for path in Path().glob("part*.folded")) > 2,
+                       "the ends of three calls")
+            finish(profiler)
+        truth = answer(target)
+    stacks = Stacks.parse("".join(path.read_text() for path in Path().glob("part*.folded")))
+    assert stacks.share("[unplaced]") > 10
+    assert stacks.share("[unplaced]") + stacks.share("populate") == pytest.approx(truth, abs=15)
+
+
 def test_a_late_turn_to_user_time_is_dated(public):  # noqa: F811
     need_perf_events(*as_user(), program=public)
     began = time.monotonic()

@@ -121,12 +121,18 @@ def test_recursion(python, how, depth):
 
 @every_python
 def test_dump_names_threads_and_marks_the_gil(python):
+    def have_begun():
+        """start() returns before a thread has its name or its function, and it needs the GIL for both."""
+        asleep = [text for text in paragraphs(pidprof("dump", target.pid).stdout) if re.search("nanosleep|select", text)]
+        return all(any(f" {name} " in text for text in asleep) for name in ("want", "doze"))
+
     def dump_once_settled():
         threads = paragraphs(pidprof("dump", target.pid).stdout)
         wanter = [text for text in threads if '"wanter"' in text]
         return (is_free_threaded(python) or "GIL" in wanter[0]) and threads
 
     with blocked(python, TARGETS / "staff.py") as target:
+        wait_until(have_begun, "the threads to sleep")
         nudge(target)
         await_call(target.pid, PAUSE)
         threads = wait_until(dump_once_settled, "a thread to want the GIL")

@@ -96,6 +96,27 @@ TEST(cpu_time_is_shared_by_the_weights_of_cpu_samples)
 	assert_weights(&counts, 2, STATE_RUNNING, (struct weights){ 2, 25, 67 });
 }
 
+TEST(measured_cpu_time_is_kept_and_only_the_rest_is_shared)
+{
+	static const struct {
+		int64_t weight_ns, cpu_ns, of_call, of_work;
+	} cases[] = { { 1000, 100, 70, 30 }, { 1, 100, 70, 30 }, { 1, 50, 50, 0 }, { 0, 100, 60, 0 } };
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		scoped(batch_deinit) struct batch batch = new_batch();
+		scoped(counter_deinit) struct counter counter;
+		counter_init(&counter);
+		scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
+		timeline_add_cpu_sample(&timeline, (struct cpu_sample){ 0, .weight_ns = cases[i].weight_ns,
+									.measured_ns = 60 });
+		sample_cpu(&timeline, 1, false, 3 * cases[i].weight_ns);
+		report(&timeline, &batch, (struct thread_report){ .cpu_ns = cases[i].cpu_ns });
+		scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
+		assert_int_equal(weights_in(&counts, 0, STATE_RUNNING).cpu_ns, cases[i].of_call);
+		assert_int_equal(weights_in(&counts, 1, STATE_RUNNING).cpu_ns, cases[i].of_work);
+		assert_int_equal(total_of(&counts).cpu_ns, cases[i].cpu_ns);
+	}
+}
+
 TEST(wall_time_without_a_stack_goes_to_the_stacks_that_it_stands_for)
 {
 	scoped(batch_deinit) struct batch batch = new_batch();
