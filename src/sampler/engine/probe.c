@@ -5,6 +5,8 @@
 #include "sampler/engine/run_state.h"
 #include "sampler/engine/sample_thread.h"
 
+#include <math.h>
+
 /* A sampler that cannot preempt, and wakes later than this, has waited for the target to make way. */
 #define LATE_NS (100 * MICROSECOND)
 
@@ -105,16 +107,19 @@ static bool left_after_due_time(struct tick_context *context, struct thread *thr
 }
 
 /* Leaving a CPU adds to a thread's run time, and that is cheap to check. */
-static bool is_displaced(struct tick_context *context, struct thread *thread, int64_t *weight_ns)
+static bool is_displaced(struct tick_context *context, struct thread *thread, double scale,
+			 int64_t *weight_ns)
 {
+	struct probe_schedule *probes = &context->probes;
 	struct schedstat before = thread->schedstat;
 	struct sched_details details;
 	if (!thread_table_read_schedstat(thread, context->woke_ns) ||
 	    schedstat_equal(&before, &thread->schedstat) || !thread_read_sched(&thread->files, &details))
 		return false;
 	run_state_read_own_switch(context);
+	*weight_ns = llround(scale * (double)probes->weight_ns);
 	/* A sampler that cannot preempt comes late in a timeslice for that reason. */
-	bool sees_wakeups = priority_is_punctual(&context->priority) && !context->probes.is_extra;
+	bool sees_wakeups = priority_is_punctual(&context->priority) && !probes->is_extra;
 	if (!run_state_was_displaced(context, &details)) {
 		if (sees_wakeups && left_after_due_time(context, thread, &details))
 			wakeup_time_add_missed(&thread->table->wakeup_time, *weight_ns);
@@ -124,36 +129,36 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, in
 		return false;
 	if (sees_wakeups)
 		note_age(context, thread, &before, *weight_ns);
-	*weight_ns =
-		(int64_t)((double)*weight_ns *
-			  probe_schedule_lateness_factor(&context->probes, details.cpu_ns - before.cpu_ns));
+	*weight_ns +=
+		llround(scale * (double)probe_schedule_take_delay(probes, details.cpu_ns - before.cpu_ns));
 	return true;
 }
 
 static struct thread *find_displaced(struct tick_context *context, const thread_table_vec *processes,
 				     int64_t *weight_ns)
 {
-	if (context->candidates.count > LEAST_OTHERS && machine_load_is_alone(&context->probes.machine)) {
-		if (random_below(&context->probes.random, PROBES_PER_LONE_SEARCH))
+	struct probe_schedule *probes = &context->probes;
+	int64_t searches = 1;
+	if (context->candidates.count > LEAST_OTHERS && machine_load_is_alone(&probes->machine)) {
+		if (random_below(&probes->random, PROBES_PER_LONE_SEARCH))
 			return NULL;
-		*weight_ns *= PROBES_PER_LONE_SEARCH;
+		searches = PROBES_PER_LONE_SEARCH;
 	}
-	size_t favoured =
-		       list_candidates(context, processes, context->woke_ns - FAVOURED_PROBES * *weight_ns),
+	int64_t favoured_span_ns = FAVOURED_PROBES * searches * MAX(probes->weight_ns, probes->mean_gap_ns);
+	size_t favoured = list_candidates(context, processes, context->woke_ns - favoured_span_ns),
 	       others = context->candidates.count - favoured,
-	       read = MIN(others,
-			  MIN(MAX((size_t)(context->probes.mean_gap_ns / SPAN_PER_READ_NS), LEAST_OTHERS),
-			      MOST_OTHERS)),
-	       first = others ? random_below(&context->probes.random, others) : 0;
+	       read = MIN(others, MIN(MAX((size_t)(probes->mean_gap_ns / SPAN_PER_READ_NS), LEAST_OTHERS),
+				      MOST_OTHERS)),
+	       first = others ? random_below(&probes->random, others) : 0;
 	struct thread **threads = context->candidates.items;
 	for (size_t i = 0; i < favoured; i++)
-		if (is_displaced(context, threads[i], weight_ns))
+		if (is_displaced(context, threads[i], (double)searches, weight_ns))
 			return threads[i];
 	run_state_read_own_switch(context);
-	*weight_ns = *weight_ns * (int64_t)others / (int64_t)MAX(read, 1);
 	for (size_t i = 0; i < read; i++) {
 		struct thread *thread = threads[favoured + (first + i) % others];
-		if (is_displaced(context, thread, weight_ns))
+		if (is_displaced(context, thread, (double)searches * (double)others / (double)read,
+				 weight_ns))
 			return thread;
 	}
 	return NULL;
@@ -161,7 +166,7 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 
 static void sample_displaced(struct tick_context *context, const thread_table_vec *processes)
 {
-	int64_t weight_ns = context->probes.weight_ns;
+	int64_t weight_ns = 0;
 	/* Being busy reads the sampler's CPU clock. */
 	if (context->stopper.traced.count)
 		run_state_read_own_switch(context);
@@ -180,7 +185,7 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 
 void probe(struct tick_context *context, const thread_table_vec *processes)
 {
-	if (context->woke_cpu == context->probes.cpu)
+	if (context->woke_cpu == context->probes.cpu || context->probes.is_extra)
 		sample_displaced(context, processes);
 	probe_schedule_move_on(&context->probes);
 	pending_finish(context);

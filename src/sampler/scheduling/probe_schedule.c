@@ -22,8 +22,9 @@
 #define STAY_NS (8 * MILLISECOND)
 #define ALL_STAYS_NS (128 * MILLISECOND)
 
-/* A timer's interrupt and a context switch take less, even under a hypervisor. */
+/* A timer's interrupt and a context switch take less, even under a hypervisor. A move takes two switches. */
 #define USUAL_WAKING_NS (30 * MICROSECOND)
+#define USUAL_MOVE_NS (2 * USUAL_WAKING_NS)
 
 enum { PROBES_PER_TICK_LIMIT = 8, TICKS_PER_LOAD_READING = 20 };
 
@@ -111,11 +112,8 @@ static bool choose_cpu(struct probe_schedule *probes, struct cpu_pinning *pinnin
 	return false;
 }
 
-static int64_t draw_gap_ns(struct probe_schedule *probes, int64_t rate_hz)
+static int64_t draw_gap_ns(struct probe_schedule *probes)
 {
-	int64_t cpus = CPU_COUNT(&probes->cpus), period_ns = SECOND / rate_hz;
-	probes->mean_gap_ns =
-		MAX(period_ns / MIN(cpus, PROBES_PER_TICK_LIMIT), MIN(period_ns, USUAL_LEAST_GAP_NS));
 	double chance = (double)(1 + random_below(&probes->random, UINT32_MAX)) / UINT32_MAX;
 	return probes->random_gap_ns = (int64_t)(-log(chance) * (double)probes->mean_gap_ns);
 }
@@ -129,45 +127,59 @@ static int64_t weight_ns(const struct probe_schedule *probes)
 	return llround(CPU_COUNT(&probes->cpus) * gap_ns * stretch);
 }
 
+/* To save stops, a delay that is shorter than a gap between probes gets one of its own only now and then. */
+static void note_delay(struct probe_schedule *probes, int64_t from_ns, int64_t to_ns, int64_t usual_ns)
+{
+	probes->delay_ns = to_ns - from_ns > usual_ns ? to_ns - from_ns : 0;
+	if (probes->due_ns == NEVER && probes->delay_ns &&
+	    (int64_t)random_below(&probes->random, (uint64_t)probes->mean_gap_ns) < probes->delay_ns) {
+		probes->is_extra = true;
+		probes->due_ns = from_ns;
+		probes->weight_ns = 0;
+	}
+}
+
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
 			 int64_t rate_hz, int64_t until_ns)
 {
 	struct probe_coverage *coverage = &probes->coverage;
 	int64_t shortest_ns = is_punctual ? SHORTEST_SLEEP_NS : SHORTEST_FAIR_SLEEP_NS;
 	probes->due_ns = NEVER;
+	probes->is_extra = false;
+	probes->delay_ns = 0;
 	if (!CPU_COUNT(&probes->cpus)) {
 		cpu_pinning_release(pinning);
 		return;
 	}
-	bool has_cpu = clock_now() + shortest_ns < until_ns && choose_cpu(probes, pinning, is_punctual);
+	int64_t began_ns = clock_now(), period_ns = SECOND / rate_hz;
+	probes->mean_gap_ns = MAX(period_ns / MIN(CPU_COUNT(&probes->cpus), PROBES_PER_TICK_LIMIT),
+				  MIN(period_ns, USUAL_LEAST_GAP_NS));
+	bool has_cpu = began_ns + shortest_ns < until_ns && choose_cpu(probes, pinning, is_punctual);
 	coverage->slept_ns = clock_now();
-	coverage->open_from_ns = coverage->slept_ns + shortest_ns;
-	int64_t due_ns = has_cpu ? coverage->open_from_ns + draw_gap_ns(probes, rate_hz) : NEVER;
-	coverage->open_until_ns = has_cpu ? MIN(due_ns, until_ns) : 0;
+	coverage->open_from_ns = has_cpu ? coverage->slept_ns + shortest_ns : until_ns;
+	int64_t due_ns = has_cpu ? coverage->open_from_ns + draw_gap_ns(probes) : NEVER;
+	coverage->alarm_ns = MIN(due_ns, until_ns);
 	probes->weight_ns = has_cpu ? weight_ns(probes) : 0;
+	if (has_cpu && is_punctual)
+		note_delay(probes, began_ns, coverage->slept_ns, USUAL_MOVE_NS);
+	if (probes->is_extra)
+		return;
 	if (due_ns < until_ns)
 		probes->due_ns = due_ns;
 	else if (!is_punctual) /* A tick keeps a thread waiting for longer, so let it find an idle CPU. */
 		cpu_pinning_release(pinning);
 }
 
-static void note_lateness(struct probe_schedule *probes, bool is_punctual, int64_t woke_ns)
+int64_t probe_schedule_take_delay(struct probe_schedule *probes, int64_t cpu_ns)
 {
-	int64_t alarm_ns = probes->coverage.open_until_ns;
-	probes->overdue_ns = is_punctual && alarm_ns ? MAX(woke_ns - alarm_ns - USUAL_WAKING_NS, 0) : 0;
-	probes->is_extra =
-		probes->overdue_ns && probes->due_ns == NEVER &&
-		(int64_t)random_below(&probes->random, (uint64_t)probes->mean_gap_ns) < probes->overdue_ns;
-	if (probes->is_extra)
-		probes->due_ns = alarm_ns;
-}
-
-double probe_schedule_lateness_factor(const struct probe_schedule *probes, int64_t cpu_ns)
-{
-	/* The host, or an idle CPU's waking, can put it off too, but those are no thread's CPU time. */
-	double held_ns = (double)MIN(probes->overdue_ns, cpu_ns);
-	return probes->is_extra ? held_ns / (double)MIN(probes->overdue_ns, probes->mean_gap_ns)
-				: 1 + held_ns / (double)probes->mean_gap_ns;
+	/* The host, or an idle CPU's waking, can delay the sampler too, but those are no thread's CPU time.
+	 */
+	int64_t delay_ns = MIN(probes->delay_ns, cpu_ns);
+	if (probes->is_extra && probes->delay_ns < probes->mean_gap_ns)
+		delay_ns = delay_ns * probes->mean_gap_ns / probes->delay_ns;
+	struct probe_coverage *coverage = &probes->coverage;
+	coverage->runnable_ns = MAX(coverage->runnable_ns - delay_ns, coverage->open_ns);
+	return delay_ns;
 }
 
 void probe_schedule_note_waking(struct probe_schedule *probes, bool is_punctual, int64_t woke_ns)
@@ -176,12 +188,12 @@ void probe_schedule_note_waking(struct probe_schedule *probes, bool is_punctual,
 	struct probe_coverage *coverage = &probes->coverage;
 	int64_t cpus = CPU_COUNT(&probes->cpus), before_ns = coverage->woke_ns;
 	coverage->woke_ns = woke_ns;
-	note_lateness(probes, is_punctual, woke_ns);
 	if (!cpus || !before_ns)
 		return;
+	if (is_punctual && !probes->is_extra)
+		note_delay(probes, MAX(coverage->alarm_ns, coverage->slept_ns), woke_ns, USUAL_WAKING_NS);
 	/* While the sampler works, it has one of the CPUs itself. */
-	int64_t open_ns = MAX(MIN(woke_ns, coverage->open_until_ns) - coverage->open_from_ns, 0) +
-			  probes->overdue_ns,
+	int64_t open_ns = MAX(MIN(woke_ns, coverage->alarm_ns) - coverage->open_from_ns, 0),
 		runnable_ns = woke_ns - before_ns - (coverage->slept_ns - before_ns) / cpus;
 	/* At a high rate little time is open, and the other CPUs must not wait long for their turn. */
 	probes->stay_left_ns = MAX(probes->stay_left_ns - MAX(open_ns, (woke_ns - before_ns) / 2), 0);

@@ -11,6 +11,10 @@
  *
  * Where all are busy a displaced thread stays, but each arrival starts a waiting thread, and the probes that
  * follow would find too many bursts that have just begun. So there the sampler stays on each CPU for a while.
+ *
+ * A kernel that does not preempt its own code can keep the sampler waiting, after a sleep or a move. The
+ * thread that then gives way was in one system call all that time, so the delay is added to its sample as it
+ * is, and the probes' weights stand only for the rest.
  */
 #pragma once
 
@@ -31,7 +35,7 @@ struct load {
 /* No probe can fall while the sampler works or has just gone to sleep, but threads run on. */
 struct probe_coverage {
 	int64_t woke_ns, slept_ns;
-	int64_t open_from_ns, open_until_ns; /* when a probe could fall in this sleep */
+	int64_t open_from_ns, alarm_ns; /* between which a probe could fall in this sleep */
 	/* Recent sums: of such times, and of those in which threads could run. */
 	int64_t open_ns, runnable_ns;
 };
@@ -53,8 +57,8 @@ struct probe_schedule {
 	int64_t mean_gap_ns;
 	int64_t random_gap_ns; /* the random part of the gap before `due_ns` */
 	int64_t weight_ns;     /* the CPU time that its sample stands for, on the scale of a tick's sample */
-	int64_t overdue_ns;    /* how long the sampler's waking was put off, beyond the usual */
-	bool is_extra;         /* it was not planned, and stands only for that time */
+	int64_t delay_ns;      /* for which the sampler was kept from its CPU, if that was unusually long */
+	bool is_extra;         /* it was not planned, and stands only for that delay */
 
 	uint64_t random;
 };
@@ -80,14 +84,11 @@ void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int6
 void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual,
 			 int64_t rate_hz, int64_t until_ns);
 
-/*
- * After a sleep. A kernel that does not preempt its own code can put off its end, and the probes that would
- * have fallen meanwhile would all have found the same system call. So this may make an extra probe due.
- */
+/* After a sleep. A late waking may make an extra probe due. */
 void probe_schedule_note_waking(struct probe_schedule *probes, bool is_punctual, int64_t woke_ns);
 
-/* As a multiple of `weight_ns`, for a thread that has used that much CPU time since it was last read. */
-double probe_schedule_lateness_factor(const struct probe_schedule *probes, int64_t cpu_ns);
+/* The weight of that delay, for a displaced thread that has used `cpu_ns` since it was last read. */
+int64_t probe_schedule_take_delay(struct probe_schedule *probes, int64_t cpu_ns);
 
 /* The sleep that must follow a tick, if probes are to have a chance. */
 int64_t probe_schedule_least_rest_ns(const struct probe_schedule *probes, bool is_punctual);
