@@ -372,6 +372,14 @@ def test_a_system_call_that_puts_off_a_stop_gets_all_its_time(mode):
     assert 100 * wall.weight("populate") / (wall.weight("worker") - wall.weight("usleep")) == pytest.approx(truth, abs=10)
 
 
+@real_cpus_only("under emulation every waking of the sampler is late")
+def test_a_system_call_that_keeps_the_sampler_waiting_gets_all_its_time():
+    need_engine("ptrace")
+    with running(build("long_calls.c"), "poll") as target:
+        stacks = record(target.pid, "--engine", "ptrace", seconds=3, rate=1000)
+        assert stacks.share("poll_many") == pytest.approx(answer(target), abs=6)
+
+
 def test_a_system_call_that_outlasts_an_interval_is_not_given_to_other_code():
     with running(build("long_calls.c"), 4000) as target:
         with sampling("--engine", "ptrace", "--every", "100ms", "-o", "part.folded", target.pid) as profiler:

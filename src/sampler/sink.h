@@ -68,7 +68,7 @@ struct cpu_sample {
 	bool timed;          /* the same stack also goes into a timed sample */
 	int64_t weight_ns;   /* the CPU time that such a sample stands for, on average */
 	int64_t ns;          /* when it was taken, to within a tick */
-	int64_t measured_ns; /* CPU time that the same stack is known to have used from then on */
+	int64_t measured_ns; /* CPU time that the same stack is known to have used about then */
 };
 
 enum thread_fate { THREAD_LIVES, THREAD_ENDED, THREAD_ENDED_WITH_PROCESS };

@@ -1,8 +1,10 @@
-/* long_calls MEGABYTES: system calls that no stop can interrupt, then as much work of its own, then a nap. Given a line,
- * it prints the calls' share of its CPU time. */
+/* long_calls MEGABYTES|poll: system calls that no stop can interrupt, then as much work of its own, then a
+ * nap. Given a line, it prints the calls' share of its CPU time. */
 #include "target.h"
 
+#include <poll.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 
 static volatile int64_t in_calls_ns;
 static size_t bytes;
@@ -15,11 +17,25 @@ NAMED static void populate(void)
 		exit(2);
 }
 
+/* Unlike those, this call has no point at which a kernel without preemption gives up the CPU. */
+NAMED static void poll_many(void)
+{
+	enum { MOST = 16000, CALLS = 8 };
+	static struct pollfd watched[MOST];
+	struct rlimit limit;
+	getrlimit(RLIMIT_NOFILE, &limit);
+	limit.rlim_cur = limit.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &limit);
+	for (int i = 0; i < CALLS; i++)
+		if (poll(watched, limit.rlim_cur < MOST ? limit.rlim_cur : MOST, 0) < 0)
+			exit(2);
+}
+
 NAMED static void *worker(void *unused)
 {
 	for (;; usleep(1000)) {
 		int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		populate();
+		(bytes ? populate : poll_many)();
 		int64_t ended_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 		in_calls_ns += ended_ns - began_ns;
 		while (clock_ns(CLOCK_THREAD_CPUTIME_ID) - ended_ns < ended_ns - began_ns)

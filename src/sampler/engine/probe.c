@@ -108,7 +108,7 @@ static bool left_after_due_time(struct tick_context *context, struct thread *thr
 
 /* Leaving a CPU adds to a thread's run time, and that is cheap to check. */
 static bool is_displaced(struct tick_context *context, struct thread *thread, double scale,
-			 int64_t *weight_ns)
+			 struct purpose *purpose)
 {
 	struct probe_schedule *probes = &context->probes;
 	struct schedstat before = thread->schedstat;
@@ -117,25 +117,26 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, do
 	    schedstat_equal(&before, &thread->schedstat) || !thread_read_sched(&thread->files, &details))
 		return false;
 	run_state_read_own_switch(context);
-	*weight_ns = llround(scale * (double)probes->weight_ns);
+	int64_t weight_ns = llround(scale * (double)probes->weight_ns);
 	/* A sampler that cannot preempt comes late in a timeslice for that reason. */
 	bool sees_wakeups = priority_is_punctual(&context->priority) && !probes->is_extra;
 	if (!run_state_was_displaced(context, &details)) {
 		if (sees_wakeups && left_after_due_time(context, thread, &details))
-			wakeup_time_add_missed(&thread->table->wakeup_time, *weight_ns);
+			wakeup_time_add_missed(&thread->table->wakeup_time, weight_ns);
 		return false;
 	}
 	if (details.cpu_ns != thread->schedstat.cpu_ns)
 		return false;
 	if (sees_wakeups)
-		note_age(context, thread, &before, *weight_ns);
-	*weight_ns +=
-		llround(scale * (double)probe_schedule_take_delay(probes, details.cpu_ns - before.cpu_ns));
+		note_age(context, thread, &before, weight_ns);
+	purpose->delay_ns =
+		llround(scale * (double)probe_schedule_delay_ns(probes, details.cpu_ns - before.cpu_ns));
+	purpose->cpu_weight_ns = weight_ns + purpose->delay_ns;
 	return true;
 }
 
 static struct thread *find_displaced(struct tick_context *context, const thread_table_vec *processes,
-				     int64_t *weight_ns)
+				     struct purpose *purpose)
 {
 	struct probe_schedule *probes = &context->probes;
 	int64_t searches = 1;
@@ -152,13 +153,12 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 	       first = others ? random_below(&probes->random, others) : 0;
 	struct thread **threads = context->candidates.items;
 	for (size_t i = 0; i < favoured; i++)
-		if (is_displaced(context, threads[i], (double)searches, weight_ns))
+		if (is_displaced(context, threads[i], (double)searches, purpose))
 			return threads[i];
 	run_state_read_own_switch(context);
 	for (size_t i = 0; i < read; i++) {
 		struct thread *thread = threads[favoured + (first + i) % others];
-		if (is_displaced(context, thread, (double)searches * (double)others / (double)read,
-				 weight_ns))
+		if (is_displaced(context, thread, (double)searches * (double)others / (double)read, purpose))
 			return thread;
 	}
 	return NULL;
@@ -166,20 +166,20 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 
 static void sample_displaced(struct tick_context *context, const thread_table_vec *processes)
 {
-	int64_t weight_ns = 0;
+	struct purpose purpose = { .at = context->now };
 	/* Being busy reads the sampler's CPU clock. */
 	if (context->stopper.traced.count)
 		run_state_read_own_switch(context);
 	tick_context_begin_busy(context);
-	struct thread *thread = find_displaced(context, processes, &weight_ns);
+	struct thread *thread = find_displaced(context, processes, &purpose);
 	tick_context_end_busy(context);
-	if (!thread || !weight_ns)
+	if (!thread || !purpose.cpu_weight_ns)
 		return;
 	thread->displaced_ns = context->woke_ns;
 	if (!priority_is_punctual(&context->priority) && context->woke_ns - context->probes.due_ns > LATE_NS)
-		observe_unplaced(context, thread, weight_ns);
+		observe_unplaced(context, thread, purpose.cpu_weight_ns);
 	else
-		sample_displaced_thread(context, thread, weight_ns);
+		sample_displaced_thread(context, thread, purpose);
 	pending_await_stops(context, clock_now() + STOP_WAIT_NS);
 }
 

@@ -403,9 +403,8 @@ static bool sample_entering_wait(struct tick_context *context, struct thread *th
 	return still;
 }
 
-void sample_displaced_thread(struct tick_context *context, struct thread *thread, int64_t weight_ns)
+void sample_displaced_thread(struct tick_context *context, struct thread *thread, struct purpose purpose)
 {
-	struct purpose purpose = { .at = context->now, .cpu_weight_ns = weight_ns };
 	struct system_call call;
 	struct registers registers;
 	struct thread_stat stat;
@@ -414,12 +413,12 @@ void sample_displaced_thread(struct tick_context *context, struct thread *thread
 		/* Without a real-time priority the sampler may have had to wait until then. */
 		if (!priority_is_punctual(&context->priority) ||
 		    !sample_entering_wait(context, thread, purpose, &call, &registers))
-			observe_unplaced(context, thread, weight_ns);
+			observe_unplaced(context, thread, purpose.cpu_weight_ns);
 	} else if (activity == THREAD_RUNNABLE && thread_table_read_stat(thread, &stat) &&
 		   thread_is_stoppable(&stat)) {
 		if (displaceable_cpu(thread) == context->woke_cpu)
 			take_stack(context, thread, &stat, purpose);
 		else
-			observe_unplaced(context, thread, weight_ns);
+			observe_unplaced(context, thread, purpose.cpu_weight_ns);
 	}
 }

@@ -13,4 +13,4 @@ void sample_thread(struct tick_context *context, struct thread *thread);
 
 /* The same for the CPU sample of a thread that the sampler has just displaced, and whose schedstat is fresh.
  */
-void sample_displaced_thread(struct tick_context *context, struct thread *thread, int64_t weight_ns);
+void sample_displaced_thread(struct tick_context *context, struct thread *thread, struct purpose purpose);

@@ -66,12 +66,13 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 		timeline_observe_later(timeline, &purpose->later, stack, gil);
 	bool is_timed =
 		purpose->timed && (purpose->observation.state == STATE_RUNNING || purpose->later.has_run);
+	int64_t delay_ns = MIN(purpose->delay_ns, purpose->cpu_weight_ns);
 	/* It had a CPU, even if it has since begun to wait for the GIL. */
 	if (purpose->cpu_weight_ns || purpose->measured_cpu_ns)
 		timeline_add_cpu_sample(
 			timeline, (struct cpu_sample){ stack, gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED,
-						       false, is_timed, purpose->cpu_weight_ns,
-						       purpose->at.ns, purpose->measured_cpu_ns });
+						       false, is_timed, purpose->cpu_weight_ns - delay_ns,
+						       purpose->at.ns, purpose->measured_cpu_ns + delay_ns });
 }
 
 void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,

@@ -170,16 +170,13 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 		cpu_pinning_release(pinning);
 }
 
-int64_t probe_schedule_take_delay(struct probe_schedule *probes, int64_t cpu_ns)
+int64_t probe_schedule_delay_ns(const struct probe_schedule *probes, int64_t cpu_ns)
 {
 	/* The host, or an idle CPU's waking, can delay the sampler too, but those are no thread's CPU time.
 	 */
-	int64_t delay_ns = MIN(probes->delay_ns, cpu_ns);
-	if (probes->is_extra && probes->delay_ns < probes->mean_gap_ns)
-		delay_ns = delay_ns * probes->mean_gap_ns / probes->delay_ns;
-	struct probe_coverage *coverage = &probes->coverage;
-	coverage->runnable_ns = MAX(coverage->runnable_ns - delay_ns, coverage->open_ns);
-	return delay_ns;
+	int64_t used_ns = MIN(probes->delay_ns, cpu_ns);
+	bool was_drawn = probes->is_extra && probes->delay_ns < probes->mean_gap_ns;
+	return was_drawn ? used_ns * probes->mean_gap_ns / probes->delay_ns : used_ns;
 }
 
 void probe_schedule_note_waking(struct probe_schedule *probes, bool is_punctual, int64_t woke_ns)

@@ -87,8 +87,9 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 /* After a sleep. A late waking may make an extra probe due. */
 void probe_schedule_note_waking(struct probe_schedule *probes, bool is_punctual, int64_t woke_ns);
 
-/* The weight of that delay, for a displaced thread that has used `cpu_ns` since it was last read. */
-int64_t probe_schedule_take_delay(struct probe_schedule *probes, int64_t cpu_ns);
+/* The CPU time that such a delay stands for, for a displaced thread that has used `cpu_ns` since it was last
+ * read. */
+int64_t probe_schedule_delay_ns(const struct probe_schedule *probes, int64_t cpu_ns);
 
 /* The sleep that must follow a tick, if probes are to have a chance. */
 int64_t probe_schedule_least_rest_ns(const struct probe_schedule *probes, bool is_punctual);

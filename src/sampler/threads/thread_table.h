@@ -27,7 +27,8 @@ struct purpose {
 	struct moment at;
 	bool typical_of_queue;   /* the stack is also to stand for the thread's next waits for a CPU */
 	int64_t cpu_weight_ns;   /* a CPU sample, unless this is 0 */
-	int64_t measured_cpu_ns; /* see struct cpu_sample */
+	int64_t delay_ns;        /* the part of that weight for which the thread kept a probe waiting */
+	int64_t measured_cpu_ns; /* after the request to stop; see engine/late_stop.h */
 	struct later_states later;
 };
 
