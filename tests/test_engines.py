@@ -364,7 +364,7 @@ def test_a_quick_system_call_has_the_same_share_with_every_cpu_busy():
 @pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
 def test_a_system_call_that_puts_off_a_stop_gets_all_its_time(mode):
     need_engine("ptrace")
-    with running(build("long_calls.c"), 50) as target:
+    with running(build("long_calls.c"), 3) as target:
         pidprof("--engine", "ptrace", *mode, "-d", 3, "-r", 1000, "-o", "p.pb.gz", target.pid)
         truth = answer(target)
     cpu, wall = saved_stacks("cpu"), saved_stacks("wall")
@@ -381,10 +381,11 @@ def test_a_system_call_that_keeps_the_sampler_waiting_gets_all_its_time():
 
 
 def test_a_system_call_that_outlasts_an_interval_is_not_given_to_other_code():
-    with running(build("long_calls.c"), 4000) as target:
+    need_engine("ptrace")
+    with running(build("long_calls.c"), 300) as target:
         with sampling("--engine", "ptrace", "--every", "100ms", "-o", "part.folded", target.pid) as profiler:
-            wait_until(lambda: sum("populate" in path.read_text() for path in Path().glob("part*.folded")) > 2,
-                       "the ends of three calls")
+            wait_until(lambda: sum("populate" in path.read_text() for path in Path().glob("part*.folded")) >= 10,
+                       "the ends of ten calls")
             finish(profiler)
         truth = answer(target)
     stacks = Stacks.parse("".join(path.read_text() for path in Path().glob("part*.folded")))

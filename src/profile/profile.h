@@ -89,7 +89,7 @@ struct column {
 struct capture_facts {
 	int64_t start_ns, duration_ns, rate_hz;
 	int64_t ticks, missed_ticks;
-	int64_t quiet_ticks;      /* at which no thread was read, since none had lately changed its state */
+	int64_t quiet_ticks;      /* at which no thread was read, since all were held or steady */
 	int64_t longest_round_ns; /* that it took to read every thread once, where a tick was too short */
 	int64_t pauses, pause_total_ns, pause_worst_ns;
 	int64_t cpu_samples, lost_records;

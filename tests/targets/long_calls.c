@@ -1,4 +1,4 @@
-/* long_calls MEGABYTES|poll: system calls that no stop can interrupt, then as much work of its own, then a
+/* long_calls MILLISECONDS|poll: system calls that no stop can interrupt, then as much work of its own, then a
  * nap. Given a line, it prints the calls' share of its CPU time. */
 #include "target.h"
 
@@ -6,7 +6,7 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 
-static volatile int64_t in_calls_ns;
+static volatile int64_t in_calls_ns, call_began_ns;
 static size_t bytes;
 
 /* Every page is the kernel's page of zeros, so this takes much time and little memory. */
@@ -31,25 +31,44 @@ NAMED static void poll_many(void)
 			exit(2);
 }
 
+static int64_t cpu_ns(void)
+{
+	return clock_ns(CLOCK_THREAD_CPUTIME_ID);
+}
+
 NAMED static void *worker(void *unused)
 {
 	for (;; usleep(1000)) {
-		int64_t began_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		int64_t began_ns = call_began_ns = cpu_ns();
 		(bytes ? populate : poll_many)();
-		int64_t ended_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
+		int64_t ended_ns = cpu_ns();
+		call_began_ns = 0;
 		in_calls_ns += ended_ns - began_ns;
-		while (clock_ns(CLOCK_THREAD_CPUTIME_ID) - ended_ns < ended_ns - began_ns)
+		while (cpu_ns() - ended_ns < ended_ns - began_ns)
 			burn(100000);
 	}
 	return unused;
 }
 
+static void size_calls(int64_t wanted_ns)
+{
+	for (int64_t took_ns = 0; took_ns < wanted_ns;) {
+		bytes += bytes / 2 + (1 << 20);
+		int64_t began_ns = cpu_ns();
+		populate();
+		took_ns = cpu_ns() - began_ns;
+	}
+}
+
 int main(int count, char **arguments)
 {
-	bytes = strtoul(arguments[count - 1], NULL, 10) << 20;
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
-	start_thread(worker, NULL);
+	size_calls(strtol(arguments[count - 1], NULL, 10) * 1000000);
+	clockid_t clock;
+	if (pthread_getcpuclockid(start_thread(worker, NULL), &clock))
+		return 2;
 	ready();
 	await_nudge();
-	printf("%f\n", 100. * (double)in_calls_ns / (double)clock_ns(CLOCK_PROCESS_CPUTIME_ID));
+	int64_t began_ns = call_began_ns, all_ns = clock_ns(clock);
+	printf("%f\n", 100. * (double)(in_calls_ns + (began_ns ? all_ns - began_ns : 0)) / (double)all_ns);
 }

@@ -70,7 +70,7 @@ void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cp
 	sums->untimed_ns += sample->timed ? 0 : weight_ns;
 	accumulator->sampled_ns += weight_ns;
 	accumulator->measured_ns += sample->measured_ns;
-	accumulator->cpu_samples++;
+	accumulator->cpu_samples += sample->weight_ns > 0;
 	/* The competition for CPUs comes and goes, so a wait for one belongs to the work of that time. */
 	struct weights queued = take_stand_in(accumulator, STACK_OF_CPU_SAMPLES, STATE_QUEUED);
 	if (queued.samples || queued.wall_ns)

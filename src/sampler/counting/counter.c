@@ -193,6 +193,17 @@ static struct program_pool *program_pool_of(struct table *pools, const struct id
 	return table_put(pools, identity->process, strlen(identity->process), NULL);
 }
 
+/* A thread's measured CPU time stays with it. */
+static int64_t estimated_ns(const struct accumulator *thread)
+{
+	return thread->sampled_ns - thread->measured_ns;
+}
+
+static int64_t unmeasured_cpu_ns(const struct accumulator *thread)
+{
+	return MAX(thread->cpu_ns - thread->measured_ns, 0);
+}
+
 /*
  * Moves CPU time among a program's threads so that each sample counts for its weight, whichever thread it
  * fell on. Another program's samples say nothing of what this one did.
@@ -204,9 +215,9 @@ static void pool_seldom_sampled(struct counter *counter)
 	for (uint32_t id = 0; id < table_count(threads); id++) {
 		const struct accumulator *thread = table_value(threads, id);
 		struct program_pool *pool = program_pool_of(&pools, table_key(threads, id));
-		pool->cpu_ns += thread->cpu_ns;
-		pool->sampled_ns += thread->sampled_ns;
-		pool->unsampled_ns += thread->sampled_ns ? 0 : thread->cpu_ns;
+		pool->cpu_ns += unmeasured_cpu_ns(thread);
+		pool->sampled_ns += estimated_ns(thread);
+		pool->unsampled_ns += estimated_ns(thread) ? 0 : unmeasured_cpu_ns(thread);
 		pool->explained_ns = MIN(pool->cpu_ns, STRETCH_LIMIT * pool->sampled_ns);
 		pool->rest_ns = pool->cpu_ns - pool->explained_ns;
 		pool->is_shared_out = pool->unsampled_ns > counter->cpu_ns / UNSAMPLED_PART &&
@@ -217,13 +228,14 @@ static void pool_seldom_sampled(struct counter *counter)
 		struct program_pool *pool = program_pool_of(&pools, table_key(threads, id));
 		if (!pool->is_shared_out)
 			continue;
-		int64_t *amount = thread->sampled_ns ? &pool->explained_ns : &pool->rest_ns,
-			*whole = thread->sampled_ns ? &pool->sampled_ns : &pool->unsampled_ns,
-			claim = thread->sampled_ns ? thread->sampled_ns : thread->cpu_ns;
-		thread->cpu_ns = claim == *whole
-					 ? *amount
-					 : (int64_t)((double)*amount * (double)claim / (double)*whole);
-		*amount -= thread->cpu_ns;
+		bool is_sampled = estimated_ns(thread);
+		int64_t *amount = is_sampled ? &pool->explained_ns : &pool->rest_ns,
+			*whole = is_sampled ? &pool->sampled_ns : &pool->unsampled_ns,
+			claim = is_sampled ? estimated_ns(thread) : unmeasured_cpu_ns(thread),
+			share = claim == *whole ? *amount
+						: (int64_t)((double)*amount * (double)claim / (double)*whole);
+		thread->cpu_ns += share - unmeasured_cpu_ns(thread);
+		*amount -= share;
 		*whole -= claim;
 	}
 }

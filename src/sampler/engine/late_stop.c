@@ -39,6 +39,7 @@ static int64_t measure_up_to(struct thread *thread, int64_t end_ns)
 int64_t late_stop_measure(struct thread *thread)
 {
 	const struct request *request = &thread->request;
+	/* A stale total needs the tighter limit: the earliest that the stop can have begun. */
 	return measure_up_to(thread, request->delay.is_exact ? request->arrived_ns : thread->stop.began_ns);
 }
 
@@ -47,7 +48,11 @@ void late_stop_note_dismissal(struct tick_context *context, struct thread *threa
 	const struct request *request = &thread->request;
 	struct purpose purpose = { .at = request->purpose.at,
 				   .cpu_weight_ns = request->purpose.cpu_weight_ns,
+				   .probe_delay_ns = request->purpose.probe_delay_ns,
 				   .measured_cpu_ns = measure_up_to(thread, thread->stop.began_ns) };
+	/* It may have run ever since its release. */
+	int64_t certain_ns = cpu_ns_since_request(thread) - (clock_now() - thread->stop.dismissed_ns);
+	purpose.measured_cpu_ns = certain_ns > STOPPING_CPU_NS ? MIN(purpose.measured_cpu_ns, certain_ns) : 0;
 	if (purpose.measured_cpu_ns || (purpose.cpu_weight_ns && request->purpose.later.has_run))
 		observe_unstopped(context, thread, &purpose);
 }

@@ -129,9 +129,9 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, do
 		return false;
 	if (sees_wakeups)
 		note_age(context, thread, &before, weight_ns);
-	purpose->delay_ns =
+	purpose->probe_delay_ns =
 		llround(scale * (double)probe_schedule_delay_ns(probes, details.cpu_ns - before.cpu_ns));
-	purpose->cpu_weight_ns = weight_ns + purpose->delay_ns;
+	purpose->cpu_weight_ns = weight_ns + purpose->probe_delay_ns;
 	return true;
 }
 
@@ -185,7 +185,7 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 
 void probe(struct tick_context *context, const thread_table_vec *processes)
 {
-	if (context->woke_cpu == context->probes.cpu || context->probes.is_extra)
+	if (context->woke_cpu == context->probes.slept_cpu)
 		sample_displaced(context, processes);
 	probe_schedule_move_on(&context->probes);
 	pending_finish(context);

@@ -107,6 +107,14 @@ static bool claim_cpu(struct tick_context *context, struct thread *thread)
 	return thread->has_claimed_cpu;
 }
 
+/* The request keeps its CPU sample. */
+static void replace_purpose(struct request *request, struct purpose purpose)
+{
+	purpose.cpu_weight_ns = request->purpose.cpu_weight_ns;
+	purpose.probe_delay_ns = request->purpose.probe_delay_ns;
+	request->purpose = purpose;
+}
+
 /* The thread has run none of its own code since it was asked to stop, so that stack will do for this tick
  * too. */
 static void extend_request(struct tick_context *context, struct thread *thread)
@@ -120,9 +128,8 @@ static void extend_request(struct tick_context *context, struct thread *thread)
 	bool is_running = run_state_of(context, thread) == STATE_RUNNING && claim_cpu(context, thread);
 	/* A probe made the request, or the thread has since been seen blocked in the same call. */
 	if (!is_observing) {
-		int64_t weight_ns = purpose->cpu_weight_ns;
-		*purpose = purpose_of_state(context, is_running ? STATE_RUNNING : STATE_QUEUED);
-		purpose->cpu_weight_ns = weight_ns;
+		replace_purpose(request,
+				purpose_of_state(context, is_running ? STATE_RUNNING : STATE_QUEUED));
 		request->answered = request->for_registers = false;
 	}
 	later_states_add(&purpose->later, is_running, context->now);
@@ -158,8 +165,7 @@ static void observe_state(struct tick_context *context, struct thread *thread, c
 		/* It has not run since a probe displaced it, so that probe's stop will show where it waits.
 		 */
 		purpose.typical_of_queue = true;
-		purpose.cpu_weight_ns = thread->request.purpose.cpu_weight_ns;
-		thread->request.purpose = purpose;
+		replace_purpose(&thread->request, purpose);
 	} else if (is_still_where_it_stopped(thread)) {
 		observe_woken(thread, context->now);
 	} else if (queueing == QUEUEING_MIXED) {

@@ -10,6 +10,7 @@ bool request_stop(struct tick_context *context, struct thread *thread, struct re
 		  enum stop_risk risk)
 {
 	request.woke_ns = context->woke_ns;
+	request.asked_tick = context->now.tick;
 	request.displaced = sched_getcpu() == displaceable_cpu(thread);
 	if (!stopper_ask(&context->stopper, &thread->stop, &thread->files, risk))
 		return false;
@@ -99,10 +100,12 @@ static void copy_and_release(struct tick_context *context, struct thread *thread
 		stack_capture_copy(&sample->capture, state->thread_pointer, broke_wait ? &state->call : NULL);
 	}
 	bool had_to_queue = before == STATE_QUEUED || !was_prompt(request);
-	thread->timeslices_at_stop = sample && purpose.timed && had_to_queue &&
-						     thread_table_read_schedstat(thread, request->arrived_ns)
-					     ? thread->schedstat.timeslices
-					     : 0;
+	thread->timeslices_at_stop =
+		sample && purpose.timed && had_to_queue &&
+				(thread->schedstat_read_ns == request->arrived_ns ||
+				 thread_table_read_schedstat(thread, request->arrived_ns))
+			? thread->schedstat.timeslices
+			: 0;
 	/* A watch counts the CPU time from here, and a steady thread's may be old. */
 	if (broke_wait && thread->schedstat_read_ns < context->tick_ns)
 		thread_table_read_schedstat(thread, request->arrived_ns);
@@ -155,7 +158,7 @@ size_t requests_awaited(const struct tick_context *context, int64_t since_tick)
 	vec_each (stop, &context->stopper.traced) {
 		const struct thread *thread = (const struct thread *)*stop;
 		count += (*stop)->phase == STOP_ASKED && !thread->request.answered &&
-			 thread->request.purpose.at.tick >= since_tick;
+			 thread->request.asked_tick >= since_tick;
 	}
 	return count;
 }

@@ -66,7 +66,7 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 		timeline_observe_later(timeline, &purpose->later, stack, gil);
 	bool is_timed =
 		purpose->timed && (purpose->observation.state == STATE_RUNNING || purpose->later.has_run);
-	int64_t delay_ns = MIN(purpose->delay_ns, purpose->cpu_weight_ns);
+	int64_t delay_ns = MIN(purpose->probe_delay_ns, purpose->cpu_weight_ns);
 	/* It had a CPU, even if it has since begun to wait for the GIL. */
 	if (purpose->cpu_weight_ns || purpose->measured_cpu_ns)
 		timeline_add_cpu_sample(

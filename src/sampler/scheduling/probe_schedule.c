@@ -26,6 +26,9 @@
 #define USUAL_WAKING_NS (30 * MICROSECOND)
 #define USUAL_MOVE_NS (2 * USUAL_WAKING_NS)
 
+/* A longer delay has another cause, as when pidprof itself was stopped. */
+#define LONGEST_DELAY_NS (20 * MILLISECOND)
+
 enum { PROBES_PER_TICK_LIMIT = 8, TICKS_PER_LOAD_READING = 20 };
 
 /* Threads that use less of the CPU time cannot move a share by much, and probes would disturb the others. */
@@ -130,7 +133,8 @@ static int64_t weight_ns(const struct probe_schedule *probes)
 /* To save stops, a delay that is shorter than a gap between probes gets one of its own only now and then. */
 static void note_delay(struct probe_schedule *probes, int64_t from_ns, int64_t to_ns, int64_t usual_ns)
 {
-	probes->delay_ns = to_ns - from_ns > usual_ns ? to_ns - from_ns : 0;
+	int64_t span_ns = to_ns - from_ns;
+	probes->delay_ns = span_ns > usual_ns && span_ns < LONGEST_DELAY_NS ? span_ns : 0;
 	if (probes->due_ns == NEVER && probes->delay_ns &&
 	    (int64_t)random_below(&probes->random, (uint64_t)probes->mean_gap_ns) < probes->delay_ns) {
 		probes->is_extra = true;
@@ -155,6 +159,7 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 	probes->mean_gap_ns = MAX(period_ns / MIN(CPU_COUNT(&probes->cpus), PROBES_PER_TICK_LIMIT),
 				  MIN(period_ns, USUAL_LEAST_GAP_NS));
 	bool has_cpu = began_ns + shortest_ns < until_ns && choose_cpu(probes, pinning, is_punctual);
+	probes->slept_cpu = pinning->pinned ? pinning->cpu : NO_CPU;
 	coverage->slept_ns = clock_now();
 	coverage->open_from_ns = has_cpu ? coverage->slept_ns + shortest_ns : until_ns;
 	int64_t due_ns = has_cpu ? coverage->open_from_ns + draw_gap_ns(probes) : NEVER;

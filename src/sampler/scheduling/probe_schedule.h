@@ -53,6 +53,7 @@ struct probe_schedule {
 
 	/* The next probe. */
 	int cpu;        /* or NO_CPU, until it is drawn */
+	int slept_cpu;  /* to which the sampler was pinned in its last sleep, or NO_CPU */
 	int64_t due_ns; /* or NEVER */
 	int64_t mean_gap_ns;
 	int64_t random_gap_ns; /* the random part of the gap before `due_ns` */

@@ -27,7 +27,7 @@ struct purpose {
 	struct moment at;
 	bool typical_of_queue;   /* the stack is also to stand for the thread's next waits for a CPU */
 	int64_t cpu_weight_ns;   /* a CPU sample, unless this is 0 */
-	int64_t delay_ns;        /* the part of that weight for which the thread kept a probe waiting */
+	int64_t probe_delay_ns;  /* the part of that weight for which the thread kept a probe waiting */
 	int64_t measured_cpu_ns; /* after the request to stop; see engine/late_stop.h */
 	struct later_states later;
 };
@@ -36,7 +36,7 @@ struct purpose {
 struct stop_delay {
 	bool is_measured;
 	int64_t from_ns, from_cpu_ns;
-	bool is_exact; /* `from_cpu_ns`, which lags by up to a kernel's tick for a thread that is running */
+	bool is_exact; /* `from_cpu_ns` is up to date; a running thread's lags by up to a kernel's tick */
 };
 
 /* Why and when a thread was asked to stop, kept until the stop comes. */
@@ -44,6 +44,7 @@ struct request {
 	struct purpose purpose;
 	/* In order: when the sampler last took a CPU, the request went out, and the stop was seen. */
 	int64_t woke_ns, asked_ns, arrived_ns;
+	int64_t asked_tick;
 	struct stop_delay delay;
 	bool displaced;     /* the sampler runs on the thread's CPU, so it has been paused since `woke_ns` */
 	bool answered;      /* the thread has since blocked, and been observed without a stop */
