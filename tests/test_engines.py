@@ -369,7 +369,8 @@ def test_a_system_call_that_puts_off_a_stop_gets_all_its_time(mode):
         truth = answer(target)
     cpu, wall = saved_stacks("cpu"), saved_stacks("wall")
     assert cpu.share("populate") == pytest.approx(truth, abs=6)
-    assert 100 * wall.weight("populate") / (wall.weight("worker") - wall.weight("usleep")) == pytest.approx(truth, abs=10)
+    awake = wall.weight("worker") - wall.weight("usleep")
+    assert 100 * wall.weight("populate") / awake == pytest.approx(truth, abs=10)
 
 
 @real_cpus_only("under emulation every waking of the sampler is late")

@@ -123,7 +123,8 @@ def test_recursion(python, how, depth):
 def test_dump_names_threads_and_marks_the_gil(python):
     def have_begun():
         """start() returns before a thread has its name or its function, and it needs the GIL for both."""
-        asleep = [text for text in paragraphs(pidprof("dump", target.pid).stdout) if re.search("nanosleep|select", text)]
+        threads = paragraphs(pidprof("dump", target.pid).stdout)
+        asleep = [text for text in threads if re.search("nanosleep|select", text)]
         return all(any(f" {name} " in text for text in asleep) for name in ("want", "doze"))
 
     def dump_once_settled():

@@ -69,6 +69,7 @@ struct cpu_sample {
 	int64_t weight_ns;   /* the CPU time that such a sample stands for, on average */
 	int64_t ns;          /* when it was taken, to within a tick */
 	int64_t measured_ns; /* CPU time that the same stack is known to have used about then */
+	int64_t span_ns;     /* for how long it kept that stack, if it was in a long system call */
 };
 
 enum thread_fate { THREAD_LIVES, THREAD_ENDED, THREAD_ENDED_WITH_PROCESS };

@@ -24,6 +24,8 @@ void tick_loop_init(struct tick_loop *loop, struct selection *selection, struct 
 	loop->context.choice.asked = options->engine;
 	loop->context.kernel_frames = options->kernel_frames;
 	loop->context.stop_all = options->stop_all;
+	/* No probe falls during a hold, so long calls must be measured; see engine/late_stop.h. */
+	loop->context.probes.may_stay = !options->stop_all;
 	process_tree_init(&loop->tree, selection, modules, sink, options->subprocesses, options->own_child);
 	loop->tree.reads_every_process = options->stop_all;
 	loop->tree.walker.reads_locals = options->reads_locals;

@@ -4,7 +4,7 @@
 #include "runtimes/python/threads.h"
 
 /* A long system call's CPU time is spread over it in such steps. */
-#define MEASURED_STEP_NS (10 * MILLISECOND)
+#define SPREAD_STEP_NS (10 * MILLISECOND)
 
 void track_add_sample(struct track *track, const struct timed_sample *sample)
 {
@@ -20,12 +20,11 @@ void track_add_sample(struct track *track, const struct timed_sample *sample)
 void track_add_cpu_sample(struct track *track, const struct cpu_sample *sample)
 {
 	struct observation observation = { sample->stack, NO_SYSCALL, STATE_RUNNING, sample->gil };
-	if (sample->weight_ns)
-		vec_push(&track->points, (struct track_point){ sample->ns, sample->weight_ns, observation });
-	for (int64_t ns = 0; ns < sample->measured_ns; ns += MEASURED_STEP_NS)
+	int64_t steps = 1 + sample->span_ns / SPREAD_STEP_NS;
+	for (int64_t step = 0; step < steps; step++)
 		vec_push(&track->points,
-			 (struct track_point){ sample->ns + ns,
-					       MIN(sample->measured_ns - ns, MEASURED_STEP_NS),
+			 (struct track_point){ sample->ns + step * SPREAD_STEP_NS,
+					       (sample->weight_ns + sample->measured_ns) / steps,
 					       observation });
 }
 

@@ -10,11 +10,30 @@ void late_stop_begin(const struct tick_context *context, struct thread *thread)
 {
 	struct request *request = &thread->request;
 	request->delay = (struct stop_delay){
-		.is_measured = is_left_to_probes(context, thread) && !is_left_to_perf(context, thread),
 		.from_ns = request->asked_ns,
 		.from_cpu_ns = thread->schedstat.cpu_ns,
 		.is_exact = request->displaced || request->purpose.observation.state != STATE_RUNNING,
 	};
+	if (is_left_to_probes(context, thread) && !is_left_to_perf(context, thread))
+		request->delay.method = context->probes.is_staying ? DELAY_PROBED : DELAY_MEASURED;
+}
+
+bool late_stop_is_probed(const struct thread *thread)
+{
+	return thread->stop.phase == STOP_ASKED && thread->request.delay.method == DELAY_PROBED;
+}
+
+void late_stop_add_probe(struct thread *thread, const struct purpose *found, int64_t now_ns)
+{
+	struct purpose *purpose = &thread->request.purpose;
+	purpose->cpu_weight_ns += found->cpu_weight_ns;
+	purpose->probe_delay_ns += found->probe_delay_ns;
+	purpose->probed_again_ns = now_ns;
+}
+
+static bool was_seen_running(const struct purpose *purpose)
+{
+	return purpose->later.has_run || purpose->probed_again_ns;
 }
 
 static int64_t cpu_ns_since_request(const struct thread *thread)
@@ -30,7 +49,7 @@ bool late_stop_has_worked(const struct thread *thread)
 static int64_t measure_up_to(struct thread *thread, int64_t end_ns)
 {
 	const struct stop_delay *delay = &thread->request.delay;
-	if (!delay->is_measured || end_ns - delay->from_ns <= STOPPING_CPU_NS ||
+	if (delay->method != DELAY_MEASURED || end_ns - delay->from_ns <= STOPPING_CPU_NS ||
 	    !thread_table_read_schedstat(thread, end_ns) || !late_stop_has_worked(thread))
 		return 0;
 	return MIN(cpu_ns_since_request(thread), end_ns - delay->from_ns);
@@ -53,7 +72,7 @@ void late_stop_note_dismissal(struct tick_context *context, struct thread *threa
 	/* It may have run ever since its release. */
 	int64_t certain_ns = cpu_ns_since_request(thread) - (clock_now() - thread->stop.dismissed_ns);
 	purpose.measured_cpu_ns = certain_ns > STOPPING_CPU_NS ? MIN(purpose.measured_cpu_ns, certain_ns) : 0;
-	if (purpose.measured_cpu_ns || (purpose.cpu_weight_ns && request->purpose.later.has_run))
+	if (purpose.measured_cpu_ns || (purpose.cpu_weight_ns && was_seen_running(&request->purpose)))
 		observe_unstopped(context, thread, &purpose);
 }
 
@@ -63,7 +82,7 @@ static void settle(struct tick_context *context, struct thread *thread, struct m
 	struct purpose so_far = request->purpose;
 	so_far.timed &= !request->answered;
 	so_far.measured_cpu_ns = measure_up_to(thread, now.ns);
-	if (!so_far.measured_cpu_ns && !so_far.later.has_run)
+	if (!so_far.measured_cpu_ns && !was_seen_running(&so_far))
 		return;
 	observe_unstopped(context, thread, &so_far);
 	request->purpose =

@@ -1,6 +1,7 @@
 #include "sampler/engine/probe.h"
 
 #include "base/random.h"
+#include "sampler/engine/late_stop.h"
 #include "sampler/engine/pending.h"
 #include "sampler/engine/run_state.h"
 #include "sampler/engine/sample_thread.h"
@@ -49,8 +50,8 @@ static size_t list_candidates(struct tick_context *context, const thread_table_v
 			 * there. */
 			if (!thread->probed || thread->real_time_priority ||
 			    ((*table)->dormant && context->tick_ns >= thread->probed_until_ns) ||
-			    thread->stop.phase != STOP_NONE || (*table)->abandoned ||
-			    is_left_to_perf(context, thread))
+			    (thread->stop.phase != STOP_NONE && !late_stop_is_probed(thread)) ||
+			    (*table)->abandoned || is_left_to_perf(context, thread))
 				continue;
 			vec_push(candidates, thread);
 			if (thread->displaced_ns > since_ns && favoured < FAVOURED_PROBES) {
@@ -129,9 +130,9 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, do
 		return false;
 	if (sees_wakeups)
 		note_age(context, thread, &before, weight_ns);
-	purpose->probe_delay_ns =
-		llround(scale * (double)probe_schedule_delay_ns(probes, details.cpu_ns - before.cpu_ns));
-	purpose->cpu_weight_ns = weight_ns + purpose->probe_delay_ns;
+	struct probe_weight weight = probe_schedule_weigh(probes, details.cpu_ns - before.cpu_ns);
+	purpose->probe_delay_ns = llround(scale * (double)weight.measured_ns);
+	purpose->cpu_weight_ns = llround(scale * (double)weight.estimated_ns) + purpose->probe_delay_ns;
 	return true;
 }
 
@@ -145,7 +146,7 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 			return NULL;
 		searches = PROBES_PER_LONE_SEARCH;
 	}
-	int64_t favoured_span_ns = FAVOURED_PROBES * searches * MAX(probes->weight_ns, probes->mean_gap_ns);
+	int64_t favoured_span_ns = FAVOURED_PROBES * searches * probes->weight_ns;
 	size_t favoured = list_candidates(context, processes, context->woke_ns - favoured_span_ns),
 	       others = context->candidates.count - favoured,
 	       read = MIN(others, MIN(MAX((size_t)(probes->mean_gap_ns / SPAN_PER_READ_NS), LEAST_OTHERS),
@@ -176,6 +177,10 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 	if (!thread || !purpose.cpu_weight_ns)
 		return;
 	thread->displaced_ns = context->woke_ns;
+	if (late_stop_is_probed(thread)) {
+		late_stop_add_probe(thread, &purpose, context->woke_ns);
+		return;
+	}
 	if (!priority_is_punctual(&context->priority) && context->woke_ns - context->probes.due_ns > LATE_NS)
 		observe_unplaced(context, thread, purpose.cpu_weight_ns);
 	else

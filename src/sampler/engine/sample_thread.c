@@ -112,6 +112,7 @@ static void replace_purpose(struct request *request, struct purpose purpose)
 {
 	purpose.cpu_weight_ns = request->purpose.cpu_weight_ns;
 	purpose.probe_delay_ns = request->purpose.probe_delay_ns;
+	purpose.probed_again_ns = request->purpose.probed_again_ns;
 	request->purpose = purpose;
 }
 
@@ -133,7 +134,8 @@ static void extend_request(struct tick_context *context, struct thread *thread)
 		request->answered = request->for_registers = false;
 	}
 	later_states_add(&purpose->later, is_running, context->now);
-	if (is_running && !request->delay.is_measured && !is_left_to_perf(context, thread))
+	if (is_running && request->delay.method == DELAY_SAMPLED_BY_TICKS &&
+	    !is_left_to_perf(context, thread))
 		purpose->cpu_weight_ns += context->visit_weight_ns;
 }
 

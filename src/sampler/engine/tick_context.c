@@ -72,7 +72,9 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 		timeline_add_cpu_sample(
 			timeline, (struct cpu_sample){ stack, gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED,
 						       false, is_timed, purpose->cpu_weight_ns - delay_ns,
-						       purpose->at.ns, purpose->measured_cpu_ns + delay_ns });
+						       purpose->at.ns, purpose->measured_cpu_ns + delay_ns,
+						       MAX(purpose->measured_cpu_ns,
+							   purpose->probed_again_ns - purpose->at.ns) });
 }
 
 void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,

@@ -105,9 +105,10 @@ static int begin_stay(struct probe_schedule *probes)
 static bool choose_cpu(struct probe_schedule *probes, struct cpu_pinning *pinning, bool is_punctual)
 {
 	while (CPU_COUNT(&probes->cpus)) {
-		if (!probe_schedule_covers(probes, probes->cpu))
-			probes->cpu =
-				is_punctual && are_all_busy(probes) ? begin_stay(probes) : draw_cpu(probes);
+		if (!probe_schedule_covers(probes, probes->cpu)) {
+			probes->is_staying = is_punctual && probes->may_stay && are_all_busy(probes);
+			probes->cpu = probes->is_staying ? begin_stay(probes) : draw_cpu(probes);
+		}
 		if (cpu_pinning_move_to(pinning, probes->cpu))
 			return true;
 		CPU_CLR((size_t)probes->cpu, &probes->cpus);
@@ -139,7 +140,6 @@ static void note_delay(struct probe_schedule *probes, int64_t from_ns, int64_t t
 	    (int64_t)random_below(&probes->random, (uint64_t)probes->mean_gap_ns) < probes->delay_ns) {
 		probes->is_extra = true;
 		probes->due_ns = from_ns;
-		probes->weight_ns = 0;
 	}
 }
 
@@ -164,8 +164,8 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 	coverage->open_from_ns = has_cpu ? coverage->slept_ns + shortest_ns : until_ns;
 	int64_t due_ns = has_cpu ? coverage->open_from_ns + draw_gap_ns(probes) : NEVER;
 	coverage->alarm_ns = MIN(due_ns, until_ns);
-	probes->weight_ns = has_cpu ? weight_ns(probes) : 0;
-	if (has_cpu && is_punctual)
+	probes->weight_ns = weight_ns(probes);
+	if (has_cpu && is_punctual && !probes->is_staying)
 		note_delay(probes, began_ns, coverage->slept_ns, USUAL_MOVE_NS);
 	if (probes->is_extra)
 		return;
@@ -175,13 +175,18 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 		cpu_pinning_release(pinning);
 }
 
-int64_t probe_schedule_delay_ns(const struct probe_schedule *probes, int64_t cpu_ns)
+struct probe_weight probe_schedule_weigh(const struct probe_schedule *probes, int64_t cpu_ns)
 {
-	/* The host, or an idle CPU's waking, can delay the sampler too, but those are no thread's CPU time.
-	 */
+	int64_t estimated_ns = probes->is_extra ? 0 : probes->weight_ns;
+	/* The host, or an idle CPU's waking, can delay the sampler too, but those are no thread's time. */
 	int64_t used_ns = MIN(probes->delay_ns, cpu_ns);
-	bool was_drawn = probes->is_extra && probes->delay_ns < probes->mean_gap_ns;
-	return was_drawn ? used_ns * probes->mean_gap_ns / probes->delay_ns : used_ns;
+	if (probes->is_extra && probes->delay_ns < probes->mean_gap_ns)
+		used_ns = used_ns * probes->mean_gap_ns / probes->delay_ns;
+	if (probes->is_staying)
+		return (struct probe_weight){
+			estimated_ns + used_ns * probes->weight_ns / probes->mean_gap_ns, 0
+		};
+	return (struct probe_weight){ estimated_ns, used_ns };
 }
 
 void probe_schedule_note_waking(struct probe_schedule *probes, bool is_punctual, int64_t woke_ns)

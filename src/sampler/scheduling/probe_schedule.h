@@ -13,8 +13,9 @@
  * follow would find too many bursts that have just begun. So there the sampler stays on each CPU for a while.
  *
  * A kernel that does not preempt its own code can keep the sampler waiting, after a sleep or a move. The
- * thread that then gives way was in one system call all that time, so the delay is added to its sample as it
- * is, and the probes' weights stand only for the rest.
+ * thread that then gives way was in one system call all that time. A sampler that roams meets every such
+ * call, so the delay counts as it is. One that stays meets only its own CPU's, so it counts as the probes it
+ * displaced.
  */
 #pragma once
 
@@ -48,6 +49,7 @@ struct probe_schedule {
 	cpu_set_t cpus;        /* that are being probed */
 	cpu_set_t seen, older; /* with such threads on them: since the last ageing, and before it */
 	int64_t updated_ns, ageing_due_ns;
+	bool may_stay, is_staying;
 	int stay_cpu;         /* of the latest stay */
 	int64_t stay_left_ns; /* of time in which probes can fall, so that each CPU gets as many */
 
@@ -88,9 +90,12 @@ void probe_schedule_plan(struct probe_schedule *probes, struct cpu_pinning *pinn
 /* After a sleep. A late waking may make an extra probe due. */
 void probe_schedule_note_waking(struct probe_schedule *probes, bool is_punctual, int64_t woke_ns);
 
-/* The CPU time that such a delay stands for, for a displaced thread that has used `cpu_ns` since it was last
- * read. */
-int64_t probe_schedule_delay_ns(const struct probe_schedule *probes, int64_t cpu_ns);
+struct probe_weight {
+	int64_t estimated_ns, measured_ns;
+};
+
+/* Of the sample of a displaced thread, which has used `cpu_ns` since it was last read. */
+struct probe_weight probe_schedule_weigh(const struct probe_schedule *probes, int64_t cpu_ns);
 
 /* The sleep that must follow a tick, if probes are to have a chance. */
 int64_t probe_schedule_least_rest_ns(const struct probe_schedule *probes, bool is_punctual);

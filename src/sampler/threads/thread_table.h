@@ -29,12 +29,13 @@ struct purpose {
 	int64_t cpu_weight_ns;   /* a CPU sample, unless this is 0 */
 	int64_t probe_delay_ns;  /* the part of that weight for which the thread kept a probe waiting */
 	int64_t measured_cpu_ns; /* after the request to stop; see engine/late_stop.h */
+	int64_t probed_again_ns; /* when a probe last added to the weight meanwhile, or 0 */
 	struct later_states later;
 };
 
 /* See engine/late_stop.h. */
 struct stop_delay {
-	bool is_measured;
+	enum { DELAY_SAMPLED_BY_TICKS, DELAY_PROBED, DELAY_MEASURED } method;
 	int64_t from_ns, from_cpu_ns;
 	bool is_exact; /* `from_cpu_ns` is up to date; a running thread's lags by up to a kernel's tick */
 };
