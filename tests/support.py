@@ -156,10 +156,11 @@ def await_ticks(profiler, count):
         wait_until(lambda: ticks_of(profiler) >= min(goal, ticks + 1000), "pidprof to sample")
 
 
-def await_cpu(pid, milliseconds):
-    """Until the main thread has run for that much longer."""
+def await_cpu(pid, milliseconds, all_threads=False):
+    """Until the main thread, or all together, have run for that much longer."""
     def cpu_ns():
-        return int(thread_files(pid, "schedstat")[pid].split()[0])
+        totals = {tid: int(text.split()[0]) for tid, text in thread_files(pid, "schedstat").items()}
+        return sum(totals.values()) if all_threads else totals[pid]
     goal = cpu_ns() + milliseconds * 1000000
     wait_until(lambda: cpu_ns() >= goal, "the target to run")
 

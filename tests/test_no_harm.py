@@ -9,9 +9,9 @@ from pathlib import Path
 
 import pytest
 
-from support import (ARM64, EMULATED, EPOLL_WAIT, PATIENCE, PIDPROF, Stacks, await_ticks, build, finish, need, nudge,
-                     pidprof, real_cpus_only, record, run, running, sampling, started, state, thread_files, verdict,
-                     wait_until)
+from support import (ARM64, EMULATED, EPOLL_WAIT, PATIENCE, PIDPROF, Stacks, await_cpu, await_ticks, build, finish,
+                     need, nudge, pidprof, real_cpus_only, record, run, running, sampling, started, state,
+                     thread_files, verdict, wait_until)
 
 pytestmark = pytest.mark.alone
 both_modes = pytest.mark.parametrize("mode", [["--engine", "ptrace"], ["--engine", "ptrace", "--stop-all"]],
@@ -35,6 +35,7 @@ def is_free(pid):
 def test_waits_time_out_as_usual(mode, frames):
     with running(build("waits.c", frames)) as target, sampling(*mode, *FAST, target.pid) as profiler:
         await_ticks(profiler, 2000)
+        await_cpu(target.pid, 200, all_threads=True)  # such dense ticks leave little time for CPU samples
         assert verdict(target) == 0
         finish(profiler, None)
     assert Stacks.read("out.folded").weight("waiter", "time_out")
