@@ -182,8 +182,7 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 	if (batch->brief_cpu_ns > MAX(batch->visited_cpu_ns / 5, CPU_NOISE_NS))
 		profile_add_note(profile,
 				 "threads ran for only microseconds at a time, and samples miss part of "
-				 "each switch to them; the CPU share of waiting calls is uncertain, and with "
-				 "perf events too low");
+				 "each switch to them; the CPU share of waiting calls is uncertain");
 	note_cost_to_target(batch, profile);
 	if (batch->met_split_tick)
 		profile_add_note(profile,

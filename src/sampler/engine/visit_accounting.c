@@ -6,17 +6,10 @@
 #define BRIEF_BURST_NS MILLISECOND
 
 /*
- * The kernel charges a thread for some microseconds before it is back on a CPU. Perf events never see that
- * time, and probes can infer it only from longer bursts; see wakeup_time.h.
+ * No engine sees all of the microseconds that a switch to a thread takes; see wakeup_time.h. In a shorter
+ * burst they can be over a twentieth.
  */
-static int64_t shortest_measurable_burst_ns(const struct tick_context *context, const struct thread *thread)
-{
-	/* Two whole spans and a probe's delay; and the length of which an unseen wakeup is a tenth. */
-	enum { WITH_INFERENCE_NS = 40 * MICROSECOND, WITHOUT_NS = 100 * MICROSECOND };
-	return !is_left_to_perf(context, thread) && priority_is_punctual(&context->priority)
-		       ? WITH_INFERENCE_NS
-		       : WITHOUT_NS;
-}
+#define MEASURABLE_BURST_NS (100 * MICROSECOND)
 
 static void note_timeslices(struct thread *thread, int64_t count, int64_t cpu_ns)
 {
@@ -70,7 +63,7 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	load->all_bursts += bursts;
 	context->batch.visited_cpu_ns += cpu_ns;
 	context->batch.queued_ns += queued_ns;
-	if (thread->probed && cpu_ns < bursts * shortest_measurable_burst_ns(context, thread))
+	if (thread->probed && cpu_ns < bursts * MEASURABLE_BURST_NS)
 		context->batch.brief_cpu_ns += cpu_ns;
 	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
 		return;
