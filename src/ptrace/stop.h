@@ -30,6 +30,7 @@ struct stop {
 	pid_t pid, tid;
 	int signal; /* one that was on its way to the thread, and is passed on at release */
 	bool by_job_control, was_run_whole;
+	int64_t asked_ns;
 	int64_t began_ns;       /* the earliest that the thread may have stopped */
 	int64_t rerun_pause_ns; /* in the brief stops of a rerun */
 	int64_t dismissed_ns;   /* when it was let go unread because its tracer was busy, or 0 */

@@ -22,6 +22,11 @@ enum { MANY_THREADS = 16 };
 /* Work that ends sooner is not worth the loss of a sample. */
 #define BRIEF_NS (100 * MICROSECOND)
 
+/* A stop that was long in coming may be the only sample of a long call, so it can wait for a part of that
+ * time. */
+#define LONGEST_GRACE_NS (2 * MILLISECOND)
+enum { GRACE_PART = 4 };
+
 /* For the SIGCHLD handler. Volatile, because glibc declares ptrace a leaf and the compiler would drop a store
  * before it. */
 static _Thread_local struct stopper *volatile seizing, *volatile busy;
@@ -119,9 +124,14 @@ static bool set_alarm(struct busy_period *period, int64_t ns)
 }
 
 /* False once the period has turned out to be a long one. */
-static bool postpone(struct busy_period *period)
+static bool postpone(struct stopper *stopper)
 {
-	return clock_now() < period->began_ns + BRIEF_NS && set_alarm(period, period->began_ns + BRIEF_NS);
+	struct busy_period *period = &stopper->busy;
+	int64_t grace_ns = LONGEST_GRACE_NS;
+	vec_each (stop, &stopper->traced)
+		grace_ns = MIN(grace_ns, (period->began_ns - (*stop)->asked_ns) / GRACE_PART);
+	int64_t end_ns = period->began_ns + MAX(grace_ns, BRIEF_NS);
+	return clock_now() < end_ns && set_alarm(period, end_ns);
 }
 
 /*
@@ -135,7 +145,7 @@ static void on_child_signal(int signal)
 	struct stopper *stopper = busy ? busy : seizing;
 	if (busy)
 		account_busy_time(busy);
-	if (stopper && !(stopper->busy.postponed = postpone(&stopper->busy))) {
+	if (stopper && !(stopper->busy.postponed = postpone(stopper))) {
 		if (busy)
 			dismiss_arrivals(busy);
 		reap_all(stopper, false);
@@ -275,6 +285,7 @@ bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files
 			       .pid = thread->process->pid,
 			       .tid = thread->tid,
 			       .began_ns = clock_now() };
+	stop->asked_ns = stop->began_ns;
 	/* If this fails the thread has died or changed its id, which polling finds out. */
 	stopper_ask_again(stop);
 	vec_push(&stopper->traced, stop);
