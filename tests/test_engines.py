@@ -200,7 +200,7 @@ def test_perf_misses_no_child_that_starts_while_its_events_are_opened():
 
 def test_a_wait_for_a_cpu_goes_to_the_call_that_gave_it_up():
     with running(*on_one_cpu(), build("preempted.c")) as target:
-        stacks = record(target.pid, "--engine", "ptrace", "--by", "wall", seconds=2, rate=200)
+        stacks = record(target.pid, "--engine", "ptrace", "--by", "wall", seconds=6, rate=200)
         assert 100 * stacks.weight("give_way") / stacks.weight("worker") == pytest.approx(answer(target), abs=12)
 
 
