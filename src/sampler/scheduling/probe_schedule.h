@@ -14,8 +14,8 @@
  *
  * A kernel that does not preempt its own code can keep the sampler waiting, after a sleep or a move. The
  * thread that then gives way was in one system call all that time. A sampler that roams meets every such
- * call, so the delay counts as it is. One that stays meets only its own CPU's, so it counts as the probes it
- * displaced.
+ * call, so the delay counts as it is. One that stays meets only its own CPU's, so there it counts for the
+ * probes that it put off.
  */
 #pragma once
 
