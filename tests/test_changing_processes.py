@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (PATIENCE, PIDPROF, Stacks, await_cpu, await_ticks, build, finish, need, nudge, pidprof, record,
-                     refusal, run, running, sampling, started, state, thread_files, wait_until)
+from support import (EMULATED, PATIENCE, PIDPROF, Stacks, await_cpu, await_ticks, build, finish, need, nudge, pidprof,
+                     record, refusal, run, running, sampling, started, state, thread_files, wait_until)
 
 both_modes = pytest.mark.parametrize("mode", [[], ["--stop-all"]], ids=["each", "stop-all"])
 FAST = ["--engine", "ptrace", "-r", 5000, "-o", "out.folded"]
@@ -80,6 +80,15 @@ def test_attaching_after_the_main_thread_has_exited():
         nudge(target)
         wait_until(lambda: state(target.pid) == "Z", "the main thread to exit")
         assert record(target.pid, seconds=0.2).share("spinner", "burn") > 90
+
+
+def test_an_exit_between_a_copy_and_its_unwinding_ends_the_capture():
+    """The target stays a zombie, as its parent is busy. About one exit in fifteen falls in that span."""
+    for _ in range(5 if EMULATED else 50):
+        with running(build("brief_exit.c")) as target:
+            with sampling("--engine", "ptrace", "--stop-all", "-r", 1000, "-o", "out.folded", target.pid) as profiler:
+                nudge(target)
+                assert "exited" in finish(profiler, None)
 
 
 def test_an_exited_main_thread_is_not_waited_for():

@@ -30,7 +30,8 @@ static void mark_blocked(struct thread *thread)
  */
 static bool retire_if_exiting(struct tick_context *context, struct thread *thread, struct thread_stat *stat)
 {
-	if (thread_table_read_stat(thread, stat) && !stat->exiting)
+	thread->exiting = !thread_table_read_stat(thread, stat) || stat->exiting;
+	if (!thread->exiting)
 		return false;
 	timeline_close(&thread->timeline, context->now);
 	mark_blocked(thread);

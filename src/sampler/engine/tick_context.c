@@ -57,13 +57,14 @@ void copy_without_stop(struct tick_context *context, struct pending_sample *samp
 void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_t stack, uint8_t gil)
 {
 	struct timeline *timeline = &thread->timeline;
-	if (purpose->timed)
+	/* A stack may be unwound after its thread has exited, and nothing would then end the observation. */
+	if (purpose->timed && !thread->exiting) {
 		timeline_observe(timeline,
 				 (struct observation){ stack, purpose->observation.syscall,
 						       purpose->observation.state, gil },
 				 purpose->at);
-	if (purpose->timed)
 		timeline_observe_later(timeline, &purpose->later, stack, gil);
+	}
 	bool is_timed =
 		purpose->timed && (purpose->observation.state == STATE_RUNNING || purpose->later.has_run);
 	int64_t delay_ns = MIN(purpose->probe_delay_ns, purpose->cpu_weight_ns);

@@ -93,6 +93,7 @@ struct thread {
 	int real_time_priority;
 
 	bool gone, idle;
+	bool exiting;            /* or has exited; an exec can give a main thread's id to a living thread */
 	int64_t first_tick;      /* 0 if it is older than the capture */
 	int64_t active_ns;       /* when it was last found to have run */
 	int64_t reported_cpu_ns; /* to the sink, so far */
