@@ -288,6 +288,49 @@ def test_auto_stays_with_ptrace_for_steady_work():
         assert header("Engine", pidprof("-d", "0.3", "-o", "-", target.pid).stdout).startswith("ptrace, since")
 
 
+def has_perf_events(profiler):
+    return "perf_event" in run("ls", "-l", f"/proc/{profiler.pid}/fd", status=None).stdout
+
+
+@real_cpus_only("no emulated burst is brief")
+def test_auto_uses_perf_events_for_a_light_load_of_brief_bursts():
+    need_engine("ptrace")
+    need_engine("perf")
+    with running(build("short_bursts.c", "-DPAUSE_US=300"), "served") as target:
+        pidprof("-d", 2, "-r", 1000, *SAVE, "-o", "p.pb.gz", target.pid)
+    assert header("Engine").startswith("perf, since stops understate the waits of a lightly loaded target")
+    # Stops take the first samples, and may miss a thread that moves to the idle CPU.
+    stacks = Stacks.read("p.folded")
+    assert stacks.share("relay", "work") > 30 and stacks.share("relay") + stacks.share("[unplaced]") > 99
+    assert saved_stacks("wall").total() == pytest.approx(4e6, rel=0.01)
+
+
+@real_cpus_only("no emulated burst is brief")
+def test_auto_goes_back_to_stops_when_a_light_load_grows():
+    need_engine("ptrace")
+    need_engine("perf")
+    with running(build("short_bursts.c", "-DPAUSE_US=300"), "served") as target:
+        with sampling("-r", 500, *SAVE, target.pid) as profiler:
+            wait_until(lambda: has_perf_events(profiler), "the turn to perf events")
+            nudge(target)
+            wait_until(lambda: not has_perf_events(profiler), "the turn back")
+            await_cpu(target.pid, 1000)
+            finish(profiler)
+        steady_us = int(thread_files(target.pid, "schedstat")[target.pid].split()[0]) / 1000
+    assert header("Engine").startswith("ptrace, since the light load that called for perf events has ended")
+    assert Stacks.read("p.folded").weight("main", "spinner") == pytest.approx(steady_us, rel=0.1)
+
+
+@pytest.mark.parametrize("way, work_us, pause_us", [("relay", 30, 0), (16, 30, 0), ("served", 500, 5000)],
+                         ids=["saturated", "sleepers", "long bursts"])
+def test_auto_stays_with_ptrace_for_other_bursts(way, work_us, pause_us):
+    """At this rate stops cut a long burst into brief timeslices."""
+    need_engine("ptrace")
+    with running(build("short_bursts.c", f"-DWORK_NS={work_us}000", f"-DPAUSE_US={pause_us}"), way) as target:
+        pidprof("-d", 1, "-r", 3000, *SAVE, target.pid)
+    assert "light" not in header("Engine")
+
+
 def test_auto_leaves_a_call_that_stops_cut_short_alone():
     need_perf_events()
     with running(build("kernel_work.c"), "random") as target:
@@ -301,8 +344,7 @@ def test_without_privilege_auto_turns_to_perf_and_system_time_has_a_row(public):
     # Its own clocks judge, because perf events change the shares, and perf's not just as pidprof's do.
     with running(*as_user(), *on_one_cpu(), build("short_bursts.c"), "timed", "relay") as target:
         with started(*as_user(), public, "-r", 1000, *SAVE, target.pid, stderr=subprocess.PIPE) as profiler:
-            wait_until(lambda: "perf_event" in run("ls", "-l", f"/proc/{profiler.pid}/fd", status=None).stdout,
-                       "the turn to perf events")
+            wait_until(lambda: has_perf_events(profiler), "the turn to perf events")
             answer(target)
             await_cpu(max(thread_files(target.pid, "comm")), 1500)
             truth = answer(target)
@@ -402,8 +444,7 @@ def test_a_late_turn_to_user_time_is_dated(public):  # noqa: F811
         with started(*as_user(), public, "-r", 100, *SAVE, target.pid, stderr=subprocess.PIPE) as profiler:
             await_ticks(profiler, 50)
             nudge(target)
-            wait_until(lambda: "perf_event" in run("ls", "-l", f"/proc/{profiler.pid}/fd", status=None).stdout,
-                       "the turn to perf events")
+            wait_until(lambda: has_perf_events(profiler), "the turn to perf events")
             finish(profiler)
     if "user time only" not in header("Engine"):
         pytest.skip("perf events may sample the kernel here")

@@ -80,11 +80,16 @@ static bool open_rings(struct perf_events *events, int cpus, size_t bytes)
 	return events->rings.count;
 }
 
+size_t perf_events_needed(size_t threads)
+{
+	return threads * (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+}
+
 bool perf_events_open(struct perf_events *events, const struct perf_options *options, size_t threads,
 		      struct error *err)
 {
 	size_t cpus = (size_t)sysconf(_SC_NPROCESSORS_CONF), bytes = USUAL_RING_BYTES,
-	       needed = threads * (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+	       needed = perf_events_needed(threads);
 	if (needed > EVENT_LIMIT)
 		return fail(err,
 			    "perf events would be needed for %zu pairs of a thread and a CPU, past the limit "

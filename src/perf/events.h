@@ -38,6 +38,8 @@ struct perf_events {
 /* `why` explains PERF_NO_TIME. */
 enum perf_access perf_find_access(struct error *why);
 
+size_t perf_events_needed(size_t threads);
+
 /* Makes the rings, for about that many threads. */
 must_check bool perf_events_open(struct perf_events *events, const struct perf_options *options,
 				 size_t threads, struct error *err);

@@ -1,6 +1,7 @@
 /* Work of 30 us between waits. The argument is "relay", for two threads that pass a byte to and fro;
  * "served", for one that another process wakes; or a number of sleeping threads. After "timed", each line of
- * input is answered with the work's share of the CPU time since the line before. */
+ * input is answered with the work's share of the CPU time since the line before; otherwise a line starts
+ * steady work. */
 #include "target.h"
 
 #include <stdatomic.h>
@@ -10,6 +11,10 @@
 
 #ifndef WORK_NS
 #define WORK_NS 30000
+#endif
+
+#ifndef PAUSE_US
+#define PAUSE_US 100
 #endif
 
 static bool is_timed;
@@ -60,7 +65,7 @@ static void start_client(int ends[2])
 		return;
 	close(ends[0]);
 	for (char byte = 0; write(ends[1], &byte, 1) == 1 && read(ends[1], &byte, 1) == 1;)
-		usleep(100);
+		usleep(PAUSE_US);
 	_exit(0);
 }
 
@@ -88,4 +93,5 @@ int main(int count, char **arguments)
 		fflush(stdout);
 		before_ns = now_ns;
 	}
+	spinner(NULL);
 }

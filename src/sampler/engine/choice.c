@@ -42,22 +42,32 @@ void engine_choice_count(struct engine_choice *choice, bool placed)
 
 bool engine_choice_wants_perf(const struct engine_choice *choice)
 {
+	bool has_reason = choice->reason || (choice->light_load == LIGHT_LOAD_NOW && !choice->perf_sees_less);
 	return !*choice->refusal.text &&
-	       (choice->asked == ENGINE_PERF || (choice->asked == ENGINE_AUTO && choice->reason));
+	       (choice->asked == ENGINE_PERF || (choice->asked == ENGINE_AUTO && has_reason));
 }
 
-void engine_choice_describe(const struct engine_choice *choice, char *text, size_t size)
+static const char *reason_text(const struct engine_choice *choice)
 {
+	static const char *const light_loads[] = {
+		[LIGHT_LOAD_NEVER] = "nothing called for perf events",
+		[LIGHT_LOAD_NOW] = "stops understate the waits of a lightly loaded target",
+		[LIGHT_LOAD_ENDED] = "the light load that called for perf events has ended",
+	};
 	static const char *const reasons[] = {
-		[REASON_NONE] = "nothing called for perf events",
 		[REASON_KERNEL_FRAMES] = "stops cannot show kernel frames",
 		[REASON_NO_PRIORITY] = "stops would miss short bursts without a real-time priority",
 		[REASON_UNPLACED] = "threads moved on before a stop could reach them",
 		[REASON_OUTRANKED] = "the target's real-time threads keep the sampler waiting",
 		[REASON_DISTURBED_CALL] = "the target makes calls that a stop can disturb",
 	};
+	return choice->reason ? reasons[choice->reason] : light_loads[choice->light_load];
+}
+
+void engine_choice_describe(const struct engine_choice *choice, char *text, size_t size)
+{
 	const char *link = choice->asked != ENGINE_AUTO ? "as asked"
-			   : choice->reason && !choice->uses_perf
+			   : (choice->reason || choice->light_load == LIGHT_LOAD_NOW) && !choice->uses_perf
 				   ? "since perf events cannot be used, though "
 				   : "since ";
 	char rate[64] = "";
@@ -71,7 +81,7 @@ void engine_choice_describe(const struct engine_choice *choice, char *text, size
 			 (double)choice->turned_ns / SECOND);
 	snprintf(text, size, "%s, %s%s%s%s%s%s",
 		 choice->uses_perf || choice->asked == ENGINE_PERF ? "perf" : "ptrace", link,
-		 choice->asked == ENGINE_AUTO ? reasons[choice->reason] : "", rate,
+		 choice->asked == ENGINE_AUTO ? reason_text(choice) : "", rate,
 		 choice->user_only ? "; user time only" : "", turn,
 		 choice->uses_perf && choice->stops_python
 			 ? "; stops for Python, whose frames perf events miss"

@@ -15,10 +15,19 @@ enum engine_reason {
 	REASON_DISTURBED_CALL
 };
 
+/*
+ * A probe's timer spares a thread that wakes on an idle CPU the setting of the kernel's own, so probes find a
+ * light load's waits too cheap. Perf events come closer there, but under a heavy load they overstate the
+ * waits and slow the target. So unlike the reasons above, this one comes and goes.
+ */
+enum light_load { LIGHT_LOAD_NEVER, LIGHT_LOAD_NOW, LIGHT_LOAD_ENDED };
+
 /* Start it zeroed, but for `asked`. A reason or a refusal stays, unless the target's safety overrides it. */
 struct engine_choice {
 	enum engine asked;
 	enum engine_reason reason;
+	enum light_load light_load;
+	bool perf_sees_less; /* than stops do, which a light load alone does not justify */
 	bool uses_perf, user_only;
 	bool stops_python;
 	int64_t turned_ns;      /* how long ptrace had sampled before the turn to perf events */

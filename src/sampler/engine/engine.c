@@ -22,6 +22,33 @@ static bool switches_too_often(const struct load *load)
 	return load->all_ns > load->span_ns / BUSY_PART && load->all_ns < load->all_bursts * LEAST_BURST_NS;
 }
 
+static bool is_light_and_brief(const struct probe_schedule *probes)
+{
+	enum { LEAST_SPAN_NS = 250 * MILLISECOND, IDLE_PART = 100, TOLERATED_PART = 5 };
+	const struct load *load = &probes->load;
+	return load->span_ns >= LEAST_SPAN_NS && load_is_light(load) && !probes->is_staying &&
+	       load->brief_ns > MAX(load->all_ns / TOLERATED_PART, load->span_ns / IDLE_PART);
+}
+
+static void review_light_load(struct tick_context *context, const struct process_tree *tree)
+{
+	/* No tick comes while they are opened. */
+	enum { MOST_EVENTS = 4096 };
+	struct engine_choice *choice = &context->choice;
+	const struct load *load = &context->probes.load;
+	bool is_costly = load_is_heavy(load) || switches_too_often(load);
+	if (choice->light_load == LIGHT_LOAD_NOW) {
+		if (is_costly)
+			choice->light_load = choice->uses_perf ? LIGHT_LOAD_ENDED : LIGHT_LOAD_NEVER;
+	} else if (!is_costly && is_light_and_brief(&context->probes)) {
+		choice->light_load = LIGHT_LOAD_NOW;
+		choice->perf_sees_less |=
+			perf_events_needed(process_tree_count_threads(tree)) > MOST_EVENTS ||
+			perf_find_access(&(struct error){ 0 }) == PERF_USER_TIME;
+	}
+	choice->perf_sees_less |= context->batch.met_too_deep_stack || context->batch.met_lost_goroutine;
+}
+
 static void note_runtimes(struct engine_choice *choice, struct process_tree *tree)
 {
 	vec_each (table, &tree->processes) {
@@ -37,7 +64,7 @@ void engine_change_events(struct tick_context *context, struct perf_source *perf
 	struct error why = choice->refusal;
 	priority_expect_long_tick(&context->priority);
 	perf_source_close(perf);
-	if (!*why.text && perf_source_open(perf, context, tree, &why)) {
+	if (engine_choice_wants_perf(choice) && perf_source_open(perf, context, tree, &why)) {
 		choice->user_only = perf->events.options.access == PERF_USER_TIME;
 		/* The CPU time so far belongs to samples that could see system time. */
 		if (choice->user_only && !choice->uses_perf && context->tick_ns)
@@ -69,6 +96,8 @@ bool engine_review(struct tick_context *context, struct perf_source *perf, struc
 		engine_choice_give_reason(choice, REASON_KERNEL_FRAMES);
 	if (!context->priority.level && has_short_bursts(&context->probes.load))
 		engine_choice_give_reason(choice, REASON_NO_PRIORITY);
+	if (context->priority.level && choice->asked == ENGINE_AUTO && !choice->reason)
+		review_light_load(context, tree);
 	note_runtimes(choice, tree);
 	if (is_outranked(&context->probes.load)) {
 		if (!choice->stops_python)
@@ -79,7 +108,7 @@ bool engine_review(struct tick_context *context, struct perf_source *perf, struc
 	if (switches_too_often(&context->probes.load))
 		engine_choice_note_cost(choice, context->priority.level);
 	if (perf_source_is_open(perf))
-		return *choice->refusal.text || perf_source_is_outgrown(perf) ||
+		return !engine_choice_wants_perf(choice) || perf_source_is_outgrown(perf) ||
 		       !perf_source_add_arrivals(perf, tree);
 	if (!engine_choice_wants_perf(choice))
 		return false;

@@ -29,7 +29,7 @@ static int64_t asked_period(const struct tick_context *context)
 static int64_t choose_period(const struct perf_source *source, const struct tick_context *context,
 			     const struct process_tree *tree)
 {
-	int64_t events = MAX((int64_t)process_tree_count_threads(tree) * sysconf(_SC_NPROCESSORS_ONLN), 1),
+	int64_t events = MAX((int64_t)perf_events_needed(process_tree_count_threads(tree)), 1),
 		cut_ns = (int64_t)(PERIOD_FACTOR * (double)MAX(source->has_churn ? 0 : SPREAD_CPU_NS / events,
 							       SHORTEST_CUT_PERIOD_NS));
 	return MIN(MAX(MAX(cut_ns, asked_period(context) / CUT_LIMIT), source->least_period_ns),

@@ -23,7 +23,7 @@ static void note_timeslices(struct thread *thread, int64_t count, int64_t cpu_ns
 }
 
 /* A burst lasts from one wait to the next. Preemptions, stops and visits cut it into shorter pieces. */
-static void judge_bursts(struct load *load, struct thread *thread)
+static void judge_bursts(struct load *load, struct thread *thread, int64_t brief_ns)
 {
 	struct run_history *history = &thread->history;
 	struct sched_details now;
@@ -33,7 +33,7 @@ static void judge_bursts(struct load *load, struct thread *thread)
 		cpu_ns = now.cpu_ns - history->judged_cpu_ns;
 	if (history->judged_cpu_ns && bursts <= 0)
 		return;
-	if (history->judged_cpu_ns && cpu_ns < bursts * BRIEF_BURST_NS) {
+	if (history->judged_cpu_ns && cpu_ns < bursts * brief_ns) {
 		load->brief_ns += cpu_ns;
 		load->brief_bursts += bursts;
 	}
@@ -74,6 +74,12 @@ void account_visit(struct tick_context *context, struct thread *thread)
 		load->outranking_ns += cpu_ns;
 	if (can_be_probed(context, thread))
 		probe_schedule_note_cpu(&context->probes, displaceable_cpu(thread));
-	if (bursts && !context->priority.level && !context->choice.reason && !runs_python(thread))
-		judge_bursts(load, thread);
+	if (!bursts || context->choice.reason || runs_python(thread))
+		return;
+	if (!context->priority.level)
+		judge_bursts(load, thread, BRIEF_BURST_NS);
+	else if (load_is_light(load) && !thread->sleeps_on_timer) /* for which wakeup_time.h allows */
+		judge_bursts(load, thread, MEASURABLE_BURST_NS);
+	else
+		thread->history.judged_cpu_ns = 0;
 }

@@ -27,11 +27,22 @@
 struct load {
 	int64_t all_ns;
 	int64_t probed_ns; /* by those that wait or make system calls, and that only stops can sample */
-	int64_t brief_ns;  /* in short bursts, by native code */
+	int64_t brief_ns;  /* by native code, in bursts too short for stops to do them justice */
 	int64_t all_bursts, brief_bursts;
 	int64_t span_ns;       /* in which they did */
 	int64_t outranking_ns; /* apart from those: by real-time threads that keep the sampler waiting */
 };
+
+static inline bool load_is_light(const struct load *load)
+{
+	return load->all_ns < load->span_ns / 3;
+}
+
+/* Well above light, so that a load between the two changes no engine. */
+static inline bool load_is_heavy(const struct load *load)
+{
+	return load->all_ns > load->span_ns / 3 * 2;
+}
 
 /* No probe can fall while the sampler works or has just gone to sleep, but threads run on. */
 struct probe_coverage {
