@@ -246,6 +246,8 @@ libpidprof_a_SOURCES = \
 	src/profile/view.c src/profile/view.h \
 	src/profile/wait_leaf.c src/profile/wait_leaf.h \
 	src/profile/wait_place.c src/profile/wait_place.h \
+	src/ptrace/arrival.c src/ptrace/arrival.h \
+	src/ptrace/busy_period.c src/ptrace/busy_period.h \
 	src/ptrace/call_effects.c src/ptrace/call_effects.h \
 	src/ptrace/call_repair.c src/ptrace/call_repair.h \
 	src/ptrace/hidden_call.c src/ptrace/hidden_call.h \

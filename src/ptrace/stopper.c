@@ -3,12 +3,13 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "proc/field.h"
+#include "ptrace/arrival.h"
+#include "ptrace/busy_period.h"
 #include "ptrace/rerun.h"
 
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/ptrace.h>
-#include <sys/wait.h>
 
 /* A core dump begins by dropping any request to stop, and takes about this long to get that far. */
 #define STAT_FRESH_NS (30 * MICROSECOND)
@@ -19,180 +20,9 @@
 
 enum { MANY_THREADS = 16 };
 
-/* Work that ends sooner is not worth the loss of a sample. */
-#define BRIEF_NS (100 * MICROSECOND)
-
-/* A stop that was long in coming may be the only sample of a long call, so it can wait for a part of that
- * time. */
-#define LONGEST_GRACE_NS (2 * MILLISECOND)
-enum { GRACE_PART = 4 };
-
-/* For the SIGCHLD handler. Volatile, because glibc declares ptrace a leaf and the compiler would drop a store
- * before it. */
-static _Thread_local struct stopper *volatile seizing, *volatile busy;
-
 /* Of all stoppers. */
 static _Atomic int stops_under_way;
 static _Atomic bool winding_down;
-
-/*
- * WNOWAIT leaves a signal with its thread. Collecting the stop would erase the signal, and it would
- * be lost if pidprof were killed before passing it on.
- */
-static bool peek(pid_t tid, siginfo_t *info)
-{
-	*info = (siginfo_t){ 0 };
-	return waitid(P_PID, (id_t)tid, info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) == 0;
-}
-
-/* Until its tracer has done this, a dead thread holds up exec and hides its exit from its parent. */
-static void reap(const struct stopper *stopper, pid_t tid)
-{
-	if (tid != stopper->own_child)
-		waitpid(tid, NULL, WNOHANG | __WALL);
-}
-
-static void reap_all(const struct stopper *stopper, bool held_only)
-{
-	siginfo_t info;
-	vec_each (stop, &stopper->traced)
-		if ((!held_only || (*stop)->phase == STOP_HELD) && peek((*stop)->tid, &info) &&
-		    stop_event_of(info.si_code, info.si_status) == EVENT_EXIT)
-			reap(stopper, (*stop)->tid);
-}
-
-/* Takes what `peek` has reported of a living thread. True if it is stopped, and may be read and released. */
-static bool has_arrived(struct stop *stop, const siginfo_t *info)
-{
-	enum stop_event event = stop_event_of(info->si_code, info->si_status);
-	bool is_ordinary = event == EVENT_SIGNAL || event == EVENT_TRAP;
-	if (is_ordinary && rerun_take_stop(stop, info->si_status)) {
-		stop->began_ns -= stop->rerun_pause_ns;
-		return true;
-	}
-	if (event == EVENT_CALL)
-		rerun_take_call_stop(stop);
-	if (is_ordinary || event == EVENT_CALL)
-		stop->rerun_pause_ns += clock_now() - stop->began_ns;
-	return false;
-}
-
-static bool detach(const struct stop *stop)
-{
-	return ptrace(PTRACE_DETACH, stop->tid, 0, (long)stop->signal) == 0;
-}
-
-/* For a span in which a stop would have been noticed at once, and none was. */
-static void rule_out_stops(const struct stopper *stopper, int64_t span_ns)
-{
-	int64_t now_ns = clock_now();
-	vec_each (stop, &stopper->traced)
-		if ((*stop)->phase != STOP_HELD && !(*stop)->dismissed_ns)
-			(*stop)->began_ns = MIN((*stop)->began_ns + MAX(span_ns, 0), now_ns);
-}
-
-/* A busy tracer hears of a stop only while it has a CPU. */
-static void account_busy_time(struct stopper *stopper)
-{
-	int64_t before_ns = stopper->busy.cpu_ns;
-	stopper->busy.cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	if (!stopper->busy.postponed)
-		rule_out_stops(stopper, stopper->busy.cpu_ns - before_ns);
-}
-
-static void dismiss_arrivals(const struct stopper *stopper)
-{
-	vec_each (each, &stopper->traced) {
-		struct stop *stop = *each;
-		siginfo_t info;
-		int64_t now_ns = clock_now();
-		if (stop->phase == STOP_HELD || stop->dismissed_ns || !peek(stop->tid, &info))
-			continue;
-		if (has_arrived(stop, &info) && detach(stop))
-			stop->dismissed_ns = clock_now();
-		else
-			stop->began_ns = now_ns;
-	}
-}
-
-/* Has SIGCHLD come at that time. */
-static bool set_alarm(struct busy_period *period, int64_t ns)
-{
-	return period->has_timer &&
-	       timer_settime(period->timer, TIMER_ABSTIME,
-			     &(struct itimerspec){ .it_value = timespec_of(ns) }, NULL) == 0;
-}
-
-/* False once the period has turned out to be a long one. */
-static bool postpone(struct stopper *stopper)
-{
-	struct busy_period *period = &stopper->busy;
-	int64_t grace_ns = LONGEST_GRACE_NS;
-	vec_each (stop, &stopper->traced)
-		grace_ns = MIN(grace_ns, (period->began_ns - (*stop)->asked_ns) / GRACE_PART);
-	int64_t end_ns = period->began_ns + MAX(grace_ns, BRIEF_NS);
-	return clock_now() < end_ns && set_alarm(period, end_ns);
-}
-
-/*
- * An exec waits for its dead sibling threads to be reaped while holding the lock that PTRACE_SEIZE
- * needs. Reaping from here breaks that deadlock.
- */
-static void on_child_signal(int signal)
-{
-	(void)signal;
-	int cause = errno;
-	struct stopper *stopper = busy ? busy : seizing;
-	if (busy)
-		account_busy_time(busy);
-	if (stopper && !(stopper->busy.postponed = postpone(stopper))) {
-		if (busy)
-			dismiss_arrivals(busy);
-		reap_all(stopper, false);
-	}
-	errno = cause;
-}
-
-static void mask_child_signal(int how)
-{
-	sigset_t child;
-	sigemptyset(&child);
-	sigaddset(&child, SIGCHLD);
-	pthread_sigmask(how, &child, NULL);
-}
-
-static void let_handler_run(struct busy_period *period)
-{
-	struct sigevent alarm = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCHLD };
-	period->has_timer = period->has_timer || timer_create(CLOCK_MONOTONIC, &alarm, &period->timer) == 0;
-	period->began_ns = clock_now();
-	period->postponed = false;
-	mask_child_signal(SIG_UNBLOCK);
-}
-
-void stopper_begin_busy(struct stopper *stopper)
-{
-	if (!stopper->traced.count)
-		return;
-	stopper->busy.cpu_ns = clock_read(CLOCK_THREAD_CPUTIME_ID);
-	busy = stopper;
-	let_handler_run(&stopper->busy);
-}
-
-void stopper_end_busy(struct stopper *stopper)
-{
-	if (!busy)
-		return;
-	mask_child_signal(SIG_BLOCK);
-	busy = NULL;
-	account_busy_time(stopper);
-	bool has_news = stopper->busy.postponed;
-	vec_each (stop, &stopper->traced)
-		has_news |= (*stop)->dismissed_ns != 0;
-	/* The handler has taken the signal that would end the next sleep. */
-	if (has_news)
-		raise(SIGCHLD);
-}
 
 /* How long the tracer has waited for a CPU, in all. */
 static int64_t own_queued_ns(struct stopper *stopper)
@@ -222,19 +52,18 @@ void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal)
 	bool was_suspended = signal < 0 && errno == EINTR;
 	int64_t slept_ns = clock_now() - began_ns;
 	if (measures && slept_ns > BRIEF_NS && !was_suspended)
-		rule_out_stops(stopper, slept_ns - (own_queued_ns(stopper) - queued_ns));
+		arrivals_rule_out(stopper, slept_ns - (own_queued_ns(stopper) - queued_ns));
 	/* Reaping takes a system call for each held thread, so with many it waits until stops cease to come.
 	 */
 	if (signal == SIGCHLD && (stopper->traced.count < MANY_THREADS || info.si_code == SI_TIMER ||
-				  !set_alarm(&stopper->busy, clock_now() + MILLISECOND)))
-		reap_all(stopper, true);
+				  !busy_period_set_alarm(&stopper->busy, clock_now() + MILLISECOND)))
+		arrivals_reap(stopper, true);
 }
 
 void stopper_init(struct stopper *stopper, enum stop_risk tolerated, pid_t own_child)
 {
 	*stopper = (struct stopper){ .tolerated = tolerated, .own_child = own_child, .schedstat = -1 };
-	sigaction(SIGCHLD, &(struct sigaction){ .sa_handler = on_child_signal, .sa_flags = SA_RESTART },
-		  NULL);
+	busy_period_install_handler();
 }
 
 void stopper_deinit(struct stopper *stopper)
@@ -244,21 +73,7 @@ void stopper_deinit(struct stopper *stopper)
 	stops_under_way -= (int)stopper->traced.count;
 	vec_deinit(&stopper->traced);
 	fd_release(&stopper->schedstat);
-	if (stopper->busy.has_timer)
-		timer_delete(stopper->busy.timer);
-	stopper->busy.has_timer = false;
-}
-
-static bool seize(struct stopper *stopper, pid_t tid)
-{
-	if (!stopper->traced.count)
-		return ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
-	seizing = stopper;
-	let_handler_run(&stopper->busy);
-	bool seized = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
-	mask_child_signal(SIG_BLOCK);
-	seizing = NULL;
-	return seized;
+	busy_period_deinit(&stopper->busy);
 }
 
 static bool is_known_stoppable(const struct thread_files *thread)
@@ -274,7 +89,7 @@ bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files
 	if (!thread->stoppable_ns && !(thread_read_stat(thread, &stat) && thread_is_stoppable(&stat)))
 		return false;
 	stops_under_way++;
-	if (winding_down || !seize(stopper, thread->tid)) {
+	if (winding_down || !busy_period_seize(stopper, thread->tid)) {
 		stops_under_way--;
 		return false;
 	}
@@ -333,16 +148,16 @@ static bool advance(struct stopper *stopper, struct stop *stop)
 		forget(stopper, stop);
 		return wanted;
 	}
-	if (!peek(stop->tid, &info)) {
+	if (!arrival_peek(stop->tid, &info)) {
 		follow_vanished(stopper, stop);
 		return false;
 	}
 	if (stop_event_of(info.si_code, info.si_status) == EVENT_EXIT) {
-		reap(stopper, stop->tid);
+		arrival_reap(stopper, stop->tid);
 		forget(stopper, stop);
 		return false;
 	}
-	if (!has_arrived(stop, &info)) {
+	if (!arrival_take(stop, &info)) {
 		stop->began_ns = now_ns;
 		return false;
 	}
@@ -368,7 +183,7 @@ static int await_step(struct stopper *stopper, const struct stop *stop)
 {
 	for (int64_t deadline_ns = clock_now() + STEP_WAIT_NS; clock_now() < deadline_ns;) {
 		siginfo_t info;
-		if (!peek(stop->tid, &info) || info.si_pid)
+		if (!arrival_peek(stop->tid, &info) || info.si_pid)
 			return info.si_code == CLD_TRAPPED ? info.si_status : 0;
 		stopper_sleep(stopper, MILLISECOND, 0);
 	}
@@ -397,7 +212,7 @@ void stopper_replay(struct stopper *stopper, struct stop *stop)
 
 int64_t stopper_release(struct stopper *stopper, struct stop *stop)
 {
-	if (detach(stop))
+	if (arrival_detach(stop))
 		forget(stopper, stop);
 	else
 		stop->phase = STOP_UNWANTED; /* killed while held: it still has to be reaped */
