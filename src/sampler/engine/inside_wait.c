@@ -52,11 +52,11 @@ bool sample_inside_wait(struct tick_context *context, struct thread *thread, con
 	copy_without_stop(context, sample, NULL);
 	bool is_certain;
 	tick_context_begin_busy(context);
-	enum wait_verdict verdict = judge_wait(context, thread, stat, purpose.cpu_weight_ns, &is_certain);
+	enum wait_verdict verdict = judge_wait(context, thread, stat, purpose.cpu.weight_ns, &is_certain);
 	tick_context_end_busy(context);
-	if (verdict != WAIT_LEFT && !is_certain && purpose.cpu_weight_ns) {
-		observe_unplaced(context, thread, purpose.cpu_weight_ns);
-		purpose.cpu_weight_ns = sample->purpose.cpu_weight_ns = 0;
+	if (verdict != WAIT_LEFT && !is_certain && purpose.cpu.weight_ns) {
+		observe_unplaced(context, thread, purpose.cpu.weight_ns);
+		purpose.cpu.weight_ns = sample->purpose.cpu.weight_ns = 0;
 	}
 	if (verdict == WAIT_UNKNOWN && purpose.timed)
 		observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);

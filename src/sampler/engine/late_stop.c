@@ -26,14 +26,14 @@ bool late_stop_is_probed(const struct thread *thread)
 void late_stop_add_probe(struct thread *thread, const struct purpose *found, int64_t now_ns)
 {
 	struct purpose *purpose = &thread->request.purpose;
-	purpose->cpu_weight_ns += found->cpu_weight_ns;
-	purpose->probe_delay_ns += found->probe_delay_ns;
-	purpose->probed_again_ns = now_ns;
+	purpose->cpu.weight_ns += found->cpu.weight_ns;
+	purpose->cpu.probe_delay_ns += found->cpu.probe_delay_ns;
+	purpose->cpu.probed_again_ns = now_ns;
 }
 
 static bool was_seen_running(const struct purpose *purpose)
 {
-	return purpose->later.has_run || purpose->probed_again_ns;
+	return purpose->later.has_run || purpose->cpu.probed_again_ns;
 }
 
 static int64_t cpu_ns_since_request(const struct thread *thread)
@@ -65,14 +65,12 @@ int64_t late_stop_measure(struct thread *thread)
 void late_stop_note_dismissal(struct tick_context *context, struct thread *thread)
 {
 	const struct request *request = &thread->request;
-	struct purpose purpose = { .at = request->purpose.at,
-				   .cpu_weight_ns = request->purpose.cpu_weight_ns,
-				   .probe_delay_ns = request->purpose.probe_delay_ns,
-				   .measured_cpu_ns = measure_up_to(thread, thread->stop.began_ns) };
+	struct purpose purpose = { .at = request->purpose.at, .cpu = request->purpose.cpu };
+	int64_t measured_ns = measure_up_to(thread, thread->stop.began_ns);
 	/* It may have run ever since its release. */
 	int64_t certain_ns = cpu_ns_since_request(thread) - (clock_now() - thread->stop.dismissed_ns);
-	purpose.measured_cpu_ns = certain_ns > STOPPING_CPU_NS ? MIN(purpose.measured_cpu_ns, certain_ns) : 0;
-	if (purpose.measured_cpu_ns || (purpose.cpu_weight_ns && was_seen_running(&request->purpose)))
+	purpose.cpu.measured_ns = certain_ns > STOPPING_CPU_NS ? MIN(measured_ns, certain_ns) : 0;
+	if (purpose.cpu.measured_ns || (purpose.cpu.weight_ns && was_seen_running(&request->purpose)))
 		observe_unstopped(context, thread, &purpose);
 }
 
@@ -81,8 +79,8 @@ static void settle(struct tick_context *context, struct thread *thread, struct m
 	struct request *request = &thread->request;
 	struct purpose so_far = request->purpose;
 	so_far.timed &= !request->answered;
-	so_far.measured_cpu_ns = measure_up_to(thread, now.ns);
-	if (!so_far.measured_cpu_ns && !was_seen_running(&so_far))
+	so_far.cpu.measured_ns = measure_up_to(thread, now.ns);
+	if (!so_far.cpu.measured_ns && !was_seen_running(&so_far))
 		return;
 	observe_unstopped(context, thread, &so_far);
 	request->purpose =

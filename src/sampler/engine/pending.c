@@ -37,7 +37,7 @@ static void observe_or_replace(struct thread *thread, struct purpose purpose, ui
 	bool replaces = is_runnable && first->timed && first->at.ns == thread->timeline.since.ns;
 	if (is_runnable && will_retake) {
 		*first = replaces ? *first : purpose;
-		first->cpu_weight_ns = first->measured_cpu_ns = 0;
+		first->cpu = (struct cpu_claim){ 0 };
 		purpose.at = first->at;
 		purpose.later = (struct later_states){ 0 };
 	} else if (purpose.timed) {
@@ -72,11 +72,11 @@ static bool unwind_one(struct tick_context *context)
 	/* The next copy will be whole. A better observation of the same moment replaces this one; a CPU
 	 * sample cannot. A library that is loaded only briefly may have no next one. */
 	if (advice == CAPTURE_TAKE_AGAIN && (again || (!purpose.timed && !walker->native.met_later_library)))
-		purpose.cpu_weight_ns = 0;
-	if (purpose.cpu_weight_ns && !purpose.timed &&
+		purpose.cpu.weight_ns = 0;
+	if (purpose.cpu.weight_ns && !purpose.timed &&
 	    wait_sites_contain(&thread->wait_sites, &sample->capture.registers))
-		purpose.cpu_weight_ns =
-			wakeup_time_adjust(&thread->table->wakeup_time, purpose.cpu_weight_ns);
+		purpose.cpu.weight_ns =
+			wakeup_time_adjust(&thread->table->wakeup_time, purpose.cpu.weight_ns);
 	observe_or_replace(thread, purpose,
 			   table_intern(&context->batch.stacks, walker->raw.items,
 					walker->raw.count * sizeof *walker->raw.items),

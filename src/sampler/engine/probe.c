@@ -131,8 +131,8 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, do
 	if (sees_wakeups)
 		note_age(context, thread, &before, weight_ns);
 	struct probe_weight weight = probe_schedule_weigh(probes, details.cpu_ns - before.cpu_ns);
-	purpose->probe_delay_ns = llround(scale * (double)weight.measured_ns);
-	purpose->cpu_weight_ns = llround(scale * (double)weight.estimated_ns) + purpose->probe_delay_ns;
+	purpose->cpu.probe_delay_ns = llround(scale * (double)weight.measured_ns);
+	purpose->cpu.weight_ns = llround(scale * (double)weight.estimated_ns) + purpose->cpu.probe_delay_ns;
 	return true;
 }
 
@@ -174,7 +174,7 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 	tick_context_begin_busy(context);
 	struct thread *thread = find_displaced(context, processes, &purpose);
 	tick_context_end_busy(context);
-	if (!thread || !purpose.cpu_weight_ns)
+	if (!thread || !purpose.cpu.weight_ns)
 		return;
 	thread->displaced_ns = context->woke_ns;
 	if (late_stop_is_probed(thread)) {
@@ -182,7 +182,7 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 		return;
 	}
 	if (!priority_is_punctual(&context->priority) && context->woke_ns - context->probes.due_ns > LATE_NS)
-		observe_unplaced(context, thread, purpose.cpu_weight_ns);
+		observe_unplaced(context, thread, purpose.cpu.weight_ns);
 	else
 		sample_displaced_thread(context, thread, purpose);
 	pending_await_stops(context, clock_now() + STOP_WAIT_NS);

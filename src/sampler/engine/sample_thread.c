@@ -111,9 +111,7 @@ static bool claim_cpu(struct tick_context *context, struct thread *thread)
 /* The request keeps its CPU sample. */
 static void replace_purpose(struct request *request, struct purpose purpose)
 {
-	purpose.cpu_weight_ns = request->purpose.cpu_weight_ns;
-	purpose.probe_delay_ns = request->purpose.probe_delay_ns;
-	purpose.probed_again_ns = request->purpose.probed_again_ns;
+	purpose.cpu = request->purpose.cpu;
 	request->purpose = purpose;
 }
 
@@ -137,7 +135,7 @@ static void extend_request(struct tick_context *context, struct thread *thread)
 	later_states_add(&purpose->later, is_running, context->now);
 	if (is_running && request->delay.method == DELAY_SAMPLED_BY_TICKS &&
 	    !is_left_to_perf(context, thread))
-		purpose->cpu_weight_ns += context->visit_weight_ns;
+		purpose->cpu.weight_ns += context->visit_weight_ns;
 }
 
 /*
@@ -212,7 +210,7 @@ static void sample_runnable(struct tick_context *context, struct thread *thread,
 		return;
 	}
 	if (purpose.observation.state == STATE_RUNNING && (takes_cpu_sample || !thread_is_stoppable(stat)))
-		purpose.cpu_weight_ns = context->visit_weight_ns;
+		purpose.cpu.weight_ns = context->visit_weight_ns;
 	if (!thread_is_stoppable(stat))
 		observe_marker(context, thread, &purpose, marker_of_unstoppable(stat));
 	else
@@ -422,12 +420,12 @@ void sample_displaced_thread(struct tick_context *context, struct thread *thread
 		/* Without a real-time priority the sampler may have had to wait until then. */
 		if (!priority_is_punctual(&context->priority) ||
 		    !sample_entering_wait(context, thread, purpose, &call, &registers))
-			observe_unplaced(context, thread, purpose.cpu_weight_ns);
+			observe_unplaced(context, thread, purpose.cpu.weight_ns);
 	} else if (activity == THREAD_RUNNABLE && thread_table_read_stat(thread, &stat) &&
 		   thread_is_stoppable(&stat)) {
 		if (displaceable_cpu(thread) == context->woke_cpu)
 			take_stack(context, thread, &stat, purpose);
 		else
-			observe_unplaced(context, thread, purpose.cpu_weight_ns);
+			observe_unplaced(context, thread, purpose.cpu.weight_ns);
 	}
 }

@@ -58,7 +58,7 @@ static void note_release(struct tick_context *context, struct thread *thread, in
 static void check_cpu_sample(struct tick_context *context, struct thread *thread, struct purpose *purpose)
 {
 	const struct request *request = &thread->request;
-	if (!purpose->cpu_weight_ns)
+	if (!purpose->cpu.weight_ns)
 		return;
 	const struct system_call *call = &thread->stop.state.call;
 	bool probeable = can_be_probed(context, thread),
@@ -73,8 +73,8 @@ static void check_cpu_sample(struct tick_context *context, struct thread *thread
 	}
 	/* It ran on into a wait. Probes will take its later samples, if they can. */
 	if (!probeable)
-		observe_unplaced(context, thread, purpose->cpu_weight_ns);
-	purpose->cpu_weight_ns = 0;
+		observe_unplaced(context, thread, purpose->cpu.weight_ns);
+	purpose->cpu.weight_ns = 0;
 }
 
 static void copy_and_release(struct tick_context *context, struct thread *thread)
@@ -86,13 +86,13 @@ static void copy_and_release(struct tick_context *context, struct thread *thread
 	bool broke_wait = stop_broke_wait(&thread->stop);
 	bool still_blocked = request->for_registers && (broke_wait || before == STATE_STOPPED);
 	purpose.timed &= !request->answered;
-	purpose.measured_cpu_ns = was_prompt(request) ? 0 : late_stop_measure(thread);
+	purpose.cpu.measured_ns = was_prompt(request) ? 0 : late_stop_measure(thread);
 	if (request->for_registers && !still_blocked)
 		purpose.observation = purpose_of_state(context, STATE_RUNNING).observation;
 	struct pending_sample *sample = NULL;
 	if (state->in_32_bit_code) {
 		observe_marker(context, thread, &purpose, MARKER_32_BIT);
-	} else if (purpose.timed || purpose.cpu_weight_ns || purpose.measured_cpu_ns) {
+	} else if (purpose.timed || purpose.cpu.weight_ns || purpose.cpu.measured_ns) {
 		sample = tick_context_new_sample(context, thread, purpose, &state->registers,
 						 still_blocked && before != STATE_QUEUED
 							 ? REGISTERS_OF_BLOCKED
@@ -127,7 +127,7 @@ static void copy_and_release(struct tick_context *context, struct thread *thread
 static void retake_later(struct tick_context *context, struct thread *thread)
 {
 	struct purpose purpose = thread->request.purpose;
-	purpose.cpu_weight_ns = 0;
+	purpose.cpu.weight_ns = 0;
 	if (!thread->request.answered && purpose.at.tick < context->now.tick &&
 	    purpose.observation.state <= STATE_QUEUED)
 		observe_marker(context, thread, &purpose, MARKER_UNSAMPLED);

@@ -67,15 +67,15 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 	}
 	bool is_timed =
 		purpose->timed && (purpose->observation.state == STATE_RUNNING || purpose->later.has_run);
-	int64_t delay_ns = MIN(purpose->probe_delay_ns, purpose->cpu_weight_ns);
+	int64_t delay_ns = MIN(purpose->cpu.probe_delay_ns, purpose->cpu.weight_ns);
 	/* It had a CPU, even if it has since begun to wait for the GIL. */
-	if (purpose->cpu_weight_ns || purpose->measured_cpu_ns)
+	if (purpose->cpu.weight_ns || purpose->cpu.measured_ns)
 		timeline_add_cpu_sample(
 			timeline, (struct cpu_sample){ stack, gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED,
-						       false, is_timed, purpose->cpu_weight_ns - delay_ns,
-						       purpose->at.ns, purpose->measured_cpu_ns + delay_ns,
-						       MAX(purpose->measured_cpu_ns,
-							   purpose->probed_again_ns - purpose->at.ns) });
+						       false, is_timed, purpose->cpu.weight_ns - delay_ns,
+						       purpose->at.ns, purpose->cpu.measured_ns + delay_ns,
+						       MAX(purpose->cpu.measured_ns,
+							   purpose->cpu.probed_again_ns - purpose->at.ns) });
 }
 
 void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,
@@ -103,6 +103,6 @@ void observe_unplaced(struct tick_context *context, struct thread *thread, int64
 {
 	note_unplaced(context, thread);
 	context->batch.unplaced_for_priority |= !context->priority.level;
-	observe_marker(context, thread, &(struct purpose){ .cpu_weight_ns = weight_ns },
+	observe_marker(context, thread, &(struct purpose){ .cpu.weight_ns = weight_ns },
 		       context->priority.level ? MARKER_UNPLACED : MARKER_UNPLACED_WITHOUT_ROOT);
 }

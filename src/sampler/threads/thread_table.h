@@ -19,17 +19,22 @@
 enum { SHORT_LIFE_TICKS = 10 };
 enum { ALWAYS_ACTIVE_THREADS = 32 }; /* so few cost little to read at every tick */
 
+/* The CPU time that is to go to a stack. */
+struct cpu_claim {
+	int64_t weight_ns;       /* a CPU sample, unless this is 0 */
+	int64_t probe_delay_ns;  /* the part of that weight for which the thread kept a probe waiting */
+	int64_t measured_ns;     /* after the request to stop; see engine/late_stop.h */
+	int64_t probed_again_ns; /* when a probe last added to the weight meanwhile, or 0 */
+};
+
 /* What a stack is wanted for. */
 struct purpose {
 	bool timed; /* an observation for the thread's timeline, which is complete but for the stack and the
 		       GIL */
 	struct observation observation;
 	struct moment at;
-	bool typical_of_queue;   /* the stack is also to stand for the thread's next waits for a CPU */
-	int64_t cpu_weight_ns;   /* a CPU sample, unless this is 0 */
-	int64_t probe_delay_ns;  /* the part of that weight for which the thread kept a probe waiting */
-	int64_t measured_cpu_ns; /* after the request to stop; see engine/late_stop.h */
-	int64_t probed_again_ns; /* when a probe last added to the weight meanwhile, or 0 */
+	bool typical_of_queue; /* the stack is also to stand for the thread's next waits for a CPU */
+	struct cpu_claim cpu;
 	struct later_states later;
 };
 
