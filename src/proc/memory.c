@@ -28,6 +28,12 @@ bool memory_read(pid_t tid, uint64_t address, void *to, size_t size)
 	return memory_gather(tid, &range, 1, to) == size;
 }
 
+void memory_warm_up(void)
+{
+	uint8_t from = 0, to;
+	(void)!memory_read(getpid(), (uintptr_t)&from, &to, sizeof to);
+}
+
 int memory_open(pid_t tid)
 {
 	scoped_free char *path = text_format("/proc/%d/mem", tid);

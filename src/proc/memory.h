@@ -19,3 +19,9 @@ must_check bool memory_read(pid_t tid, uint64_t address, void *to, size_t size);
 
 /* /proc/PID/mem, for reading. */
 int memory_open(pid_t tid);
+
+/*
+ * Brings the kernel's code for these reads into the CPU's caches, which makes the next a microsecond quicker.
+ * It reads pidprof's own memory, since a target that is forking would keep a reader waiting.
+ */
+void memory_warm_up(void);

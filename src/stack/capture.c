@@ -40,7 +40,12 @@ void stack_capture_copy(struct stack_capture *capture, uint64_t thread_pointer,
 	capture->stack.has_gap = copy_plan_spans(&thread->plan, capture->registers.value[REGISTER_SP], spans);
 	/* A function that calls nothing may keep the registers that it saves below the stack pointer. */
 	spans[0].start -= space->arch->red_zone_bytes;
+	struct copied_part fetched = python_stack_fetch_with(python_subject_of(thread), spans[0]);
+	if (fetched.size)
+		spans[0] = (struct span){ 0 };
 	stack_copy_take(&capture->stack, space, spans);
+	if (fetched.size)
+		stack_part_fill(&capture->stack.parts[0], fetched.start, fetched.bytes, fetched.size);
 	capture->stack.taken_ns = clock_now();
 	space_check_new_regions(space, capture->stack.taken_ns);
 	go_capture_copy(&thread->process->go, capture->registers.value[REGISTER_SP], &capture->stack);

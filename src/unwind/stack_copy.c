@@ -12,6 +12,14 @@ void stack_part_copy(struct stack_part *part, const struct space *space, struct 
 	part->bytes.count = space_read_some(space, span.start, part->bytes.items, span.end - span.start);
 }
 
+void stack_part_fill(struct stack_part *part, uint64_t start, const uint8_t *bytes, size_t size)
+{
+	part->start = start;
+	vec_reserve(&part->bytes, size);
+	memcpy(part->bytes.items, bytes, size);
+	part->bytes.count = size;
+}
+
 void stack_copy_take(struct stack_copy *stack, const struct space *space,
 		     const struct span spans[STACK_PARTS])
 {

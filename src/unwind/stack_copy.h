@@ -39,6 +39,7 @@ struct stack_copy {
 };
 
 void stack_part_copy(struct stack_part *part, const struct space *space, struct span span);
+void stack_part_fill(struct stack_part *part, uint64_t start, const uint8_t *bytes, size_t size);
 
 /* Copies as much of each span as is mapped. An empty span is skipped. */
 void stack_copy_take(struct stack_copy *stack, const struct space *space,

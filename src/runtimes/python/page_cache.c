@@ -2,6 +2,9 @@
 
 enum { PAGE_LIMIT = 2048, IDLE_WALK_LIMIT = 6, GRAIN_BYTES = 256 };
 
+/* Copying more out of the cache would take longer than a system call of its own. */
+enum { ALSO_LIMIT_BYTES = 16 << 10 };
+
 static struct planned_page *page_at(page_plan *plan, uint64_t address)
 {
 	size_t before = count_at_most(plan->items, plan->count, sizeof *plan->items, address);
@@ -63,6 +66,57 @@ static bool read_cached(struct reader *reader, uint64_t address, void *to, size_
 	return true;
 }
 
+static void add_range(struct page_cache *cache, struct span span)
+{
+	struct iovec *last = cache->ranges.count ? &vec_last(&cache->ranges) : NULL;
+	if (last && (uintptr_t)last->iov_base + last->iov_len == span.start)
+		last->iov_len += span.end - span.start;
+	else if (span.end > span.start)
+		vec_push(&cache->ranges, remote_range(span.start, span.end - span.start));
+}
+
+/* A page that could not be read counts as idle from the start, and has no range. */
+static void drop_idle_pages(page_plan *plan)
+{
+	size_t kept = 0;
+	vec_each (page, plan)
+		if (page->idle_walks++ < IDLE_WALK_LIMIT)
+			plan->items[kept++] = *page;
+	plan->count = kept;
+}
+
+/* Returns what it read of `also`. */
+static struct copied_part fetch_plan(struct page_cache *cache, const struct space *space, page_plan *plan,
+				     struct span also)
+{
+	size_t total = 0;
+	cache->ranges.count = 0;
+	drop_idle_pages(plan);
+	vec_each (page, plan) {
+		page->buffer_offset = (uint32_t)total;
+		page->have_from = page->want_from;
+		page->have_to = page->want_to;
+		add_range(cache,
+			  (struct span){ page->address + page->have_from, page->address + page->have_to });
+		total += (size_t)(page->have_to - page->have_from);
+	}
+	add_range(cache, also);
+	vec_reserve(&cache->bytes, total + (also.end - also.start));
+	size_t got = space_gather(space, cache->ranges.items, cache->ranges.count, cache->bytes.items);
+	cache->bytes.count = MIN(got, total);
+	return got > total ? (struct copied_part){ also.start, cache->bytes.items + total, got - total }
+			   : (struct copied_part){ 0 };
+}
+
+struct copied_part page_cache_fetch_ahead(struct page_cache *cache, const struct space *space,
+					  page_plan *plan, struct span also)
+{
+	if (!plan->count || also.end - also.start > ALSO_LIMIT_BYTES)
+		return (struct copied_part){ 0 };
+	cache->fetched_ahead = plan;
+	return fetch_plan(cache, space, plan, also);
+}
+
 struct reader *page_cache_begin(struct page_cache *cache, const struct reader *interpreter,
 				const struct space *space, page_plan *plan)
 {
@@ -71,29 +125,9 @@ struct reader *page_cache_begin(struct page_cache *cache, const struct reader *i
 	cache->reader.nearby = cache->stack = (struct copied_part){ 0 };
 	cache->space = space;
 	cache->plan = plan;
-	cache->ranges.count = 0;
-	size_t kept = 0, total = 0;
-	vec_each (old, plan) {
-		if (old->idle_walks++ >= IDLE_WALK_LIMIT)
-			continue;
-		struct planned_page *page = &plan->items[kept++];
-		*page = *old;
-		page->buffer_offset = (uint32_t)total;
-		page->have_from = page->want_from;
-		page->have_to = page->want_to;
-		struct iovec range = remote_range(page->address + page->have_from,
-						  (size_t)(page->have_to - page->have_from));
-		struct iovec *last = cache->ranges.count ? &vec_last(&cache->ranges) : NULL;
-		if (last && (uintptr_t)last->iov_base + last->iov_len == (uintptr_t)range.iov_base)
-			last->iov_len += range.iov_len;
-		else
-			vec_push(&cache->ranges, range);
-		total += range.iov_len;
-	}
-	plan->count = kept;
-	vec_reserve(&cache->bytes, total);
-	cache->bytes.count =
-		space_gather(space, cache->ranges.items, cache->ranges.count, cache->bytes.items);
+	if (cache->fetched_ahead != plan)
+		fetch_plan(cache, space, plan, (struct span){ 0 });
+	cache->fetched_ahead = NULL;
 	/* A page that has been unmapped ends the read, and takes those after it along. */
 	while (plan->count &&
 	       vec_last(plan).buffer_offset + (size_t)(vec_last(plan).have_to - vec_last(plan).have_from) >

@@ -143,6 +143,14 @@ static bool may_be_collecting(struct reader *reader, uint64_t interpreter)
 	return !layout->collector_running || read_int(reader, collector, layout->collector_running);
 }
 
+struct copied_part python_stack_fetch_with(struct python_subject subject, struct span native)
+{
+	if (!subject.process->interpreter.build)
+		return (struct copied_part){ 0 };
+	return page_cache_fetch_ahead(&subject.pythons->cache, subject.space, &subject.thread->frame_pages,
+				      native);
+}
+
 void python_stack_take(struct python_subject subject, struct resting_thread resting,
 		       const struct system_call *call, struct python_stack *stack)
 {

@@ -74,6 +74,12 @@ void python_process_forget_code(struct python_process *process);
 bool python_process_update(struct pythons *pythons, struct python_process *process,
 			   const struct space *space);
 
+/*
+ * Reads a span of the native stack and the pages of the frames in one system call. python_stack_take must
+ * follow. Returns what it read of the span, which may be nothing.
+ */
+struct copied_part python_stack_fetch_with(struct python_subject subject, struct span native);
+
 /* While the thread is at rest. Its handle may be 0. `call` is the one that it is blocked in, or NULL. */
 void python_stack_take(struct python_subject subject, struct resting_thread resting,
 		       const struct system_call *call, struct python_stack *stack);

@@ -1,6 +1,7 @@
 #include "sampler/engine/stop_request.h"
 
 #include "base/clock.h"
+#include "proc/memory.h"
 #include "ptrace/call_repair.h"
 #include "sampler/engine/late_stop.h"
 
@@ -23,8 +24,11 @@ bool request_stop(struct tick_context *context, struct thread *thread, struct re
 	thread->history.stops++;
 	thread->refused_since_ns = 0;
 	thread->blocked &= !request.purpose.timed;
-	if (request.purpose.observation.state != STATE_QUEUED && !request.displaced)
-		context->spin_until_ns = thread->request.asked_ns + SPIN_NS;
+	if (request.purpose.observation.state == STATE_QUEUED || request.displaced)
+		return true;
+	context->spin_until_ns = thread->request.asked_ns + SPIN_NS;
+	if (context->stopper.traced.count == 1)
+		memory_warm_up();
 	return true;
 }
 
