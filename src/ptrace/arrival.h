@@ -8,7 +8,8 @@
 /* Never waits. False if pidprof traces no such thread. */
 bool arrival_peek(pid_t tid, siginfo_t *info);
 
-/* Takes what that has reported of a living thread. True if it is stopped, and may be read and released. */
+/* Takes what arrival_peek reported of a living thread. True if it is stopped, and may be read and released.
+ */
 bool arrival_take(struct stop *stop, const siginfo_t *info);
 
 bool arrival_detach(const struct stop *stop);

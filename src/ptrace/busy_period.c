@@ -87,8 +87,9 @@ static void let_handler_run(struct busy_period *period)
 {
 	struct sigevent alarm = { .sigev_notify = SIGEV_SIGNAL, .sigev_signo = SIGCHLD };
 	period->has_timer = period->has_timer || timer_create(CLOCK_MONOTONIC, &alarm, &period->timer) == 0;
-	period->began_ns = clock_now();
-	period->postponed = false;
+	/* A stop that has waited through the last period gets no new grace. */
+	if (!period->postponed)
+		period->began_ns = clock_now();
 	mask_child_signal(SIG_UNBLOCK);
 }
 

@@ -170,6 +170,7 @@ static bool advance(struct stopper *stopper, struct stop *stop)
 
 struct stop *stopper_poll(struct stopper *stopper)
 {
+	stopper->busy.postponed = false;
 	/* Backwards, because forgetting a stop moves the last one into its place. */
 	for (size_t i = stopper->traced.count; i--;) {
 		struct stop *stop = stopper->traced.items[i];

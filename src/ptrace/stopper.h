@@ -17,7 +17,7 @@ struct stopper {
 	int schedstat;                    /* the tracer's own */
 	struct busy_period {              /* during which the SIGCHLD handler may run */
 		int64_t began_ns, cpu_ns; /* by the clock, and by the tracer's CPU time */
-		bool postponed;           /* a SIGCHLD came during its first moments */
+		bool postponed;           /* a SIGCHLD came in its first moments, and no poll since */
 		bool has_timer;
 		timer_t timer;
 	} busy;
@@ -46,8 +46,8 @@ struct stop *stopper_poll(struct stopper *stopper);
 void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal);
 
 /*
- * Put these two around any work that may be slow. A thread that stops meanwhile does not wait for it,
- * but is dismissed: let go unread, from a signal handler. Make no other call of the stopper in between.
+ * Put these two around any work that may be slow. A thread that stops meanwhile waits only briefly,
+ * and is then dismissed: let go unread, from a signal handler. Make no other call of the stopper in between.
  */
 void stopper_begin_busy(struct stopper *stopper);
 void stopper_end_busy(struct stopper *stopper);

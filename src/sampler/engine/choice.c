@@ -40,9 +40,14 @@ void engine_choice_count(struct engine_choice *choice, bool placed)
 	}
 }
 
+bool engine_choice_heeds_light_load(const struct engine_choice *choice)
+{
+	return choice->asked == ENGINE_AUTO && !choice->reason && choice->light_load != LIGHT_LOAD_RULED_OUT;
+}
+
 bool engine_choice_wants_perf(const struct engine_choice *choice)
 {
-	bool has_reason = choice->reason || (choice->light_load == LIGHT_LOAD_NOW && !choice->perf_sees_less);
+	bool has_reason = choice->reason || choice->light_load == LIGHT_LOAD_NOW;
 	return !*choice->refusal.text &&
 	       (choice->asked == ENGINE_PERF || (choice->asked == ENGINE_AUTO && has_reason));
 }
@@ -53,6 +58,7 @@ static const char *reason_text(const struct engine_choice *choice)
 		[LIGHT_LOAD_NEVER] = "nothing called for perf events",
 		[LIGHT_LOAD_NOW] = "stops understate the waits of a lightly loaded target",
 		[LIGHT_LOAD_ENDED] = "the light load that called for perf events has ended",
+		[LIGHT_LOAD_RULED_OUT] = "perf events are refused here, or would see less or cost more",
 	};
 	static const char *const reasons[] = {
 		[REASON_KERNEL_FRAMES] = "stops cannot show kernel frames",
@@ -67,7 +73,7 @@ static const char *reason_text(const struct engine_choice *choice)
 void engine_choice_describe(const struct engine_choice *choice, char *text, size_t size)
 {
 	const char *link = choice->asked != ENGINE_AUTO ? "as asked"
-			   : (choice->reason || choice->light_load == LIGHT_LOAD_NOW) && !choice->uses_perf
+			   : choice->reason && !choice->uses_perf
 				   ? "since perf events cannot be used, though "
 				   : "since ";
 	char rate[64] = "";
@@ -79,11 +85,14 @@ void engine_choice_describe(const struct engine_choice *choice, char *text, size
 	if (choice->user_only && choice->turned_ns >= SECOND / 10)
 		snprintf(turn, sizeof turn, " after %.1f s of the capture",
 			 (double)choice->turned_ns / SECOND);
-	snprintf(text, size, "%s, %s%s%s%s%s%s",
+	snprintf(text, size, "%s, %s%s%s%s%s%s%s",
 		 choice->uses_perf || choice->asked == ENGINE_PERF ? "perf" : "ptrace", link,
 		 choice->asked == ENGINE_AUTO ? reason_text(choice) : "", rate,
 		 choice->user_only ? "; user time only" : "", turn,
 		 choice->uses_perf && choice->stops_python
 			 ? "; stops for Python, whose frames perf events miss"
+			 : "",
+		 choice->has_used_perf && !choice->uses_perf && choice->asked == ENGINE_AUTO
+			 ? "; perf events took earlier samples"
 			 : "");
 }

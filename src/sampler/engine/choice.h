@@ -20,15 +20,19 @@ enum engine_reason {
  * light load's waits too cheap. Perf events come closer there, but under a heavy load they overstate the
  * waits and slow the target. So unlike the reasons above, this one comes and goes.
  */
-enum light_load { LIGHT_LOAD_NEVER, LIGHT_LOAD_NOW, LIGHT_LOAD_ENDED };
+enum light_load {
+	LIGHT_LOAD_NEVER,
+	LIGHT_LOAD_NOW,
+	LIGHT_LOAD_ENDED,
+	LIGHT_LOAD_RULED_OUT, /* as a reason, for good: perf events are refused, see less or cost too much */
+};
 
 /* Start it zeroed, but for `asked`. A reason or a refusal stays, unless the target's safety overrides it. */
 struct engine_choice {
 	enum engine asked;
 	enum engine_reason reason;
 	enum light_load light_load;
-	bool perf_sees_less; /* than stops do, which a light load alone does not justify */
-	bool uses_perf, user_only;
+	bool uses_perf, has_used_perf, user_only;
 	bool stops_python;
 	int64_t turned_ns;      /* how long ptrace had sampled before the turn to perf events */
 	int64_t raised_rate_hz; /* of perf events, if it is not the one that was asked for */
@@ -44,6 +48,9 @@ void engine_choice_note_cost(struct engine_choice *choice, bool has_priority);
 
 /* For each CPU sample that stops have tried to take of native code. */
 void engine_choice_count(struct engine_choice *choice, bool placed);
+
+/* False once no load, however light, can change the engine. */
+bool engine_choice_heeds_light_load(const struct engine_choice *choice);
 
 bool engine_choice_wants_perf(const struct engine_choice *choice);
 

@@ -30,23 +30,31 @@ static bool is_light_and_brief(const struct probe_schedule *probes)
 	       load->brief_ns > MAX(load->all_ns / TOLERATED_PART, load->span_ns / IDLE_PART);
 }
 
+/* Perf events lengthen each switch, so the last test would fail again after each turn to them. */
+static bool would_perf_do_worse(const struct tick_context *context, const struct process_tree *tree)
+{
+	/* No tick comes while the events are being opened. */
+	enum { MOST_EVENTS = 4096 };
+	return context->batch.met_too_deep_stack || context->batch.met_lost_goroutine ||
+	       perf_events_needed(process_tree_count_threads(tree)) > MOST_EVENTS ||
+	       switches_too_often(&context->probes.load);
+}
+
 static void review_light_load(struct tick_context *context, const struct process_tree *tree)
 {
-	/* No tick comes while they are opened. */
-	enum { MOST_EVENTS = 4096 };
-	struct engine_choice *choice = &context->choice;
-	const struct load *load = &context->probes.load;
-	bool is_costly = load_is_heavy(load) || switches_too_often(load);
-	if (choice->light_load == LIGHT_LOAD_NOW) {
-		if (is_costly)
-			choice->light_load = choice->uses_perf ? LIGHT_LOAD_ENDED : LIGHT_LOAD_NEVER;
-	} else if (!is_costly && is_light_and_brief(&context->probes)) {
-		choice->light_load = LIGHT_LOAD_NOW;
-		choice->perf_sees_less |=
-			perf_events_needed(process_tree_count_threads(tree)) > MOST_EVENTS ||
-			perf_find_access(&(struct error){ 0 }) == PERF_USER_TIME;
+	enum light_load *state = &context->choice.light_load;
+	struct load *load = &context->probes.load;
+	if (*state != LIGHT_LOAD_NOW && is_light_and_brief(&context->probes))
+		*state = perf_find_access(&(struct error){ 0 }) == PERF_ALL_TIME ? LIGHT_LOAD_NOW
+										 : LIGHT_LOAD_RULED_OUT;
+	if (*state != LIGHT_LOAD_NOW)
+		return;
+	if (would_perf_do_worse(context, tree)) {
+		*state = LIGHT_LOAD_RULED_OUT;
+	} else if (load_is_heavy(load)) {
+		*state = LIGHT_LOAD_ENDED;
+		load->brief_ns = 0;
 	}
-	choice->perf_sees_less |= context->batch.met_too_deep_stack || context->batch.met_lost_goroutine;
 }
 
 static void note_runtimes(struct engine_choice *choice, struct process_tree *tree)
@@ -71,13 +79,17 @@ void engine_change_events(struct tick_context *context, struct perf_source *perf
 			process_tree_report(tree, &context->batch, context->now, 0);
 		int64_t rate_hz = SECOND / perf->events.options.period_ns;
 		choice->raised_rate_hz = rate_hz > context->batch.facts.rate_hz * 11 / 10 ? rate_hz : 0;
-		choice->uses_perf = true;
+		choice->uses_perf = choice->has_used_perf = true;
 		note_runtimes(choice, tree);
 		return;
 	}
 	if (choice->user_only)
 		process_tree_report(tree, &context->batch, context->now, 0);
-	choice->refusal = why;
+	/* A refusal is final, and a reason that matters more deserves a try of its own. */
+	if (*why.text && engine_choice_heeds_light_load(choice))
+		choice->light_load = LIGHT_LOAD_RULED_OUT;
+	else
+		choice->refusal = why;
 	choice->raised_rate_hz = 0;
 	choice->uses_perf = choice->user_only = false;
 	note_runtimes(choice, tree);
@@ -96,7 +108,7 @@ bool engine_review(struct tick_context *context, struct perf_source *perf, struc
 		engine_choice_give_reason(choice, REASON_KERNEL_FRAMES);
 	if (!context->priority.level && has_short_bursts(&context->probes.load))
 		engine_choice_give_reason(choice, REASON_NO_PRIORITY);
-	if (context->priority.level && choice->asked == ENGINE_AUTO && !choice->reason)
+	if (context->priority.level && engine_choice_heeds_light_load(choice))
 		review_light_load(context, tree);
 	note_runtimes(choice, tree);
 	if (is_outranked(&context->probes.load)) {
@@ -110,6 +122,7 @@ bool engine_review(struct tick_context *context, struct perf_source *perf, struc
 	if (perf_source_is_open(perf))
 		return !engine_choice_wants_perf(choice) || perf_source_is_outgrown(perf) ||
 		       !perf_source_add_arrivals(perf, tree);
+	choice->uses_perf = false;
 	if (!engine_choice_wants_perf(choice))
 		return false;
 	if (!tree->subprocesses && !tree->is_several && tree->processes.count &&

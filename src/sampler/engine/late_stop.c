@@ -31,11 +31,6 @@ void late_stop_add_probe(struct thread *thread, const struct purpose *found, int
 	purpose->cpu.probed_again_ns = now_ns;
 }
 
-static bool was_seen_running(const struct purpose *purpose)
-{
-	return purpose->later.has_run || purpose->cpu.probed_again_ns;
-}
-
 static int64_t cpu_ns_since_request(const struct thread *thread)
 {
 	return thread->schedstat.cpu_ns - thread->request.delay.from_cpu_ns;
@@ -70,7 +65,7 @@ void late_stop_note_dismissal(struct tick_context *context, struct thread *threa
 	/* It may have run ever since its release. */
 	int64_t certain_ns = cpu_ns_since_request(thread) - (clock_now() - thread->stop.dismissed_ns);
 	purpose.cpu.measured_ns = certain_ns > STOPPING_CPU_NS ? MIN(measured_ns, certain_ns) : 0;
-	if (purpose.cpu.measured_ns || (purpose.cpu.weight_ns && was_seen_running(&request->purpose)))
+	if (purpose.cpu.measured_ns || (purpose.cpu.weight_ns && purpose_saw_thread_run(&request->purpose)))
 		observe_unstopped(context, thread, &purpose);
 }
 
@@ -80,7 +75,7 @@ static void settle(struct tick_context *context, struct thread *thread, struct m
 	struct purpose so_far = request->purpose;
 	so_far.timed &= !request->answered;
 	so_far.cpu.measured_ns = measure_up_to(thread, now.ns);
-	if (!so_far.cpu.measured_ns && !was_seen_running(&so_far))
+	if (!so_far.cpu.measured_ns && !purpose_saw_thread_run(&so_far))
 		return;
 	observe_unstopped(context, thread, &so_far);
 	request->purpose =

@@ -70,8 +70,9 @@ static bool unwind_one(struct tick_context *context)
 		     (advice == CAPTURE_TAKE_AGAIN ||
 		      (advice == CAPTURE_NEEDS_REGISTERS && may_stop_for_registers(context, sample)));
 	/* The next copy will be whole. A better observation of the same moment replaces this one; a CPU
-	 * sample cannot. A library that is loaded only briefly may have no next one. */
-	if (advice == CAPTURE_TAKE_AGAIN && (again || (!purpose.timed && !walker->native.met_later_library)))
+	 * sample cannot. A library that is loaded only briefly may have no next one, nor may a long call. */
+	if (advice == CAPTURE_TAKE_AGAIN && !purpose.cpu.probed_again_ns &&
+	    (again || (!purpose.timed && !walker->native.met_later_library)))
 		purpose.cpu.weight_ns = 0;
 	if (purpose.cpu.weight_ns && !purpose.timed &&
 	    wait_sites_contain(&thread->wait_sites, &sample->capture.registers))

@@ -178,6 +178,7 @@ static void sample_displaced(struct tick_context *context, const thread_table_ve
 		return;
 	thread->displaced_ns = context->woke_ns;
 	if (late_stop_is_probed(thread)) {
+		probe_from_now_on(context, thread);
 		late_stop_add_probe(thread, &purpose, context->woke_ns);
 		return;
 	}

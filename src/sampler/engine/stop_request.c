@@ -13,6 +13,9 @@ bool request_stop(struct tick_context *context, struct thread *thread, struct re
 	request.woke_ns = context->woke_ns;
 	request.asked_tick = context->now.tick;
 	request.displaced = sched_getcpu() == displaceable_cpu(thread);
+	bool will_spin = request.purpose.observation.state != STATE_QUEUED && !request.displaced;
+	if (will_spin && !context->stopper.traced.count && runs_python(thread))
+		memory_warm_up();
 	if (!stopper_ask(&context->stopper, &thread->stop, &thread->files, risk))
 		return false;
 	thread->request = request;
@@ -24,11 +27,8 @@ bool request_stop(struct tick_context *context, struct thread *thread, struct re
 	thread->history.stops++;
 	thread->refused_since_ns = 0;
 	thread->blocked &= !request.purpose.timed;
-	if (request.purpose.observation.state == STATE_QUEUED || request.displaced)
-		return true;
-	context->spin_until_ns = thread->request.asked_ns + SPIN_NS;
-	if (context->stopper.traced.count == 1)
-		memory_warm_up();
+	if (will_spin)
+		context->spin_until_ns = thread->request.asked_ns + SPIN_NS;
 	return true;
 }
 
@@ -70,7 +70,7 @@ static void check_cpu_sample(struct tick_context *context, struct thread *thread
 	     moved_on = stop_broke_wait(&thread->stop) || (is_wait && !probeable);
 	if (call->number >= 0)
 		probe_from_now_on(context, thread);
-	if (!moved_on || purpose->later.has_run || (request->displaced && probeable)) {
+	if (!moved_on || purpose_saw_thread_run(purpose) || (request->displaced && probeable)) {
 		if (!runs_python(thread))
 			engine_choice_count(&context->choice, true);
 		return;

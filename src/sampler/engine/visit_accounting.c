@@ -76,9 +76,11 @@ void account_visit(struct tick_context *context, struct thread *thread)
 		probe_schedule_note_cpu(&context->probes, displaceable_cpu(thread));
 	if (!bursts || context->choice.reason || runs_python(thread))
 		return;
+	/* With a real-time priority, probes allow for the timer of a sleep; see wakeup_time.h. */
 	if (!context->priority.level)
 		judge_bursts(load, thread, BRIEF_BURST_NS);
-	else if (load_is_light(load) && !thread->sleeps_on_timer) /* for which wakeup_time.h allows */
+	else if (engine_choice_heeds_light_load(&context->choice) && load_is_light(load) &&
+		 !thread->sleeps_on_timer)
 		judge_bursts(load, thread, MEASURABLE_BURST_NS);
 	else
 		thread->history.judged_cpu_ns = 0;

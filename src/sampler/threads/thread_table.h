@@ -38,6 +38,12 @@ struct purpose {
 	struct later_states later;
 };
 
+/* While its stop was awaited. */
+static inline bool purpose_saw_thread_run(const struct purpose *purpose)
+{
+	return purpose->later.has_run || purpose->cpu.probed_again_ns;
+}
+
 /* See engine/late_stop.h. */
 struct stop_delay {
 	enum { DELAY_SAMPLED_BY_TICKS, DELAY_PROBED, DELAY_MEASURED } method;
@@ -98,7 +104,7 @@ struct thread {
 	int real_time_priority;
 
 	bool gone, idle;
-	bool exiting;            /* or has exited; an exec can give a main thread's id to a living thread */
+	bool exiting;            /* or has exited; false again if an exec gives its id to a living thread */
 	int64_t first_tick;      /* 0 if it is older than the capture */
 	int64_t active_ns;       /* when it was last found to have run */
 	int64_t reported_cpu_ns; /* to the sink, so far */
