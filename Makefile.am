@@ -335,6 +335,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/sink.c src/sampler/sink.h \
 	src/sampler/tasks/task_counts.c src/sampler/tasks/task_counts.h \
 	src/sampler/tasks/task_sampler.c src/sampler/tasks/task_sampler.h \
+	src/sampler/threads/burst_phase.c src/sampler/threads/burst_phase.h \
 	src/sampler/threads/cpu_accounting.c src/sampler/threads/cpu_accounting.h \
 	src/sampler/threads/process_tree.c src/sampler/threads/process_tree.h \
 	src/sampler/threads/thread_table.c src/sampler/threads/thread_table.h \

@@ -94,6 +94,18 @@ def test_stops_give_short_bursts_the_share_that_their_own_clocks_give(way, work_
     assert stacks.share("[unsampled]") < 3
 
 
+@real_cpus_only("no emulated burst is brief")
+@both_engines
+def test_steady_work_does_not_get_the_waking_time_of_another_phase(engine):
+    need_engine(engine)
+    with running(build("phases.c")) as target, sampling("--engine", engine, "-r", 1000, *SAVE, target.pid) as profiler:
+        answer(target)
+        await_cpu(target.pid, 1600, all_threads=True)
+        truth = answer(target)
+        finish(profiler)
+    assert Stacks.read("p.folded").share("work_steadily") == pytest.approx(truth, abs=4)
+
+
 @both_engines
 def test_the_wall_time_of_short_bursts_covers_their_cpu_time(engine):
     need_engine(engine)
@@ -317,7 +329,7 @@ def test_auto_goes_back_to_stops_when_a_light_load_grows():
             await_cpu(target.pid, 1000)
             finish(profiler)
         steady_us = int(thread_files(target.pid, "schedstat")[target.pid].split()[0]) / 1000
-    assert header("Engine").startswith("ptrace, since the light load that called for perf events has ended")
+    assert header("Engine").startswith("ptrace, since the load grew; perf events took earlier samples")
     assert Stacks.read("p.folded").weight("main", "spinner") == pytest.approx(steady_us, rel=0.1)
 
 

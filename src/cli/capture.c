@@ -182,7 +182,8 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 	if (batch->brief_cpu_ns > MAX(batch->visited_cpu_ns / 5, CPU_NOISE_NS))
 		profile_add_note(profile,
 				 "threads ran for only microseconds at a time, and samples miss part of "
-				 "each switch to them; the CPU share of waiting calls is uncertain");
+				 "each switch to them; the CPU share of waiting calls is uncertain, and "
+				 "longer work among those bursts may be overstated");
 	note_cost_to_target(batch, profile);
 	if (batch->met_split_tick)
 		profile_add_note(profile,

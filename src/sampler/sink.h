@@ -70,6 +70,7 @@ struct cpu_sample {
 	int64_t ns;          /* when it was taken, to within a tick */
 	int64_t measured_ns; /* CPU time that the same stack is known to have used about then */
 	int64_t span_ns;     /* for how long it kept that stack, if it was in a long system call */
+	bool in_brief_phase; /* see threads/burst_phase.h */
 };
 
 enum thread_fate { THREAD_LIVES, THREAD_ENDED, THREAD_ENDED_WITH_PROCESS };
@@ -85,6 +86,7 @@ struct thread_report {
 	int64_t cpu_ns;      /* since its last report */
 	int64_t window_ns;   /* the length of the batch, if that ends here; otherwise 0 */
 	double unseen_share; /* of the CPU time: system time, where only user time may be sampled */
+	double brief_share;  /* of the CPU time: in phases of brief bursts */
 	sink_state *state, *process_state;
 };
 

@@ -117,6 +117,28 @@ TEST(measured_cpu_time_is_kept_and_only_the_rest_is_shared)
 	}
 }
 
+TEST(each_kind_of_phase_shares_its_own_cpu_time)
+{
+	static const struct {
+		int brief_samples;
+		int64_t of_brief, of_steady;
+	} cases[] = { { 10, 600, 400 }, { 20, 600, 400 }, { 2, 167, 833 } };
+	for (size_t i = 0; i < COUNT_OF(cases); i++) {
+		scoped(batch_deinit) struct batch batch = new_batch();
+		scoped(counter_deinit) struct counter counter;
+		counter_init(&counter);
+		scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
+		for (int sample = 0; sample < 10 + cases[i].brief_samples; sample++)
+			timeline_add_cpu_sample(&timeline,
+						(struct cpu_sample){ sample < 10, .weight_ns = 40,
+								     .in_brief_phase = sample >= 10 });
+		report(&timeline, &batch, (struct thread_report){ .cpu_ns = 1000, .brief_share = 0.6 });
+		scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
+		assert_int_equal(weights_in(&counts, 0, STATE_RUNNING).cpu_ns, cases[i].of_brief);
+		assert_int_equal(weights_in(&counts, 1, STATE_RUNNING).cpu_ns, cases[i].of_steady);
+	}
+}
+
 TEST(wall_time_without_a_stack_goes_to_the_stacks_that_it_stands_for)
 {
 	scoped(batch_deinit) struct batch batch = new_batch();

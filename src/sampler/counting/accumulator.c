@@ -71,6 +71,12 @@ void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cp
 	accumulator->sampled_ns += weight_ns;
 	accumulator->measured_ns += sample->measured_ns;
 	accumulator->cpu_samples += sample->weight_ns > 0;
+	if (sample->in_brief_phase) {
+		sums->brief_ns += sample->weight_ns;
+		accumulator->brief.samples += sample->weight_ns > 0;
+		accumulator->brief.estimated_ns += sample->weight_ns;
+		accumulator->brief.measured_ns += sample->measured_ns;
+	}
 	/* The competition for CPUs comes and goes, so a wait for one belongs to the work of that time. */
 	struct weights queued = take_stand_in(accumulator, STACK_OF_CPU_SAMPLES, STATE_QUEUED);
 	if (queued.samples || queued.wall_ns)
@@ -95,11 +101,16 @@ void accumulator_merge(struct accumulator *to, struct accumulator *from)
 		sums->sampled_ns += more->sampled_ns;
 		sums->measured_ns += more->measured_ns;
 		sums->untimed_ns += more->untimed_ns;
+		sums->brief_ns += more->brief_ns;
 	}
 	tracks_move(&to->tracks, &from->tracks);
 	to->cpu_samples += from->cpu_samples;
 	to->sampled_ns += from->sampled_ns;
 	to->measured_ns += from->measured_ns;
+	to->brief.samples += from->brief.samples;
+	to->brief.estimated_ns += from->brief.estimated_ns;
+	to->brief.measured_ns += from->brief.measured_ns;
+	to->brief.cpu_ns += from->brief.cpu_ns;
 	to->cpu_ns += from->cpu_ns;
 	to->unseen_ns += from->unseen_ns;
 }
@@ -120,6 +131,30 @@ static int64_t part_of(int64_t amount, int64_t before, int64_t size, int64_t who
 		return 0;
 	double scale = (double)amount / (double)whole;
 	return llround(scale * (double)(before + size)) - llround(scale * (double)before);
+}
+
+/* Reweighs the samples of brief phases so that they get those phases' CPU time. With system time in a row of
+ * its own, that is not known. */
+static void balance_phases(struct accumulator *accumulator)
+{
+	enum { LEAST_SAMPLES = 5 };
+	int64_t brief_cpu_ns = accumulator->brief.cpu_ns - accumulator->brief.measured_ns,
+		other_cpu_ns = accumulator->cpu_ns - accumulator->measured_ns - brief_cpu_ns,
+		other_ns =
+			accumulator->sampled_ns - accumulator->measured_ns - accumulator->brief.estimated_ns;
+	if (accumulator->unseen_ns || brief_cpu_ns <= 0 || other_cpu_ns <= 0 ||
+	    MIN(accumulator->brief.samples, accumulator->cpu_samples - accumulator->brief.samples) <
+		    LEAST_SAMPLES)
+		return;
+	double factor = (double)brief_cpu_ns / (double)other_cpu_ns * (double)other_ns /
+			(double)accumulator->brief.estimated_ns;
+	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
+		struct sums *sums = sums_at(accumulator, id);
+		int64_t change_ns = llround((double)sums->brief_ns * (factor - 1));
+		sums->untimed_ns += part_of(change_ns, 0, sums->untimed_ns, sums->sampled_ns);
+		sums->sampled_ns += change_ns;
+		accumulator->sampled_ns += change_ns;
+	}
 }
 
 static void share_cpu_time(struct accumulator *accumulator, struct batch *batch)
@@ -224,6 +259,7 @@ static void fit_running_to_cpu_time(struct accumulator *accumulator)
 
 void accumulator_settle(struct accumulator *accumulator, struct batch *batch)
 {
+	balance_phases(accumulator);
 	share_cpu_time(accumulator, batch);
 	if (!batch->stops_all)
 		fit_running_to_cpu_time(accumulator);

@@ -15,11 +15,15 @@ struct sums {
 	int64_t sampled_ns;  /* the weight of its CPU samples */
 	int64_t measured_ns; /* the part of that which is known CPU time, rather than an estimate */
 	int64_t untimed_ns;  /* the part which no timed sample matches */
+	int64_t brief_ns;    /* the estimated part from phases of brief bursts */
 };
 
 struct accumulator {
 	struct table counts; /* struct observation -> struct sums */
 	int64_t cpu_samples, sampled_ns, measured_ns;
+	struct {
+		int64_t samples, estimated_ns, measured_ns, cpu_ns;
+	} brief; /* the parts from phases of brief bursts; see threads/burst_phase.h */
 	bool has_waited;
 	struct observation last_wait;
 	/* From the kernel: the CPU time to share among the CPU samples, and system time that they cannot see.

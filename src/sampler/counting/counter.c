@@ -142,6 +142,7 @@ static void report_thread(struct sample_sink *sink, struct batch *batch, const s
 	thread->cpu_ns -= cpu_ns;
 	counter->cpu_ns += cpu_ns;
 	accumulator_add_cpu_time(&thread->accumulator, cpu_ns, report->unseen_share);
+	thread->accumulator.brief.cpu_ns += (int64_t)((double)cpu_ns * report->brief_share);
 	if (cpu_ns && thread->accumulator.cpu_samples < FEW_CPU_SAMPLES) {
 		table_intern(&counter->current.identities, &identity, sizeof identity);
 		merge_into(&counter->seldom_sampled, &identity, sizeof identity, &thread->accumulator);

@@ -57,7 +57,7 @@ static const char *reason_text(const struct engine_choice *choice)
 	static const char *const light_loads[] = {
 		[LIGHT_LOAD_NEVER] = "nothing called for perf events",
 		[LIGHT_LOAD_NOW] = "stops understate the waits of a lightly loaded target",
-		[LIGHT_LOAD_ENDED] = "the light load that called for perf events has ended",
+		[LIGHT_LOAD_ENDED] = "the load grew",
 		[LIGHT_LOAD_RULED_OUT] = "perf events are refused here, or would see less or cost more",
 	};
 	static const char *const reasons[] = {

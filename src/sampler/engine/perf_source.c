@@ -213,10 +213,12 @@ static void take_sample(struct perf_source *source, struct batch *batch, struct 
 				     record->stack_bytes >= PERF_MOST_STACK_BYTES - MIN_PAGE_BYTES;
 	uint32_t stack = table_intern(&batch->stacks, walker->raw.items,
 				      walker->raw.count * sizeof *walker->raw.items);
-	timeline_add_cpu_sample(thread ? &thread->timeline : &table->unlisted,
-				(struct cpu_sample){ stack, .in_kernel = record->kernel_depth,
-						     .weight_ns = source->events.options.period_ns,
-						     .ns = record->time_ns });
+	timeline_add_cpu_sample(
+		thread ? &thread->timeline : &table->unlisted,
+		(struct cpu_sample){
+			stack, .in_kernel = record->kernel_depth,
+			.weight_ns = source->events.options.period_ns, .ns = record->time_ns,
+			.in_brief_phase = thread && burst_phase_was_brief(&thread->phase, record->time_ns) });
 }
 
 static void note_mapping(struct perf_source *source, struct thread_table *table,

@@ -75,7 +75,8 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 						       false, is_timed, purpose->cpu.weight_ns - delay_ns,
 						       purpose->at.ns, purpose->cpu.measured_ns + delay_ns,
 						       MAX(purpose->cpu.measured_ns,
-							   purpose->cpu.probed_again_ns - purpose->at.ns) });
+							   purpose->cpu.probed_again_ns - purpose->at.ns),
+						       thread->phase.is_brief });
 }
 
 void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,

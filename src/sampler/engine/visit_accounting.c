@@ -5,12 +5,6 @@
 /* A burst that is shorter can end before an ordinary thread, such as the sampler's, gets the CPU. */
 #define BRIEF_BURST_NS MILLISECOND
 
-/*
- * No engine sees all of the microseconds that a switch to a thread takes; see wakeup_time.h. In a shorter
- * burst they can be over a twentieth.
- */
-#define MEASURABLE_BURST_NS (100 * MICROSECOND)
-
 static void note_timeslices(struct thread *thread, int64_t count, int64_t cpu_ns)
 {
 	enum { SMOOTHING = 8 };
@@ -50,6 +44,7 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	thread->at_visit = *now;
 	run_state_note_queueing(context, thread, queued_ns);
 	note_timeslices(thread, MAX(bursts, 0), cpu_ns);
+	burst_phase_add(&thread->phase, cpu_ns, MAX(bursts, 0), context->tick_ns);
 	/* The wait fell between two ticks. */
 	if (bursts && is_left_to_perf(context, thread) && !thread->probed && !thread->blocked &&
 	    run_state_has_waited(thread)) {

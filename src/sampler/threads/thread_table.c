@@ -138,6 +138,9 @@ static void report_thread(struct thread *thread, struct batch *batch, struct mom
 		thread->user_time = (struct user_time){ 0 };
 	report.unseen_share =
 		user_time_correct(&thread->user_time, &thread->files, unseen_share_of(thread, report.cpu_ns));
+	report.brief_share =
+		(double)MIN(thread->phase.brief_cpu_ns, report.cpu_ns) / (double)MAX(report.cpu_ns, 1);
+	thread->phase.brief_cpu_ns = 0;
 	thread->reported_cpu_ns += report.cpu_ns;
 	timeline_advance(&thread->timeline, now);
 	table->sink->report_thread(table->sink, batch, &report);

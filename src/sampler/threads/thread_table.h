@@ -10,6 +10,7 @@
 
 #include "proc/usage.h"
 #include "ptrace/stopper.h"
+#include "sampler/threads/burst_phase.h"
 #include "sampler/threads/timeline.h"
 #include "sampler/threads/user_time.h"
 #include "sampler/threads/wait_watch.h"
@@ -92,6 +93,7 @@ struct thread {
 	struct timeline timeline;
 	struct wait_watch wait;
 	struct run_history history;
+	struct burst_phase phase;
 
 	/* From /proc. */
 	char name[NAME_BYTES];
