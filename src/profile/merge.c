@@ -208,8 +208,11 @@ static bool merge(struct profile *to, const struct profile *from, enum relation 
 		return false;
 	if (!text_equal(profile_text(to, to->command), command))
 		to->command = profile_add_text(to, "(several)");
-	bool same_engine = !to->facts.duration_ns || text_equal(profile_text(to, to->engine), engine);
-	to->engine = profile_add_text(to, same_engine ? engine : "(several)");
+	/* The latest engine of a capture stands for it. */
+	bool is_mixed = relation != SAME_CAPTURE && to->facts.duration_ns &&
+			!text_equal(profile_text(to, to->engine), engine);
+	if (is_mixed || *engine)
+		to->engine = profile_add_text(to, is_mixed ? "(several)" : engine);
 	vec_each (note, &from->notes)
 		profile_add_note(to, "%s", profile_text(from, *note));
 	capture_facts_add(&to->facts, &from->facts);
