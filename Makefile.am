@@ -509,6 +509,7 @@ unit_tests_SOURCES = \
 	tests/unit/time_axis.c \
 	tests/unit/tiny_elf.c tests/unit/tiny_elf.h \
 	tests/unit/tiny_heap.c tests/unit/tiny_heap.h \
+	tests/unit/triggers.c \
 	tests/unit/unit.h \
 	tests/unit/unwind.c
 unit_tests_CFLAGS = $(AM_CFLAGS) $(CMOCKA_CFLAGS)

@@ -9,6 +9,9 @@
 /* A level must fall this far before it fires again, or one that hovers would fill the disk. */
 #define REARMING_SHARE 0.9
 
+/* A second, less what stretches that are meant to add up to one may fall short by. */
+#define CPU_WINDOW_NS (950 * MILLISECOND)
+
 /* Takes over `reason`. */
 static void fire(struct triggers *triggers, char *reason)
 {
@@ -53,6 +56,7 @@ void triggers_init(struct triggers *triggers, const struct options *options, str
 void triggers_deinit(struct triggers *triggers)
 {
 	stall_finder_deinit(&triggers->stalls);
+	vec_deinit(&triggers->cpu_uses);
 	free(triggers->reason);
 }
 
@@ -63,19 +67,33 @@ static bool rises(bool *is_high, double level, double limit)
 	return *is_high && !was_high;
 }
 
+/* Drops the stretches that the latest second can do without, and adds up the rest. */
+static struct cpu_use latest_second(struct triggers *triggers)
+{
+	struct cpu_use sum = { 0 }, *uses = triggers->cpu_uses.items;
+	size_t first = triggers->cpu_uses.count;
+	while (first && sum.duration_ns < CPU_WINDOW_NS) {
+		sum.cpu_ns += uses[--first].cpu_ns;
+		sum.duration_ns += uses[first].duration_ns;
+	}
+	triggers->cpu_uses.count -= first;
+	memmove(uses, uses + first, triggers->cpu_uses.count * sizeof *uses);
+	return sum;
+}
+
 static void check_cpu(struct triggers *triggers, const struct profile *stretch)
 {
 	int cpu = profile_find_column(stretch, COLUMN_CPU);
+	struct cpu_use use = { .duration_ns = stretch->facts.duration_ns };
 	for (uint32_t id = 0; id < profile_sample_count(stretch); id++)
-		triggers->cpu_ns += profile_values(stretch, id)[cpu];
-	triggers->window_ns += stretch->facts.duration_ns;
-	if (triggers->window_ns < SECOND)
-		return;
-	if (rises(&triggers->cpu_is_high, 100 * (double)triggers->cpu_ns / (double)triggers->window_ns,
+		use.cpu_ns += profile_values(stretch, id)[cpu];
+	vec_push(&triggers->cpu_uses, use);
+	use = latest_second(triggers);
+	if (use.duration_ns >= CPU_WINDOW_NS &&
+	    rises(&triggers->cpu_is_high, 100 * (double)use.cpu_ns / (double)use.duration_ns,
 		  triggers->options->flight.cpu_percent))
 		fire(triggers, text_format("CPU use reached %s of a core",
-					   percent_text(triggers->cpu_ns, triggers->window_ns).text));
-	triggers->cpu_ns = triggers->window_ns = 0;
+					   percent_text(use.cpu_ns, use.duration_ns).text));
 }
 
 static void check_size(struct triggers *triggers)

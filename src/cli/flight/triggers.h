@@ -5,6 +5,10 @@
 #include "proc/process.h"
 #include "profile/stalls.h"
 
+struct cpu_use {
+	int64_t cpu_ns, duration_ns;
+};
+
 struct triggers {
 	struct stall_finder stalls;
 	const struct options *options;
@@ -12,7 +16,7 @@ struct triggers {
 	bool is_last;
 	int64_t fired_us;         /* the end of the last stall; one that overlaps it is of the same event */
 	int64_t told_shortest_ns; /* the shortest stall that is sure to be seen, as the user was last told */
-	int64_t cpu_ns, window_ns;
+	VEC(struct cpu_use) cpu_uses; /* of the latest stretches */
 	bool cpu_is_high, size_is_high;
 	char *reason;
 };
