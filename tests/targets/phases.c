@@ -1,50 +1,33 @@
-/* One thread alternates between waking for next to nothing and steady work. Given a line, it prints the
- * steady work's share of its CPU time since the line before. */
+/* Spins in one function and then, given a line, in another. */
 #include "target.h"
 
-#include <sys/timerfd.h>
+static volatile int switched;
 
-enum { WAKINGS = 4000, PAUSE_NS = 200000, STEADY_NS = 200000000 };
-
-static _Atomic int64_t steady_ns;
-
-NAMED static void wake_often(int timer)
+NAMED static void first(void)
 {
-	for (uint64_t left = WAKINGS, expiries; left--; burn(1000))
-		if (timerfd_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = PAUSE_NS }, NULL) ||
-		    read(timer, &expiries, sizeof expiries) < 0)
-			exit(2);
+	while (!switched)
+		continue;
 }
 
-NAMED static void work_steadily(void)
+NAMED static void second(void)
 {
-	for (int64_t last_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID), end_ns = last_ns + STEADY_NS;
-	     last_ns < end_ns;) {
-		burn(1000000);
-		int64_t now_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
-		steady_ns += now_ns - last_ns;
-		last_ns = now_ns;
-	}
+	while (switched)
+		continue;
 }
 
-static void *alternate(void *unused)
+static void *work(void *unused)
 {
-	for (int timer = timerfd_create(CLOCK_MONOTONIC, 0);; work_steadily())
-		wake_often(timer);
+	first();
+	second();
 	return unused;
 }
 
 int main(void)
 {
-	start_thread(alternate, NULL);
+	start_thread(work, NULL);
 	ready();
-	for (int64_t before_ns = 0, steady_before_ns = 0;;) {
-		await_nudge();
-		int64_t now_ns = clock_ns(CLOCK_PROCESS_CPUTIME_ID), steady_now_ns = steady_ns;
-		printf("%f\n",
-		       100.0 * (double)(steady_now_ns - steady_before_ns) / (double)(now_ns - before_ns));
-		fflush(stdout);
-		before_ns = now_ns;
-		steady_before_ns = steady_now_ns;
-	}
+	await_nudge();
+	switched = 1;
+	ready();
+	await_nudge();
 }
