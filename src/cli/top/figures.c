@@ -24,11 +24,7 @@ bool top_figures_gather(struct top_figures *figures, struct capture *capture, st
 	scoped_profile fresh = figures->fresh;
 	time_profile_init(&figures->fresh);
 	figures->all.command = profile_add_text(&figures->all, capture->target.title);
-	bool merged = profile_merge(&figures->all, &fresh, err) && profile_merge(&figures->open, &fresh, err);
-	/* A merge would call a change of engine several engines. */
-	if (fresh.engine)
-		figures->all.engine = profile_add_text(&figures->all, profile_text(&fresh, fresh.engine));
-	return merged;
+	return profile_merge(&figures->all, &fresh, err) && profile_merge(&figures->open, &fresh, err);
 }
 
 bool top_figures_close_interval(struct top_figures *figures, int64_t least_ns, struct error *err)
