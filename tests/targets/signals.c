@@ -37,10 +37,11 @@ NAMED static void *sender(void *unused)
 				exit(2);
 		while (sem_wait(&burst_received))
 			continue;
-		/* Both of these hang if one of glibc's signals is lost. */
+		/* Both of these hang if one of glibc's signals is lost. setgid comes last: on arm64, libgcc's
+		 * unwinder crashes if a thread is cancelled just as it returns from that call's handler. */
 		if (sent % (8 * BURST) == 0) {
 			pthread_t victim = start_thread(cancellable, NULL);
-			if (setgid(getgid()) || pthread_cancel(victim) || pthread_join(victim, NULL))
+			if (pthread_cancel(victim) || pthread_join(victim, NULL) || setgid(getgid()))
 				exit(2);
 		}
 	}
