@@ -98,7 +98,8 @@ def test_stops_give_short_bursts_the_share_that_their_own_clocks_give(way, work_
 @both_engines
 def test_steady_work_does_not_get_the_waking_time_of_another_phase(engine):
     need_engine(engine)
-    with running(build("burst_phases.c")) as target, sampling("--engine", engine, "-r", 1000, *SAVE, target.pid) as profiler:
+    program = build("burst_phases.c")
+    with running(program) as target, sampling("--engine", engine, "-r", 1000, *SAVE, target.pid) as profiler:
         answer(target)
         await_cpu(target.pid, 1600, all_threads=True)
         truth = answer(target)
