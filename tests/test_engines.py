@@ -97,8 +97,9 @@ def test_stops_give_short_bursts_the_share_that_their_own_clocks_give(way, work_
 @real_cpus_only("no emulated burst is brief")
 @both_engines
 def test_steady_work_does_not_get_the_waking_time_of_another_phase(engine):
+    """The first millisecond of steady work still counts with the phase before, so the phases are long."""
     need_engine(engine)
-    program = build("burst_phases.c")
+    program = build("burst_phases.c", "-DSTEADY_MS=800")
     with running(program) as target, sampling("--engine", engine, "-r", 1000, *SAVE, target.pid) as profiler:
         answer(target)
         await_cpu(target.pid, 1600, all_threads=True)

@@ -4,7 +4,11 @@
 
 #include <sys/timerfd.h>
 
-enum { WAKINGS = 4000, PAUSE_NS = 200000, STEADY_NS = 200000000 };
+#ifndef STEADY_MS
+#define STEADY_MS 200
+#endif
+
+enum { WAKINGS = 20 * STEADY_MS, PAUSE_NS = 200000, STEADY_NS = STEADY_MS * 1000000 };
 
 static _Atomic int64_t steady_ns;
 
