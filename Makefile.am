@@ -257,6 +257,7 @@ libpidprof_a_SOURCES = \
 	src/ptrace/stop.c src/ptrace/stop.h \
 	src/ptrace/stop_policy.c src/ptrace/stop_policy.h \
 	src/ptrace/stopper.c src/ptrace/stopper.h \
+	src/ptrace/stopper_state.h \
 	src/push/credentials.c src/push/credentials.h \
 	src/push/curl.c src/push/curl.h \
 	src/push/labels.c src/push/labels.h \

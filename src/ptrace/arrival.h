@@ -1,7 +1,7 @@
 /* A traced thread's arrival at a stop, or at its exit. For the stopper and its signal handler alone. */
 #pragma once
 
-#include "ptrace/stopper.h"
+#include "ptrace/stopper_state.h"
 
 #include <signal.h>
 

@@ -3,7 +3,6 @@
 #include "ptrace/arrival.h"
 
 #include <errno.h>
-#include <sys/ptrace.h>
 
 /* A stop that was long in coming may be the only sample of a long call, so it can wait for a part of that
  * time. */
@@ -117,16 +116,16 @@ void stopper_end_busy(struct stopper *stopper)
 		raise(SIGCHLD);
 }
 
-bool busy_period_seize(struct stopper *stopper, pid_t tid)
+void busy_period_begin_seizing(struct stopper *stopper)
 {
-	if (!stopper->traced.count)
-		return ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
 	seizing = stopper;
 	let_handler_run(&stopper->busy);
-	bool seized = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
+}
+
+void busy_period_end_seizing(void)
+{
 	mask_child_signal(SIG_BLOCK);
 	seizing = NULL;
-	return seized;
 }
 
 void busy_period_install_handler(void)

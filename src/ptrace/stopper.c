@@ -76,6 +76,16 @@ void stopper_deinit(struct stopper *stopper)
 	busy_period_deinit(&stopper->busy);
 }
 
+static bool seize(struct stopper *stopper, pid_t tid)
+{
+	if (!stopper->traced.count)
+		return ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
+	busy_period_begin_seizing(stopper);
+	bool seized = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
+	busy_period_end_seizing();
+	return seized;
+}
+
 static bool is_known_stoppable(const struct thread_files *thread)
 {
 	return clock_now() - thread->stoppable_ns < STAT_FRESH_NS;
@@ -89,7 +99,7 @@ bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files
 	if (!thread->stoppable_ns && !(thread_read_stat(thread, &stat) && thread_is_stoppable(&stat)))
 		return false;
 	stops_under_way++;
-	if (winding_down || !busy_period_seize(stopper, thread->tid)) {
+	if (winding_down || !seize(stopper, thread->tid)) {
 		stops_under_way--;
 		return false;
 	}

@@ -7,21 +7,8 @@
  */
 #pragma once
 
-#include "ptrace/stop.h"
-#include "ptrace/stop_policy.h"
-
-struct stopper {
-	VEC(struct stop *) traced;
-	enum stop_risk tolerated;
-	pid_t own_child;                  /* whose exit status is not the stopper's to collect */
-	int schedstat;                    /* the tracer's own */
-	struct busy_period {              /* during which the SIGCHLD handler may run */
-		int64_t began_ns, cpu_ns; /* by the clock, and by the tracer's CPU time */
-		bool postponed;           /* a SIGCHLD came in its first moments, and no poll since */
-		bool has_timer;
-		timer_t timer;
-	} busy;
-};
+#include "ptrace/busy_period.h"
+#include "ptrace/stopper_state.h"
 
 void stopper_init(struct stopper *stopper, enum stop_risk tolerated, pid_t own_child);
 void stopper_deinit(struct stopper *stopper);
@@ -44,13 +31,6 @@ struct stop *stopper_poll(struct stopper *stopper);
  * held threads that an exec has killed, which would block both the exec and the next request.
  */
 void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal);
-
-/*
- * Put these two around any work that may be slow. A thread that stops meanwhile waits only briefly,
- * and is then dismissed: let go unread, from a signal handler. Make no other call of the stopper in between.
- */
-void stopper_begin_busy(struct stopper *stopper);
-void stopper_end_busy(struct stopper *stopper);
 
 /* Resumes a held thread with a ptrace request and waits. Returns its next stop's status, or 0 if none comes.
  */
