@@ -302,6 +302,11 @@ def test_auto_stays_with_ptrace_for_steady_work():
         assert header("Engine", pidprof("-d", "0.3", "-o", "-", target.pid).stdout).startswith("ptrace, since")
 
 
+def light_load():
+    """On two CPUs a displaced thread may move before its stop, which is another reason for perf events."""
+    return running(*on_one_cpu(), build("short_bursts.c", "-DPAUSE_US=300"), "served")
+
+
 def has_perf_events(profiler):
     return "perf_event" in run("ls", "-l", f"/proc/{profiler.pid}/fd", status=None).stdout
 
@@ -310,10 +315,10 @@ def has_perf_events(profiler):
 def test_auto_uses_perf_events_for_a_light_load_of_brief_bursts():
     need_engine("ptrace")
     need_engine("perf")
-    with running(build("short_bursts.c", "-DPAUSE_US=300"), "served") as target:
+    with light_load() as target:
         pidprof("-d", 2, "-r", 1000, *SAVE, "-o", "p.pb.gz", target.pid)
     assert header("Engine").startswith("perf, since stops understate the waits of a lightly loaded target")
-    # Stops take the first samples, and may miss a thread that moves to the idle CPU.
+    # Stops take the first samples.
     stacks = Stacks.read("p.folded")
     assert stacks.share("relay", "work") > 30 and stacks.share("relay") + stacks.share("[unplaced]") > 99
     assert saved_stacks("wall").total() == pytest.approx(4e6, rel=0.01)
@@ -323,7 +328,7 @@ def test_auto_uses_perf_events_for_a_light_load_of_brief_bursts():
 def test_auto_goes_back_to_stops_when_a_light_load_grows():
     need_engine("ptrace")
     need_engine("perf")
-    with running(build("short_bursts.c", "-DPAUSE_US=300"), "served") as target:
+    with light_load() as target:
         with sampling("-r", 500, *SAVE, target.pid) as profiler:
             wait_until(lambda: has_perf_events(profiler), "the turn to perf events")
             nudge(target)
