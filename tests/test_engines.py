@@ -334,8 +334,8 @@ def test_auto_goes_back_to_stops_when_a_light_load_grows():
             nudge(target)
             wait_until(lambda: not has_perf_events(profiler), "the turn back")
             await_cpu(target.pid, 1000)
+            steady_us = int(thread_files(target.pid, "schedstat")[target.pid].split()[0]) / 1000
             finish(profiler)
-        steady_us = int(thread_files(target.pid, "schedstat")[target.pid].split()[0]) / 1000
     assert header("Engine").startswith("ptrace, since the load grew; perf events took earlier samples")
     assert Stacks.read("p.folded").weight("main", "spinner") == pytest.approx(steady_us, rel=0.1)
 
