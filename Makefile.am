@@ -504,6 +504,7 @@ unit_tests_SOURCES = \
 	tests/unit/python.c \
 	tests/unit/random_profile.c tests/unit/random_profile.h \
 	tests/unit/saved.c \
+	tests/unit/stopper.c \
 	tests/unit/stops.c \
 	tests/unit/symbols.c \
 	tests/unit/target.c \

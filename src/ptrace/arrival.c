@@ -22,11 +22,11 @@ void arrival_reap(const struct stopper *stopper, pid_t tid)
 		waitpid(tid, NULL, WNOHANG | __WALL);
 }
 
-void arrivals_reap(const struct stopper *stopper, bool held_only)
+void arrivals_reap(const struct stopper *stopper)
 {
 	siginfo_t info;
 	vec_each (stop, &stopper->traced)
-		if ((!held_only || (*stop)->phase == STOP_HELD) && arrival_peek((*stop)->tid, &info) &&
+		if (arrival_peek((*stop)->tid, &info) &&
 		    stop_event_of(info.si_code, info.si_status) == EVENT_EXIT)
 			arrival_reap(stopper, (*stop)->tid);
 }

@@ -16,7 +16,7 @@ bool arrival_detach(const struct stop *stop);
 
 /* Until its tracer has done this, a dead thread holds up exec and hides its exit from its parent. */
 void arrival_reap(const struct stopper *stopper, pid_t tid);
-void arrivals_reap(const struct stopper *stopper, bool held_only);
+void arrivals_reap(const struct stopper *stopper);
 
 /* For a span in which a stop would have been noticed at once, and none was. */
 void arrivals_rule_out(const struct stopper *stopper, int64_t span_ns);

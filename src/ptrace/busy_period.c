@@ -69,7 +69,7 @@ static void on_child_signal(int signal)
 	if (stopper && !(stopper->busy.postponed = postpone(stopper))) {
 		if (busy)
 			dismiss_arrivals(busy);
-		arrivals_reap(stopper, false);
+		arrivals_reap(stopper);
 	}
 	errno = cause;
 }

@@ -53,11 +53,11 @@ void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal)
 	int64_t slept_ns = clock_now() - began_ns;
 	if (measures && slept_ns > BRIEF_NS && !was_suspended)
 		arrivals_rule_out(stopper, slept_ns - (own_queued_ns(stopper) - queued_ns));
-	/* Reaping takes a system call for each held thread, so with many it waits until stops cease to come.
-	 */
+	/* No later signal tells of these deaths. Reaping takes a system call for each traced thread, so with
+	 * many it waits until stops cease to come. */
 	if (signal == SIGCHLD && (stopper->traced.count < MANY_THREADS || info.si_code == SI_TIMER ||
 				  !busy_period_set_alarm(&stopper->busy, clock_now() + MILLISECOND)))
-		arrivals_reap(stopper, true);
+		arrivals_reap(stopper);
 }
 
 void stopper_init(struct stopper *stopper, enum stop_risk tolerated, pid_t own_child)

@@ -27,8 +27,8 @@ void stopper_ask_again(const struct stop *stop);
 struct stop *stopper_poll(struct stopper *stopper);
 
 /*
- * Sleeps until a stop may have come, or `other_signal` unless that is 0, or for `limit_ns`. It also sees to
- * held threads that an exec has killed, which would block both the exec and the next request.
+ * Sleeps until a stop may have come, or `other_signal` unless that is 0, or for `limit_ns`. It also reaps
+ * the threads that an exec has killed, which would block both the exec and the next request.
  */
 void stopper_sleep(struct stopper *stopper, int64_t limit_ns, int other_signal);
 
