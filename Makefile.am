@@ -470,7 +470,18 @@ generated/page.html.inc generated/page.css.inc: $(PAGE)
 	$(AM_V_GEN)$(MKDIR_P) generated && $(AS_BYTES) < $(srcdir)/src/formats/page/`basename $@ .inc` > $@
 
 # The code that runs in the target. It depends on these flags, tail calls above all, so CFLAGS do not apply.
-STUB = src/heap/stub/stub.c src/heap/stub/area.h src/heap/stub/stub.ld src/arch/x86_64/stub_support.h src/arch/arm64/stub_support.h
+STUB = src/heap/stub/stub.c src/heap/stub/stub.ld \
+	src/heap/stub/area.h \
+	src/heap/stub/countdown.h \
+	src/heap/stub/hook.h \
+	src/heap/stub/keys.h \
+	src/heap/stub/mailbox.h \
+	src/heap/stub/malloc_hooks.h \
+	src/heap/stub/mapping_hooks.h \
+	src/heap/stub/outer_frame.h \
+	src/heap/stub/python_hooks.h \
+	src/heap/stub/seccomp_hooks.h \
+	src/arch/x86_64/stub_support.h src/arch/arm64/stub_support.h
 STUB_FLAGS = -I$(srcdir)/src -std=gnu11 -O2 -ffreestanding -fPIE -fno-builtin -fno-stack-protector -fno-omit-frame-pointer \
 	-momit-leaf-frame-pointer -foptimize-sibling-calls -fno-asynchronous-unwind-tables $(STUB_CPU_FLAGS) \
 	-mgeneral-regs-only -nostdlib -static -Wl,--build-id=none,--entry=0
