@@ -2,25 +2,29 @@
 
 import argparse
 import contextlib
+import itertools
 import os
 import shlex
 import shutil
 import sys
 import tempfile
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 from ..measure import PIDPROF
-from .captures import Capture, combined, with_perf, with_pidprof
-from .loads import SERVERS, tree_cpu_seconds, tree_ticks, wait_until
+from .captures import Capture, attach_perf, combined, read_perf_data, with_pidprof
+from .loads import SERVERS, process_tree, tree_cpu_seconds, tree_ticks, wait_until
 from .own_clock import WAIT, time_waits, waited_seconds
+from .parent_perf import saturated_under_perf
 from .shares import SYSTEM_TIME, TOP, Difference, differences, shares_of
 
 LOADS = "saturated", "light"
 USERS = "root", "unprivileged"
+WAYS = "attached", "parent"  # of running perf
 
 
 class Usage(NamedTuple):
@@ -31,10 +35,18 @@ class Usage(NamedTuple):
     system_ticks: float
 
 
+@dataclass
+class Rounds:
+    alone: list[Usage] = field(default_factory=list)
+    under_perf: list[Usage] = field(default_factory=list)
+    perf: list[Capture] = field(default_factory=list)
+    ours: list[Capture] = field(default_factory=list)
+
+
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="scripts/bench servers", description=__doc__,
                                      epilog="PIDPROF in the environment names another binary to measure.")
-    words = [*SERVERS, *LOADS, *USERS]
+    words = [*SERVERS, *LOADS, *USERS, *WAYS]
     parser.add_argument("filters", nargs="*", metavar="FILTER", help=f"any of {', '.join(words)}")
     parser.add_argument("-d", "--seconds", type=float, help="of each capture (default 5; 20 under a light load)")
     parser.add_argument("-n", "--rounds", type=int, default=4, help="default 4")
@@ -50,6 +62,7 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"no such filter: {', '.join(unknown)}; choose from {', '.join(words)}")
     if any(value is not None and value <= 0 for value in (arguments.seconds, arguments.rounds, arguments.rate)):
         parser.error("the seconds, rounds and rate must be above zero")
+    arguments.rounds = max(arguments.rounds, 2)  # the noise is between two halves of them
     return arguments
 
 
@@ -62,19 +75,27 @@ def largest(rows: list[Difference]) -> str:
     return f"{row.points:.1f} `{row.function}`: {row.other:.1f}% for {row.reference:.1f}%"
 
 
-def print_row(case: str, perf_rounds: list[Capture], ours: Capture, alone: Usage, verbose: bool) -> None:
-    perf = combined(perf_rounds)
+def own_share(usage: Usage, user_only_part: float) -> float:
+    """In percent: of system time by the kernel's count if that has a row, or else of the wait by the server's clock."""
+    if user_only_part:
+        return 100 * user_only_part * usage.system_ticks / max(usage.user_ticks + usage.system_ticks, 1)
+    return 100 * usage.waited_seconds / usage.cpu_seconds
+
+
+def print_row(case: str, rounds: Rounds, verbose: bool) -> None:
+    perf, ours = combined(rounds.perf), combined(rounds.ours)
     if not perf.samples:
         sys.exit(f"perf took no sample of {case}")
     names = perf.names | ours.names
     reference, measured, even, odd = (shares_of(capture, names, ours.user_only_part) for capture in
-                                      (perf, ours, combined(perf_rounds[::2]), combined(perf_rounds[1::2])))
+                                      (perf, ours, combined(rounds.perf[::2]), combined(rounds.perf[1::2])))
     top = differences(reference, measured)
     noise = [max(row.points for row in differences(even, odd, limit)) for limit in (TOP, None)]
     unfinished = sum(perf.stacks[stack] for stack in perf.unfinished)
-    system = ours.user_only_part * alone.system_ticks / max(alone.user_ticks + alone.system_ticks, 1)
-    name, own = (SYSTEM_TIME.marker, system) if system else (WAIT, alone.waited_seconds / alone.cpu_seconds)
-    check = f"`{name}`: {100 * own:.1f}, {reference[name]:.1f}, {measured[name]:.1f}" if own else ""
+    name = SYSTEM_TIME.marker if ours.user_only_part else WAIT
+    own = [own_share(total(usages), ours.user_only_part) for usages in (rounds.alone, rounds.under_perf)]
+    figures = ", ".join(f"{share:.1f}" for share in (*own, reference[name], measured[name]))
+    check = f"`{name}`: {figures}" if any(own) else ""
     print(f"| {case} | {largest(top)} | {largest(differences(reference, measured, None))} | {check} | "
           f"{noise[0]:.1f}, {noise[1]:.1f} | {ours.samples} | {perf.samples} ({unfinished} unfinished) | "
           f"{'; '.join(sorted(ours.remarks) + sorted(perf.remarks))} |", flush=True)
@@ -88,42 +109,90 @@ def print_row(case: str, perf_rounds: list[Capture], ours: Capture, alone: Usage
         print(flush=True)
 
 
-def usage_with_no_profiler(pid: int, seconds: float) -> list[float]:
+def usage_during(pid: int, action: Callable[[], object]) -> Usage:
     def totals() -> Usage:
         return Usage(time.monotonic(), tree_cpu_seconds(pid), waited_seconds(), *tree_ticks(pid))
 
     before = totals()
-    time.sleep(seconds)
-    return [end - start for start, end in zip(before, totals())]
+    action()
+    return Usage(*(end - start for start, end in zip(before, totals())))
 
 
-def compare(name: str, load: str, program: Path, arguments: argparse.Namespace) -> None:
+def total(usages: list[Usage]) -> Usage:
+    return Usage(*map(sum, zip(*usages)))
+
+
+def await_load(pid: int) -> None:
+    before = tree_cpu_seconds(pid)
+    wait_until(lambda: tree_cpu_seconds(pid) > before + 0.1, "the load")
+
+
+def time_limit(seconds: float, arguments: argparse.Namespace) -> int:
+    return int((arguments.rounds + 1) * (10 * seconds + 60))
+
+
+def beside_attached_perf(name: str, load: str, seconds: float, program: Path,
+                         arguments: argparse.Namespace) -> dict[str, Rounds]:
     server, rate = SERVERS[name], arguments.rate
+    rounds = {user: Rounds() for user in chosen(USERS, arguments.filters)}
+    with server.under_load(server.user, load == "saturated", time_limit(seconds, arguments)) as pid:
+        def with_perf(await_other: Callable[[], object] = tuple) -> tuple[Usage, Capture]:
+            usage = usage_during(pid, lambda: attach_perf(process_tree(pid), seconds, rate))
+            await_other()
+            return usage, read_perf_data(process_tree(pid))[0]
+
+        await_load(pid)
+        for _ in range(arguments.rounds):
+            alone = usage_during(pid, lambda: time.sleep(seconds))
+            shared = None if arguments.together else with_perf()
+            for user, its in rounds.items():
+                with ThreadPoolExecutor() as pool:
+                    capture = pool.submit(with_pidprof, program, "root" if user == "root" else server.user, pid,
+                                          seconds, rate, arguments.options)
+                    usage, reference = shared or with_perf(capture.result)
+                its.alone.append(alone)
+                its.under_perf.append(usage)
+                its.perf.append(reference)
+                its.ours.append(capture.result())
+    return rounds
+
+
+def beside_parent_perf(name: str, seconds: float, program: Path, arguments: argparse.Namespace) -> Rounds:
+    rounds = Rounds()
+    with saturated_under_perf(name, arguments.rate, time_limit(seconds, arguments)) as perf:
+        pid = perf.server_pid
+        await_load(pid)
+        for _ in range(arguments.rounds):
+            rounds.alone.append(usage_during(pid, lambda: time.sleep(seconds)))
+            with perf.recording():
+                rounds.under_perf.append(usage_during(pid, lambda: time.sleep(seconds)))
+            rounds.ours.append(with_pidprof(program, "root", pid, seconds, arguments.rate, arguments.options))
+        pids = process_tree(pid)
+    rounds.perf = read_perf_data(pids, arguments.rounds)
+    return rounds
+
+
+def compare(name: str, load: str, way: str, program: Path, arguments: argparse.Namespace) -> None:
     seconds = arguments.seconds or (5 if load == "saturated" else 20)
-    shutil.chown(".", server.user)
+    shutil.chown(".", SERVERS[name].user)
     if arguments.own_clock:
         time_waits()
     # The server's user may be unable to reach the build folder.
     program = Path(shutil.copy(program, ".")).absolute()
-    ours: dict[str, list[Capture]] = {user: [] for user in chosen(USERS, arguments.filters)}
-    perf: dict[str, list[Capture]] = {user: [] for user in ours}
-    with server.under_load(server.user, load == "saturated", int((arguments.rounds + 1) * (10 * seconds + 60))) as pid:
-        before = tree_cpu_seconds(pid)
-        wait_until(lambda: tree_cpu_seconds(pid) > before + 0.1, "the load")
-        usages = []
-        for _ in range(max(arguments.rounds, 2)):
-            usages.append(usage_with_no_profiler(pid, seconds))
-            reference = None if arguments.together else with_perf(pid, seconds, rate)
-            for user, captures in ours.items():
-                with ThreadPoolExecutor() as pool:
-                    capture = pool.submit(with_pidprof, program, "root" if user == "root" else server.user, pid,
-                                          seconds, rate, arguments.options)
-                    perf[user].append(reference or with_perf(pid, seconds, rate, capture.result))
-                    captures.append(capture.result())
-    alone = Usage(*map(sum, zip(*usages)))
-    for user, captures in ours.items():
-        print_row(f"{name} | {load}, {alone.cpu_seconds / alone.seconds:.0%} of a core | {user}", perf[user],
-                  combined(captures), alone, arguments.verbose)
+    by_user = (beside_attached_perf(name, load, seconds, program, arguments) if way == "attached" else
+               {"root": beside_parent_perf(name, seconds, program, arguments)})
+    for user, rounds in by_user.items():
+        alone = total(rounds.alone)
+        print_row(f"{name} | {load}, {alone.cpu_seconds / alone.seconds:.0%} of a core | {user} | {way}", rounds,
+                  arguments.verbose)
+
+
+def cases(arguments: argparse.Namespace) -> Iterator[tuple[str, str, str]]:
+    """perf as a parent is no cheaper where CPUs idle, or once pidprof has opened events of its own."""
+    for name, load, way in itertools.product(*(chosen(words, arguments.filters) for words in (SERVERS, LOADS, WAYS))):
+        if way == "attached" or (load == "saturated" and "root" in chosen(USERS, arguments.filters)
+                                 and not arguments.together):
+            yield name, load, way
 
 
 def main() -> None:
@@ -132,14 +201,13 @@ def main() -> None:
         sys.exit("run this as root: perf samples the kernel, and each server runs as its own user")
     program = Path(os.environ.get("PIDPROF", PIDPROF)).absolute()
     os.umask(0o022)
-    print(f"| Server | Load | pidprof as | Largest difference in the top {TOP}, points | In any function | "
-          "% with no profiler, by perf and by pidprof | "
+    print(f"| Server | Load | pidprof as | perf is | Largest difference in the top {TOP}, points | In any function | "
+          "% by the server with no profiler and under perf, by perf, by pidprof | "
           "perf against perf: top, any | pidprof's samples | perf's samples | Engine |\n"
-          "|---|---|---|---|---|--:|--:|--:|--:|---|", flush=True)
-    for name in chosen(SERVERS, arguments.filters):
-        for load in chosen(LOADS, arguments.filters):
-            with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-                compare(name, load, program, arguments)
+          "|---|---|---|---|---|---|--:|--:|--:|--:|---|", flush=True)
+    for name, load, way in cases(arguments):
+        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+            compare(name, load, way, program, arguments)
 
 
 main()

@@ -5,13 +5,13 @@ import re
 import subprocess
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from .functions import Function, function_at, is_entry_point, marker
-from .loads import as_user, process_tree
+from .loads import as_user
 
 Stack = tuple[Function, ...]  # outermost first; no inlined calls, no kernel frames
 
@@ -52,33 +52,46 @@ def run(command: Sequence[object], **options: Any) -> "subprocess.CompletedProce
     return result
 
 
-def with_perf(pid: int, seconds: float, rate: int, await_other: Callable[[], object] = tuple) -> Capture:
-    """Reading the recording takes a core, so it first waits for any other capture that is under way."""
+def perf_command() -> list[object]:
     # perf can unwind the vDSO only from its cache, whose path must be absolute.
-    perf = ["perf", "--buildid-dir", Path("perf-cache").resolve()]
-    recording = run([*perf, "record", "-o", "perf.data", "-m", "16M", "-e", "cpu-clock", "-F", rate,
-                     "--call-graph", f"dwarf,{PERF_COPY_BYTES}", "-p", ",".join(map(str, process_tree(pid))),
-                     "--", "sleep", seconds])
-    await_other()
-    script = run([*perf, "script", "-i", "perf.data", "--no-inline", "--max-stack", 1000, "-F", "misc,ip,sym,dso"])
+    return ["perf", "--buildid-dir", Path("perf-cache").resolve()]
+
+
+def perf_record(rate: int) -> list[object]:
+    return [*perf_command(), "record", "-o", "perf.data", "-m", "16M", "-e", "cpu-clock", "-F", rate,
+            "--call-graph", f"dwarf,{PERF_COPY_BYTES}"]
+
+
+def attach_perf(pids: Sequence[int], seconds: float, rate: int) -> None:
+    run([*perf_record(rate), "-p", ",".join(map(str, pids)), "--", "sleep", seconds])
+
+
+def add_perf_sample(capture: Capture, sample: str) -> None:
+    frames = []
+    for address, name, path in re.findall(r"^\s+([0-9a-f]+) (.*) \((.*)\)$", sample, re.MULTILINE):
+        if int(address, 16) < KERNEL_ADDRESSES and path != "[unknown]":
+            frames.append(function_at(path, int(address, 16)))
+            if name != "[unknown]":
+                capture.names[frames[-1]] = re.split(r"[.@]", name)[0]
+    stack = tuple(reversed(frames))
+    if not stack or not (is_entry_point(stack[0]) or "clone" in capture.names.get(stack[0], "")):
+        capture.unfinished.add(stack)
+    capture.samples += 1
+    capture.stacks[stack] += 1
+    capture.in_kernel[stack] += sample.split()[0] == "K"
+
+
+def read_perf_data(pids: Sequence[int], parts: int = 1) -> list[Capture]:
+    """The samples of those processes, cut into equal parts by time. It takes a core, so no capture may be under way."""
+    script = run([*perf_command(), "script", "-i", "perf.data", "--no-inline", "--max-stack", 1000,
+                  "--pid", ",".join(map(str, pids)), "-F", "misc,ip,sym,dso"])
     Path("perf.data").unlink()
-    capture = Capture()
-    if re.search(r"\blost\b", recording.stderr + script.stderr):
-        capture.remarks.add("perf lost records")
-    for sample in filter(str.strip, script.stdout.split("\n\n")):
-        frames = []
-        for address, name, path in re.findall(r"^\s+([0-9a-f]+) (.*) \((.*)\)$", sample, re.MULTILINE):
-            if int(address, 16) < KERNEL_ADDRESSES and path != "[unknown]":
-                frames.append(function_at(path, int(address, 16)))
-                if name != "[unknown]":
-                    capture.names[frames[-1]] = re.split(r"[.@]", name)[0]
-        stack = tuple(reversed(frames))
-        if not stack or not (is_entry_point(stack[0]) or "clone" in capture.names.get(stack[0], "")):
-            capture.unfinished.add(stack)
-        capture.samples += 1
-        capture.stacks[stack] += 1
-        capture.in_kernel[stack] += sample.split()[0] == "K"
-    return capture
+    remarks = {"perf lost records"} if re.search(r"\blost\b", script.stderr) else set()
+    captures = [Capture(remarks=remarks) for _ in range(parts)]
+    samples = list(filter(str.strip, script.stdout.split("\n\n")))
+    for index, sample in enumerate(samples):
+        add_perf_sample(captures[index * parts // len(samples)], sample)
+    return captures
 
 
 def varints(data: Iterator[int]) -> Iterator[int]:
