@@ -16,10 +16,10 @@ bool arrival_peek(pid_t tid, siginfo_t *info)
 	return waitid(P_PID, (id_t)tid, info, WEXITED | WNOHANG | WNOWAIT | __WALL | __WNOTHREAD) == 0;
 }
 
-void arrival_reap(const struct stopper *stopper, pid_t tid)
+void arrival_reap(const struct stopper *stopper, struct stop *stop)
 {
-	if (tid != stopper->own_child)
-		waitpid(tid, NULL, WNOHANG | __WALL);
+	if (stop->tid != stopper->own_child && waitpid(stop->tid, NULL, WNOHANG | __WALL) > 0)
+		stop->was_reaped = true;
 }
 
 void arrivals_reap(const struct stopper *stopper)
@@ -28,7 +28,7 @@ void arrivals_reap(const struct stopper *stopper)
 	vec_each (stop, &stopper->traced)
 		if (arrival_peek((*stop)->tid, &info) &&
 		    stop_event_of(info.si_code, info.si_status) == EVENT_EXIT)
-			arrival_reap(stopper, (*stop)->tid);
+			arrival_reap(stopper, *stop);
 }
 
 bool arrival_take(struct stop *stop, const siginfo_t *info)

@@ -15,7 +15,7 @@ bool arrival_take(struct stop *stop, const siginfo_t *info);
 bool arrival_detach(const struct stop *stop);
 
 /* Until its tracer has done this, a dead thread holds up exec and hides its exit from its parent. */
-void arrival_reap(const struct stopper *stopper, pid_t tid);
+void arrival_reap(const struct stopper *stopper, struct stop *stop);
 void arrivals_reap(const struct stopper *stopper);
 
 /* For a span in which a stop would have been noticed at once, and none was. */

@@ -28,7 +28,7 @@ static void dismiss_arrivals(const struct stopper *stopper)
 		struct stop *stop = *each;
 		siginfo_t info;
 		int64_t now_ns = clock_now();
-		if (stop->phase == STOP_HELD || stop->dismissed_ns || !arrival_peek(stop->tid, &info))
+		if (stop->phase == STOP_HELD || !stop_is_traced(stop) || !arrival_peek(stop->tid, &info))
 			continue;
 		if (arrival_take(stop, &info) && arrival_detach(stop))
 			stop->dismissed_ns = clock_now();

@@ -29,7 +29,7 @@ struct stop {
 	enum rerun rerun;
 	pid_t pid, tid;
 	int signal; /* one that was on its way to the thread, and is passed on at release */
-	bool by_job_control, was_run_whole;
+	bool by_job_control, was_run_whole, was_reaped;
 	int64_t asked_ns;
 	int64_t began_ns;       /* the earliest that the thread may have stopped */
 	int64_t rerun_pause_ns; /* in the brief stops of a rerun */
@@ -58,6 +58,12 @@ size_t stop_read_vectors(const struct stop *stop, uint8_t bytes[VECTOR_REGSET_LI
 static inline int64_t stop_call_result(const struct stop *stop)
 {
 	return (int64_t)stop->state.registers.value[REGISTER_RESULT];
+}
+
+/* False for one that stays on the stopper's list only until the next poll. */
+static inline bool stop_is_traced(const struct stop *stop)
+{
+	return !stop->dismissed_ns && !stop->was_reaped;
 }
 
 static inline bool stop_is_replaying(const struct stop *stop)

@@ -76,13 +76,25 @@ void stopper_deinit(struct stopper *stopper)
 	busy_period_deinit(&stopper->busy);
 }
 
-static bool seize(struct stopper *stopper, pid_t tid)
+static void forget(struct stopper *stopper, struct stop *stop)
 {
-	if (!stopper->traced.count)
-		return ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
-	busy_period_begin_seizing(stopper);
-	bool seized = ptrace(PTRACE_SEIZE, tid, 0, 0) == 0;
-	busy_period_end_seizing();
+	stop->phase = STOP_NONE;
+	stops_under_way--;
+	vec_each (traced, &stopper->traced)
+		if (*traced == stop)
+			*traced = stopper->traced.items[--stopper->traced.count];
+}
+
+/* The stop is listed first: the handler may be the only one to hear that this very thread has died. */
+static bool seize(struct stopper *stopper, struct stop *stop)
+{
+	bool has_others = stopper->traced.count;
+	vec_push(&stopper->traced, stop);
+	if (has_others)
+		busy_period_begin_seizing(stopper);
+	bool seized = ptrace(PTRACE_SEIZE, stop->tid, 0, 0) == 0;
+	if (has_others)
+		busy_period_end_seizing();
 	return seized;
 }
 
@@ -99,37 +111,25 @@ bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files
 	if (!thread->stoppable_ns && !(thread_read_stat(thread, &stat) && thread_is_stoppable(&stat)))
 		return false;
 	stops_under_way++;
-	if (winding_down || !seize(stopper, thread->tid)) {
-		stops_under_way--;
+	*stop = (struct stop){ .pid = thread->process->pid, .tid = thread->tid };
+	if (winding_down || !seize(stopper, stop)) {
+		forget(stopper, stop);
 		return false;
 	}
 	/* A traced thread stops for a fatal signal first, so one that is not dumping core now will not start.
 	 */
 	bool dying = !is_known_stoppable(thread) && thread_read_stat(thread, &stat) && stat.exiting;
-	*stop = (struct stop){ .phase = dying ? STOP_UNWANTED : STOP_ASKED,
-			       .pid = thread->process->pid,
-			       .tid = thread->tid,
-			       .began_ns = clock_now() };
-	stop->asked_ns = stop->began_ns;
+	stop->phase = dying ? STOP_UNWANTED : STOP_ASKED;
+	stop->asked_ns = stop->began_ns = clock_now();
 	/* If this fails the thread has died or changed its id, which polling finds out. */
 	stopper_ask_again(stop);
-	vec_push(&stopper->traced, stop);
 	return !dying;
 }
 
 void stopper_ask_again(const struct stop *stop)
 {
-	if (stop->phase == STOP_ASKED && !stop->rerun && !stop->dismissed_ns)
+	if (stop->phase == STOP_ASKED && !stop->rerun && stop_is_traced(stop))
 		ptrace(PTRACE_INTERRUPT, stop->tid, 0, 0);
-}
-
-static void forget(struct stopper *stopper, struct stop *stop)
-{
-	stop->phase = STOP_NONE;
-	stops_under_way--;
-	vec_each (traced, &stopper->traced)
-		if (*traced == stop)
-			*traced = stopper->traced.items[--stopper->traced.count];
 }
 
 /* A thread that calls exec takes over the main thread's id, and is still traced under that. */
@@ -138,7 +138,7 @@ static void follow_vanished(struct stopper *stopper, struct stop *stop)
 	if (stop->tid != stop->pid && ptrace(PTRACE_INTERRUPT, stop->pid, 0, 0) == 0) {
 		bool followed = false;
 		vec_each (other, &stopper->traced)
-			followed |= (*other)->tid == stop->pid;
+			followed |= (*other)->tid == stop->pid && stop_is_traced(*other);
 		if (!followed) {
 			stop->tid = stop->pid;
 			stop->phase = STOP_UNWANTED;
@@ -154,16 +154,16 @@ static bool advance(struct stopper *stopper, struct stop *stop)
 	siginfo_t info;
 	int64_t now_ns = clock_now();
 	bool wanted = stop->phase == STOP_ASKED;
-	if (stop->dismissed_ns) {
+	if (!stop_is_traced(stop)) {
 		forget(stopper, stop);
-		return wanted;
+		return wanted && stop->dismissed_ns;
 	}
 	if (!arrival_peek(stop->tid, &info)) {
 		follow_vanished(stopper, stop);
 		return false;
 	}
 	if (stop_event_of(info.si_code, info.si_status) == EVENT_EXIT) {
-		arrival_reap(stopper, stop->tid);
+		arrival_reap(stopper, stop);
 		forget(stopper, stop);
 		return false;
 	}
@@ -176,6 +176,13 @@ static bool advance(struct stopper *stopper, struct stop *stop)
 	else
 		stopper_release(stopper, stop);
 	return wanted;
+}
+
+void stopper_tend(struct stopper *stopper)
+{
+	arrivals_reap(stopper);
+	while (stopper_poll(stopper))
+		continue;
 }
 
 struct stop *stopper_poll(struct stopper *stopper)

@@ -26,6 +26,9 @@ void stopper_ask_again(const struct stop *stop);
 /* A thread that has newly stopped and is now held, or that has been dismissed; or NULL. Never waits. */
 struct stop *stopper_poll(struct stopper *stopper);
 
+/* Call it often while threads are held for long. It takes late stops, and reaps what an exec has killed. */
+void stopper_tend(struct stopper *stopper);
+
 /*
  * Sleeps until a stop may have come, or `other_signal` unless that is 0, or for `limit_ns`. It also reaps
  * the threads that an exec has killed, which would block both the exec and the next request.

@@ -61,7 +61,7 @@ static void stop_gil_holder(void *argument)
 		if (gil_holder(&pause->live, pause->interpreter) != state)
 			release(pause);
 	}
-	stopper_poll(&pause->hold->stopper);
+	stopper_tend(&pause->hold->stopper);
 }
 
 static bool is_attached(struct reader *reader, uint64_t state)
@@ -100,7 +100,7 @@ static void stop_attached(void *argument)
 		pause->next_search_ns =
 			clock_now() + COPYING_PER_SEARCH * (clock_read(CLOCK_THREAD_CPUTIME_ID) - began_ns);
 	}
-	stopper_poll(&pause->hold->stopper);
+	stopper_tend(&pause->hold->stopper);
 }
 
 static void release_attached(struct pause *pause)
