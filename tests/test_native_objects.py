@@ -140,6 +140,16 @@ def test_a_process_without_leaks_is_told_so(scene):
         assert "no block is lost" in pidprof("objects", "--unreachable", "-s", target.pid).stdout
 
 
+def test_a_trend_of_no_leaks_goes_on():
+    with scene_of("held") as target:
+        await_blocked(target)
+        with started(PIDPROF, "objects", "--unreachable", "--every", "100ms", target.pid) as profiler:
+            text = ""
+            while text.count("no block is lost") < 3 and (line := profiler.stdout.readline()):
+                text += line
+    assert text.count("no block is lost") == 3 and "Functions by" not in text
+
+
 def test_the_memory_that_heap_leaves_raises_no_doubt_about_leaks():
     with scene_of("leaking") as target:
         pidprof("heap", "-d", "0.1", "-o", "p.folded", target.pid)

@@ -121,9 +121,11 @@ static void sum_rows(const struct view *view, enum key key, struct table *sums)
 
 static enum key kind_key(const struct view *view)
 {
-	return !text_equal(listing_subject(view), "mapping") ? BY_LEAF
-	       : view->options->threads                      ? BY_PROCESS_AND_ROOT
-							     : BY_KIND;
+	/* An empty census has no subject. */
+	const char *subject = listing_subject(view);
+	if (!subject || !text_equal(subject, "mapping"))
+		return BY_LEAF;
+	return view->options->threads ? BY_PROCESS_AND_ROOT : BY_KIND;
 }
 
 void listing_sum_kinds(const struct view *view, struct table *sums)
