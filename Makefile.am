@@ -339,6 +339,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/threads/burst_phase.c src/sampler/threads/burst_phase.h \
 	src/sampler/threads/cpu_accounting.c src/sampler/threads/cpu_accounting.h \
 	src/sampler/threads/process_tree.c src/sampler/threads/process_tree.h \
+	src/sampler/threads/switch_time.c src/sampler/threads/switch_time.h \
 	src/sampler/threads/thread_table.c src/sampler/threads/thread_table.h \
 	src/sampler/threads/timeline.c src/sampler/threads/timeline.h \
 	src/sampler/threads/user_time.c src/sampler/threads/user_time.h \

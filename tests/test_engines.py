@@ -108,6 +108,19 @@ def test_steady_work_does_not_get_the_waking_time_of_another_phase(engine):
     assert Stacks.read("p.folded").share("work_steadily") == pytest.approx(truth, abs=4)
 
 
+@real_cpus_only("no emulated burst is brief")
+def test_a_brief_job_does_not_get_the_waking_time_around_it():
+    """Probes may see a tenth of the wakings, and the job would then be some 25 points too high."""
+    need_engine("ptrace")
+    program = build("burst_phases.c", "-DSTEADY_MS=5", "-DWAKINGS=200")
+    with running(program) as target, sampling("--engine", "ptrace", "-r", 1000, *SAVE, target.pid) as profiler:
+        answer(target)
+        await_cpu(target.pid, 1500, all_threads=True)
+        truth = answer(target)
+        finish(profiler)
+    assert Stacks.read("p.folded").share("work_steadily") == pytest.approx(truth, abs=12)
+
+
 @both_engines
 def test_the_wall_time_of_short_bursts_covers_their_cpu_time(engine):
     need_engine(engine)
@@ -308,7 +321,7 @@ def light_load():
 
 
 def has_perf_events(profiler):
-    return "perf_event" in run("ls", "-l", f"/proc/{profiler.pid}/fd", status=None).stdout
+    return "[perf_event]" in run("ls", "-l", f"/proc/{profiler.pid}/fd", status=None).stdout
 
 
 @real_cpus_only("no emulated burst is brief")
@@ -347,7 +360,25 @@ def test_auto_stays_with_ptrace_for_other_bursts(way, work_us, pause_us):
     need_engine("ptrace")
     with running(build("short_bursts.c", f"-DWORK_NS={work_us}000", f"-DPAUSE_US={pause_us}"), way) as target:
         pidprof("-d", 1, "-r", 3000, *SAVE, target.pid)
-    assert "light" not in header("Engine")
+    # On two CPUs displaced threads may move before their stops, which is a reason of its own.
+    assert header("Engine").startswith(("ptrace, since nothing called", "perf, since threads moved on"))
+
+
+@real_cpus_only("an emulated call is not brief")
+def test_auto_uses_perf_events_while_short_lived_threads_make_calls():
+    """Stops gave such calls over ten times their share."""
+    need_engine("ptrace")
+    need_engine("perf")
+    with running(build("short_lives.c")) as target, sampling("-r", 500, *SAVE, target.pid) as profiler:
+        wait_until(lambda: has_perf_events(profiler), "the turn to perf events")
+        await_ticks(profiler, 1000)
+        nudge(target)
+        wait_until(lambda: not has_perf_events(profiler), "the turn back")
+        await_ticks(profiler, 10)
+        finish(profiler)
+    assert header("Engine").startswith("ptrace, since no more short-lived threads came; perf events took earlier")
+    stacks = Stacks.read("p.folded")
+    assert stacks.weight("job", "getppid") < stacks.weight("job") / 10
 
 
 def test_auto_leaves_a_call_that_stops_cut_short_alone():

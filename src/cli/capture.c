@@ -170,6 +170,11 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 	if (batch->met_outranking_threads)
 		profile_add_note(profile, "real-time threads kept the sampler waiting, so the starts of "
 					  "their bursts are overstated; outrank them with chrt");
+	if (batch->doubtful.weight_ns >
+	    MAX((batch->facts.user_ns + batch->facts.system_ns) / 20, CPU_NOISE_NS))
+		profile_add_note(profile,
+				 "a stop tends to find a short-lived thread at its next system call, so "
+				 "brief calls may be overstated; perf events place those of native code");
 	if (batch->met_too_deep_stack)
 		profile_add_note(profile, "some stacks are deeper than a perf event can copy; --engine "
 					  "ptrace gives them whole");

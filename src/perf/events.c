@@ -82,7 +82,11 @@ static bool open_rings(struct perf_events *events, int cpus, size_t bytes)
 
 size_t perf_events_needed(size_t threads)
 {
-	return threads * (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+	/* glibc reads a file for this, and a tick may ask. */
+	static _Atomic size_t cpus;
+	if (!cpus)
+		cpus = (size_t)sysconf(_SC_NPROCESSORS_ONLN);
+	return threads * cpus;
 }
 
 bool perf_events_open(struct perf_events *events, const struct perf_options *options, size_t threads,

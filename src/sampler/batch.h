@@ -5,6 +5,14 @@
 #include "profile/profile.h"
 #include "stack/raw_stack.h"
 
+/*
+ * A request to stop takes microseconds to reach another CPU, and a system call that ends meanwhile takes the
+ * sample. One such stop hands a thread to probes, but a short-lived thread is gone by then.
+ */
+struct doubtful_samples {
+	int64_t count, weight_ns;
+};
+
 /* Start it zeroed. */
 struct batch {
 	struct table stacks;
@@ -17,8 +25,9 @@ struct batch {
 	/* The CPU time that ticks saw pass, and the part in bursts too brief for samples to see their start.
 	 */
 	int64_t visited_cpu_ns, brief_cpu_ns;
-	int64_t queued_ns;      /* for which ticks saw threads wait for a CPU */
-	int64_t sampler_cpu_ns; /* its own */
+	struct doubtful_samples doubtful; /* of short-lived threads */
+	int64_t queued_ns;                /* for which ticks saw threads wait for a CPU */
+	int64_t sampler_cpu_ns;           /* its own */
 	bool met_32_bit, met_ignored_children, met_too_deep_stack, met_lost_goroutine;
 	bool met_outranking_threads; /* whose CPU samples came from stops */
 	bool met_unplaced;

@@ -8,7 +8,11 @@
 #define STEADY_MS 200
 #endif
 
-enum { WAKINGS = 20 * STEADY_MS, PAUSE_NS = 200000, STEADY_NS = STEADY_MS * 1000000 };
+#ifndef WAKINGS
+#define WAKINGS (20 * STEADY_MS)
+#endif
+
+enum { PAUSE_NS = 200000, STEADY_NS = STEADY_MS * 1000000 };
 
 static _Atomic int64_t steady_ns;
 

@@ -3,6 +3,7 @@
 
 #include "base/random.h"
 #include "sampler/counting/counter.h"
+#include "sampler/threads/switch_time.h"
 #include "sampler/threads/timeline.h"
 #include "sampler/threads/wakeup_time.h"
 
@@ -334,6 +335,32 @@ TEST(a_timeslice_shorter_than_two_whole_spans_has_its_start_made_up_for)
 	for (int64_t burst_ns = 18 * MICROSECOND; burst_ns < 30 * MICROSECOND; burst_ns += 3 * MICROSECOND)
 		assert_true(fabs(share_of_wakeups(burst_ns, 5 * MICROSECOND, &random) -
 				 5. * MICROSECOND / (double)burst_ns) < 0.025);
+}
+
+/* Probes see so many percent of timeslices of 15 us. Returns the share of their CPU time that is made up for.
+ */
+static double share_of_switches(uint64_t seen_percent, uint64_t *random)
+{
+	enum { SPANS = 100000, TIMESLICES = 4, CPU_NS = TIMESLICES * 15000, WEIGHT_NS = 1000000 };
+	struct switch_time time = { 0 };
+	int64_t paid_ns = 0;
+	for (int i = 0; i < SPANS; i++) {
+		if (random_below(random, WEIGHT_NS) < CPU_NS * seen_percent / 100) {
+			switch_time_add_sample(&time, WEIGHT_NS);
+			paid_ns += switch_time_pay(&time, 0);
+		}
+		switch_time_add_span(&time, CPU_NS, TIMESLICES);
+	}
+	return (double)paid_ns / SPANS / CPU_NS;
+}
+
+TEST(the_waits_get_most_of_what_probes_miss_of_brief_timeslices_and_no_more)
+{
+	uint64_t random = 1;
+	for (uint64_t seen_percent = 10; seen_percent <= 100; seen_percent += 10) {
+		double seen = (double)seen_percent / 100, share = share_of_switches(seen_percent, &random);
+		assert_true(share >= 0 && share <= 1 - seen + 0.01 && share >= 1 - 1.6 * seen);
+	}
 }
 
 TEST(timeslices_that_end_early_take_nothing_from_the_waits)

@@ -15,10 +15,16 @@ void engine_choice_give_reason(struct engine_choice *choice, enum engine_reason 
 	choice->refused_for_cost = false;
 }
 
+void engine_choice_end_short_lives(struct engine_choice *choice)
+{
+	choice->reason = REASON_NONE;
+	choice->short_lives_ended = true;
+}
+
 void engine_choice_note_cost(struct engine_choice *choice, bool has_priority)
 {
-	bool is_for_shares = choice->reason == REASON_NO_PRIORITY || choice->reason == REASON_UNPLACED ||
-			     choice->reason == REASON_OUTRANKED;
+	bool is_for_shares = choice->reason && choice->reason != REASON_KERNEL_FRAMES &&
+			     choice->reason != REASON_DISTURBED_CALL;
 	if (choice->asked != ENGINE_AUTO || !is_for_shares || *choice->refusal.text)
 		return;
 	choice->refused_for_cost = true;
@@ -64,9 +70,12 @@ static const char *reason_text(const struct engine_choice *choice)
 		[REASON_KERNEL_FRAMES] = "stops cannot show kernel frames",
 		[REASON_NO_PRIORITY] = "stops would miss short bursts without a real-time priority",
 		[REASON_UNPLACED] = "threads moved on before a stop could reach them",
+		[REASON_SHORT_LIVES] = "stops overstate the system calls of short-lived threads",
 		[REASON_OUTRANKED] = "the target's real-time threads keep the sampler waiting",
 		[REASON_DISTURBED_CALL] = "the target makes calls that a stop can disturb",
 	};
+	if (!choice->reason && choice->short_lives_ended && choice->light_load == LIGHT_LOAD_NEVER)
+		return "no more short-lived threads came";
 	return choice->reason ? reasons[choice->reason] : light_loads[choice->light_load];
 }
 

@@ -11,6 +11,7 @@ enum engine_reason {
 	REASON_KERNEL_FRAMES,
 	REASON_NO_PRIORITY,
 	REASON_UNPLACED,
+	REASON_SHORT_LIVES,
 	REASON_OUTRANKED,
 	REASON_DISTURBED_CALL
 };
@@ -27,13 +28,15 @@ enum light_load {
 	LIGHT_LOAD_RULED_OUT, /* as a reason, for good: perf events are refused, see less or cost too much */
 };
 
-/* Start it zeroed, but for `asked`. A reason or a refusal stays, unless the target's safety overrides it. */
+/* Start it zeroed, but for `asked`. A reason or a refusal stays, unless the target's safety overrides it or
+ * short-lived threads cease to come. */
 struct engine_choice {
 	enum engine asked;
 	enum engine_reason reason;
 	enum light_load light_load;
 	bool uses_perf, has_used_perf, user_only;
 	bool stops_python;
+	bool short_lives_ended;
 	int64_t turned_ns;      /* how long ptrace had sampled before the turn to perf events */
 	int64_t raised_rate_hz; /* of perf events, if it is not the one that was asked for */
 	struct error refusal;   /* of perf events, or "" */
@@ -42,6 +45,8 @@ struct engine_choice {
 };
 
 void engine_choice_give_reason(struct engine_choice *choice, enum engine_reason reason);
+
+void engine_choice_end_short_lives(struct engine_choice *choice);
 
 /* Perf events would slow the target, which counts for more than the truth of some shares. */
 void engine_choice_note_cost(struct engine_choice *choice, bool has_priority);

@@ -1,6 +1,7 @@
 #include "sampler/engine/engine.h"
 
 #define QUIET_AFTER_NS (5 * SECOND)
+#define SETTLED_AFTER_NS (2 * SECOND)
 
 static bool has_short_bursts(const struct load *load)
 {
@@ -54,6 +55,22 @@ static void review_light_load(struct tick_context *context, const struct process
 	} else if (load_is_heavy(load)) {
 		*state = LIGHT_LOAD_ENDED;
 		load->brief_ns = 0;
+	}
+}
+
+/* The events' rate is high for such threads, so a few that have passed must not keep them open. */
+static void review_short_lives(struct tick_context *context, const struct perf_source *perf)
+{
+	enum { LEAST_SAMPLES = 4, TOLERATED_PART = 20 };
+	struct engine_choice *choice = &context->choice;
+	struct doubtful_samples *doubtful = &context->batch.doubtful;
+	if (choice->reason == REASON_SHORT_LIVES && perf_source_is_open(perf)) {
+		doubtful->count = 0;
+		if (clock_now() - perf->new_thread_ns > SETTLED_AFTER_NS)
+			engine_choice_end_short_lives(choice);
+	} else if (doubtful->count >= LEAST_SAMPLES && !choice->stops_python &&
+		   doubtful->weight_ns > context->batch.visited_cpu_ns / TOLERATED_PART) {
+		engine_choice_give_reason(choice, REASON_SHORT_LIVES);
 	}
 }
 
@@ -111,6 +128,7 @@ bool engine_review(struct tick_context *context, struct perf_source *perf, struc
 	if (context->priority.level && engine_choice_heeds_light_load(choice))
 		review_light_load(context, tree);
 	note_runtimes(choice, tree);
+	review_short_lives(context, perf);
 	if (is_outranked(&context->probes.load)) {
 		if (!choice->stops_python)
 			engine_choice_give_reason(choice, REASON_OUTRANKED);

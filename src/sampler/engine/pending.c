@@ -48,6 +48,13 @@ static void observe_or_replace(struct thread *thread, struct purpose purpose, ui
 	observe_stack(thread, &purpose, stack, gil);
 }
 
+/* What to add to a probe's sample at a wait site. */
+static int64_t unseen_time_of_waits(struct thread *thread, int64_t weight_ns)
+{
+	int64_t inferred_ns = wakeup_time_adjust(&thread->table->wakeup_time, weight_ns) - weight_ns;
+	return switch_time_pay(&thread->switch_time, inferred_ns);
+}
+
 /* Unwinds one pending sample, and takes it again if that would give a better stack. False if there was none.
  */
 static bool unwind_one(struct tick_context *context)
@@ -76,8 +83,7 @@ static bool unwind_one(struct tick_context *context)
 		purpose.cpu.weight_ns = 0;
 	if (purpose.cpu.weight_ns && !purpose.timed &&
 	    wait_sites_contain(&thread->wait_sites, &sample->capture.registers))
-		purpose.cpu.weight_ns =
-			wakeup_time_adjust(&thread->table->wakeup_time, purpose.cpu.weight_ns);
+		purpose.cpu.weight_ns += unseen_time_of_waits(thread, purpose.cpu.weight_ns);
 	observe_or_replace(thread, purpose,
 			   table_intern(&context->batch.stacks, walker->raw.items,
 					walker->raw.count * sizeof *walker->raw.items),

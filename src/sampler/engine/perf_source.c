@@ -112,7 +112,7 @@ bool perf_source_open(struct perf_source *source, const struct tick_context *con
 			return false;
 		}
 	}
-	source->due_ns = clock_now();
+	source->due_ns = source->new_thread_ns = clock_now();
 	source->samples = 0;
 	source->wanted_period_ns = options.period_ns;
 	return true;
@@ -242,8 +242,11 @@ static void read_records(struct perf_source *source, struct batch *batch, struct
 		struct thread_table *table = record.kind == kind ? process_tree_find(tree, record.pid) : NULL;
 		batch->facts.lost_records += record.lost;
 		source->samples += record.lost + (record.kind == RECORD_SAMPLE);
-		source->new_threads += record.kind == RECORD_NEW_THREAD &&
-				       (tree->subprocesses || process_tree_find(tree, record.pid));
+		if (record.kind == RECORD_NEW_THREAD &&
+		    (tree->subprocesses || process_tree_find(tree, record.pid))) {
+			source->new_threads++;
+			source->new_thread_ns = clock_now();
+		}
 		if (table && kind == RECORD_MAPPING)
 			note_mapping(source, table, &record);
 		else if (table && record.time_ns <= until_ns)

@@ -18,6 +18,7 @@ struct perf_source {
 	bool has_churn;
 	bool met_go; /* and when Go code turns up, whose stacks need the kernel's frame chain too */
 	int64_t samples, new_threads, counted_since_ns;
+	int64_t new_thread_ns; /* when the latest began, or the events were opened */
 	struct stack_capture capture;
 	VEC(struct perf_record) mappings; /* among the records that are being read */
 	word_vec joined;

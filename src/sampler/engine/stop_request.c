@@ -73,6 +73,10 @@ static void check_cpu_sample(struct tick_context *context, struct thread *thread
 	if (!moved_on || purpose_saw_thread_run(purpose) || (request->displaced && probeable)) {
 		if (!runs_python(thread))
 			engine_choice_count(&context->choice, true);
+		if (call->number >= 0 && !request->displaced && was_prompt(request)) {
+			thread->doubtful.count++;
+			thread->doubtful.weight_ns += purpose->cpu.weight_ns;
+		}
 		return;
 	}
 	/* It ran on into a wait. Probes will take its later samples, if they can. */

@@ -35,6 +35,20 @@ static void judge_bursts(struct load *load, struct thread *thread, int64_t brief
 	history->judged_waits = waits;
 }
 
+/*
+ * Whether the weights of probes add up to what they could see of the thread since its last visit. Busy
+ * threads that wake each other can elude half the probes, in their work and their waits alike.
+ */
+static bool are_weights_reliable(const struct tick_context *context, const struct thread *thread)
+{
+	enum { LEAST_WAKEUP_GAP_NS = 100 * MICROSECOND, SUSPENDED_TICKS = 4 };
+	const struct probe_schedule *probes = &context->probes;
+	return priority_is_punctual(&context->priority) && is_left_to_probes(context, thread) &&
+	       !is_left_to_perf(context, thread) && !thread->real_time_priority && !context->stop_all &&
+	       !probes->is_staying && probes->load.all_bursts * LEAST_WAKEUP_GAP_NS < probes->load.span_ns &&
+	       thread->sampled_ns - thread->sampled_before_ns < SUSPENDED_TICKS * context->tick_span_ns;
+}
+
 void account_visit(struct tick_context *context, struct thread *thread)
 {
 	const struct schedstat *now = &thread->schedstat, before = thread->at_visit;
@@ -45,6 +59,9 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	run_state_note_queueing(context, thread, queued_ns);
 	note_timeslices(thread, MAX(bursts, 0), cpu_ns);
 	burst_phase_add(&thread->phase, cpu_ns, MAX(bursts, 0), context->tick_ns);
+	bool is_reliable = are_weights_reliable(context, thread);
+	switch_time_add_span(&thread->switch_time, is_reliable ? cpu_ns : 0,
+			     is_reliable ? MAX(bursts, 0) : 0);
 	/* The wait fell between two ticks. */
 	if (bursts && is_left_to_perf(context, thread) && !thread->probed && !thread->blocked &&
 	    run_state_has_waited(thread)) {

@@ -141,6 +141,11 @@ static void report_thread(struct thread *thread, struct batch *batch, struct mom
 	report.brief_share =
 		(double)MIN(thread->phase.brief_cpu_ns, report.cpu_ns) / (double)MAX(report.cpu_ns, 1);
 	thread->phase.brief_cpu_ns = 0;
+	if (fate != THREAD_LIVES && thread->first_tick) {
+		batch->doubtful.count += thread->doubtful.count;
+		batch->doubtful.weight_ns += thread->doubtful.weight_ns;
+	}
+	thread->doubtful = (struct doubtful_samples){ 0 };
 	thread->reported_cpu_ns += report.cpu_ns;
 	timeline_advance(&thread->timeline, now);
 	table->sink->report_thread(table->sink, batch, &report);

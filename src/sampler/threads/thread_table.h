@@ -11,6 +11,7 @@
 #include "proc/usage.h"
 #include "ptrace/stopper.h"
 #include "sampler/threads/burst_phase.h"
+#include "sampler/threads/switch_time.h"
 #include "sampler/threads/timeline.h"
 #include "sampler/threads/user_time.h"
 #include "sampler/threads/wait_watch.h"
@@ -138,8 +139,10 @@ struct thread {
 	int64_t usual_timeslice_ns;
 	double timer_sleeps; /* in about the last second */
 	struct wait_sites wait_sites;
+	struct switch_time switch_time;
 	struct user_time user_time;
 	int64_t displaced_ns; /* when a probe last found it */
+	struct doubtful_samples doubtful;
 
 	/* Within one tick. */
 	int retries;
