@@ -112,6 +112,7 @@ libpidprof_a_SOURCES = \
 	src/cli/commands.c src/cli/commands.h \
 	src/cli/commands/dump.c \
 	src/cli/commands/heap.c \
+	src/cli/commands/heap_source.c src/cli/commands/heap_source.h \
 	src/cli/commands/maps.c \
 	src/cli/commands/memory_command.c src/cli/commands/memory_command.h \
 	src/cli/commands/objects.c \
@@ -167,6 +168,8 @@ libpidprof_a_SOURCES = \
 	src/formats/stack_text.c src/formats/stack_text.h \
 	src/formats/stall_text.c src/formats/stall_text.h \
 	src/formats/stats.c \
+	src/formats/stats_groups.c src/formats/stats_groups.h \
+	src/formats/stats_sheet.c src/formats/stats_sheet.h \
 	src/formats/summary.c src/formats/summary.h \
 	src/formats/task_text.c src/formats/task_text.h \
 	src/formats/thread_stacks.c \
@@ -313,6 +316,7 @@ libpidprof_a_SOURCES = \
 	src/sampler/counting/accumulator.c src/sampler/counting/accumulator.h \
 	src/sampler/counting/counter.c src/sampler/counting/counter.h \
 	src/sampler/counting/counts.c src/sampler/counting/counts.h \
+	src/sampler/counting/settle.c src/sampler/counting/settle.h \
 	src/sampler/counting/track.c src/sampler/counting/track.h \
 	src/sampler/engine/choice.c src/sampler/engine/choice.h \
 	src/sampler/engine/engine.c src/sampler/engine/engine.h \

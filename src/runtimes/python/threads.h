@@ -9,6 +9,12 @@
 
 enum gil { GIL_UNRELATED, GIL_HELD, GIL_WANTED };
 
+/* A thread that has a CPU, or has been woken, no longer waits for the GIL. */
+static inline uint8_t gil_when_runnable(uint8_t gil)
+{
+	return gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED;
+}
+
 /* Goes through the thread states of all interpreters. Start it zeroed. */
 struct thread_state_cursor {
 	uint64_t interpreter, state;

@@ -13,34 +13,14 @@ void accumulator_clear(struct accumulator *accumulator)
 	*accumulator = EMPTY_ACCUMULATOR;
 }
 
-static struct observation runnable(uint32_t stack, enum state state, uint8_t gil)
+struct weights accumulator_take_stand_in(struct accumulator *accumulator, uint32_t stack, enum state state)
 {
-	return (struct observation){ stack, NO_SYSCALL, (uint8_t)state, gil };
-}
-
-static struct sums *sums_of(struct accumulator *accumulator, struct observation observation)
-{
-	return table_put(&accumulator->counts, &observation, sizeof observation, NULL);
-}
-
-static struct observation observation_at(const struct accumulator *accumulator, uint32_t id)
-{
-	return *(const struct observation *)table_key(&accumulator->counts, id);
-}
-
-static struct sums *sums_at(const struct accumulator *accumulator, uint32_t id)
-{
-	return table_value(&accumulator->counts, id);
-}
-
-static struct weights take_stand_in(struct accumulator *accumulator, uint32_t stack, enum state state)
-{
-	struct observation observation = runnable(stack, state, GIL_UNRELATED);
+	struct observation observation = runnable_observation(stack, state, GIL_UNRELATED);
 	uint32_t id = table_find(&accumulator->counts, &observation, sizeof observation);
 	struct weights taken = { 0 };
 	if (id != NO_ID) {
-		taken = sums_at(accumulator, id)->weights;
-		sums_at(accumulator, id)->weights = (struct weights){ 0 };
+		taken = accumulator_sums_at(accumulator, id)->weights;
+		accumulator_sums_at(accumulator, id)->weights = (struct weights){ 0 };
 	}
 	return taken;
 }
@@ -52,10 +32,9 @@ void accumulator_add(struct accumulator *accumulator, const struct timed_sample 
 		accumulator->has_waited = true;
 		*wait = observation;
 	} else if (observation.stack == STACK_OF_WAITS && accumulator->has_waited) {
-		observation =
-			runnable(wait->stack, STATE_QUEUED, wait->gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED);
+		observation = runnable_observation(wait->stack, STATE_QUEUED, gil_when_runnable(wait->gil));
 	}
-	struct sums *sums = sums_of(accumulator, observation);
+	struct sums *sums = accumulator_sums_of(accumulator, observation);
 	int64_t wall_ns = sample->to.ns - sample->from.ns;
 	weights_add(&sums->weights, &(struct weights){ sample->to.tick - sample->from.tick, wall_ns, 0 });
 	sums->inexact_ns += MIN(wall_ns, NEAR_CHANGE_NS);
@@ -63,7 +42,8 @@ void accumulator_add(struct accumulator *accumulator, const struct timed_sample 
 
 void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cpu_sample *sample)
 {
-	struct sums *sums = sums_of(accumulator, runnable(sample->stack, STATE_RUNNING, sample->gil));
+	struct sums *sums = accumulator_sums_of(
+		accumulator, runnable_observation(sample->stack, STATE_RUNNING, sample->gil));
 	int64_t weight_ns = sample->weight_ns + sample->measured_ns;
 	sums->sampled_ns += weight_ns;
 	sums->measured_ns += sample->measured_ns;
@@ -78,11 +58,12 @@ void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cp
 		accumulator->brief.measured_ns += sample->measured_ns;
 	}
 	/* The competition for CPUs comes and goes, so a wait for one belongs to the work of that time. */
-	struct weights queued = take_stand_in(accumulator, STACK_OF_CPU_SAMPLES, STATE_QUEUED);
+	struct weights queued = accumulator_take_stand_in(accumulator, STACK_OF_CPU_SAMPLES, STATE_QUEUED);
 	if (queued.samples || queued.wall_ns)
-		weights_add(
-			&sums_of(accumulator, runnable(sample->stack, STATE_QUEUED, sample->gil))->weights,
-			&queued);
+		weights_add(&accumulator_sums_of(accumulator, runnable_observation(sample->stack,
+										   STATE_QUEUED, sample->gil))
+				     ->weights,
+			    &queued);
 }
 
 void accumulator_add_cpu_time(struct accumulator *accumulator, int64_t cpu_ns, double unseen_share)
@@ -95,7 +76,8 @@ void accumulator_add_cpu_time(struct accumulator *accumulator, int64_t cpu_ns, d
 void accumulator_merge(struct accumulator *to, struct accumulator *from)
 {
 	for (uint32_t id = 0; id < table_count(&from->counts); id++) {
-		struct sums *sums = sums_of(to, observation_at(from, id)), *more = sums_at(from, id);
+		struct sums *sums = accumulator_sums_of(to, accumulator_observation_at(from, id)),
+			    *more = accumulator_sums_at(from, id);
 		weights_add(&sums->weights, &more->weights);
 		sums->inexact_ns += more->inexact_ns;
 		sums->sampled_ns += more->sampled_ns;
@@ -119,151 +101,7 @@ int64_t accumulator_running_ns(const struct accumulator *accumulator)
 {
 	int64_t running_ns = 0;
 	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++)
-		if (observation_at(accumulator, id).state == STATE_RUNNING)
-			running_ns += sums_at(accumulator, id)->weights.wall_ns;
+		if (accumulator_observation_at(accumulator, id).state == STATE_RUNNING)
+			running_ns += accumulator_sums_at(accumulator, id)->weights.wall_ns;
 	return running_ns;
-}
-
-/* Each amount is rounded from the running total, so that the parts add up and small ones get their turn. */
-static int64_t part_of(int64_t amount, int64_t before, int64_t size, int64_t whole)
-{
-	if (!size)
-		return 0;
-	double scale = (double)amount / (double)whole;
-	return llround(scale * (double)(before + size)) - llround(scale * (double)before);
-}
-
-/* Reweighs the samples of brief phases so that they get those phases' CPU time. With system time in a row of
- * its own, that is not known. */
-static void balance_phases(struct accumulator *accumulator)
-{
-	enum { LEAST_SAMPLES = 5 };
-	int64_t brief_cpu_ns = accumulator->brief.cpu_ns - accumulator->brief.measured_ns,
-		other_cpu_ns = accumulator->cpu_ns - accumulator->measured_ns - brief_cpu_ns,
-		other_ns =
-			accumulator->sampled_ns - accumulator->measured_ns - accumulator->brief.estimated_ns;
-	if (accumulator->unseen_ns || brief_cpu_ns <= 0 || other_cpu_ns <= 0 ||
-	    MIN(accumulator->brief.samples, accumulator->cpu_samples - accumulator->brief.samples) <
-		    LEAST_SAMPLES)
-		return;
-	double factor = (double)brief_cpu_ns / (double)other_cpu_ns * (double)other_ns /
-			(double)accumulator->brief.estimated_ns;
-	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
-		struct sums *sums = sums_at(accumulator, id);
-		int64_t change_ns = llround((double)sums->brief_ns * (factor - 1));
-		sums->untimed_ns += part_of(change_ns, 0, sums->untimed_ns, sums->sampled_ns);
-		sums->sampled_ns += change_ns;
-		accumulator->sampled_ns += change_ns;
-	}
-}
-
-static void share_cpu_time(struct accumulator *accumulator, struct batch *batch)
-{
-	int64_t measured_ns = MIN(accumulator->measured_ns, accumulator->cpu_ns),
-		rest_ns = accumulator->cpu_ns - measured_ns,
-		all_weights = accumulator->sampled_ns - accumulator->measured_ns, measured_before = 0,
-		weights_before = 0;
-	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
-		struct sums *sums = sums_at(accumulator, id);
-		int64_t weight = sums->sampled_ns - sums->measured_ns;
-		sums->weights.cpu_ns =
-			part_of(measured_ns, measured_before, sums->measured_ns, accumulator->measured_ns) +
-			part_of(rest_ns, weights_before, weight, all_weights);
-		measured_before += sums->measured_ns;
-		weights_before += weight;
-		sums->untimed_ns = part_of(sums->weights.cpu_ns, 0, sums->untimed_ns, sums->sampled_ns);
-	}
-	const struct {
-		enum marker marker;
-		int64_t cpu_ns;
-	} rest[] = { { MARKER_UNSAMPLED, all_weights ? 0 : rest_ns },
-		     { MARKER_SYSTEM_TIME, accumulator->unseen_ns } };
-	for (size_t i = 0; i < COUNT_OF(rest); i++) {
-		if (!rest[i].cpu_ns)
-			continue;
-		struct sums *sums = sums_of(accumulator, runnable(batch_marker_stack(batch, rest[i].marker),
-								  STATE_RUNNING, GIL_UNRELATED));
-		sums->weights.cpu_ns += rest[i].cpu_ns;
-		sums->untimed_ns += rest[i].cpu_ns;
-	}
-}
-
-static int64_t weight_for_stand_in(const struct accumulator *accumulator, uint32_t id, uint32_t stand_in)
-{
-	const struct sums *sums = sums_at(accumulator, id);
-	return stand_in == STACK_OF_CPU_SAMPLES                       ? sums->untimed_ns
-	       : observation_at(accumulator, id).state > STATE_QUEUED ? sums->weights.wall_ns
-								      : 0;
-}
-
-static void resolve_stand_in(struct accumulator *accumulator, struct batch *batch, uint32_t stand_in,
-			     enum state state)
-{
-	struct weights all = take_stand_in(accumulator, stand_in, state);
-	if (!all.samples && !all.wall_ns)
-		return;
-	uint32_t count = table_count(&accumulator->counts);
-	int64_t whole = 0, before = 0;
-	for (uint32_t id = 0; id < count; id++)
-		whole += weight_for_stand_in(accumulator, id, stand_in);
-	if (!whole)
-		weights_add(&sums_of(accumulator, runnable(batch_marker_stack(batch, MARKER_UNSAMPLED), state,
-							   GIL_UNRELATED))
-				     ->weights,
-			    &all);
-	for (uint32_t id = 0; whole && id < count; id++) {
-		int64_t claim = weight_for_stand_in(accumulator, id, stand_in);
-		struct observation like = observation_at(accumulator, id);
-		if (!claim)
-			continue;
-		weights_add(&sums_of(accumulator, runnable(like.stack, state,
-							   like.gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED))
-				     ->weights,
-			    &(struct weights){ part_of(all.samples, before, claim, whole),
-					       part_of(all.wall_ns, before, claim, whole), 0 });
-		before += claim;
-	}
-}
-
-static int64_t inexact_off_cpu_ns(const struct accumulator *accumulator, uint32_t id)
-{
-	const struct sums *sums = sums_at(accumulator, id);
-	enum state state = observation_at(accumulator, id).state;
-	return state == STATE_RUNNING ? 0 : state == STATE_QUEUED ? sums->weights.wall_ns : sums->inexact_ns;
-}
-
-/*
- * A tick seldom finds a short burst running, least of all on the CPU that the tick has taken. The kernel
- * knows how long such a thread ran, so its other states make room for that, each in proportion.
- */
-static void fit_running_to_cpu_time(struct accumulator *accumulator)
-{
-	int64_t cpu_ns = 0, others_ns = 0, before = 0;
-	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
-		cpu_ns += sums_at(accumulator, id)->untimed_ns;
-		others_ns += inexact_off_cpu_ns(accumulator, id);
-	}
-	if (!cpu_ns || !others_ns)
-		return;
-	struct weights *running =
-		&sums_of(accumulator, runnable(STACK_OF_CPU_SAMPLES, STATE_RUNNING, GIL_UNRELATED))->weights;
-	int64_t missing_ns = MIN(cpu_ns - running->wall_ns, others_ns);
-	running->wall_ns += missing_ns;
-	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
-		int64_t *wall_ns = &sums_at(accumulator, id)->weights.wall_ns,
-			size = inexact_off_cpu_ns(accumulator, id);
-		*wall_ns -= part_of(missing_ns, before, size, others_ns);
-		before += size;
-	}
-}
-
-void accumulator_settle(struct accumulator *accumulator, struct batch *batch)
-{
-	balance_phases(accumulator);
-	share_cpu_time(accumulator, batch);
-	if (!batch->stops_all)
-		fit_running_to_cpu_time(accumulator);
-	resolve_stand_in(accumulator, batch, STACK_OF_CPU_SAMPLES, STATE_RUNNING);
-	resolve_stand_in(accumulator, batch, STACK_OF_CPU_SAMPLES, STATE_QUEUED);
-	resolve_stand_in(accumulator, batch, STACK_OF_WAITS, STATE_QUEUED);
 }

@@ -45,11 +45,30 @@ void accumulator_merge(struct accumulator *to, struct accumulator *from);
 
 int64_t accumulator_running_ns(const struct accumulator *accumulator);
 
-/*
- * Shares the CPU time that was not measured among the CPU samples by their weights, and gives each stand-in's
- * wall time to the stacks that it stands for. What has no stack to go to gets an [unsampled] one.
- */
-void accumulator_settle(struct accumulator *accumulator, struct batch *batch);
+/* Empties the sums of one of sink.h's stand-in stacks, and returns what they held. */
+struct weights accumulator_take_stand_in(struct accumulator *accumulator, uint32_t stack, enum state state);
+
+static inline struct observation runnable_observation(uint32_t stack, enum state state, uint8_t gil)
+{
+	return (struct observation){ stack, NO_SYSCALL, (uint8_t)state, gil };
+}
+
+static inline struct sums *accumulator_sums_of(struct accumulator *accumulator,
+					       struct observation observation)
+{
+	return table_put(&accumulator->counts, &observation, sizeof observation, NULL);
+}
+
+static inline struct observation accumulator_observation_at(const struct accumulator *accumulator,
+							    uint32_t id)
+{
+	return *(const struct observation *)table_key(&accumulator->counts, id);
+}
+
+static inline struct sums *accumulator_sums_at(const struct accumulator *accumulator, uint32_t id)
+{
+	return table_value(&accumulator->counts, id);
+}
 
 static inline void weights_add(struct weights *to, const struct weights *more)
 {

@@ -2,6 +2,7 @@
 
 #include "profile/columns.h"
 #include "runtimes/python/threads.h"
+#include "sampler/counting/settle.h"
 
 void counts_deinit(struct counts *counts)
 {

@@ -148,8 +148,7 @@ void track_add_to_axis(struct track *track, const struct track_target *target)
 			if (span.observation.stack == STACK_OF_WAITS)
 				span.observation =
 					(struct observation){ last_wait.stack, NO_SYSCALL, STATE_QUEUED,
-							      last_wait.gil == GIL_HELD ? GIL_HELD
-											: GIL_UNRELATED };
+							      gil_when_runnable(last_wait.gil) };
 			place_span(&placer, span);
 		}
 	}

@@ -70,7 +70,7 @@ static void observe_woken(struct thread *thread, struct moment at)
 	const struct observation *asleep = &thread->timeline.current;
 	timeline_observe(&thread->timeline,
 			 (struct observation){ asleep->stack, NO_SYSCALL, STATE_QUEUED,
-					       asleep->gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED },
+					       gil_when_runnable(asleep->gil) },
 			 at);
 }
 

@@ -71,9 +71,9 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 	/* It had a CPU, even if it has since begun to wait for the GIL. */
 	if (purpose->cpu.weight_ns || purpose->cpu.measured_ns)
 		timeline_add_cpu_sample(
-			timeline, (struct cpu_sample){ stack, gil == GIL_HELD ? GIL_HELD : GIL_UNRELATED,
-						       false, is_timed, purpose->cpu.weight_ns - delay_ns,
-						       purpose->at.ns, purpose->cpu.measured_ns + delay_ns,
+			timeline, (struct cpu_sample){ stack, gil_when_runnable(gil), false, is_timed,
+						       purpose->cpu.weight_ns - delay_ns, purpose->at.ns,
+						       purpose->cpu.measured_ns + delay_ns,
 						       MAX(purpose->cpu.measured_ns,
 							   purpose->cpu.probed_again_ns - purpose->at.ns),
 						       thread->phase.is_brief });

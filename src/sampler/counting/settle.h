@@ -1,0 +1,10 @@
+/* From a thread's sums of samples to the times of its stacks. */
+#pragma once
+
+#include "sampler/counting/accumulator.h"
+
+/*
+ * Shares the CPU time that was not measured among the CPU samples by their weights, and gives each stand-in's
+ * wall time to the stacks that it stands for. What has no stack to go to gets an [unsampled] one.
+ */
+void accumulator_settle(struct accumulator *accumulator, struct batch *batch);
