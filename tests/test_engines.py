@@ -361,7 +361,7 @@ def test_auto_stays_with_ptrace_for_other_bursts(way, work_us, pause_us):
     with running(build("short_bursts.c", f"-DWORK_NS={work_us}000", f"-DPAUSE_US={pause_us}"), way) as target:
         pidprof("-d", 1, "-r", 3000, *SAVE, target.pid)
     # On two CPUs displaced threads may move before their stops, which is a reason of its own.
-    assert header("Engine").startswith(("ptrace, since nothing called", "perf, since threads moved on"))
+    assert re.match("ptrace, since nothing called|.* threads moved on before a stop", header("Engine"))
 
 
 @real_cpus_only("an emulated call is not brief")
@@ -369,6 +369,8 @@ def test_auto_uses_perf_events_while_short_lived_threads_make_calls():
     """Stops gave such calls over ten times their share."""
     need_engine("ptrace")
     need_engine("perf")
+    if len(os.sched_getaffinity(0)) < 2:
+        pytest.skip("it needs two CPUs")
     with running(build("short_lives.c")) as target, sampling("-r", 500, *SAVE, target.pid) as profiler:
         wait_until(lambda: has_perf_events(profiler), "the turn to perf events")
         await_ticks(profiler, 1000)
@@ -378,7 +380,15 @@ def test_auto_uses_perf_events_while_short_lived_threads_make_calls():
         finish(profiler)
     assert header("Engine").startswith("ptrace, since no more short-lived threads came; perf events took earlier")
     stacks = Stacks.read("p.folded")
-    assert stacks.weight("job", "getppid") < stacks.weight("job") / 10
+    assert 0 < stacks.weight("job", "getppid") < stacks.weight("job") / 10
+
+
+@real_cpus_only("an emulated call is not brief")
+def test_stops_overstate_the_calls_of_short_lived_threads_only_with_a_note():
+    with running(build("short_lives.c")) as target:
+        pidprof("--engine", "ptrace", "-d", 1, "-r", 500, *SAVE, target.pid)
+    share = Stacks.read("p.folded").share("getppid")
+    assert share < 10 or "brief calls may be overstated" in " ".join(Path("p.stats").read_text().split())
 
 
 def test_auto_leaves_a_call_that_stops_cut_short_alone():

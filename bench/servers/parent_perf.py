@@ -7,6 +7,7 @@ while no CPU idles, and until anything else opens an event on them.
 
 import contextlib
 import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
@@ -39,7 +40,7 @@ def saturated_under_perf(name: str, rate: int, limit: int) -> Iterator[ParentPer
     """The recording is complete once this has ended."""
     (its_commands, commands), (answers, its_answers) = os.pipe(), os.pipe()
     command = [*perf_record(rate), "--delay", -1, "--control", f"fd:{its_commands},{its_answers}",
-               "--", sys.executable, "-m", __name__, name, limit]
+               "--", sys.executable, "-m", __name__, name, limit, its_commands, its_answers]
     with open("log", "a") as log, subprocess.Popen(
             [str(word) for word in command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
             pass_fds=[its_commands, its_answers], env={**os.environ, "PYTHONPATH": str(ROOT)}) as perf:
@@ -55,8 +56,14 @@ def saturated_under_perf(name: str, rate: int, limit: int) -> Iterator[ParentPer
         give_up(f"{name} failed under perf")
 
 
-def serve(name: str, limit: str) -> None:
+def serve(name: str, limit: str, *control_fds: str) -> None:
     """Runs as perf's command. Prints the server's PID, and ends it at the end of the input."""
+    for fd in control_fds:
+        with contextlib.suppress(OSError):
+            os.close(int(fd))
+    # perf passes on an interruption as SIGTERM. Ending the input in its place lets the server be stopped in order.
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, lambda *_: os.dup2(os.open(os.devnull, os.O_RDONLY), 0))
     with SERVERS[name].under_load(SERVERS[name].user, True, int(limit)) as pid:
         print(pid, flush=True)
         sys.stdin.read()

@@ -106,7 +106,7 @@ static bool is_known_stoppable(const struct thread_files *thread)
 bool stopper_ask(struct stopper *stopper, struct stop *stop, struct thread_files *thread, enum stop_risk risk)
 {
 	struct thread_stat stat;
-	if (risk > stopper->tolerated)
+	if (stop->phase != STOP_NONE || risk > stopper->tolerated)
 		return false;
 	if (!thread->stoppable_ns && !(thread_read_stat(thread, &stat) && thread_is_stoppable(&stat)))
 		return false;

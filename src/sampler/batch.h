@@ -25,7 +25,7 @@ struct batch {
 	/* The CPU time that ticks saw pass, and the part in bursts too brief for samples to see their start.
 	 */
 	int64_t visited_cpu_ns, brief_cpu_ns;
-	struct doubtful_samples doubtful; /* of short-lived threads */
+	struct doubtful_samples doubtful; /* of threads that lived for under a second */
 	int64_t queued_ns;                /* for which ticks saw threads wait for a CPU */
 	int64_t sampler_cpu_ns;           /* its own */
 	bool met_32_bit, met_ignored_children, met_too_deep_stack, met_lost_goroutine;

@@ -363,6 +363,16 @@ TEST(the_waits_get_most_of_what_probes_miss_of_brief_timeslices_and_no_more)
 	}
 }
 
+TEST(steady_work_after_brief_timeslices_owes_the_waits_nothing)
+{
+	struct switch_time time = { 0 };
+	switch_time_add_span(&time, 10 * MILLISECOND, 1000);
+	assert_int_equal(switch_time_pay(&time, 0), 10 * MILLISECOND);
+	for (int i = 0; i < 1000; i++)
+		switch_time_add_span(&time, MILLISECOND, 3);
+	assert_int_equal(switch_time_pay(&time, 0), 0);
+}
+
 TEST(timeslices_that_end_early_take_nothing_from_the_waits)
 {
 	enum { WEIGHT_NS = 1000000 };

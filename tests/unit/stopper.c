@@ -50,6 +50,7 @@ static void *start_next_and_sleep(void *is_leader)
 static void begin(struct exec_target *target)
 {
 	int down[2], up[2];
+	*target = (struct exec_target){ 0 };
 	assert_int_equal(pipe(down) | pipe(up), 0);
 	pid_t pid = fork(), tid;
 	if (!pid) {

@@ -37,8 +37,9 @@ static enum census_result count(struct census *census, const struct reader *inte
 	census_memory_init(&census->memory, interpreter, job->space);
 	if (!prepare_memory(census, err))
 		return CENSUS_FAILED;
-	/* An exit during the copy cuts it short; a later one does no harm. */
-	bool is_whole = job->core || (census->memory.bulk.copied.count && process_live_thread(job->process));
+	/* An exit or exec during the copy cuts it short; a later one does no harm. */
+	bool is_whole =
+		job->core || (census->memory.bulk.copied.count && job->check_process(job->context, err));
 	if (!first_interpreter(&census->memory.reader)) {
 		error_set(err,
 			  "the Python in process %d has not started, or has ended; try again when it runs",
@@ -52,10 +53,7 @@ static enum census_result count(struct census *census, const struct reader *inte
 		return CENSUS_FAILED;
 	if (job->options->retained || job->options->retainers)
 		greenlet_frames_read(&census->greenlets, &census->memory.reader);
-	if (is_whole || process_live_thread(job->process))
-		return CENSUS_DONE;
-	error_set(err, "process %d exited during the census", pid);
-	return CENSUS_NOT_APPLICABLE;
+	return is_whole || job->check_process(job->context, err) ? CENSUS_DONE : CENSUS_NOT_APPLICABLE;
 }
 
 static void census_deinit(struct census *census)

@@ -18,7 +18,7 @@ void engine_choice_give_reason(struct engine_choice *choice, enum engine_reason 
 void engine_choice_end_short_lives(struct engine_choice *choice)
 {
 	choice->reason = REASON_NONE;
-	choice->short_lives_ended = true;
+	choice->short_lives_ended++;
 }
 
 void engine_choice_note_cost(struct engine_choice *choice, bool has_priority)

@@ -31,14 +31,18 @@ static bool is_light_and_brief(const struct probe_schedule *probes)
 	       load->brief_ns > MAX(load->all_ns / TOLERATED_PART, load->span_ns / IDLE_PART);
 }
 
+/* No tick comes while they are being opened. */
+static bool needs_too_many_events(const struct process_tree *tree)
+{
+	enum { MOST_EVENTS = 4096 };
+	return perf_events_needed(process_tree_count_threads(tree)) > MOST_EVENTS;
+}
+
 /* Perf events lengthen each switch, so the last test would fail again after each turn to them. */
 static bool would_perf_do_worse(const struct tick_context *context, const struct process_tree *tree)
 {
-	/* No tick comes while the events are being opened. */
-	enum { MOST_EVENTS = 4096 };
 	return context->batch.met_too_deep_stack || context->batch.met_lost_goroutine ||
-	       perf_events_needed(process_tree_count_threads(tree)) > MOST_EVENTS ||
-	       switches_too_often(&context->probes.load);
+	       needs_too_many_events(tree) || switches_too_often(&context->probes.load);
 }
 
 static void review_light_load(struct tick_context *context, const struct process_tree *tree)
@@ -58,18 +62,23 @@ static void review_light_load(struct tick_context *context, const struct process
 	}
 }
 
-/* The events' rate is high for such threads, so a few that have passed must not keep them open. */
-static void review_short_lives(struct tick_context *context, const struct perf_source *perf)
+/* The events' rate is high for such threads, so a few that have passed must not keep them open. They stay if
+ * system time has got a row of its own, which the header must explain. */
+static void review_short_lives(struct tick_context *context, const struct perf_source *perf,
+			       const struct process_tree *tree)
 {
-	enum { LEAST_SAMPLES = 4, TOLERATED_PART = 20 };
+	enum { LEAST_SAMPLES = 4, TOLERATED_PART = 20, MOST_DOUBLINGS = 4 };
 	struct engine_choice *choice = &context->choice;
 	struct doubtful_samples *doubtful = &context->batch.doubtful;
 	if (choice->reason == REASON_SHORT_LIVES && perf_source_is_open(perf)) {
 		doubtful->count = 0;
-		if (clock_now() - perf->new_thread_ns > SETTLED_AFTER_NS)
+		if (!choice->user_only && clock_now() - perf->new_thread_ns >
+						  SETTLED_AFTER_NS
+							  << MIN(choice->short_lives_ended, MOST_DOUBLINGS))
 			engine_choice_end_short_lives(choice);
 	} else if (doubtful->count >= LEAST_SAMPLES && !choice->stops_python &&
-		   doubtful->weight_ns > context->batch.visited_cpu_ns / TOLERATED_PART) {
+		   doubtful->weight_ns > context->batch.visited_cpu_ns / TOLERATED_PART &&
+		   !needs_too_many_events(tree)) {
 		engine_choice_give_reason(choice, REASON_SHORT_LIVES);
 	}
 }
@@ -128,7 +137,7 @@ bool engine_review(struct tick_context *context, struct perf_source *perf, struc
 	if (context->priority.level && engine_choice_heeds_light_load(choice))
 		review_light_load(context, tree);
 	note_runtimes(choice, tree);
-	review_short_lives(context, perf);
+	review_short_lives(context, perf, tree);
 	if (is_outranked(&context->probes.load)) {
 		if (!choice->stops_python)
 			engine_choice_give_reason(choice, REASON_OUTRANKED);

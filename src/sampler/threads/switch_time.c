@@ -13,6 +13,9 @@
 /* Enough samples that chance moves their sum by a twentieth. Older ones fade, since loads change. */
 enum { REMEMBERED_SAMPLES = 400, DEVIATIONS_ALLOWED = 2 };
 
+/* A tick and its probes may cut longer work into so many, with no wait. */
+enum { SAMPLERS_TIMESLICES = 6 };
+
 static void add_seen(struct seen_time *sum, struct seen_time more)
 {
 	sum->ns += more.ns;
@@ -38,8 +41,9 @@ static void fade(struct switch_time *time)
 void switch_time_add_span(struct switch_time *time, int64_t cpu_ns, int64_t timeslices)
 {
 	struct seen_time *seen = &time->brief.seen;
-	time->all_timeslices += (double)timeslices;
-	if (cpu_ns < timeslices * BRIEF_TIMESLICE_NS) {
+	bool is_brief = cpu_ns < timeslices * BRIEF_TIMESLICE_NS;
+	time->all_timeslices += (double)(is_brief ? timeslices : MAX(timeslices - SAMPLERS_TIMESLICES, 0));
+	if (is_brief) {
 		add_seen(seen, time->since_visit);
 		time->brief.cpu_ns += (double)cpu_ns;
 		time->brief.timeslices += (double)timeslices;

@@ -141,7 +141,8 @@ static void report_thread(struct thread *thread, struct batch *batch, struct mom
 	report.brief_share =
 		(double)MIN(thread->phase.brief_cpu_ns, report.cpu_ns) / (double)MAX(report.cpu_ns, 1);
 	thread->phase.brief_cpu_ns = 0;
-	if (fate != THREAD_LIVES && thread->first_tick) {
+	if (fate != THREAD_LIVES && thread->first_tick &&
+	    now.tick - thread->first_tick < batch->facts.rate_hz) {
 		batch->doubtful.count += thread->doubtful.count;
 		batch->doubtful.weight_ns += thread->doubtful.weight_ns;
 	}
