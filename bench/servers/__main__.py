@@ -25,6 +25,7 @@ from .shares import SYSTEM_TIME, TOP, Difference, differences, shares_of
 LOADS = "saturated", "light"
 USERS = "root", "unprivileged"
 WAYS = "attached", "parent"  # of running perf
+ATTEMPTS = 8
 
 
 class Usage(NamedTuple):
@@ -84,8 +85,6 @@ def own_share(usage: Usage, user_only_part: float) -> float:
 
 def print_row(case: str, rounds: Rounds, verbose: bool) -> None:
     perf, ours = combined(rounds.perf), combined(rounds.ours)
-    if not perf.samples:
-        sys.exit(f"perf took no sample of {case}")
     names = perf.names | ours.names
     reference, measured, even, odd = (shares_of(capture, names, ours.user_only_part) for capture in
                                       (perf, ours, combined(rounds.perf[::2]), combined(rounds.perf[1::2])))
@@ -137,7 +136,7 @@ def beside_attached_perf(name: str, load: str, seconds: float, program: Path,
     rounds = {user: Rounds() for user in chosen(USERS, arguments.filters)}
     with server.under_load(server.user, load == "saturated", time_limit(seconds, arguments)) as pid:
         def with_perf(await_other: Callable[[], object] = tuple) -> tuple[Usage, Capture]:
-            usage = usage_during(pid, lambda: attach_perf(process_tree(pid), seconds, rate))
+            usage = usage_during(pid, lambda: attach_perf(process_tree(pid), seconds, rate, load))
             await_other()
             return usage, read_perf_data(process_tree(pid))[0]
 
@@ -172,7 +171,8 @@ def beside_parent_perf(name: str, seconds: float, program: Path, arguments: argp
     return rounds
 
 
-def compare(name: str, load: str, way: str, program: Path, arguments: argparse.Namespace) -> None:
+def compare(name: str, load: str, way: str, program: Path, arguments: argparse.Namespace) -> bool:
+    """False if perf finished no stack. At some addresses it takes the libc from before an exec for the new one."""
     seconds = arguments.seconds or (5 if load == "saturated" else 20)
     shutil.chown(".", SERVERS[name].user)
     if arguments.own_clock:
@@ -181,10 +181,13 @@ def compare(name: str, load: str, way: str, program: Path, arguments: argparse.N
     program = Path(shutil.copy(program, ".")).absolute()
     by_user = (beside_attached_perf(name, load, seconds, program, arguments) if way == "attached" else
                {"root": beside_parent_perf(name, seconds, program, arguments)})
+    if any(set(perf.stacks) == perf.unfinished for rounds in by_user.values() for perf in [combined(rounds.perf)]):
+        return False
     for user, rounds in by_user.items():
         alone = total(rounds.alone)
         print_row(f"{name} | {load}, {alone.cpu_seconds / alone.seconds:.0%} of a core | {user} | {way}", rounds,
                   arguments.verbose)
+    return True
 
 
 def cases(arguments: argparse.Namespace) -> Iterator[tuple[str, str, str]]:
@@ -206,8 +209,12 @@ def main() -> None:
           "perf against perf: top, any | pidprof's samples | perf's samples | Engine |\n"
           "|---|---|---|---|---|---|--:|--:|--:|--:|---|", flush=True)
     for name, load, way in cases(arguments):
-        with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-            compare(name, load, way, program, arguments)
+        for _ in range(ATTEMPTS):
+            with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+                if compare(name, load, way, program, arguments):
+                    break
+        else:
+            sys.exit(f"perf could finish no stack of {name}")
 
 
 main()

@@ -15,8 +15,8 @@ from .loads import as_user
 
 Stack = tuple[Function, ...]  # outermost first; no inlined calls, no kernel frames
 
-# The kernel's limit is 65,528, at which perf loses records on a busy machine.
-PERF_COPY_BYTES = 32768
+# Python's select has a frame of 48 KiB, but at the kernel's limit perf loses records on a busy machine.
+PERF_COPY_BYTES = {"saturated": 32768, "light": 65528}
 KERNEL_ADDRESSES = 1 << 63
 
 
@@ -57,13 +57,13 @@ def perf_command() -> list[object]:
     return ["perf", "--buildid-dir", Path("perf-cache").resolve()]
 
 
-def perf_record(rate: int) -> list[object]:
+def perf_record(rate: int, load: str) -> list[object]:
     return [*perf_command(), "record", "-o", "perf.data", "-m", "16M", "-e", "cpu-clock", "-F", rate,
-            "--call-graph", f"dwarf,{PERF_COPY_BYTES}"]
+            "--call-graph", f"dwarf,{PERF_COPY_BYTES[load]}"]
 
 
-def attach_perf(pids: Sequence[int], seconds: float, rate: int) -> None:
-    run([*perf_record(rate), "-p", ",".join(map(str, pids)), "--", "sleep", seconds])
+def attach_perf(pids: Sequence[int], seconds: float, rate: int, load: str) -> None:
+    run([*perf_record(rate, load), "-p", ",".join(map(str, pids)), "--", "sleep", seconds])
 
 
 def add_perf_sample(capture: Capture, sample: str) -> None:

@@ -39,7 +39,7 @@ class ParentPerf(NamedTuple):
 def saturated_under_perf(name: str, rate: int, limit: int) -> Iterator[ParentPerf]:
     """The recording is complete once this has ended."""
     (its_commands, commands), (answers, its_answers) = os.pipe(), os.pipe()
-    command = [*perf_record(rate), "--delay", -1, "--control", f"fd:{its_commands},{its_answers}",
+    command = [*perf_record(rate, "saturated"), "--delay", -1, "--control", f"fd:{its_commands},{its_answers}",
                "--", sys.executable, "-m", __name__, name, limit, its_commands, its_answers]
     with open("log", "a") as log, subprocess.Popen(
             [str(word) for word in command], stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=log,
