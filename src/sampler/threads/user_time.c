@@ -6,7 +6,9 @@
 
 /* A sample is also missed if a switch overtakes its interrupt, or while events are reopened. */
 #define MISSED_SHARE 0.04
-enum { LEAST_SAMPLES = 100 };
+
+/* With fewer, the unfinished period on each CPU would matter. */
+enum { LEAST_SAMPLES = 20 };
 
 void user_time_add_sample(struct user_time *time, struct thread_files *files, int64_t taken_ns,
 			  int64_t period_ns)
