@@ -36,7 +36,7 @@ struct engine_choice {
 	enum light_load light_load;
 	bool uses_perf, has_used_perf, user_only;
 	bool stops_python;
-	int short_lives_ended;  /* how often that reason has */
+	int short_lives_ended;  /* how many times REASON_SHORT_LIVES has been withdrawn */
 	int64_t turned_ns;      /* how long ptrace had sampled before the turn to perf events */
 	int64_t raised_rate_hz; /* of perf events, if it is not the one that was asked for */
 	struct error refusal;   /* of perf events, or "" */

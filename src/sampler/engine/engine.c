@@ -72,9 +72,8 @@ static void review_short_lives(struct tick_context *context, const struct perf_s
 	struct doubtful_samples *doubtful = &context->batch.doubtful;
 	if (choice->reason == REASON_SHORT_LIVES && perf_source_is_open(perf)) {
 		doubtful->count = 0;
-		if (!choice->user_only && clock_now() - perf->new_thread_ns >
-						  SETTLED_AFTER_NS
-							  << MIN(choice->short_lives_ended, MOST_DOUBLINGS))
+		int64_t settled_ns = SETTLED_AFTER_NS << MIN(choice->short_lives_ended, MOST_DOUBLINGS);
+		if (!choice->user_only && clock_now() - perf->new_thread_ns > settled_ns)
 			engine_choice_end_short_lives(choice);
 	} else if (doubtful->count >= LEAST_SAMPLES && !choice->stops_python &&
 		   doubtful->weight_ns > context->batch.visited_cpu_ns / TOLERATED_PART &&
