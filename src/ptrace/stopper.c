@@ -259,8 +259,11 @@ int64_t stopper_patience(const struct stopper *stopper, bool for_reruns)
 	return patience_ns;
 }
 
-static void release_and_time(struct stopper *stopper, struct stop *stop, int64_t *longest_ns)
+/* A dismissed stop is over already, and after an exec its id may be another traced thread's. */
+static void release_if_held(struct stopper *stopper, struct stop *stop, int64_t *longest_ns)
 {
+	if (stop->phase != STOP_HELD)
+		return;
 	int64_t pause_ns = stopper_release(stopper, stop);
 	*longest_ns = MAX(*longest_ns, pause_ns);
 }
@@ -270,11 +273,10 @@ int64_t stopper_drain(struct stopper *stopper, bool for_reruns)
 	int64_t longest_ns = 0;
 	/* Backwards, so that the threads that were asked last, which are the busy ones, go first. */
 	for (size_t i = stopper->traced.count; i--;)
-		if (stopper->traced.items[i]->phase == STOP_HELD)
-			release_and_time(stopper, stopper->traced.items[i], &longest_ns);
+		release_if_held(stopper, stopper->traced.items[i], &longest_ns);
 	for (int64_t began_ns = clock_now();; stopper_sleep(stopper, MILLISECOND, 0)) {
 		for (struct stop *stop; (stop = stopper_poll(stopper));)
-			release_and_time(stopper, stop, &longest_ns);
+			release_if_held(stopper, stop, &longest_ns);
 		if (clock_now() - began_ns >= stopper_patience(stopper, for_reruns))
 			return longest_ns;
 	}
