@@ -36,6 +36,17 @@ class Terminal:
         self.assert_restored()
         self.keys(f"clear; {shlex.quote(PIDPROF)} top {arguments}", "Enter")
 
+    def close_calls(self):
+        self.keys("Escape")
+        self.shows("Enter open")
+
+    def await_keys(self):
+        """Keys are obeyed in order, so a pause that shows proves that those before it were."""
+        self.keys("p")
+        self.shows(r"^\[paused\]")
+        self.keys("p")
+        self.shows("^q quit")
+
     def assert_restored(self):
         wait_until(lambda: self.tmux("display", "-p", "#{alternate_on}#{cursor_flag}") == "01\n", "the terminal")
         self.keys("echo status=$?; stty -g | cmp - before && echo same-$((1+1))", "Enter")
@@ -78,8 +89,7 @@ def test_sort_clock_and_thread(terminal):
 def test_callers_and_callees(terminal):
     terminal.keys("Enter")
     terminal.shows(r"callers *\n(.*\n)*.*% +three_tenths")
-    terminal.keys("Escape")
-    terminal.shows(r"^q quit")
+    terminal.close_calls()
 
 
 def test_pause_reset_and_save(terminal):
@@ -175,6 +185,7 @@ def test_the_selection_follows_its_function(terminal):
         terminal.restart_top(f"--every 200ms {phases.pid}")
         terminal.shows(r"function *\n.* first ")
         terminal.keys("Up")
+        terminal.await_keys()
         order(phases, "")
         terminal.shows(r"function *\n.* second ")
         terminal.keys("Enter")
@@ -235,7 +246,6 @@ def test_functions_of_one_name_open_apart(terminal):
         terminal.shows(r"% .*helper.*\n.*% .*helper")
         terminal.keys("p", "Down", "Enter")
         second = terminal.shows(r"callers *\n.*% +(often|seldom)")[1]
-        terminal.keys("Escape")
-        terminal.shows(r"\] q quit")
+        terminal.close_calls()
         terminal.keys("Up", "Enter")
         assert terminal.shows(r"callers *\n.*% +(often|seldom)")[1] != second
