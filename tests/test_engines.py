@@ -1,5 +1,6 @@
 """Both engines give true CPU shares, auto chooses between them, and what neither can place has a row of its own."""
 
+import contextlib
 import os
 import re
 import signal
@@ -61,6 +62,17 @@ def on_one_cpu():
     return [need("taskset"), "-c", min(os.sched_getaffinity(0))]
 
 
+def share_of_steady_work(engine, cpu_ms, *flags):
+    """By pidprof, and by the target's own clock."""
+    with running(build("burst_phases.c", *flags)) as target:
+        with sampling("--engine", engine, "-r", 1000, *SAVE, target.pid) as profiler:
+            answer(target)
+            await_cpu(target.pid, cpu_ms, all_threads=True)
+            truth = answer(target)
+            finish(profiler)
+    return Stacks.read("p.folded").share("work_steadily"), truth
+
+
 def stops_of(pid):
     """For threads that never wait."""
     return sum(int(re.search(r"^voluntary_ctxt_switches:\s*(\d+)", text, re.M)[1])
@@ -99,26 +111,16 @@ def test_stops_give_short_bursts_the_share_that_their_own_clocks_give(way, work_
 def test_steady_work_does_not_get_the_waking_time_of_another_phase(engine):
     """The first millisecond of steady work still counts with the phase before, so the phases are long."""
     need_engine(engine)
-    program = build("burst_phases.c", "-DSTEADY_MS=800")
-    with running(program) as target, sampling("--engine", engine, "-r", 1000, *SAVE, target.pid) as profiler:
-        answer(target)
-        await_cpu(target.pid, 1600, all_threads=True)
-        truth = answer(target)
-        finish(profiler)
-    assert Stacks.read("p.folded").share("work_steadily") == pytest.approx(truth, abs=4)
+    share, truth = share_of_steady_work(engine, 1600, "-DSTEADY_MS=800")
+    assert share == pytest.approx(truth, abs=4)
 
 
 @real_cpus_only("no emulated burst is brief")
 def test_a_brief_job_does_not_get_the_waking_time_around_it():
     """Probes may see a tenth of the wakings, and the job would then be some 25 points too high."""
     need_engine("ptrace")
-    program = build("burst_phases.c", "-DSTEADY_MS=5", "-DWAKINGS=200")
-    with running(program) as target, sampling("--engine", "ptrace", "-r", 1000, *SAVE, target.pid) as profiler:
-        answer(target)
-        await_cpu(target.pid, 1500, all_threads=True)
-        truth = answer(target)
-        finish(profiler)
-    assert Stacks.read("p.folded").share("work_steadily") == pytest.approx(truth, abs=12)
+    share, truth = share_of_steady_work("ptrace", 1500, "-DSTEADY_MS=5", "-DWAKINGS=200")
+    assert share == pytest.approx(truth, abs=12)
 
 
 @both_engines
@@ -389,6 +391,48 @@ def test_stops_overstate_the_calls_of_short_lived_threads_only_with_a_note():
         pidprof("--engine", "ptrace", "-d", 1, "-r", 500, *SAVE, target.pid)
     share = Stacks.read("p.folded").share("getppid")
     assert share < 10 or "brief calls may be overstated" in " ".join(Path("p.stats").read_text().split())
+
+
+@contextlib.contextmanager
+def calls_out_of_reach(why):
+    """Gives a target that no probe may displace, and the command that runs pidprof."""
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("it needs two CPUs")
+    if why == "real-time":
+        need_engine("ptrace")
+    with running(*on_one_cpu(), build("rhythms.c"), "calls") as target:
+        if why == "real-time":
+            os.sched_setscheduler(int(os.listdir(f"/proc/{target.pid}/task")[1]), os.SCHED_FIFO, os.sched_param(10))
+        yield target, [need("taskset"), "-c", cpus[1], PIDPROF] if why == "affinity" else [PIDPROF]
+
+
+@real_cpus_only("an emulated call is not brief")
+@pytest.mark.parametrize("why", ["affinity", "real-time"])
+@pytest.mark.parametrize("engine", ["auto", "ptrace"])
+def test_a_thread_that_cannot_be_probed_is_not_blamed_for_its_next_call(engine, why):
+    """Stops find it in the call nearly every time."""
+    if engine == "auto":
+        need_engine("perf")
+    with calls_out_of_reach(why) as (target, command):
+        run(*command, "--engine", engine, "-d", 1, "-r", 500, "--thread", "worker", "-o", "p.pb.gz", *SAVE, target.pid)
+    cpu = saved_stacks("cpu")
+    assert cpu.share("quick_call") < 25 and saved_stacks("wall").share("quick_call") < 25
+    if engine == "auto":
+        assert cpu.share("calls") > 90 and header("Engine").startswith("perf, since threads moved on")
+    else:
+        assert cpu.share("calls") + cpu.share("[unplaced]") > 99
+    assert ("taskset" in Path("p.stats").read_text()) == (why == "affinity")
+
+
+@real_cpus_only("an emulated call is not brief")
+def test_the_stacks_of_one_instant_are_kept_even_at_a_call():
+    with calls_out_of_reach("affinity") as (target, command):
+        assert all(re.search(r"\bcalls\b", run(*command, "dump", target.pid).stdout) for _ in range(5))
+        run(*command, "--stop-all", "--by", "wall", "-d", 1, "--thread", "worker", *SAVE, target.pid)
+    wall = Stacks.read("p.folded")
+    assert wall.share("calls") > 90
+    assert wall.share("quick_call") < 25 or "calls may be overstated" in " ".join(Path("p.stats").read_text().split())
 
 
 def test_auto_leaves_a_call_that_stops_cut_short_alone():

@@ -167,6 +167,9 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 				 *remedy ? "; " : "", remedy);
 	else if (*batch->perf_refusal.text)
 		profile_add_note(profile, "%s", batch->perf_refusal.text);
+	if (batch->unplaced_for_affinity)
+		profile_add_note(profile, "stops come late to the CPUs that pidprof may not run on; give it "
+					  "the target's too, with taskset");
 	if (batch->met_outranking_threads)
 		profile_add_note(profile, "real-time threads kept the sampler waiting, so the starts of "
 					  "their bursts are overstated; outrank them with chrt");
@@ -175,6 +178,10 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 		profile_add_note(profile,
 				 "a stop tends to find a short-lived thread at its next system call, so "
 				 "brief calls may be overstated; perf events place those of native code");
+	if (batch->held_in_calls_ns > MAX(batch->visited_cpu_ns / 20, CPU_NOISE_NS))
+		profile_add_note(profile,
+				 "--stop-all tends to find a running thread at its next system call, so the "
+				 "wall time of brief calls may be overstated; their CPU time is not");
 	if (batch->met_too_deep_stack)
 		profile_add_note(profile, "some stacks are deeper than a perf event can copy; --engine "
 					  "ptrace gives them whole");

@@ -6,8 +6,8 @@
 #include "stack/raw_stack.h"
 
 /*
- * A request to stop takes microseconds to reach another CPU, and a system call that ends meanwhile takes the
- * sample. One such stop hands a thread to probes, but a short-lived thread is gone by then.
+ * Those of a thread that may have run on into a system call before the stop reached it. One such stop hands
+ * the thread to probes, but a short-lived thread is gone by then.
  */
 struct doubtful_samples {
 	int64_t count, weight_ns;
@@ -26,12 +26,14 @@ struct batch {
 	 */
 	int64_t visited_cpu_ns, brief_cpu_ns;
 	struct doubtful_samples doubtful; /* of threads that lived for under a second */
+	int64_t held_in_calls_ns;         /* the wall time of --stop-all's samples that have the same doubt */
 	int64_t queued_ns;                /* for which ticks saw threads wait for a CPU */
 	int64_t sampler_cpu_ns;           /* its own */
 	bool met_32_bit, met_ignored_children, met_too_deep_stack, met_lost_goroutine;
 	bool met_outranking_threads; /* whose CPU samples came from stops */
 	bool met_unplaced;
 	bool unplaced_for_priority; /* some while the sampler had no real-time priority */
+	bool unplaced_for_affinity; /* some on a CPU that pidprof was told to keep off */
 	bool unplaced_native; /* some in native code, where --engine ptrace kept perf events from helping */
 	struct error unsupported_python, refused_descendant, given_up, perf_refusal,
 		kernel_frames_lack; /* or "" */

@@ -58,31 +58,55 @@ static void note_release(struct tick_context *context, struct thread *thread, in
 		thread->interrupted_call = thread->stop.state.call.number;
 }
 
+/* A request to stop takes microseconds to reach another CPU, and a system call that ends meanwhile takes it.
+ */
+static bool may_have_run_on_into_call(const struct thread *thread)
+{
+	return thread->stop.state.call.number >= 0 && !thread->request.displaced &&
+	       was_prompt(&thread->request);
+}
+
+static bool has_moved_on(const struct thread *thread, const struct purpose *purpose, bool probeable)
+{
+	const struct system_call *call = &thread->stop.state.call;
+	if (purpose_saw_thread_run(purpose) || (thread->request.displaced && probeable))
+		return false;
+	bool is_wait = call->number >= 0 && syscall_stop_cost(call, 0, false) != COST_RESULT;
+	/* Without probes every sample would have that bias, and not only a thread's first. */
+	return stop_broke_wait(&thread->stop) ||
+	       (!probeable && (is_wait || may_have_run_on_into_call(thread)));
+}
+
 /* Leaves the purpose with a CPU sample only if the stack is still the one of that instant. */
 static void check_cpu_sample(struct tick_context *context, struct thread *thread, struct purpose *purpose)
 {
-	const struct request *request = &thread->request;
 	if (!purpose->cpu.weight_ns)
 		return;
-	const struct system_call *call = &thread->stop.state.call;
-	bool probeable = can_be_probed(context, thread),
-	     is_wait = call->number >= 0 && syscall_stop_cost(call, 0, false) != COST_RESULT,
-	     moved_on = stop_broke_wait(&thread->stop) || (is_wait && !probeable);
-	if (call->number >= 0)
+	bool probeable = can_be_probed(context, thread);
+	if (thread->stop.state.call.number >= 0)
 		probe_from_now_on(context, thread);
-	if (!moved_on || purpose_saw_thread_run(purpose) || (request->displaced && probeable)) {
+	if (!has_moved_on(thread, purpose, probeable)) {
 		if (!runs_python(thread))
 			engine_choice_count(&context->choice, true);
-		if (call->number >= 0 && !request->displaced && was_prompt(request)) {
+		if (may_have_run_on_into_call(thread)) {
 			thread->doubtful.count++;
 			thread->doubtful.weight_ns += purpose->cpu.weight_ns;
 		}
 		return;
 	}
-	/* It ran on into a wait. Probes will take its later samples, if they can. */
-	if (!probeable)
-		observe_unplaced(context, thread, purpose->cpu.weight_ns);
+	int64_t weight_ns = purpose->cpu.weight_ns;
 	purpose->cpu.weight_ns = 0;
+	/* Probes will take its later samples. */
+	if (probeable)
+		return;
+	observe_unplaced(context, thread, weight_ns);
+	/* The tick's wall time was not the call's either. --stop-all and dump ask for the stack of the stop.
+	 */
+	if (purpose->timed && !context->stop_all && !stop_broke_wait(&thread->stop) &&
+	    may_have_run_on_into_call(thread)) {
+		observe_marker(context, thread, purpose, MARKER_UNPLACED);
+		purpose->timed = false;
+	}
 }
 
 static void copy_and_release(struct tick_context *context, struct thread *thread)
@@ -126,6 +150,9 @@ static void copy_and_release(struct tick_context *context, struct thread *thread
 	sample->begins_watch = broke_wait && watch_repeated_wait(thread);
 	for (size_t i = 0; still_blocked && i < thread->blocked_in.count; i++)
 		vec_push(&sample->capture.kernel, thread->blocked_in.items[i]);
+	if (context->stop_all && purpose.timed && before == STATE_RUNNING &&
+	    may_have_run_on_into_call(thread))
+		context->batch.held_in_calls_ns += context->visit_weight_ns;
 	check_cpu_sample(context, thread, &sample->purpose);
 	vec_push(&context->pending, sample);
 }

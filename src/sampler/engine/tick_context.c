@@ -102,8 +102,12 @@ void observe_unstopped(struct tick_context *context, struct thread *thread, cons
 
 void observe_unplaced(struct tick_context *context, struct thread *thread, int64_t weight_ns)
 {
+	int cpu = displaceable_cpu(thread);
+	bool is_in_reach = cpu_pinning_is_allowed(&context->pinning, cpu),
+	     lacks_priority = is_in_reach && !context->priority.level;
 	note_unplaced(context, thread);
-	context->batch.unplaced_for_priority |= !context->priority.level;
+	context->batch.unplaced_for_affinity |= !is_in_reach && cpu != NO_CPU;
+	context->batch.unplaced_for_priority |= lacks_priority;
 	observe_marker(context, thread, &(struct purpose){ .cpu.weight_ns = weight_ns },
-		       context->priority.level ? MARKER_UNPLACED : MARKER_UNPLACED_WITHOUT_ROOT);
+		       lacks_priority ? MARKER_UNPLACED_WITHOUT_ROOT : MARKER_UNPLACED);
 }

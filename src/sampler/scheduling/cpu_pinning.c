@@ -21,10 +21,15 @@ void cpu_pinning_end(struct cpu_pinning *pinning)
 	watchdog_stop(&pinning->watchdog);
 }
 
+bool cpu_pinning_is_allowed(const struct cpu_pinning *pinning, int cpu)
+{
+	return cpu >= 0 && cpu < CPU_SETSIZE && CPU_ISSET((size_t)cpu, &pinning->allowed);
+}
+
 bool cpu_pinning_may_use(const struct cpu_pinning *pinning, int cpu)
 {
 	int64_t freed_ns = pinning->watchdog.freed_ns;
-	return cpu >= 0 && cpu < CPU_SETSIZE && CPU_ISSET((size_t)cpu, &pinning->allowed) &&
+	return cpu_pinning_is_allowed(pinning, cpu) &&
 	       !(freed_ns && clock_now() - freed_ns < AVOID_CPU_NS && cpu == pinning->watchdog.starved_cpu);
 }
 

@@ -18,6 +18,10 @@ void cpu_pinning_init(struct cpu_pinning *pinning);
 /* The thread that was pinned calls this before it ends. */
 void cpu_pinning_end(struct cpu_pinning *pinning);
 
+/* By the affinity that pidprof was started with. */
+bool cpu_pinning_is_allowed(const struct cpu_pinning *pinning, int cpu);
+
+/* It is allowed, and the sampler has not just starved there. */
 bool cpu_pinning_may_use(const struct cpu_pinning *pinning, int cpu);
 
 /* False if it may not. */
