@@ -150,6 +150,15 @@ def test_a_trend_of_no_leaks_goes_on():
     assert text.count("no block is lost") == 3 and "Functions by" not in text
 
 
+def test_a_saved_census_of_no_leaks_is_still_a_census():
+    with scene_of("held") as target:
+        await_blocked(target)
+        pidprof("objects", "--unreachable", "-o", "p.pb.gz", target.pid)
+    for profiles in ["p.pb.gz"], ["p.pb.gz", "p.pb.gz"], ["--base", "p.pb.gz", "p.pb.gz"]:
+        text = pidprof("report", "-o", "-", *profiles).stdout
+        assert "no block is lost" in text and "Functions by" not in text
+
+
 def test_the_memory_that_heap_leaves_raises_no_doubt_about_leaks():
     with scene_of("leaking") as target:
         pidprof("heap", "-d", "0.1", "-o", "p.folded", target.pid)

@@ -121,9 +121,7 @@ static void sum_rows(const struct view *view, enum key key, struct table *sums)
 
 static enum key kind_key(const struct view *view)
 {
-	/* An empty census has no subject. */
-	const char *subject = listing_subject(view);
-	if (!subject || !text_equal(subject, "mapping"))
+	if (!text_equal(listing_subject(view), "mapping"))
 		return BY_LEAF;
 	return view->options->threads ? BY_PROCESS_AND_ROOT : BY_KIND;
 }

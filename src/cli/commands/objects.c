@@ -146,8 +146,11 @@ static bool finish(struct memory_command *command, struct profile *profile, stru
 			profile_add_note(profile, "no lost block was found in the rest");
 		else
 			profile_add_note(profile, "no block is lost: something points to each");
-		/* This makes it a census, though an empty one. */
-		profile_add_item(profile, MAPPING_TYPES, FRAME_UNREACHABLE, 0);
+		/* This mapping marks a census. With no sample in it, only as the program's is it merged and
+		 * saved. */
+		profile->program = profile_add_mapping(
+			profile,
+			(struct profile_mapping){ .path = profile_add_text(profile, MAPPING_TYPES) });
 		return true;
 	}
 	return options->retainers
