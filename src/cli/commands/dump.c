@@ -12,6 +12,13 @@
 /* Perf events give the kernel frames of running threads, from just before the tick. */
 enum { KERNEL_FRAMES_RATE_HZ = 2000 };
 
+/* Other commands get these headings from options that dump lacks. */
+static const struct argp headings_argp = {
+	.options = (const struct argp_option[]){ { .doc = "Capture:", .group = GROUP_CAPTURE },
+						 { .doc = "View:", .group = GROUP_VIEW },
+						 { 0 } },
+};
+
 static int run_on_core(const struct options *options)
 {
 	const struct target_options *target = &options->target;
@@ -88,6 +95,7 @@ const struct command dump_command = {
 	.groups = (const struct argp_child[]){ { .argp = &target_argp },
 					       { .argp = &core_argp },
 					       { .argp = &root_argp },
+					       { .argp = &headings_argp },
 					       { .argp = &kernel_argp },
 					       { .argp = &snapshot_argp },
 					       { .argp = &frames_argp },
