@@ -13,18 +13,34 @@ static void add_columns(const struct heap_source *source, struct profile *profil
 	(source->tracker || source->tree ? profile_add_heap_columns : profile_add_growth_columns)(profile);
 }
 
-static enum wake wait_hooked(struct heap_source *source, int64_t deadline_ns)
+static void suspend(struct heap_source *source)
 {
-	enum wake wake = events_wait(source->capture->events, tracker_done_fd(source->tracker),
-				     MIN(deadline_ns, clock_now() + PROGRESS_NS));
-	log_progress("%" PRId64 " allocations sampled; Ctrl-C ends the capture",
-		     tracker_samples(source->tracker));
-	if (wake == WAKE_SUSPEND) {
+	if (source->tree)
+		tracker_tree_pause(source->tree);
+	else
 		tracker_pause(source->tracker);
-		log_progress_done();
-		events_suspend();
+	log_progress_done();
+	events_suspend();
+	if (source->tree)
+		tracker_tree_resume(source->tree);
+	else
 		tracker_resume(source->tracker);
-	}
+}
+
+static enum wake wait_with_hooks(struct heap_source *source, int done_fd, int64_t deadline_ns)
+{
+	enum wake wake = events_wait(source->capture->events, done_fd, deadline_ns);
+	log_progress("%" PRId64 " allocations sampled; Ctrl-C ends the capture",
+		     source->tree ? tracker_tree_samples(source->tree) : tracker_samples(source->tracker));
+	if (wake == WAKE_SUSPEND)
+		suspend(source);
+	return wake;
+}
+
+static enum wake wait_for_one(struct heap_source *source, int64_t deadline_ns)
+{
+	enum wake wake = wait_with_hooks(source, tracker_done_fd(source->tracker),
+					 MIN(deadline_ns, clock_now() + PROGRESS_NS));
 	if (wake == WAKE_TIMEOUT)
 		tracker_release_modules(source->tracker, &source->capture->symbolizer);
 	return wake == WAKE_READABLE ? WAKE_END : wake;
@@ -32,15 +48,7 @@ static enum wake wait_hooked(struct heap_source *source, int64_t deadline_ns)
 
 static enum wake wait_for_tree(struct heap_source *source, int64_t deadline_ns)
 {
-	enum wake wake = events_wait(source->capture->events, -1, MIN(deadline_ns, source->update_due_ns));
-	log_progress("%" PRId64 " allocations sampled; Ctrl-C ends the capture",
-		     tracker_tree_samples(source->tree));
-	if (wake == WAKE_SUSPEND) {
-		tracker_tree_pause(source->tree);
-		log_progress_done();
-		events_suspend();
-		tracker_tree_resume(source->tree);
-	}
+	enum wake wake = wait_with_hooks(source, -1, MIN(deadline_ns, source->update_due_ns));
 	if (wake == WAKE_TIMEOUT && clock_now() >= source->update_due_ns)
 		source->update_due_ns = tracker_tree_update(source->tree);
 	return source->update_due_ns == NEVER ? WAKE_END : wake;
@@ -79,7 +87,7 @@ static enum wake wait_growing(struct heap_source *source, int64_t deadline_ns)
 enum wake heap_source_wait(struct heap_source *source, int64_t deadline_ns)
 {
 	return (source->tree      ? wait_for_tree
-		: source->tracker ? wait_hooked
+		: source->tracker ? wait_for_one
 				  : wait_growing)(source, deadline_ns);
 }
 
