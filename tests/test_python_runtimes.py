@@ -10,8 +10,8 @@ import pytest
 
 import tools
 from interpreters import DEBIAN, PYTHONS, pythons
-from support import (READ, TARGETS, Stacks, await_ticks, finish, need, nudge, order, pidprof, run, running, sampling,
-                     thread_files, wait_until)
+from support import (READ, TARGETS, Stacks, await_cpu, await_ticks, finish, need, nudge, order, pidprof, run, running,
+                     sampling, thread_files, wait_until)
 from test_dump_python import await_rest
 
 
@@ -148,15 +148,30 @@ def test_perf_trampolines_do_not_show_or_break_the_stack(python):
     assert any(frame.startswith("py::weigh:") for frame in native)
 
 
-@pytest.mark.parametrize("source, library", [("Debian", "gevent"), ("Debian", "eventlet"), ("greenlet 3", "gevent"),
-                                             ("greenlet on 3.10", "gevent")])
-def test_the_running_greenlet_s_stack_is_whole_and_its_own(source, library):
+every_greenlet = pytest.mark.parametrize("source, library", [
+    ("Debian", "gevent"), ("Debian", "eventlet"), ("greenlet 3", "gevent"), ("greenlet on 3.10", "gevent")])
+
+
+def busy_greenlets(source, library):
     if source == "Debian":
         tools.install(library)
         if run(DEBIAN, "-c", f"import {library}", status=None).returncode:
             pytest.skip(f"{library} is not installed")
-    with running(DEBIAN if source == "Debian" else need(source), TARGETS / "busy_greenlets.py", library) as target:
-        save(target, 600)
+    return running(DEBIAN if source == "Debian" else need(source), TARGETS / "busy_greenlets.py", library)
+
+
+@every_greenlet
+def test_a_first_sample_in_the_midst_of_a_switch_is_known_as_one(source, library):
+    """It comes before pidprof has seen where greenlets start, and a dump has no other. One in twelve is such."""
+    with busy_greenlets(source, library) as target:
+        for _ in range(25):
+            assert "[truncated]" not in (text := pidprof("dump", target.pid).stdout), text
+
+
+@every_greenlet
+def test_the_running_greenlet_s_stack_is_whole_and_its_own(source, library):
+    with busy_greenlets(source, library) as target:
+        save(target, 600, then=lambda: await_cpu(target.pid, 300))
     stacks = view()
     assert stacks.share("[truncated]") < 1 and stacks.share("[greenlet switch]") < 30
     computing = [stack for stack in stacks if "compute (busy_greenlets.py)" in stack and stack[0] != "[truncated]"]

@@ -91,8 +91,9 @@ bool greenlet_cut_stack(struct python_process *process, struct python_stack *pyt
 	struct landmarks at = find_landmarks(process, module, python_calls, native);
 	bool in_module = at.first_greenlet < at.first_eval && at.first_greenlet != at.start;
 	if (in_module && !stacks_agree(version, python, python_calls, native, at)) {
-		/* Until the start is known, this may be a greenlet that runs no Python. */
-		if (!process->greenlet_start || native->end == UNWIND_NEEDS_REGISTERS)
+		/* Until the start is known, a greenlet that runs no Python looks like a switch. */
+		bool may_run_no_python = !process->greenlet_start && !python->frames.count;
+		if (may_run_no_python || native->end == UNWIND_NEEDS_REGISTERS)
 			return false;
 		cut(native, at.first_greenlet, thread_top);
 		return true;
