@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import TARGETS, build, need, pidprof, record, refusal, run, running, state, thread_files, wait_until
+from support import (TARGETS, build, delaying, need, pidprof, record, refusal, run, running, state, thread_files,
+                     wait_until)
 from test_refusals import as_user, public  # noqa: F401 (a fixture)
 
 STRIPPED_STATIC = ["-static", "-s"]
@@ -221,6 +222,14 @@ def test_a_wait_for_another_process(scene, kind, name):
     (wait,) = [process["threads"][0]["waits_for"] for process in found["processes"] if process["pid"] == target.pid]
     assert (wait["kind"], wait["holder"]) == (kind, child) and re.fullmatch(name, wait.get("name", ""))
     assert not found["deadlocks"] and wait.get("timeout_seconds") == (500 if scene == "tcp" else None)
+
+
+def test_a_search_for_holders_that_runs_out_of_time_says_so():
+    with blocked_on_child("pipe") as target:
+        await_rest(target.pid, int(target.stdout.readline()))
+        done = pidprof("dump", "-f", "json", target.pid, env=delaying("descriptor", 2600))
+    wait = json.loads(done.stdout)["processes"][0]["threads"][0]["waits_for"]
+    assert wait["kind"] == "pipe" and "holder" not in wait and "holders may be missing" in done.stderr
 
 
 def test_a_pipe_with_two_writers_has_no_holder():

@@ -11,7 +11,14 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
-#define SEARCH_LIMIT_NS (500 * MILLISECOND)
+/* An overloaded machine, where a process is most likely to seem hung, gives pidprof little of a CPU. */
+#define SEARCH_CPU_LIMIT_NS (500 * MILLISECOND)
+#define SEARCH_WALL_LIMIT_NS (5 * SECOND)
+
+struct deadline {
+	int64_t cpu_ns, wall_ns;
+};
+
 enum { INFO_LIMIT_BYTES = 16 << 20 };
 
 /* The kernel keeps an epoll set locked while it prints it, for about a microsecond an entry. */
@@ -32,7 +39,7 @@ void open_files_deinit(struct open_files *files)
 }
 
 /* False if it showed no descriptor. */
-static bool search_thread(struct open_files *files, pid_t process, pid_t pid, int64_t deadline_ns)
+static bool search_thread(struct open_files *files, pid_t process, pid_t pid, struct deadline deadline)
 {
 	bool any = false;
 	scoped_free char *path = text_format("/proc/%d/fd", pid);
@@ -40,7 +47,9 @@ static bool search_thread(struct open_files *files, pid_t process, pid_t pid, in
 	bool hidden = !folder && errno != ENOENT;
 	for (struct dirent *entry; folder && !hidden && (entry = readdir(folder));) {
 		char link[PATH_MAX];
-		if ((files->ran_out_of_time = clock_now() > deadline_ns))
+		files->ran_out_of_time = clock_read(CLOCK_THREAD_CPUTIME_ID) > deadline.cpu_ns ||
+					 clock_now() > deadline.wall_ns;
+		if (files->ran_out_of_time)
 			break;
 		ssize_t length = readlinkat(dirfd(folder), entry->d_name, link, sizeof link - 1);
 		hidden = length < 0 && errno == EACCES;
@@ -62,15 +71,15 @@ static bool search_thread(struct open_files *files, pid_t process, pid_t pid, in
 }
 
 /* A main thread that has exited shows none, though the other threads go on using them. */
-static void search_process(struct open_files *files, pid_t pid, int64_t deadline_ns)
+static void search_process(struct open_files *files, pid_t pid, struct deadline deadline)
 {
 	struct process process;
-	if (search_thread(files, pid, pid, deadline_ns) || !process_open(&process, pid))
+	if (search_thread(files, pid, pid, deadline) || !process_open(&process, pid))
 		return;
 	pid_t tid = process_live_thread(&process);
 	process_close(&process);
 	if (tid && tid != pid)
-		search_thread(files, pid, tid, deadline_ns);
+		search_thread(files, pid, tid, deadline);
 }
 
 static void describe(struct found_file *found)
@@ -85,14 +94,15 @@ static void describe(struct found_file *found)
 
 static void search(struct open_files *files)
 {
-	int64_t deadline_ns = clock_now() + SEARCH_LIMIT_NS;
+	struct deadline deadline = { clock_read(CLOCK_THREAD_CPUTIME_ID) + SEARCH_CPU_LIMIT_NS,
+				     clock_now() + SEARCH_WALL_LIMIT_NS };
 	files->searched = true;
 	files->by_name = TABLE_OF(found_file_vec);
 	DIR *folder = opendir("/proc");
 	for (struct dirent *entry; folder && !files->ran_out_of_time && (entry = readdir(folder));) {
 		pid_t pid = (pid_t)strtol(entry->d_name, NULL, 10);
 		if (pid > 0 && pid != getpid())
-			search_process(files, pid, deadline_ns);
+			search_process(files, pid, deadline);
 	}
 	if (folder)
 		closedir(folder);

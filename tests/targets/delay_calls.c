@@ -47,6 +47,13 @@ ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
 	return syscall(SYS_pwrite64, fd, bytes, size, offset);
 }
 
+ssize_t readlinkat(int directory, const char *path, char *link, size_t size)
+{
+	if (*path >= '0' && *path <= '9')
+		delay("descriptor");
+	return syscall(SYS_readlinkat, directory, path, link, size);
+}
+
 int openat(int directory, const char *path, int flags, ...)
 {
 	if (strstr(path, "/maps"))

@@ -139,6 +139,10 @@ void snapshot_find_waits(struct snapshot *snapshot, seen_thread_vec *threads,
 		process_close(&processes[i]);
 	}
 	snapshot_find_deadlocks(snapshot);
+	if (inquiry.open_files.ran_out_of_time)
+		profile_add_note(&snapshot->names,
+				 "there was no time to search every process for the other ends of pipes, "
+				 "sockets and file locks, so holders may be missing");
 	vec_deinit(&inquiry.waiters);
 	open_files_deinit(&inquiry.open_files);
 	sockets_deinit(&inquiry.sockets);
