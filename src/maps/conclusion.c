@@ -44,11 +44,11 @@ char *conclusion_of(const struct heap_totals *totals, uint64_t outside, uint64_t
 		return text_format("unknown. %s %s could not be walked; try again, or try a core file.",
 				   size_text(unread).text, of_all);
 	if (outside > MAX(used, unused))
-		return text_format(
-			"%s %s is in %s; pidprof heap shows which code maps more.", size_text(outside).text,
-			of_all,
-			has_unknown ? "an allocator that pidprof cannot walk, or the program's own mappings"
-				    : "mappings that the program made itself");
+		return text_format("%s %s is in %s; pidprof heap shows which code maps more.",
+				   size_text(outside).text, of_all,
+				   has_unknown ? "an allocator that pidprof cannot walk, or the program's "
+						 "own variables or mappings"
+					       : "the program's own variables or mappings");
 	if (used >= unused)
 		return text_format(
 			"live data. %s %s is in use; pidprof objects --retained shows who holds it%s.",
