@@ -52,9 +52,22 @@ class Terminal:
         self.keys("echo status=$?; stty -g | cmp - before && echo same-$((1+1))", "Enter")
         self.shows("same-2")
 
+    def jobs(self):
+        shell = self.tmux("display", "-p", "#{pane_pid}", status=None).strip()
+        with contextlib.suppress(OSError):
+            return [int(pid) for pid in Path(f"/proc/{shell}/task/{shell}/children").read_text().split()]
+        return []
+
     def profiler(self):
-        shell = self.tmux("display", "-p", "#{pane_pid}").strip()
-        return int(Path(f"/proc/{shell}/task/{shell}/children").read_text())
+        [pid] = self.jobs()
+        return pid
+
+    def close(self):
+        """The SIGCONT that comes with a hangup can leave LeakSanitizer's check at exit spinning for ever."""
+        for pid in self.jobs():
+            with contextlib.suppress(ProcessLookupError):
+                os.killpg(pid, signal.SIGKILL)
+        self.tmux("kill-server", status=None)
 
 
 @pytest.fixture
@@ -72,7 +85,7 @@ def terminal(target):
         terminal.start_top(target.pid)
         yield terminal
     finally:
-        terminal.tmux("kill-server", status=None)
+        terminal.close()
 
 
 def test_sort_clock_and_thread(terminal):
@@ -200,7 +213,11 @@ def test_notes_are_shown(terminal):
         terminal.shows("add -s")
 
 
-def test_a_closed_terminal_ends_it(terminal):
+def test_a_closed_terminal_ends_it(terminal, target):
+    terminal.keys("q")
+    terminal.assert_restored()
+    terminal.keys("clear; export ASAN_OPTIONS=detect_leaks=0", "Enter")  # see Terminal.close
+    terminal.start_top(target.pid)
     profiler = terminal.profiler()
     terminal.tmux("kill-server")
 
