@@ -72,7 +72,9 @@ def test_allocations_are_sent_once_and_live_memory_each_time():
 def test_a_census_is_of_another_type_than_a_heap_profile():
     script = "class Order: pass\nkept = [Order() for _ in range(5000)]\nprint('ready', flush=True)\ninput()"
     with ingest() as server, running("/usr/bin/python3", "-c", script) as target:
-        pidprof("objects", "-d", "400ms", *OFTEN, "--push", server.url, target.pid)
+        with started(PIDPROF, "objects", *OFTEN, "--push", server.url, target.pid) as profiler:
+            server.await_accepted(2)
+            finish(profiler)
     assert len(server.requests) >= 2 and server.requests[-1].stacks("--by", "count").weight("__main__.Order") == 5000
     assert server.requests[0].types() == (["inuse_objects/count", "inuse_space/bytes"], "census bytes")
 

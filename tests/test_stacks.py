@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (EPOLL_WAIT, PAUSE, READ, TARGETS, build, need, pidprof, record, run, running, state, thread_files,
-                     wait_until, x86_64_only)
+from support import (EPOLL_WAIT, PAUSE, READ, TARGETS, await_cpu, build, need, pidprof, record, run, running, state,
+                     thread_files, wait_until, x86_64_only)
 
 SYSTEM_CALLS = {"read": READ, "pause": PAUSE, "epoll_wait": EPOLL_WAIT}
 CHAIN = "main;outer;folded_in;inner;stay"
@@ -27,6 +27,8 @@ def staying(*command, how="read", **variables):
     with running(*command, env={**os.environ, "STAY": how, **variables}) as target:
         if how in SYSTEM_CALLS:
             await_call(target.pid, how)
+        else:
+            await_cpu(target.pid, 5, all_threads=True)
         yield target
 
 
