@@ -1,6 +1,7 @@
 """objects and maps --allocators on native heaps: counts against the truth, leaks, holders, and hard targets."""
 
 import contextlib
+import csv
 import json
 import os
 import re
@@ -157,6 +158,20 @@ def test_a_saved_census_of_no_leaks_is_still_a_census():
     for profiles in ["p.pb.gz"], ["p.pb.gz", "p.pb.gz"], ["--base", "p.pb.gz", "p.pb.gz"]:
         text = pidprof("report", "-o", "-", *profiles).stdout
         assert "no block is lost" in text and "Functions by" not in text
+
+
+def test_no_leaks_are_compared_with_the_paths_of_some():
+    for scene in "held", "leaking":
+        with scene_of(scene) as target:
+            await_blocked(target)
+            pidprof("objects", "--unreachable", "--retained", "-o", f"{scene}.pb.gz", target.pid)
+
+    def total(*profiles):
+        return Stacks.parse(pidprof("report", "-f", "folded", *profiles).stdout).total()
+    assert total("leaking.pb.gz") > 0
+    for base, later, sign in ("held", "leaking", ""), ("leaking", "held", "-"):
+        rows = pidprof("report", "-f", "csv", "--base", f"{base}.pb.gz", f"{later}.pb.gz").stdout.splitlines()
+        assert sum(int(row["self_bytes"]) for row in csv.DictReader(rows)) == int(f"{sign}{total('leaking.pb.gz')}")
 
 
 def test_the_memory_that_heap_leaves_raises_no_doubt_about_leaks():

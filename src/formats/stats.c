@@ -187,6 +187,8 @@ void write_stats_summary(const struct report *report, FILE *out)
 	scoped(sheet_deinit) struct sheet sheet;
 	sheet_init(&sheet, report, out, report->options->limit ? report->options->limit : SUMMARY_ROWS);
 	summary_print(report->view, out);
+	if (!view_row_count(report->view))
+		return;
 	write_components(report->view, out);
 	size_t groups = report->options->limit ? (size_t)report->options->limit : SUMMARY_ROWS / 2;
 	sheet_write_heaps(&sheet, groups);

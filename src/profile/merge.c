@@ -235,7 +235,9 @@ bool profile_subtract(struct profile *to, const struct profile *base, struct err
 		return fail(err,
 			    "a difference cannot be compared again; give the profiles that it was made from");
 	/* A census and its reference paths have the same values, but only the paths have callers. */
-	if (profile_lists_types(to) && profile_has_callers(to) != profile_has_callers(base))
+	bool is_either_empty = !profile_sample_count(to) || !profile_sample_count(base);
+	if (profile_lists_types(to) && !is_either_empty &&
+	    profile_has_callers(to) != profile_has_callers(base))
 		return fail(err, "a census cannot be compared with reference paths; take both with the same "
 				 "--retainers");
 	if (!add_samples(to, base, BASE, err))

@@ -146,8 +146,8 @@ static bool finish(struct memory_command *command, struct profile *profile, stru
 			profile_add_note(profile, "no lost block was found in the rest");
 		else
 			profile_add_note(profile, "no block is lost: something points to each");
-		/* This mapping marks a census. With no sample in it, only as the program's is it merged and
-		 * saved. */
+		/* This mapping marks a census. A merge or a file drops mappings that no sample uses, except
+		 * the program's. */
 		profile->program = profile_add_mapping(
 			profile,
 			(struct profile_mapping){ .path = profile_add_text(profile, MAPPING_TYPES) });
