@@ -124,7 +124,7 @@ def test_an_exec_that_meets_a_request_to_stop():
         with running(program) as target, sampling(*FAST, target.pid) as profiler:
             nudge(target)
             assert target.stdout.readline() == "ready\n"
-            await_cpu(target.pid, 10)
+            await_cpu(target.pid, 50)
             await_ticks(profiler, 100)
             finish(profiler)
         assert Stacks.read("out.folded").weight("main", "arrived", "spinner")

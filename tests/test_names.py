@@ -138,7 +138,7 @@ def skip_under_yama():
 
 def profile_of(target):
     """Its stacks, and its advice on generated code if it has any."""
-    pidprof("-d", 0.3, "-r", 200, "-o", "p.folded", "-o", "p.stats", target.pid)
+    pidprof("-d", 0.5, "-r", 1000, "-o", "p.folded", "-o", "p.stats", target.pid)
     advice = re.search(r"to name .*generated code.*", Path("p.stats").read_text())
     return Stacks.read("p.folded"), advice and advice[0]
 

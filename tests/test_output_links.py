@@ -43,7 +43,7 @@ def plant(path, leading_to):
 
 
 def capture(target, *options, **more):
-    return pidprof("-d", "50ms", "-r", 500, *options, target.pid, **more)
+    return pidprof("-d", "100ms", "-r", 1000, *options, target.pid, **more)
 
 
 def end_in_failure(profiler):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import Stacks, await_ticks, build, need, pidprof, record, refusal, run, running, sampling
+from support import Stacks, await_cpu, build, need, pidprof, record, refusal, run, running, sampling
 
 
 @pytest.fixture
@@ -107,7 +107,7 @@ def test_one_failed_output_does_not_cost_the_others(target, monkeypatch, tmp_pat
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     os.mkdir("doomed")
     with sampling("-o", "doomed/p.stats", "-o", "p.folded", target.pid) as profiler:
-        await_ticks(profiler, 20)
+        await_cpu(target.pid, 200)
         shutil.rmtree("doomed")
         profiler.terminate()
         assert profiler.wait() == 1 and "cannot write doomed/p.stats" in profiler.stderr.read()

@@ -10,8 +10,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from support import (PAUSE_CALL, PIDPROF, Stacks, await_ticks, build, finish, need, order, pidprof, run, running,
-                     sampling, state, wait_until)
+from support import (PAUSE_CALL, PIDPROF, Stacks, await_cpu, await_ticks, build, finish, need, order, pidprof, run,
+                     running, sampling, state, wait_until)
 
 
 class Terminal:
@@ -234,19 +234,20 @@ def test_without_a_terminal_it_prints_snapshots(target):
 
 
 def test_the_last_snapshot_is_no_sliver(target):
-    text = pidprof("top", "--every", "200ms", "-d", "0.4", "--limit", 2, target.pid).stdout
+    text = pidprof("top", "-r", 500, "--every", "200ms", "-d", "0.4", "--limit", 2, target.pid).stdout
     assert 1 <= text.count("*self") <= 2 and re.search(r"function\n.*burn.*\n.+\n\n\Z", text)
 
 
 def test_an_interrupt_prints_what_there_is(target):
     with sampling("top", "--every", "1h", target.pid) as profiler:
+        await_cpu(target.pid, 200)
         profiler.send_signal(signal.SIGINT)
         assert "burn" in profiler.stdout.read()
         finish(profiler, None)
 
 
 def test_a_format_has_standard_output_to_itself(target):
-    folded = pidprof("top", "--every", "100ms", "-d", "0.3", "-f", "folded", target.pid).stdout
+    folded = pidprof("top", "-r", 500, "--every", "100ms", "-d", "0.3", "-f", "folded", target.pid).stdout
     assert Stacks.parse(folded).weight("main", "burn")
 
 
