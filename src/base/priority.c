@@ -35,15 +35,50 @@ static bool take_real_time(pid_t tid)
 	return sched_setscheduler(tid, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 }) == 0;
 }
 
-bool priority_claim(void)
+static bool drop_real_time(pid_t tid)
+{
+	return sched_setscheduler(tid, SCHED_OTHER, &(struct sched_param){ 0 }) == 0;
+}
+
+/* Among a thousand runnable threads a fair share is a thousandth of a CPU, and a capture of seconds would
+ * burden the target for a minute. */
+static const struct starvation_rule crowded_out = { false, 50 * MILLISECOND, 50 * MILLISECOND / 8,
+						    take_real_time };
+
+/* Behind a busy real-time thread the kernel saves some time for ordinary threads, but none for lower
+ * real-time ones. */
+static const struct starvation_rule outranked = { true, 500 * MILLISECOND, 1, drop_real_time };
+
+static int own_level(void)
+{
+	struct sched_param own;
+	return sched_getparam(0, &own) == 0 ? own.sched_priority : 0;
+}
+
+/* That which chrt gave pidprof, once some thread has left it. */
+static _Atomic int given_level;
+
+void priority_leave_to_sampler(void)
+{
+	int level = own_level();
+	if (!level)
+		return;
+	given_level = level;
+	drop_real_time(0);
+}
+
+bool priority_claim(struct starvation_guard *guard)
 {
 	prctl(PR_SET_TIMERSLACK, 1);
-	/* Keep a priority that chrt has given: it may be needed to outrank real-time threads on every CPU. */
-	struct sched_param given;
-	if (sched_getparam(0, &given) == 0 && given.sched_priority > 0)
+	starvation_guard_start(guard, &outranked);
+	/* A priority that chrt has given may be needed to outrank real-time threads on every CPU. */
+	if (own_level() ||
+	    (given_level &&
+	     !sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = given_level })))
 		return false;
 	if (take_real_time(0))
 		return true;
+	starvation_guard_stop(guard);
 	take_short_slices();
 	return false;
 }
@@ -51,10 +86,10 @@ bool priority_claim(void)
 static void set_demoted(struct priority *priority, bool demoted)
 {
 	if (demoted && !priority->demoted) {
-		starvation_guard_start(&priority->guard, take_real_time);
+		starvation_guard_start(&priority->crowd_guard, &crowded_out);
 		take_short_slices();
 	} else if (!demoted && priority->demoted) {
-		priority->guard.is_needed = !take_real_time(0);
+		priority->crowd_guard.is_needed = !take_real_time(0);
 	}
 	priority->demoted = demoted;
 }
@@ -62,21 +97,26 @@ static void set_demoted(struct priority *priority, bool demoted)
 void priority_begin(struct priority *priority, size_t threads)
 {
 	enum { THREADS_OF_A_LONG_TICK = 100 };
-	*priority = (struct priority){ .real_time = priority_claim(),
-				       .used_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) };
-	struct sched_param own;
-	priority->level = sched_getparam(0, &own) == 0 ? own.sched_priority : 0;
+	*priority = (struct priority){ .used_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) };
+	priority->real_time = priority_claim(&priority->rank_guard);
+	priority->level = own_level();
 	if (threads > THREADS_OF_A_LONG_TICK)
 		priority_expect_long_tick(priority);
 }
 
 void priority_end(struct priority *priority)
 {
-	starvation_guard_stop(&priority->guard);
+	starvation_guard_stop(&priority->crowd_guard);
+	starvation_guard_stop(&priority->rank_guard);
 }
 
 void priority_adjust(struct priority *priority, int64_t tick_length_ns)
 {
+	if (priority->rank_guard.has_acted && (priority->real_time || priority->level)) {
+		priority->real_time = priority->demoted = priority->crowd_guard.is_needed = false;
+		priority->level = 0;
+		take_short_slices();
+	}
 	int64_t before_ns = priority->used_ns;
 	bool suspect = priority->real_time && (priority->demoted || tick_length_ns > LONG_TICK_NS);
 	priority->used_ns = suspect ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;

@@ -7,15 +7,21 @@
 #include <stddef.h>
 #include <stdint.h>
 
-/* Lets the calling thread preempt others, without which a busy machine would bias the samples.
- * True if it has made the thread a real-time one. */
-bool priority_claim(void);
+/*
+ * Lets the calling thread preempt others, without which a busy machine would bias the samples. True if it has
+ * made the thread a real-time one by its own choice. The guard takes a real-time priority away if higher ones
+ * leave the thread no CPU at all; stop it before the thread ends.
+ */
+bool priority_claim(struct starvation_guard *guard);
+
+/* For every other thread. Under chrt its longer work, such as naming frames, would stall the target. */
+void priority_leave_to_sampler(void);
 
 struct priority {
 	bool real_time, demoted;
 	int level; /* of its real-time priority, pidprof's choice or the user's, but for long ticks; or 0 */
 	int64_t used_ns;
-	struct starvation_guard guard;
+	struct starvation_guard crowd_guard, rank_guard;
 };
 
 /* Claims the priority. The first tick reads every thread. */

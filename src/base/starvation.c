@@ -6,18 +6,21 @@
 #include <sched.h>
 #include <unistd.h>
 
-#define PERIOD_NS (50 * MILLISECOND)
-#define LEAST_CPU_NS (PERIOD_NS / 8)
-
 static bool wait_a_period(struct starvation_guard *guard)
 {
-	/* A real-time thread needs no guard, and each waking costs an idle service some of its budget. */
+	/* Each waking costs an idle service some of its budget. */
 	while (!guard->ending && !guard->is_needed)
 		sem_wait(&guard->changed);
-	struct timespec until = timespec_of(clock_read(CLOCK_REALTIME) + PERIOD_NS);
+	struct timespec until = timespec_of(clock_read(CLOCK_REALTIME) + guard->rule->period_ns);
 	while (!guard->ending && sem_timedwait(&guard->changed, &until) == 0)
 		continue;
 	return !guard->ending;
+}
+
+static bool is_real_time(pid_t tid)
+{
+	struct sched_param param;
+	return sched_getparam(tid, &param) == 0 && param.sched_priority > 0;
 }
 
 static void *watch(void *argument)
@@ -26,17 +29,17 @@ static void *watch(void *argument)
 	bool was_runnable = false;
 	for (int64_t before_ns = 0; wait_a_period(guard);) {
 		int64_t used_ns = clock_read(guard->clock);
-		bool runnable =
-			sched_getscheduler(guard->tid) != SCHED_FIFO && worker_is_runnable(guard->tid);
-		if (was_runnable && runnable && used_ns - before_ns < LEAST_CPU_NS)
-			guard->promote(guard->tid);
+		bool runnable = is_real_time(guard->tid) == guard->rule->of_real_time &&
+				worker_is_runnable(guard->tid);
+		if (was_runnable && runnable && used_ns - before_ns < guard->rule->least_cpu_ns)
+			guard->has_acted |= guard->rule->remedy(guard->tid);
 		was_runnable = runnable;
 		before_ns = used_ns;
 	}
 	return NULL;
 }
 
-void starvation_guard_start(struct starvation_guard *guard, bool (*promote)(pid_t tid))
+void starvation_guard_start(struct starvation_guard *guard, const struct starvation_rule *rule)
 {
 	guard->is_needed = true;
 	if (guard->started)
@@ -44,12 +47,15 @@ void starvation_guard_start(struct starvation_guard *guard, bool (*promote)(pid_
 	if (guard->started || pthread_getcpuclockid(pthread_self(), &guard->clock))
 		return;
 	guard->tid = gettid();
-	guard->promote = promote;
+	guard->rule = rule;
 	guard->ending = false;
 	sem_init(&guard->changed, 0, 0);
 	guard->started = worker_start(&guard->thread, watch, guard, &(struct error){ 0 });
-	if (guard->started)
-		pthread_setname_np(guard->thread, "pidprof guard");
+	if (!guard->started)
+		return;
+	if (rule->of_real_time)
+		pthread_setschedparam(guard->thread, SCHED_OTHER, &(struct sched_param){ 0 });
+	pthread_setname_np(guard->thread, "pidprof guard");
 }
 
 void starvation_guard_stop(struct starvation_guard *guard)
@@ -58,7 +64,7 @@ void starvation_guard_stop(struct starvation_guard *guard)
 		return;
 	guard->ending = true;
 	sem_post(&guard->changed);
-	pthread_join(guard->thread, NULL);
+	worker_join(guard->thread);
 	sem_destroy(&guard->changed);
 	guard->started = false;
 }

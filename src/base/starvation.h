@@ -1,26 +1,33 @@
-/*
- * Gives a thread its real-time priority back when it runs too little without. Among a thousand runnable
- * threads a fair share is a thousandth of a CPU, and a capture of seconds would burden the target for a
- * minute.
- */
+/* A thread that changes another's priority when that one is runnable but runs too little. */
 #pragma once
 
 #include <pthread.h>
 #include <semaphore.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <sys/types.h>
+
+struct starvation_rule {
+	bool of_real_time; /* it applies while the thread has such a priority, or else while it has none */
+	int64_t period_ns, least_cpu_ns;
+	bool (*remedy)(pid_t tid);
+};
 
 struct starvation_guard {
 	bool started;
 	pthread_t thread;
 	sem_t changed;
 	_Atomic bool ending;
-	_Atomic bool is_needed; /* the thread clears this when it has its priority again */
-	bool (*promote)(pid_t tid);
+	_Atomic bool is_needed; /* the thread may clear this while the rule does not apply */
+	_Atomic bool has_acted;
+	const struct starvation_rule *rule;
 	pid_t tid;       /* of the guarded thread */
 	clockid_t clock; /* likewise */
 };
 
-/* Guards the calling thread, whose real-time priority the guard inherits. Does nothing the second time. */
-void starvation_guard_start(struct starvation_guard *guard, bool (*promote)(pid_t tid));
+/*
+ * Guards the calling thread. The guard must be in the other class, or it would starve too: it inherits the
+ * caller's real-time priority, or gives that up. A second call only sets `is_needed`.
+ */
+void starvation_guard_start(struct starvation_guard *guard, const struct starvation_rule *rule);
 void starvation_guard_stop(struct starvation_guard *guard);

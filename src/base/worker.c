@@ -1,5 +1,6 @@
 #include "base/worker.h"
 
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/text.h"
 
@@ -19,6 +20,15 @@ bool worker_start(pthread_t *thread, void *(*body)(void *), void *argument, stru
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return !cause ||
 	       fail(err, "pidprof cannot start a thread: %s; raise ulimit -u or ulimit -v", strerror(cause));
+}
+
+void worker_join(pthread_t thread)
+{
+	struct timespec until = timespec_of(clock_read(CLOCK_REALTIME) + 200 * MILLISECOND);
+	if (!pthread_timedjoin_np(thread, NULL, &until))
+		return;
+	pthread_setschedparam(thread, SCHED_OTHER, &(struct sched_param){ 0 });
+	pthread_join(thread, NULL);
 }
 
 bool worker_is_runnable(pid_t tid)

@@ -289,11 +289,12 @@ static void await_stop(struct tracker *tracker)
 static void *run(void *argument)
 {
 	struct tracker *tracker = argument;
+	scoped(starvation_guard_stop) struct starvation_guard guard = { 0 };
 	bool working = tracker->working = install(tracker);
 	sem_post(&tracker->installed);
 	if (working) {
 		pthread_setname_np(pthread_self(), "pidprof sampler");
-		priority_claim();
+		priority_claim(&guard);
 		serve(tracker);
 		await_stop(tracker);
 	}
@@ -309,6 +310,7 @@ static void *run(void *argument)
 void tracker_start(struct tracker *tracker)
 {
 	tracker->started = worker_start(&tracker->thread, run, tracker, &tracker->failure);
+	priority_leave_to_sampler();
 }
 
 bool tracker_await_hooks(struct tracker *tracker, struct error *err)

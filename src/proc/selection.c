@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/priority.h"
 #include "base/table.h"
 #include "base/worker.h"
 #include "proc/access.h"
@@ -204,6 +205,7 @@ static void *keep_looking(void *argument)
 {
 	struct selection *selection = argument;
 	pthread_setname_np(pthread_self(), "pidprof finder");
+	priority_leave_to_sampler();
 	for (int64_t period_ns = LEAST_PERIOD_NS;;) {
 		if (poll(&(struct pollfd){ selection->stop, POLLIN, 0 }, 1, (int)(period_ns / MILLISECOND)) >
 		    0)

@@ -1,6 +1,7 @@
 #include "push/pusher.h"
 
 #include "base/clock.h"
+#include "base/priority.h"
 #include "base/random.h"
 #include "base/worker.h"
 #include "push/curl.h"
@@ -155,6 +156,7 @@ static void *run(void *argument)
 {
 	struct pusher *pusher = argument;
 	pthread_setname_np(pthread_self(), "pidprof pusher");
+	priority_leave_to_sampler();
 	/* curl talks to the network, and must not inherit a service's right to trace. */
 	prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0);
 	pthread_mutex_lock(&pusher->lock);

@@ -1,6 +1,7 @@
 #include "sampler/sampler.h"
 
 #include "base/file.h"
+#include "base/priority.h"
 #include "base/worker.h"
 #include "sampler/engine/tick.h"
 #include "sampler/tick_loop.h"
@@ -82,6 +83,7 @@ bool sampler_start(struct sampler *sampler, struct error *err)
 {
 	sampler->command = COMMAND_NONE;
 	sampler->started = worker_start(&sampler->thread, run, sampler, err);
+	priority_leave_to_sampler();
 	if (!sampler->started || sampler->loop.options.engine != ENGINE_PERF)
 		return sampler->started;
 	while (sem_wait(&sampler->answered))

@@ -1,6 +1,7 @@
 #include "cli/commands/memory_command.h"
 
 #include "base/file.h"
+#include "base/priority.h"
 #include "cli/capture.h"
 #include "cli/intervals.h"
 #include "cli/log.h"
@@ -255,6 +256,7 @@ int memory_command_run(struct memory_command *command, struct options *options)
 	outputs_follow_target(&outputs, &target, wants_files);
 	command->events = events_open();
 	sampler_block_signals();
+	priority_leave_to_sampler();
 	bool done = repeat(command, &target, &outputs);
 	return outputs_finish(&outputs) && done ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -75,7 +75,7 @@ void watchdog_stop(struct watchdog *watchdog)
 		return;
 	watchdog->ending = true;
 	set_timer(watchdog, 1);
-	pthread_join(watchdog->thread, NULL);
+	worker_join(watchdog->thread);
 	fd_release(&watchdog->timer);
 	watchdog->started = false;
 }
