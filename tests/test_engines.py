@@ -426,6 +426,17 @@ def test_a_thread_that_cannot_be_probed_is_not_blamed_for_its_next_call(engine, 
 
 
 @real_cpus_only("an emulated call is not brief")
+def test_unplaced_python_keeps_its_gil_time():
+    cpus = sorted(os.sched_getaffinity(0))
+    if len(cpus) < 2:
+        pytest.skip("it needs two CPUs")
+    script = "import os\nprint('ready', flush=True)\nwhile True: os.getppid()"
+    with running(*on_one_cpu(), "/usr/bin/python3", "-c", script) as target:
+        run(need("taskset"), "-c", cpus[1], PIDPROF, "-d", 1, "-o", "p.pb.gz", target.pid)
+    assert saved_stacks("gil").total() == pytest.approx(saved_stacks("wall").total(), rel=0.05)
+
+
+@real_cpus_only("an emulated call is not brief")
 def test_the_stacks_of_one_instant_are_kept_even_at_a_call():
     with calls_out_of_reach("affinity") as (target, command):
         assert all(re.search(r"\bcalls\b", run(*command, "dump", target.pid).stdout) for _ in range(5))

@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from support import (EMULATED, PIDPROF, Stacks, await_ticks, build, finish, need, nudge, pidprof, real_cpus_only,
-                     record, run, running, sampling, started, state, thread_files, wait_until)
+from support import (EMULATED, PIDPROF, Stacks, await_cpu, await_ticks, build, finish, need, nudge, pidprof,
+                     real_cpus_only, record, run, running, sampling, started, state, thread_files, wait_until)
 
 pytestmark = pytest.mark.alone
 
@@ -160,6 +160,21 @@ def test_threads_that_replace_each_other_get_true_shares():
     with running(build("jobs.c")) as target:
         stacks = record(target.pid, seconds=4, rate=200)
     assert 100 * stacks.weight("small") / (stacks.weight("small") + stacks.weight("large")) == pytest.approx(50, abs=11)
+
+
+@pytest.mark.parametrize("is_held", [False, True])
+def test_a_sampler_that_is_kept_from_the_cpu_says_so(is_held):
+    """A signal holds it as the CPU quota of a container would."""
+    with running(build("split.c")) as target, sampling("-o", "p.stats", target.pid) as profiler:
+        while is_held and (state(profiler.pid) != "T" or state(target.pid) != "R"):
+            profiler.send_signal(signal.SIGCONT)
+            profiler.send_signal(signal.SIGSTOP)
+            wait_until(lambda: state(profiler.pid) == "T", "pidprof to stop")
+        await_cpu(target.pid, 600)
+        profiler.send_signal(signal.SIGCONT)
+        await_ticks(profiler, 10)
+        finish(profiler)
+    assert ("pidprof had no CPU" in Path("p.stats").read_text()) == is_held
 
 
 def test_a_capture_that_overran_says_how_long_it_took():

@@ -3,6 +3,8 @@
 #include "cli/log.h"
 #include "proc/usage.h"
 
+#include <unistd.h>
+
 bool capture_open(struct capture *capture, const struct options *options, struct sample_sink *sink,
 		  struct error *err)
 {
@@ -139,6 +141,9 @@ static const char *remedy_for_unplaced(const struct batch *batch)
 {
 	if (*batch->perf_refusal.text)
 		return batch->perf_refusal.text;
+	if (batch->unplaced_for_priority && !geteuid())
+		return "pidprof got no real-time priority; give it CAP_SYS_NICE, or run it outside the "
+		       "container";
 	if (batch->unplaced_for_priority)
 		return batch->unplaced_native ? "run as root, or use --engine perf" : "run as root";
 	return batch->unplaced_native ? "use --engine perf" : "";
@@ -158,21 +163,44 @@ static void note_cost_to_target(const struct batch *batch, struct profile *profi
 					  "may have slowed it; lower --rate");
 }
 
+static void note_unplaced(const struct batch *batch, struct profile *profile)
+{
+	static const char *const obstacles[] = {
+		[OBSTACLE_REAL_TIME] =
+			"stops come late to real-time threads, which pidprof does not displace",
+		[OBSTACLE_AFFINITY] = "stops come late to the CPUs that pidprof may not run on; add the "
+				      "target's to its own with taskset",
+		[OBSTACLE_KERNEL] = "stops come late, since this kernel has no /proc/PID/sched; one with "
+				    "CONFIG_SCHED_DEBUG does",
+	};
+	const char *remedy = remedy_for_unplaced(batch);
+	profile_add_note(profile,
+			 "[unplaced] is running time of threads that could not be stopped in time%s%s",
+			 *remedy ? "; " : "", remedy);
+	if (batch->probe_obstacle)
+		profile_add_note(profile, "%s", obstacles[batch->probe_obstacle]);
+	if (batch->unplaced_python)
+		profile_add_note(profile,
+				 "a late stop may find the GIL released, so GIL time may be understated");
+}
+
 static void note_sampling_limits(const struct batch *batch, struct profile *profile)
 {
-	const char *remedy = remedy_for_unplaced(batch);
+	enum { LEAST_NOTED_STARVATION_NS = 300 * MILLISECOND };
 	if (batch->met_unplaced)
-		profile_add_note(profile,
-				 "[unplaced] is CPU time of threads that could not be stopped in time%s%s",
-				 *remedy ? "; " : "", remedy);
+		note_unplaced(batch, profile);
 	else if (*batch->perf_refusal.text)
 		profile_add_note(profile, "%s", batch->perf_refusal.text);
-	if (batch->unplaced_for_affinity)
-		profile_add_note(profile, "stops come late to the CPUs that pidprof may not run on; give it "
-					  "the target's too, with taskset");
 	if (batch->met_outranking_threads)
-		profile_add_note(profile, "real-time threads kept the sampler waiting, so the starts of "
-					  "their bursts are overstated; outrank them with chrt");
+		profile_add_note(
+			profile,
+			"real-time threads kept the sampler waiting, so their CPU time is missed or "
+			"misplaced; outrank them with chrt, or give pidprof a CPU that they do not use");
+	if (batch->starved_ns > MAX(batch->facts.duration_ns / 5, LEAST_NOTED_STARVATION_NS))
+		profile_add_note(profile,
+				 "pidprof had no CPU for over a fifth of the time, and wall time then went "
+				 "to the last stacks that it saw; if it shares the target's CPU quota, which "
+				 "it also uses up, run it outside the container");
 	if (batch->doubtful.weight_ns >
 	    MAX((batch->facts.user_ns + batch->facts.system_ns) / 20, CPU_NOISE_NS))
 		profile_add_note(profile,
@@ -181,7 +209,7 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 	if (batch->held_in_calls_ns > MAX(batch->visited_cpu_ns / 20, CPU_NOISE_NS))
 		profile_add_note(profile,
 				 "--stop-all tends to find a running thread at its next system call, so the "
-				 "wall time of brief calls may be overstated; their CPU time is not");
+				 "wall and GIL time of brief calls may be overstated; their CPU time is not");
 	if (batch->met_too_deep_stack)
 		profile_add_note(profile, "some stacks are deeper than a perf event can copy; --engine "
 					  "ptrace gives them whole");
@@ -220,7 +248,8 @@ static void note_large_markers(const struct counts *counts, struct batch *batch,
 		  "[short-lived children] is CPU time of processes between ticks; raise --rate" },
 	};
 	for (size_t i = 0; i < COUNT_OF(remedies) && !batch->early; i++)
-		if (counts_marker_share(counts, batch, remedies[i].marker) > 0.1)
+		if (counts_marker_share(counts, batch, remedies[i].marker) > 0.1 &&
+		    !(remedies[i].marker == MARKER_UNSAMPLED && batch->met_outranking_threads))
 			profile_add_note(profile, "%s", remedies[i].note);
 }
 

@@ -13,6 +13,9 @@ struct doubtful_samples {
 	int64_t count, weight_ns;
 };
 
+/* Why probes cannot take a thread's CPU samples, at any priority. */
+enum probe_obstacle { OBSTACLE_NONE, OBSTACLE_REAL_TIME, OBSTACLE_AFFINITY, OBSTACLE_KERNEL };
+
 /* Start it zeroed. */
 struct batch {
 	struct table stacks;
@@ -28,12 +31,14 @@ struct batch {
 	struct doubtful_samples doubtful; /* of threads that lived for under a second */
 	int64_t held_in_calls_ns;         /* the wall time of --stop-all's samples that have the same doubt */
 	int64_t queued_ns;                /* for which ticks saw threads wait for a CPU */
+	int64_t starved_ns;               /* by which ticks came long after they were due */
 	int64_t sampler_cpu_ns;           /* its own */
 	bool met_32_bit, met_ignored_children, met_too_deep_stack, met_lost_goroutine;
 	bool met_outranking_threads; /* whose CPU samples came from stops */
 	bool met_unplaced;
-	bool unplaced_for_priority; /* some while the sampler had no real-time priority */
-	bool unplaced_for_affinity; /* some on a CPU that pidprof was told to keep off */
+	enum probe_obstacle probe_obstacle; /* of a thread with such time */
+	bool unplaced_for_priority;         /* some while the sampler had no real-time priority */
+	bool unplaced_python; /* some wall time, whose state of the GIL is as doubtful as its stack */
 	bool unplaced_native; /* some in native code, where --engine ptrace kept perf events from helping */
 	struct error unsupported_python, refused_descendant, given_up, perf_refusal,
 		kernel_frames_lack; /* or "" */

@@ -12,6 +12,9 @@
 
 #define OVERRUN_NS (50 * MILLISECOND)
 
+/* A tick that is later than this was kept waiting by more than another thread's timeslice. */
+#define STARVED_NS (20 * MILLISECOND)
+
 /* Between ticks, while engine_is_quiet. Waking costs more than a sample from a perf event does. */
 #define QUIET_SPAN_NS (30 * MILLISECOND)
 
@@ -170,6 +173,8 @@ static void begin_tick(struct tick_loop *loop, int64_t now_ns)
 	enum { SMOOTHING = 8 };
 	struct tick_context *context = &loop->context;
 	int64_t last_ns = context->now.ns, period_ns = SECOND / loop->options.rate_hz;
+	if (now_ns - loop->schedule.due_ns > STARVED_NS)
+		context->batch.starved_ns += now_ns - loop->schedule.due_ns;
 	count_quiet_ticks(loop, now_ns);
 	context->now =
 		moment_at(loop, schedule_take(&loop->schedule, now_ns, &context->batch.facts.missed_ticks));

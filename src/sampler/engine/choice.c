@@ -4,6 +4,7 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <unistd.h>
 
 void engine_choice_give_reason(struct engine_choice *choice, enum engine_reason reason)
 {
@@ -31,7 +32,7 @@ void engine_choice_note_cost(struct engine_choice *choice, bool has_priority)
 	error_set(
 		&choice->refusal,
 		"perf events would slow a target that switches threads so often; %sinsist with --engine perf",
-		has_priority ? "" : "run as root, or ");
+		has_priority || !geteuid() ? "" : "run as root, or ");
 }
 
 void engine_choice_count(struct engine_choice *choice, bool placed)

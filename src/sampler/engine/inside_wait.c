@@ -54,7 +54,8 @@ bool sample_inside_wait(struct tick_context *context, struct thread *thread, con
 	tick_context_begin_busy(context);
 	enum wait_verdict verdict = judge_wait(context, thread, stat, purpose.cpu.weight_ns, &is_certain);
 	tick_context_end_busy(context);
-	if (verdict != WAIT_LEFT && !is_certain && purpose.cpu.weight_ns) {
+	/* A real-time thread may have taken the sampler's CPU for a whole burst since it was seen to run. */
+	if (verdict != WAIT_LEFT && (!is_certain || thread->real_time_priority) && purpose.cpu.weight_ns) {
 		observe_unplaced(context, thread, purpose.cpu.weight_ns);
 		purpose.cpu.weight_ns = sample->purpose.cpu.weight_ns = 0;
 	}

@@ -58,8 +58,7 @@ static void note_release(struct tick_context *context, struct thread *thread, in
 		thread->interrupted_call = thread->stop.state.call.number;
 }
 
-/* A request to stop takes microseconds to reach another CPU, and a system call that ends meanwhile takes it.
- */
+/* A request takes microseconds to reach another CPU, and is met early at the end of a system call. */
 static bool may_have_run_on_into_call(const struct thread *thread)
 {
 	return thread->stop.state.call.number >= 0 && !thread->request.displaced &&
@@ -78,8 +77,10 @@ static bool has_moved_on(const struct thread *thread, const struct purpose *purp
 }
 
 /* Leaves the purpose with a CPU sample only if the stack is still the one of that instant. */
-static void check_cpu_sample(struct tick_context *context, struct thread *thread, struct purpose *purpose)
+static void check_cpu_sample(struct tick_context *context, struct pending_sample *sample)
 {
+	struct thread *thread = sample->thread;
+	struct purpose *purpose = &sample->purpose;
 	if (!purpose->cpu.weight_ns)
 		return;
 	bool probeable = can_be_probed(context, thread);
@@ -100,11 +101,12 @@ static void check_cpu_sample(struct tick_context *context, struct thread *thread
 	if (probeable)
 		return;
 	observe_unplaced(context, thread, weight_ns);
-	/* The tick's wall time was not the call's either. --stop-all and dump ask for the stack of the stop.
-	 */
+	/* Nor is the wall time surely the call's; but --stop-all and dump ask for the stop's stack. */
 	if (purpose->timed && !context->stop_all && !stop_broke_wait(&thread->stop) &&
 	    may_have_run_on_into_call(thread)) {
-		observe_marker(context, thread, purpose, MARKER_UNPLACED);
+		observe_stack(thread, purpose, batch_marker_stack(&context->batch, MARKER_UNPLACED),
+			      (uint8_t)sample->capture.python.gil);
+		context->batch.unplaced_python |= runs_python(thread);
 		purpose->timed = false;
 	}
 }
@@ -153,7 +155,7 @@ static void copy_and_release(struct tick_context *context, struct thread *thread
 	if (context->stop_all && purpose.timed && before == STATE_RUNNING &&
 	    may_have_run_on_into_call(thread))
 		context->batch.held_in_calls_ns += context->visit_weight_ns;
-	check_cpu_sample(context, thread, &sample->purpose);
+	check_cpu_sample(context, sample);
 	vec_push(&context->pending, sample);
 }
 

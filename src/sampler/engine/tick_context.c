@@ -100,14 +100,24 @@ void observe_unstopped(struct tick_context *context, struct thread *thread, cons
 	observe_marker(context, thread, purpose, MARKER_UNPLACED);
 }
 
+static enum probe_obstacle probe_obstacle_of(const struct tick_context *context, const struct thread *thread)
+{
+	if (context->own_sched < 0)
+		return OBSTACLE_KERNEL;
+	if (thread->real_time_priority)
+		return OBSTACLE_REAL_TIME;
+	return thread->last_cpu == NO_CPU || cpu_pinning_is_allowed(&context->pinning, thread->last_cpu)
+		       ? OBSTACLE_NONE
+		       : OBSTACLE_AFFINITY;
+}
+
 void observe_unplaced(struct tick_context *context, struct thread *thread, int64_t weight_ns)
 {
-	int cpu = displaceable_cpu(thread);
-	bool is_in_reach = cpu_pinning_is_allowed(&context->pinning, cpu),
-	     lacks_priority = is_in_reach && !context->priority.level;
+	enum probe_obstacle obstacle = probe_obstacle_of(context, thread);
+	bool lacks_priority = !obstacle && !context->priority.level;
 	note_unplaced(context, thread);
-	context->batch.unplaced_for_affinity |= !is_in_reach && cpu != NO_CPU;
+	context->batch.probe_obstacle = MAX(context->batch.probe_obstacle, obstacle);
 	context->batch.unplaced_for_priority |= lacks_priority;
 	observe_marker(context, thread, &(struct purpose){ .cpu.weight_ns = weight_ns },
-		       lacks_priority ? MARKER_UNPLACED_WITHOUT_ROOT : MARKER_UNPLACED);
+		       lacks_priority && geteuid() ? MARKER_UNPLACED_WITHOUT_ROOT : MARKER_UNPLACED);
 }

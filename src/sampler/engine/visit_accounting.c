@@ -77,13 +77,15 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	context->batch.queued_ns += queued_ns;
 	if (thread->probed && cpu_ns < bursts * MEASURABLE_BURST_NS)
 		context->batch.brief_cpu_ns += cpu_ns;
-	if (!thread->probed || !cpu_ns || is_left_to_perf(context, thread))
+	if (!cpu_ns || is_left_to_perf(context, thread))
+		return;
+	if (thread->real_time_priority >= MAX(context->priority.level, 1) &&
+	    probe_schedule_note_outranked(&context->probes, &context->pinning, thread->last_cpu))
+		load->outranking_ns += cpu_ns;
+	if (!thread->probed)
 		return;
 	if (!thread->real_time_priority)
 		load->probed_ns += cpu_ns;
-	else if (thread->real_time_priority >= context->priority.level &&
-		 probe_schedule_covers(&context->probes, thread->last_cpu))
-		load->outranking_ns += cpu_ns;
 	if (can_be_probed(context, thread))
 		probe_schedule_note_cpu(&context->probes, displaceable_cpu(thread));
 	if (!bursts || context->choice.reason || runs_python(thread))

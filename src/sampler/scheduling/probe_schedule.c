@@ -46,6 +46,14 @@ void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu)
 		CPU_SET((size_t)cpu, &probes->seen);
 }
 
+bool probe_schedule_note_outranked(struct probe_schedule *probes, const struct cpu_pinning *pinning, int cpu)
+{
+	if (!cpu_pinning_is_allowed(pinning, cpu))
+		return false;
+	CPU_SET((size_t)cpu, &probes->outranked);
+	return probe_schedule_covers(probes, cpu) || CPU_EQUAL(&probes->outranked, &pinning->allowed);
+}
+
 void probe_schedule_move_on(struct probe_schedule *probes)
 {
 	probes->due_ns = NEVER;
@@ -69,6 +77,7 @@ void probe_schedule_update(struct probe_schedule *probes, bool is_punctual, int6
 	probes->ageing_due_ns = now_ns + probe_memory_ns(rate_hz) / 2;
 	probes->older = probes->seen;
 	CPU_ZERO(&probes->seen);
+	CPU_ZERO(&probes->outranked);
 	*load = (struct load){ load->all_ns / 2,       load->probed_ns / 2,    load->brief_ns / 2,
 			       load->all_bursts / 2,   load->brief_bursts / 2, load->span_ns / 2,
 			       load->outranking_ns / 2 };

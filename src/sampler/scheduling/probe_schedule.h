@@ -59,6 +59,7 @@ struct probe_schedule {
 	struct load load;
 	cpu_set_t cpus;        /* that are being probed */
 	cpu_set_t seen, older; /* with such threads on them: since the last ageing, and before it */
+	cpu_set_t outranked;   /* on which threads that outrank the sampler have run since the last ageing */
 	int64_t updated_ns, ageing_due_ns;
 	bool may_stay, is_staying;
 	int stay_cpu;         /* of the latest stay */
@@ -86,6 +87,10 @@ static inline bool probe_schedule_covers(const struct probe_schedule *probes, in
 }
 
 void probe_schedule_note_cpu(struct probe_schedule *probes, int cpu);
+
+/* For a thread that outranks the sampler. True if that keeps the sampler waiting: it probes that CPU, or has
+ * no other. */
+bool probe_schedule_note_outranked(struct probe_schedule *probes, const struct cpu_pinning *pinning, int cpu);
 
 /* After a probe. */
 void probe_schedule_move_on(struct probe_schedule *probes);
