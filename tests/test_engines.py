@@ -422,7 +422,7 @@ def test_a_thread_that_cannot_be_probed_is_not_blamed_for_its_next_call(engine, 
         assert cpu.share("calls") > 90 and header("Engine").startswith("perf, since threads moved on")
     else:
         assert cpu.share("calls") + cpu.share("[unplaced]") > 99
-    assert ("taskset" in Path("p.stats").read_text()) == (why == "affinity")
+        assert ("taskset" in Path("p.stats").read_text()) == (why == "affinity")
 
 
 @real_cpus_only("an emulated call is not brief")

@@ -163,32 +163,15 @@ static void note_cost_to_target(const struct batch *batch, struct profile *profi
 					  "may have slowed it; lower --rate");
 }
 
-static void note_unplaced(const struct batch *batch, struct profile *profile)
-{
-	static const char *const obstacles[] = {
-		[OBSTACLE_REAL_TIME] =
-			"stops come late to real-time threads, which pidprof does not displace",
-		[OBSTACLE_AFFINITY] = "stops come late to the CPUs that pidprof may not run on; add the "
-				      "target's to its own with taskset",
-		[OBSTACLE_KERNEL] = "stops come late, since this kernel has no /proc/PID/sched; one with "
-				    "CONFIG_SCHED_DEBUG does",
-	};
-	const char *remedy = remedy_for_unplaced(batch);
-	profile_add_note(profile,
-			 "[unplaced] is running time of threads that could not be stopped in time%s%s",
-			 *remedy ? "; " : "", remedy);
-	if (batch->probe_obstacle)
-		profile_add_note(profile, "%s", obstacles[batch->probe_obstacle]);
-	if (batch->unplaced_python)
-		profile_add_note(profile,
-				 "a late stop may find the GIL released, so GIL time may be understated");
-}
-
 static void note_sampling_limits(const struct batch *batch, struct profile *profile)
 {
 	enum { LEAST_NOTED_STARVATION_NS = 300 * MILLISECOND };
+	const char *remedy = remedy_for_unplaced(batch);
 	if (batch->met_unplaced)
-		note_unplaced(batch, profile);
+		profile_add_note(
+			profile,
+			"[unplaced] is running time of threads that could not be stopped in time%s%s",
+			*remedy ? "; " : "", remedy);
 	else if (*batch->perf_refusal.text)
 		profile_add_note(profile, "%s", batch->perf_refusal.text);
 	if (batch->met_outranking_threads)
@@ -232,6 +215,25 @@ static void note_sampling_limits(const struct batch *batch, struct profile *prof
 		profile_add_note(profile,
 				 "so many threads were waking that each tick read only some of them; their "
 				 "wall times rest on fewer readings than there are samples");
+}
+
+static void explain_late_stops(const struct counts *counts, struct batch *batch, struct profile *profile)
+{
+	static const char *const obstacles[] = {
+		[OBSTACLE_REAL_TIME] =
+			"stops come late to real-time threads, which pidprof does not displace",
+		[OBSTACLE_AFFINITY] = "stops come late to the CPUs that pidprof may not run on; add the "
+				      "target's to its own with taskset",
+		[OBSTACLE_KERNEL] = "stops come late, since this kernel has no /proc/PID/sched; one with "
+				    "CONFIG_SCHED_DEBUG does",
+	};
+	if (batch->early || counts_marker_share(counts, batch, MARKER_UNPLACED) < 0.05)
+		return;
+	if (batch->probe_obstacle)
+		profile_add_note(profile, "%s", obstacles[batch->probe_obstacle]);
+	if (batch->unplaced_python)
+		profile_add_note(profile,
+				 "a late stop may find the GIL released, so GIL time may be understated");
 }
 
 static void note_large_markers(const struct counts *counts, struct batch *batch, struct profile *profile)
@@ -282,6 +284,7 @@ static void collect(struct capture *capture, struct batch taken, struct profile 
 	capture_note_omissions(capture, &batch, profile, old_notes);
 	note_sampling_limits(&batch, profile);
 	note_large_markers(&counts, &batch, profile);
+	explain_late_stops(&counts, &batch, profile);
 	profile->command = profile_add_text(profile, capture->target.title);
 }
 
