@@ -71,6 +71,7 @@ struct cpu_sample {
 	int64_t measured_ns; /* CPU time that the same stack is known to have used about then */
 	int64_t span_ns;     /* for how long it kept that stack, if it was in a long system call */
 	bool in_brief_phase; /* see threads/burst_phase.h */
+	bool is_addition;    /* to the weight of an earlier sample, and no sample of its own */
 };
 
 enum thread_fate { THREAD_LIVES, THREAD_ENDED, THREAD_ENDED_WITH_PROCESS };

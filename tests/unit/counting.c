@@ -347,7 +347,7 @@ static double share_of_switches(uint64_t seen_percent, uint64_t *random)
 	for (int i = 0; i < SPANS; i++) {
 		if (random_below(random, WEIGHT_NS) < CPU_NS * seen_percent / 100) {
 			switch_time_add_sample(&time, WEIGHT_NS);
-			paid_ns += switch_time_pay(&time, 0);
+			paid_ns += switch_time_pay(&time, (struct cpu_sample){ 0 }, 0);
 		}
 		switch_time_add_span(&time, CPU_NS, TIMESLICES);
 	}
@@ -367,10 +367,28 @@ TEST(steady_work_after_brief_timeslices_owes_the_waits_nothing)
 {
 	struct switch_time time = { 0 };
 	switch_time_add_span(&time, 10 * MILLISECOND, 1000);
-	assert_int_equal(switch_time_pay(&time, 0), 10 * MILLISECOND);
+	assert_int_equal(switch_time_pay(&time, (struct cpu_sample){ 0 }, 0), 10 * MILLISECOND);
 	for (int i = 0; i < 1000; i++)
 		switch_time_add_span(&time, MILLISECOND, 3);
-	assert_int_equal(switch_time_pay(&time, 0), 0);
+	assert_int_equal(switch_time_pay(&time, (struct cpu_sample){ 0 }, 0), 0);
+}
+
+TEST(what_is_owed_since_the_last_sample_at_a_wait_goes_to_that_sample)
+{
+	enum { STACK = 7 };
+	struct switch_time time = { 0 };
+	assert_int_equal(switch_time_pay(&time, (struct cpu_sample){ STACK, .weight_ns = MILLISECOND }, 0),
+			 0);
+	switch_time_add_span(&time, MILLISECOND, 100);
+	struct switch_time after_little = time;
+	assert_int_equal(switch_time_settle(&after_little).weight_ns, 0);
+	switch_time_add_span(&time, 99 * MILLISECOND, 9900);
+	struct cpu_sample rest = switch_time_settle(&time);
+	assert_true(rest.stack == STACK && rest.is_addition);
+	assert_in_range(rest.weight_ns, 95 * MILLISECOND, 100 * MILLISECOND);
+	/* The stack's id is good only within its batch. */
+	switch_time_add_span(&time, 100 * MILLISECOND, 10000);
+	assert_int_equal(switch_time_settle(&time).weight_ns, 0);
 }
 
 TEST(timeslices_that_end_early_take_nothing_from_the_waits)

@@ -50,10 +50,11 @@ void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cp
 	sums->untimed_ns += sample->timed ? 0 : weight_ns;
 	accumulator->sampled_ns += weight_ns;
 	accumulator->measured_ns += sample->measured_ns;
-	accumulator->cpu_samples += sample->weight_ns > 0;
+	bool counts = sample->weight_ns > 0 && !sample->is_addition;
+	accumulator->cpu_samples += counts;
 	if (sample->in_brief_phase) {
 		sums->brief_ns += sample->weight_ns;
-		accumulator->brief.samples += sample->weight_ns > 0;
+		accumulator->brief.samples += counts;
 		accumulator->brief.estimated_ns += sample->weight_ns;
 		accumulator->brief.measured_ns += sample->measured_ns;
 	}

@@ -49,10 +49,14 @@ static void observe_or_replace(struct thread *thread, struct purpose purpose, ui
 }
 
 /* What to add to a probe's sample at a wait site. */
-static int64_t unseen_time_of_waits(struct thread *thread, int64_t weight_ns)
+static int64_t unseen_time_of_waits(struct thread *thread, const struct purpose *purpose, uint32_t stack,
+				    uint8_t gil)
 {
-	int64_t inferred_ns = wakeup_time_adjust(&thread->table->wakeup_time, weight_ns) - weight_ns;
-	return switch_time_pay(&thread->switch_time, inferred_ns);
+	struct cpu_sample wait = { stack, gil_when_runnable(gil), .weight_ns = purpose->cpu.weight_ns,
+				   .ns = purpose->at.ns, .in_brief_phase = thread->phase.is_brief };
+	int64_t inferred_ns =
+		wakeup_time_adjust(&thread->table->wakeup_time, wait.weight_ns) - wait.weight_ns;
+	return switch_time_pay(&thread->switch_time, wait, inferred_ns);
 }
 
 /* Unwinds one pending sample, and takes it again if that would give a better stack. False if there was none.
@@ -81,13 +85,13 @@ static bool unwind_one(struct tick_context *context)
 	if (advice == CAPTURE_TAKE_AGAIN && !purpose.cpu.probed_again_ns &&
 	    (again || (!purpose.timed && !walker->native.met_later_library)))
 		purpose.cpu.weight_ns = 0;
+	uint32_t stack = table_intern(&context->batch.stacks, walker->raw.items,
+				      walker->raw.count * sizeof *walker->raw.items);
+	uint8_t gil = (uint8_t)sample->capture.python.gil;
 	if (purpose.cpu.weight_ns && !purpose.timed &&
 	    wait_sites_contain(&thread->wait_sites, &sample->capture.registers))
-		purpose.cpu.weight_ns += unseen_time_of_waits(thread, purpose.cpu.weight_ns);
-	observe_or_replace(thread, purpose,
-			   table_intern(&context->batch.stacks, walker->raw.items,
-					walker->raw.count * sizeof *walker->raw.items),
-			   (uint8_t)sample->capture.python.gil, again && advice == CAPTURE_TAKE_AGAIN);
+		purpose.cpu.weight_ns += unseen_time_of_waits(thread, &purpose, stack, gil);
+	observe_or_replace(thread, purpose, stack, gil, again && advice == CAPTURE_TAKE_AGAIN);
 	if (purpose.timed && thread->timeline.sink->note_capture)
 		thread->timeline.sink->note_capture(&thread->timeline.sink_state, &sample->capture);
 	if (purpose.typical_of_queue && again) {

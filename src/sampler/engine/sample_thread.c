@@ -267,7 +267,10 @@ static bool sample_blocked(struct tick_context *context, struct thread *thread,
 	if (state == STATE_QUEUED)
 		number = NO_SYSCALL;
 	sample->begins_watch = true;
-	wait_sites_add(&thread->wait_sites, registers);
+	/* Anywhere else it may be in the midst of its work, which would then be given the time of its waits.
+	 */
+	if (number >= 0 && state != STATE_STOPPED)
+		wait_sites_add(&thread->wait_sites, registers);
 	if (call->kind != CALL_restart_syscall)
 		thread->sleeps_on_timer = call->kind == CALL_nanosleep || call->kind == CALL_clock_nanosleep;
 	sample->purpose.observation =

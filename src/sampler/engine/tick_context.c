@@ -76,7 +76,7 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 						       purpose->cpu.measured_ns + delay_ns,
 						       MAX(purpose->cpu.measured_ns,
 							   purpose->cpu.probed_again_ns - purpose->at.ns),
-						       thread->phase.is_brief });
+						       .in_brief_phase = thread->phase.is_brief });
 }
 
 void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,

@@ -53,10 +53,10 @@ void switch_time_add_span(struct switch_time *time, int64_t cpu_ns, int64_t time
 		fade(time);
 }
 
-int64_t switch_time_pay(struct switch_time *time, int64_t change_ns)
+static int64_t pay(struct switch_time *time, struct seen_time latest, int64_t change_ns)
 {
 	struct seen_time seen = time->brief.seen;
-	add_seen(&seen, time->since_visit);
+	add_seen(&seen, latest);
 	double unseen_ns =
 		time->brief.cpu_ns - WEIGHT_ERROR * (seen.ns + DEVIATIONS_ALLOWED * sqrt(seen.variance));
 	if (unseen_ns > 0) {
@@ -65,4 +65,21 @@ int64_t switch_time_pay(struct switch_time *time, int64_t change_ns)
 	}
 	time->given_ns += (double)change_ns;
 	return change_ns;
+}
+
+int64_t switch_time_pay(struct switch_time *time, struct cpu_sample wait, int64_t change_ns)
+{
+	time->last_wait = wait;
+	return pay(time, time->since_visit, change_ns);
+}
+
+struct cpu_sample switch_time_settle(struct switch_time *time)
+{
+	struct cpu_sample rest = time->last_wait;
+	time->last_wait.weight_ns = 0;
+	/* As if one more sample came now, or having none would pass for proof that probes see nothing. */
+	double weight = (double)rest.weight_ns;
+	rest.weight_ns = rest.weight_ns ? pay(time, (struct seen_time){ weight, weight * weight }, 0) : 0;
+	rest.is_addition = true;
+	return rest;
 }

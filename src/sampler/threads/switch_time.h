@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "sampler/sink.h"
 
 struct seen_time {
 	double ns, variance;
@@ -23,7 +23,8 @@ struct switch_time {
 		double cpu_ns, timeslices;
 	} brief; /* of the spans in which it woke only briefly */
 	double all_timeslices;
-	double given_ns; /* to samples at its waits, beyond their own weights */
+	double given_ns;             /* to samples at its waits, beyond their own weights */
+	struct cpu_sample last_wait; /* the latest of those in this batch, or one of no weight */
 };
 
 /* For each probe that displaces the thread. */
@@ -33,5 +34,9 @@ void switch_time_add_sample(struct switch_time *time, int64_t weight_ns);
  */
 void switch_time_add_span(struct switch_time *time, int64_t cpu_ns, int64_t timeslices);
 
-/* What to add to a sample at one of its waits, which is at least `change_ns`. */
-int64_t switch_time_pay(struct switch_time *time, int64_t change_ns);
+/* What to add to this sample at one of its waits, which is at least `change_ns`. */
+int64_t switch_time_pay(struct switch_time *time, struct cpu_sample wait, int64_t change_ns);
+
+/* At the end of a batch. Samples at waits can be seconds apart, so much may be owed since the last. The
+ * result adds that to the last one, or has no weight. */
+struct cpu_sample switch_time_settle(struct switch_time *time);

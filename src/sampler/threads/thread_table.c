@@ -148,6 +148,9 @@ static void report_thread(struct thread *thread, struct batch *batch, struct mom
 	}
 	thread->doubtful = (struct doubtful_samples){ 0 };
 	thread->reported_cpu_ns += report.cpu_ns;
+	struct cpu_sample owed = switch_time_settle(&thread->switch_time);
+	if (owed.weight_ns)
+		timeline_add_cpu_sample(&thread->timeline, owed);
 	timeline_advance(&thread->timeline, now);
 	table->sink->report_thread(table->sink, batch, &report);
 }
