@@ -3,14 +3,15 @@
 import gzip
 import json
 import re
+import select
 import signal
 import sys
 from pathlib import Path
 
 import pytest
 
-from support import (Stacks, await_ticks, build, finish, need, order, pidprof, refusal, run, running, sampling,
-                     wait_until)
+from support import (PATIENCE, Stacks, await_ticks, build, finish, need, order, pidprof, refusal, run, running,
+                     sampling, wait_until)
 
 
 def event_loop():
@@ -132,6 +133,7 @@ def test_a_thread_that_is_seldom_read_has_no_stall_for_that():
     """Each of them works for microseconds, but one reading of it stands until the next."""
     with running(build("dozers.c"), 600) as target:
         with recorder(target, "--rate", 50, "--trigger", "stall=60ms") as profiler:
+            assert select.select([profiler.stderr], [], [], PATIENCE)[0], "no warning comes"
             await_ticks(profiler, 200)
             assert re.search(r"stalls of under [\d.]+ m?s may be missed", finish(profiler))
         assert not caught()
