@@ -113,7 +113,8 @@ void priority_end(struct priority *priority)
 void priority_adjust(struct priority *priority, int64_t tick_length_ns)
 {
 	if (priority->rank_guard.has_acted && (priority->real_time || priority->level)) {
-		priority->real_time = priority->demoted = priority->crowd_guard.is_needed = false;
+		priority->real_time = priority->demoted = false;
+		priority->crowd_guard.is_needed = false;
 		priority->level = 0;
 		take_short_slices();
 	}
