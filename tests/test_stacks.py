@@ -27,8 +27,6 @@ def staying(*command, how="read", **variables):
     with running(*command, env={**os.environ, "STAY": how, **variables}) as target:
         if how in SYSTEM_CALLS:
             await_call(target.pid, how)
-        else:
-            await_cpu(target.pid, 5, all_threads=True)
         yield target
 
 
@@ -243,6 +241,9 @@ def test_agrees_with_stock_libunwind(source, arguments, how):
     reference = build("stock_unwind.c", "-lunwind-ptrace", "-lunwind-generic")
     program = build(source)
     with staying(program, *arguments, how=how) as target:
+        if how == "run":
+            # Until then it may be in a stub of the PLT, which libunwind names after a neighbour.
+            await_cpu(target.pid, 5)
         target.send_signal(signal.SIGSTOP)
         wait_until(lambda: state(target.pid) == "T", "the stop")
         text = pidprof("dump", target.pid).stdout
