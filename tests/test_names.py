@@ -162,7 +162,9 @@ def test_the_advice_for_java_names_its_code():
     need("jcmd")
     run(need("javac"), "-J-XX:TieredStopAtLevel=1", "-d", ".", TARGETS / "Hot.java")
     flag = "-XX:+PreserveFramePointer"
-    with running(need("java"), flag, "-XX:-UsePerfData", "Hot") as target, perf_map_of(target):
+    # main would otherwise be compiled after some seconds, perhaps just after the map has been written.
+    settled = ["-XX:CompileCommand=quiet", "-XX:CompileCommand=exclude,Hot::main"]
+    with running(need("java"), flag, *settled, "-XX:-UsePerfData", "Hot") as target, perf_map_of(target):
         stacks, advice = profile_of(target)
         assert stacks.share("[generated code]") > 50 and flag in advice
         run(*re.search(r"`(jcmd .*)`", advice)[1].replace("PID", str(target.pid)).split())
