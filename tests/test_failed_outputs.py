@@ -93,8 +93,8 @@ def test_statistics_go_to_standard_error_if_standard_output_fails(target, comman
 
 
 def test_statistics_do_not_spoil_a_format_on_standard_output(target):
-    done = pidprof("-d", 0.1, "--by", "wall", "-f", "folded", "-o", "-", "-o", "/dev/full", target.pid, status=1)
-    assert Stacks.parse(done.stdout).weight("sleeper") and "Samples:" in done.stderr
+    done = pidprof("-d", 0.3, "-r", 1000, "-f", "folded", "-o", "-", "-o", "/dev/full", target.pid, status=1)
+    assert Stacks.parse(done.stdout).weight("burn") and "Samples:" in done.stderr
 
 
 @pytest.mark.parametrize("options, copies", [([], 0), (["--focus", "half"], 1)])

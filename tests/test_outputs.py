@@ -20,8 +20,8 @@ def target():
 
 def test_default_files_never_replace_earlier_ones(target):
     for _ in range(3):
-        printed = pidprof("-d", "50ms", "--by", "wall", "--output-dir", "a/b", target.pid).stdout
-    assert "sleeper" in printed
+        printed = pidprof("-d", "200ms", "-r", 1000, "--output-dir", "a/b", target.pid).stdout
+    assert "burn" in printed
     for ending in "stats", "dot":
         assert len(list(Path("a/b").glob(f"split.{target.pid}.*.{ending}"))) == 3
 
