@@ -162,14 +162,19 @@ def test_threads_that_replace_each_other_get_true_shares():
     assert 100 * stacks.weight("small") / (stacks.weight("small") + stacks.weight("large")) == pytest.approx(50, abs=11)
 
 
+def stop_between_samples(profiler, target):
+    while state(profiler.pid) != "T" or state(target.pid) != "R":
+        profiler.send_signal(signal.SIGCONT)
+        profiler.send_signal(signal.SIGSTOP)
+        wait_until(lambda: state(profiler.pid) == "T", "pidprof to stop")
+
+
 @pytest.mark.parametrize("is_held", [False, True])
 def test_a_sampler_that_is_kept_from_the_cpu_says_so(is_held):
     """A signal holds it as the CPU quota of a container would."""
     with running(build("split.c")) as target, sampling("-o", "p.stats", target.pid) as profiler:
-        while is_held and (state(profiler.pid) != "T" or state(target.pid) != "R"):
-            profiler.send_signal(signal.SIGCONT)
-            profiler.send_signal(signal.SIGSTOP)
-            wait_until(lambda: state(profiler.pid) == "T", "pidprof to stop")
+        if is_held:
+            stop_between_samples(profiler, target)
         await_cpu(target.pid, 600)
         profiler.send_signal(signal.SIGCONT)
         await_ticks(profiler, 10)
@@ -179,10 +184,7 @@ def test_a_sampler_that_is_kept_from_the_cpu_says_so(is_held):
 
 def test_a_capture_that_overran_says_how_long_it_took():
     with running(build("split.c")) as target, sampling("-d", 1, "-r", 200, "-o", "-", target.pid) as profiler:
-        while state(profiler.pid) != "T" or state(target.pid) != "R":
-            profiler.send_signal(signal.SIGCONT)
-            profiler.send_signal(signal.SIGSTOP)
-            wait_until(lambda: state(profiler.pid) == "T", "pidprof to stop")
+        stop_between_samples(profiler, target)
         wait_until(lambda: int(thread_files(target.pid, "schedstat")[target.pid].split()[0]) > 2e9, "CPU time")
         profiler.send_signal(signal.SIGCONT)
         assert float(re.search(r"([\d.]+)% of a core", profiler.stdout.read())[1]) < 105

@@ -1,6 +1,7 @@
 #include "base/priority.h"
 
 #include "base/clock.h"
+#include "base/worker.h"
 
 #include <sched.h>
 #include <sys/prctl.h>
@@ -49,18 +50,12 @@ static const struct starvation_rule crowded_out = { false, 50 * MILLISECOND, 50 
  * real-time ones. */
 static const struct starvation_rule outranked = { true, 500 * MILLISECOND, 1, drop_real_time };
 
-static int own_level(void)
-{
-	struct sched_param own;
-	return sched_getparam(0, &own) == 0 ? own.sched_priority : 0;
-}
-
 /* That which chrt gave pidprof, once some thread has left it. */
 static _Atomic int given_level;
 
 void priority_leave_to_sampler(void)
 {
-	int level = own_level();
+	int level = worker_real_time_level(0);
 	if (!level)
 		return;
 	given_level = level;
@@ -72,7 +67,7 @@ bool priority_claim(struct starvation_guard *guard)
 	prctl(PR_SET_TIMERSLACK, 1);
 	starvation_guard_start(guard, &outranked);
 	/* A priority that chrt has given may be needed to outrank real-time threads on every CPU. */
-	if (own_level() ||
+	if (worker_real_time_level(0) ||
 	    (given_level &&
 	     !sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = given_level })))
 		return false;
@@ -99,7 +94,7 @@ void priority_begin(struct priority *priority, size_t threads)
 	enum { THREADS_OF_A_LONG_TICK = 100 };
 	*priority = (struct priority){ .used_ns = clock_read(CLOCK_THREAD_CPUTIME_ID) };
 	priority->real_time = priority_claim(&priority->rank_guard);
-	priority->level = own_level();
+	priority->level = worker_real_time_level(0);
 	if (threads > THREADS_OF_A_LONG_TICK)
 		priority_expect_long_tick(priority);
 }

@@ -17,20 +17,14 @@ static bool wait_a_period(struct starvation_guard *guard)
 	return !guard->ending;
 }
 
-static bool is_real_time(pid_t tid)
-{
-	struct sched_param param;
-	return sched_getparam(tid, &param) == 0 && param.sched_priority > 0;
-}
-
 static void *watch(void *argument)
 {
 	struct starvation_guard *guard = argument;
 	bool was_runnable = false;
 	for (int64_t before_ns = 0; wait_a_period(guard);) {
 		int64_t used_ns = clock_read(guard->clock);
-		bool runnable = is_real_time(guard->tid) == guard->rule->of_real_time &&
-				worker_is_runnable(guard->tid);
+		bool is_real_time = worker_real_time_level(guard->tid) > 0;
+		bool runnable = is_real_time == guard->rule->of_real_time && worker_is_runnable(guard->tid);
 		if (was_runnable && runnable && used_ns - before_ns < guard->rule->least_cpu_ns)
 			guard->has_acted |= guard->rule->remedy(guard->tid);
 		was_runnable = runnable;

@@ -31,6 +31,12 @@ void worker_join(pthread_t thread)
 	pthread_join(thread, NULL);
 }
 
+int worker_real_time_level(pid_t tid)
+{
+	struct sched_param param;
+	return sched_getparam(tid, &param) == 0 ? param.sched_priority : 0;
+}
+
 bool worker_is_runnable(pid_t tid)
 {
 	char path[48], stat[64] = "";

@@ -13,5 +13,8 @@ must_check bool worker_start(pthread_t *thread, void *(*body)(void *), void *arg
  */
 void worker_join(pthread_t thread);
 
+/* Its real-time priority, or 0 if it has none. A tid of 0 is the caller. */
+int worker_real_time_level(pid_t tid);
+
 /* Takes no lock, since the thread that is asked about may be starving while it holds one. */
 bool worker_is_runnable(pid_t tid);
