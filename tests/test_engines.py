@@ -116,11 +116,12 @@ def test_steady_work_does_not_get_the_waking_time_of_another_phase(engine):
 
 
 @real_cpus_only("no emulated burst is brief")
-def test_a_brief_job_does_not_get_the_waking_time_around_it():
-    """Probes may see a tenth of the wakings, and the job would then be some 25 points too high."""
+@pytest.mark.parametrize("rounds", [1000, 50000])
+def test_a_brief_job_does_not_get_the_waking_time_around_it(rounds):
+    """Probes may see a tenth to a half of the wakings, and the job would then be 20 to 30 points too high."""
     need_engine("ptrace")
-    share, truth = share_of_steady_work("ptrace", 1500, "-DSTEADY_MS=5", "-DWAKINGS=200")
-    assert share == pytest.approx(truth, abs=12)
+    share, truth = share_of_steady_work("ptrace", 2500, "-DSTEADY_MS=5", "-DWAKINGS=200", f"-DBURST_ROUNDS={rounds}")
+    assert share == pytest.approx(truth, abs=10)
 
 
 @both_engines

@@ -11,6 +11,7 @@
 #include "base/clock.h"
 #include "proc/thread.h"
 #include "sampler/batch.h"
+#include "sampler/threads/switch_time.h"
 #include "stack/capture.h"
 #include "stack/identity.h"
 
@@ -71,7 +72,7 @@ struct cpu_sample {
 	int64_t measured_ns; /* CPU time that the same stack is known to have used about then */
 	int64_t span_ns;     /* for how long it kept that stack, if it was in a long system call */
 	bool in_brief_phase; /* see threads/burst_phase.h */
-	bool is_addition;    /* to the weight of an earlier sample, and no sample of its own */
+	bool at_wait;        /* a probe found it in one of the calls in which it waits */
 };
 
 enum thread_fate { THREAD_LIVES, THREAD_ENDED, THREAD_ENDED_WITH_PROCESS };
@@ -83,11 +84,12 @@ typedef void *sink_state;
 struct thread_report {
 	struct identity identity;
 	enum thread_fate fate;
-	bool short_lived;    /* it began during the capture, only a few ticks ago */
-	int64_t cpu_ns;      /* since its last report */
-	int64_t window_ns;   /* the length of the batch, if that ends here; otherwise 0 */
-	double unseen_share; /* of the CPU time: system time, where only user time may be sampled */
-	double brief_share;  /* of the CPU time: in phases of brief bursts */
+	bool short_lived;            /* it began during the capture, only a few ticks ago */
+	int64_t cpu_ns;              /* since its last report */
+	int64_t window_ns;           /* the length of the batch, if that ends here; otherwise 0 */
+	double unseen_share;         /* of the CPU time: system time, where only user time may be sampled */
+	double brief_share;          /* of the CPU time: in phases of brief bursts */
+	struct switch_cost switches; /* the part of the CPU time that is owed to its waits */
 	sink_state *state, *process_state;
 };
 

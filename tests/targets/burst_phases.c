@@ -12,13 +12,17 @@
 #define WAKINGS (20 * STEADY_MS)
 #endif
 
+#ifndef BURST_ROUNDS
+#define BURST_ROUNDS 1000
+#endif
+
 enum { PAUSE_NS = 200000, STEADY_NS = STEADY_MS * 1000000 };
 
 static _Atomic int64_t steady_ns;
 
 NAMED static void wake_often(int timer)
 {
-	for (uint64_t left = WAKINGS, expiries; left--; burn(1000))
+	for (uint64_t left = WAKINGS, expiries; left--; burn(BURST_ROUNDS))
 		if (timerfd_settime(timer, 0, &(struct itimerspec){ .it_value.tv_nsec = PAUSE_NS }, NULL) ||
 		    read(timer, &expiries, sizeof expiries) < 0)
 			exit(2);

@@ -337,58 +337,84 @@ TEST(a_timeslice_shorter_than_two_whole_spans_has_its_start_made_up_for)
 				 5. * MICROSECOND / (double)burst_ns) < 0.025);
 }
 
-/* Probes see so many percent of timeslices of 15 us. Returns the share of their CPU time that is made up for.
- */
-static double share_of_switches(uint64_t seen_percent, uint64_t *random)
+enum { PROBE_WEIGHT_NS = 1000000 };
+
+static void add_visit(struct switch_time *time, int64_t cpu_ns, int64_t timeslices)
 {
-	enum { SPANS = 100000, TIMESLICES = 4, CPU_NS = TIMESLICES * 15000, WEIGHT_NS = 1000000 };
-	struct switch_time time = { 0 };
-	int64_t paid_ns = 0;
-	for (int i = 0; i < SPANS; i++) {
-		if (random_below(random, WEIGHT_NS) < CPU_NS * seen_percent / 100) {
-			switch_time_add_sample(&time, WEIGHT_NS);
-			paid_ns += switch_time_pay(&time, (struct cpu_sample){ 0 }, 0);
-		}
-		switch_time_add_span(&time, CPU_NS, TIMESLICES);
-	}
-	return (double)paid_ns / SPANS / CPU_NS;
+	switch_time_add_visit(time, (struct switch_visit){ time->span_start_ns + 10 * MILLISECOND, cpu_ns,
+							   timeslices, PROBE_WEIGHT_NS, false });
 }
 
-TEST(the_waits_get_most_of_what_probes_miss_of_brief_timeslices_and_no_more)
+/* What the waits get for each timeslice, when probes miss `unseen_ns` of each. */
+static double owed_ns_per_timeslice(int64_t timeslice_ns, int64_t unseen_ns, uint64_t *random)
 {
+	enum { VISITS = 100000, TIMESLICES = 4 };
+	struct switch_time time = { 0 };
+	for (int i = 0; i < VISITS; i++) {
+		bool is_sampled = (int64_t)random_below(random, PROBE_WEIGHT_NS) <
+				  TIMESLICES * (timeslice_ns - unseen_ns);
+		if (is_sampled)
+			switch_time_add_sample(&time, PROBE_WEIGHT_NS, 0);
+		add_visit(&time, TIMESLICES * timeslice_ns, TIMESLICES + (is_sampled ? 2 : 0));
+	}
+	return (double)switch_time_take(&time).ns / VISITS / TIMESLICES;
+}
+
+TEST(the_waits_get_what_probes_miss_of_timeslices_of_any_brief_length)
+{
+	enum { UNSEEN_NS = 13000 };
 	uint64_t random = 1;
-	for (uint64_t seen_percent = 10; seen_percent <= 100; seen_percent += 10) {
-		double seen = (double)seen_percent / 100, share = share_of_switches(seen_percent, &random);
-		assert_true(share >= 0 && share <= 1 - seen + 0.01 && share >= 1 - 1.6 * seen);
+	for (int64_t length_ns = 15000; length_ns <= 95000; length_ns += 5000) {
+		double missing_ns = UNSEEN_NS - owed_ns_per_timeslice(length_ns, UNSEEN_NS, &random);
+		assert_true(missing_ns > -0.02 * (double)length_ns && missing_ns < 0.08 * (double)length_ns);
+		assert_true(owed_ns_per_timeslice(length_ns, 0, &random) == 0);
 	}
 }
 
 TEST(steady_work_after_brief_timeslices_owes_the_waits_nothing)
 {
 	struct switch_time time = { 0 };
-	switch_time_add_span(&time, 10 * MILLISECOND, 1000);
-	assert_int_equal(switch_time_pay(&time, (struct cpu_sample){ 0 }, 0), 10 * MILLISECOND);
+	add_visit(&time, 100 * MILLISECOND, 10000);
+	assert_in_range(switch_time_take(&time).ns, 99 * MILLISECOND, 100 * MILLISECOND);
 	for (int i = 0; i < 1000; i++)
-		switch_time_add_span(&time, MILLISECOND, 3);
-	assert_int_equal(switch_time_pay(&time, (struct cpu_sample){ 0 }, 0), 0);
+		add_visit(&time, MILLISECOND, 3);
+	assert_int_equal(switch_time_take(&time).ns, 0);
 }
 
-TEST(what_is_owed_since_the_last_sample_at_a_wait_goes_to_that_sample)
+TEST(the_waits_are_not_owed_what_chance_or_their_ages_explain)
 {
-	enum { STACK = 7 };
 	struct switch_time time = { 0 };
-	assert_int_equal(switch_time_pay(&time, (struct cpu_sample){ STACK, .weight_ns = MILLISECOND }, 0),
-			 0);
-	switch_time_add_span(&time, MILLISECOND, 100);
-	struct switch_time after_little = time;
-	assert_int_equal(switch_time_settle(&after_little).weight_ns, 0);
-	switch_time_add_span(&time, 99 * MILLISECOND, 9900);
-	struct cpu_sample rest = switch_time_settle(&time);
-	assert_true(rest.stack == STACK && rest.is_addition);
-	assert_in_range(rest.weight_ns, 95 * MILLISECOND, 100 * MILLISECOND);
-	/* The stack's id is good only within its batch. */
-	switch_time_add_span(&time, 100 * MILLISECOND, 10000);
-	assert_int_equal(switch_time_settle(&time).weight_ns, 0);
+	add_visit(&time, MILLISECOND, 100);
+	assert_int_equal(switch_time_take(&time).ns, 0);
+	add_visit(&time, 99 * MILLISECOND, 9900);
+	switch_time_add_inferred(&time, 99 * MILLISECOND);
+	assert_int_equal(switch_time_take(&time).ns, 0);
+}
+
+TEST(the_time_of_switches_goes_to_the_samples_at_waits_or_is_unsampled)
+{
+	enum { WORK, READ, POLL };
+	for (int64_t waits = 0; waits < 2; waits++) {
+		scoped(counter_deinit) struct counter counter;
+		counter_init(&counter);
+		scoped(batch_deinit) struct batch batch = new_batch();
+		scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
+		for (int i = 0; i < 8; i++)
+			sample_cpu(&timeline, WORK, false, waits ? 70 : 75);
+		for (int i = 0; i < 4 * waits; i++)
+			timeline_add_cpu_sample(
+				&timeline,
+				(struct cpu_sample){ i ? READ : POLL, .weight_ns = 10, .at_wait = true });
+		report(&timeline, &batch, (struct thread_report){ .cpu_ns = 1000, .switches.ns = 400 });
+		scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
+		assert_int_equal(weights_in(&counts, WORK, STATE_RUNNING).cpu_ns, waits ? 560 : 600);
+		assert_int_equal(weights_in(&counts, READ, STATE_RUNNING).cpu_ns, waits * 330);
+		assert_int_equal(weights_in(&counts, POLL, STATE_RUNNING).cpu_ns, waits * 110);
+		assert_int_equal(
+			weights_in(&counts, batch_marker_stack(&batch, MARKER_UNSAMPLED), STATE_RUNNING)
+				.cpu_ns,
+			waits ? 0 : 400);
+	}
 }
 
 TEST(timeslices_that_end_early_take_nothing_from_the_waits)

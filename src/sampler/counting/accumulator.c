@@ -48,9 +48,10 @@ void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cp
 	sums->sampled_ns += weight_ns;
 	sums->measured_ns += sample->measured_ns;
 	sums->untimed_ns += sample->timed ? 0 : weight_ns;
+	sums->at_wait_ns += sample->at_wait ? weight_ns : 0;
 	accumulator->sampled_ns += weight_ns;
 	accumulator->measured_ns += sample->measured_ns;
-	bool counts = sample->weight_ns > 0 && !sample->is_addition;
+	bool counts = sample->weight_ns > 0;
 	accumulator->cpu_samples += counts;
 	if (sample->in_brief_phase) {
 		sums->brief_ns += sample->weight_ns;
@@ -85,6 +86,7 @@ void accumulator_merge(struct accumulator *to, struct accumulator *from)
 		sums->measured_ns += more->measured_ns;
 		sums->untimed_ns += more->untimed_ns;
 		sums->brief_ns += more->brief_ns;
+		sums->at_wait_ns += more->at_wait_ns;
 	}
 	tracks_move(&to->tracks, &from->tracks);
 	to->cpu_samples += from->cpu_samples;

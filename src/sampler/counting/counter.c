@@ -1,5 +1,7 @@
 #include "sampler/counting/counter.h"
 
+#include "sampler/counting/settle.h"
+
 enum { POOL_LIMIT = 64, CROWDED_IDENTITIES = 1000 };
 
 /* Threads with fewer CPU samples are pooled, if those with none have used over that part of all CPU time. */
@@ -131,6 +133,7 @@ static void report_thread(struct sample_sink *sink, struct batch *batch, const s
 	struct thread_counts *thread = thread_counts_of(report->state);
 	struct identity identity = report->identity;
 	thread->cpu_ns += report->cpu_ns;
+	accumulator_settle_switches(&thread->accumulator, batch, report->switches);
 	if (report->fate == THREAD_ENDED && identity.tid != identity.pid &&
 	    (report->short_lived || is_crowded(counter))) {
 		add_to_pool(process_counts_of(report->process_state), identity.thread, thread);

@@ -13,6 +13,41 @@ static int64_t part_of(int64_t amount, int64_t before, int64_t size, int64_t who
 	return llround(scale * (double)(before + size)) - llround(scale * (double)before);
 }
 
+static struct sums *marker_sums(struct accumulator *accumulator, struct batch *batch, enum marker marker,
+				enum state state)
+{
+	return accumulator_sums_of(
+		accumulator, runnable_observation(batch_marker_stack(batch, marker), state, GIL_UNRELATED));
+}
+
+static void add_measured(struct accumulator *accumulator, struct sums *sums, int64_t cpu_ns)
+{
+	sums->sampled_ns += cpu_ns;
+	sums->measured_ns += cpu_ns;
+	sums->untimed_ns += cpu_ns;
+	accumulator->sampled_ns += cpu_ns;
+	accumulator->measured_ns += cpu_ns;
+}
+
+void accumulator_settle_switches(struct accumulator *accumulator, struct batch *batch,
+				 struct switch_cost cost)
+{
+	if (!cost.ns)
+		return;
+	accumulator->brief.measured_ns += cost.in_brief_phase_ns;
+	int64_t whole = 0, before = 0;
+	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++)
+		whole += accumulator_sums_at(accumulator, id)->at_wait_ns;
+	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
+		struct sums *sums = accumulator_sums_at(accumulator, id);
+		add_measured(accumulator, sums, part_of(cost.ns, before, sums->at_wait_ns, whole));
+		before += sums->at_wait_ns;
+	}
+	if (!whole)
+		add_measured(accumulator, marker_sums(accumulator, batch, MARKER_UNSAMPLED, STATE_RUNNING),
+			     cost.ns);
+}
+
 /* Reweighs the samples of brief phases so that they get those phases' CPU time. With system time in a row of
  * its own, that is not known. */
 static void balance_phases(struct accumulator *accumulator)
@@ -61,9 +96,7 @@ static void share_cpu_time(struct accumulator *accumulator, struct batch *batch)
 	for (size_t i = 0; i < COUNT_OF(rest); i++) {
 		if (!rest[i].cpu_ns)
 			continue;
-		struct sums *sums = accumulator_sums_of(
-			accumulator, runnable_observation(batch_marker_stack(batch, rest[i].marker),
-							  STATE_RUNNING, GIL_UNRELATED));
+		struct sums *sums = marker_sums(accumulator, batch, rest[i].marker, STATE_RUNNING);
 		sums->weights.cpu_ns += rest[i].cpu_ns;
 		sums->untimed_ns += rest[i].cpu_ns;
 	}
@@ -88,12 +121,7 @@ static void resolve_stand_in(struct accumulator *accumulator, struct batch *batc
 	for (uint32_t id = 0; id < count; id++)
 		whole += weight_for_stand_in(accumulator, id, stand_in);
 	if (!whole)
-		weights_add(
-			&accumulator_sums_of(accumulator,
-					     runnable_observation(batch_marker_stack(batch, MARKER_UNSAMPLED),
-								  state, GIL_UNRELATED))
-				 ->weights,
-			&all);
+		weights_add(&marker_sums(accumulator, batch, MARKER_UNSAMPLED, state)->weights, &all);
 	for (uint32_t id = 0; whole && id < count; id++) {
 		int64_t claim = weight_for_stand_in(accumulator, id, stand_in);
 		struct observation like = accumulator_observation_at(accumulator, id);

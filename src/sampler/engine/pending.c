@@ -48,15 +48,13 @@ static void observe_or_replace(struct thread *thread, struct purpose purpose, ui
 	observe_stack(thread, &purpose, stack, gil);
 }
 
-/* What to add to a probe's sample at a wait site. */
-static int64_t unseen_time_of_waits(struct thread *thread, const struct purpose *purpose, uint32_t stack,
-				    uint8_t gil)
+/* For a probe's sample at a wait site. */
+static void add_wakeup_time(struct thread *thread, struct cpu_claim *claim)
 {
-	struct cpu_sample wait = { stack, gil_when_runnable(gil), .weight_ns = purpose->cpu.weight_ns,
-				   .ns = purpose->at.ns, .in_brief_phase = thread->phase.is_brief };
-	int64_t inferred_ns =
-		wakeup_time_adjust(&thread->table->wakeup_time, wait.weight_ns) - wait.weight_ns;
-	return switch_time_pay(&thread->switch_time, wait, inferred_ns);
+	int64_t weight_ns = wakeup_time_adjust(&thread->table->wakeup_time, claim->weight_ns);
+	switch_time_add_inferred(&thread->switch_time, weight_ns - claim->weight_ns);
+	claim->weight_ns = weight_ns;
+	claim->at_wait = true;
 }
 
 /* Unwinds one pending sample, and takes it again if that would give a better stack. False if there was none.
@@ -90,7 +88,7 @@ static bool unwind_one(struct tick_context *context)
 	uint8_t gil = (uint8_t)sample->capture.python.gil;
 	if (purpose.cpu.weight_ns && !purpose.timed &&
 	    wait_sites_contain(&thread->wait_sites, &sample->capture.registers))
-		purpose.cpu.weight_ns += unseen_time_of_waits(thread, &purpose, stack, gil);
+		add_wakeup_time(thread, &purpose.cpu);
 	observe_or_replace(thread, purpose, stack, gil, again && advice == CAPTURE_TAKE_AGAIN);
 	if (purpose.timed && thread->timeline.sink->note_capture)
 		thread->timeline.sink->note_capture(&thread->timeline.sink_state, &sample->capture);

@@ -133,7 +133,8 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, do
 	struct probe_weight weight = probe_schedule_weigh(probes, details.cpu_ns - before.cpu_ns);
 	purpose->cpu.probe_delay_ns = llround(scale * (double)weight.measured_ns);
 	purpose->cpu.weight_ns = llround(scale * (double)weight.estimated_ns) + purpose->cpu.probe_delay_ns;
-	switch_time_add_sample(&thread->switch_time, purpose->cpu.weight_ns);
+	switch_time_add_sample(&thread->switch_time, purpose->cpu.weight_ns,
+			       probe_schedule_blind_share(probes));
 	return true;
 }
 

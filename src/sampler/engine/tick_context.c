@@ -71,12 +71,13 @@ void observe_stack(struct thread *thread, const struct purpose *purpose, uint32_
 	/* It had a CPU, even if it has since begun to wait for the GIL. */
 	if (purpose->cpu.weight_ns || purpose->cpu.measured_ns)
 		timeline_add_cpu_sample(
-			timeline, (struct cpu_sample){ stack, gil_when_runnable(gil), false, is_timed,
-						       purpose->cpu.weight_ns - delay_ns, purpose->at.ns,
-						       purpose->cpu.measured_ns + delay_ns,
-						       MAX(purpose->cpu.measured_ns,
-							   purpose->cpu.probed_again_ns - purpose->at.ns),
-						       .in_brief_phase = thread->phase.is_brief });
+			timeline,
+			(struct cpu_sample){
+				stack, gil_when_runnable(gil), false, is_timed,
+				purpose->cpu.weight_ns - delay_ns, purpose->at.ns,
+				purpose->cpu.measured_ns + delay_ns,
+				MAX(purpose->cpu.measured_ns, purpose->cpu.probed_again_ns - purpose->at.ns),
+				.in_brief_phase = thread->phase.is_brief, .at_wait = purpose->cpu.at_wait });
 }
 
 void observe_marker(struct tick_context *context, struct thread *thread, const struct purpose *purpose,

@@ -59,9 +59,13 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	run_state_note_queueing(context, thread, queued_ns);
 	note_timeslices(thread, MAX(bursts, 0), cpu_ns);
 	burst_phase_add(&thread->phase, cpu_ns, MAX(bursts, 0), context->tick_ns);
-	bool is_reliable = are_weights_reliable(context, thread);
-	switch_time_add_span(&thread->switch_time, is_reliable ? cpu_ns : 0,
-			     is_reliable ? MAX(bursts, 0) : 0);
+	if (are_weights_reliable(context, thread))
+		switch_time_add_visit(&thread->switch_time,
+				      (struct switch_visit){ context->tick_ns, cpu_ns, MAX(bursts, 0),
+							     context->probes.weight_ns,
+							     thread->phase.is_brief });
+	else
+		switch_time_skip_visit(&thread->switch_time, context->tick_ns);
 	/* The wait fell between two ticks. */
 	if (bursts && is_left_to_perf(context, thread) && !thread->probed && !thread->blocked &&
 	    run_state_has_waited(thread)) {

@@ -131,13 +131,21 @@ static int64_t draw_gap_ns(struct probe_schedule *probes)
 	return probes->random_gap_ns = (int64_t)(-log(chance) * (double)probes->mean_gap_ns);
 }
 
+static double open_share(const struct probe_schedule *probes)
+{
+	return (double)(probes->coverage.open_ns + probes->mean_gap_ns) /
+	       (double)(probes->coverage.runnable_ns + probes->mean_gap_ns);
+}
+
+double probe_schedule_blind_share(const struct probe_schedule *probes)
+{
+	return MAX(1 - open_share(probes), 0);
+}
+
 /* From earlier sleeps only, or a probe that came late in its own would weigh less. */
 static int64_t weight_ns(const struct probe_schedule *probes)
 {
-	const struct probe_coverage *coverage = &probes->coverage;
-	double gap_ns = (double)probes->mean_gap_ns,
-	       stretch = ((double)coverage->runnable_ns + gap_ns) / ((double)coverage->open_ns + gap_ns);
-	return llround(CPU_COUNT(&probes->cpus) * gap_ns * stretch);
+	return llround(CPU_COUNT(&probes->cpus) * (double)probes->mean_gap_ns / open_share(probes));
 }
 
 /* To save stops, a delay that is shorter than a gap between probes gets one of its own only now and then. */

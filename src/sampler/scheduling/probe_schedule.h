@@ -113,5 +113,8 @@ struct probe_weight {
 /* Of the sample of a displaced thread, which has used `cpu_ns` since it was last read. */
 struct probe_weight probe_schedule_weigh(const struct probe_schedule *probes, int64_t cpu_ns);
 
+/* Of the time in which threads could lately run, the part in which no probe could fall. */
+double probe_schedule_blind_share(const struct probe_schedule *probes);
+
 /* The sleep that must follow a tick, if probes are to have a chance. */
 int64_t probe_schedule_least_rest_ns(const struct probe_schedule *probes, bool is_punctual);

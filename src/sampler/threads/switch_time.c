@@ -1,85 +1,102 @@
 #include "sampler/threads/switch_time.h"
 
-#include "sampler/threads/wakeup_time.h"
+#include "sampler/threads/burst_phase.h"
 
 #include <math.h>
 #include <sys/param.h>
 
-#define BRIEF_TIMESLICE_NS (2 * WAKEUP_SPAN_NS)
+/* Probes cover a shorter span less well, and the sampler's own switches would make its work look brief. */
+#define LEAST_SPAN_NS (2 * MILLISECOND)
 
-/* By this much the weights may understate even work that probes can see. */
-#define WEIGHT_ERROR 1.25
+/* Of a switch there and back, even under a busy hypervisor. More would have another cause. */
+#define MOST_UNSEEN_NS (50 * MICROSECOND)
 
-/* Enough samples that chance moves their sum by a twentieth. Older ones fade, since loads change. */
+/* The sampler's wakings set off the target's timers that have slack, so more than a fair part of the work may
+ * fall where probes are blind. */
+#define LEAST_WEIGHT_ERROR 0.1
+#define WEIGHT_ERROR_IF_BLIND 0.4
+
+/* Enough samples that chance moves their sum by a twentieth. */
 enum { REMEMBERED_SAMPLES = 400, DEVIATIONS_ALLOWED = 2 };
 
-/* A tick and its probes may cut longer work into so many, with no wait. */
-enum { SAMPLERS_TIMESLICES = 6 };
+/* For each visit, a tick and its probes may cut longer work into so many, with no wait. */
+enum { SAMPLERS_TIMESLICES = 3 };
 
-static void add_seen(struct seen_time *sum, struct seen_time more)
+static void add_sums(struct switch_sums *to, struct switch_sums more, double factor)
 {
-	sum->ns += more.ns;
-	sum->variance += more.variance;
+	to->seen_ns += factor * more.seen_ns;
+	to->variance += factor * more.variance;
+	to->error_ns += factor * more.error_ns;
+	to->cpu_ns += factor * more.cpu_ns;
+	to->timeslices += factor * more.timeslices;
 }
 
-void switch_time_add_sample(struct switch_time *time, int64_t weight_ns)
+void switch_time_add_sample(struct switch_time *time, int64_t weight_ns, double blind_share)
 {
 	double weight = (double)weight_ns;
-	add_seen(&time->since_visit, (struct seen_time){ weight, weight * weight });
+	time->span.seen_ns += weight;
+	time->span.variance += weight * weight;
+	time->span.error_ns += weight * (LEAST_WEIGHT_ERROR + WEIGHT_ERROR_IF_BLIND * blind_share);
+	/* A stop adds two, and some CPU time. With one of them left, it cannot make its span look long. */
+	time->span.timeslices--;
 }
 
-static void fade(struct switch_time *time)
+void switch_time_add_inferred(struct switch_time *time, int64_t inferred_ns)
 {
-	time->brief.seen.ns /= 2;
-	time->brief.seen.variance /= 2;
-	time->brief.cpu_ns /= 2;
-	time->brief.timeslices /= 2;
-	time->all_timeslices /= 2;
-	time->given_ns /= 2;
+	time->inferred_ns += (double)inferred_ns;
 }
 
-void switch_time_add_span(struct switch_time *time, int64_t cpu_ns, int64_t timeslices)
+void switch_time_skip_visit(struct switch_time *time, int64_t now_ns)
 {
-	struct seen_time *seen = &time->brief.seen;
-	bool is_brief = cpu_ns < timeslices * BRIEF_TIMESLICE_NS;
-	time->all_timeslices += (double)(is_brief ? timeslices : MAX(timeslices - SAMPLERS_TIMESLICES, 0));
-	if (is_brief) {
-		add_seen(seen, time->since_visit);
-		time->brief.cpu_ns += (double)cpu_ns;
-		time->brief.timeslices += (double)timeslices;
+	time->span = (struct switch_sums){ 0 };
+	time->span_start_ns = now_ns;
+	time->span_visits = 0;
+}
+
+void switch_time_add_visit(struct switch_time *time, struct switch_visit visit)
+{
+	struct switch_sums *span = &time->span;
+	span->cpu_ns += (double)visit.cpu_ns;
+	span->timeslices += (double)visit.timeslices;
+	time->span_visits++;
+	time->probe_weight_ns = (double)visit.probe_weight_ns;
+	if (visit.ns - time->span_start_ns < LEAST_SPAN_NS)
+		return;
+	double timeslices = span->timeslices;
+	if (span->cpu_ns < timeslices * MEASURABLE_BURST_NS)
+		add_sums(&time->brief, *span, 1);
+	else
+		timeslices = MAX(timeslices - (double)(SAMPLERS_TIMESLICES * time->span_visits), 0);
+	time->all_timeslices += timeslices;
+	time->new_timeslices += timeslices;
+	time->new_in_brief_phase += visit.in_brief_phase ? timeslices : 0;
+	switch_time_skip_visit(time, visit.ns);
+}
+
+static double unseen_ns_per_timeslice(const struct switch_time *time)
+{
+	const struct switch_sums *brief = &time->brief;
+	if (brief->timeslices < 1)
+		return 0;
+	double excess_ns = MIN(brief->cpu_ns - brief->seen_ns, brief->timeslices * MOST_UNSEEN_NS) -
+			   MAX(time->inferred_ns, 0) * brief->timeslices / time->all_timeslices;
+	/* As with one more sample, or having none would pass for proof that probes see nothing. */
+	double chance_ns = sqrt(brief->variance + time->probe_weight_ns * time->probe_weight_ns),
+	       margin_ns = hypot(DEVIATIONS_ALLOWED * chance_ns, brief->error_ns);
+	return excess_ns > margin_ns ? (excess_ns - margin_ns * margin_ns / excess_ns) / brief->timeslices
+				     : 0;
+}
+
+struct switch_cost switch_time_take(struct switch_time *time)
+{
+	double each_ns = unseen_ns_per_timeslice(time);
+	struct switch_cost cost = { llround(each_ns * time->new_timeslices),
+				    llround(each_ns * time->new_in_brief_phase) };
+	time->new_timeslices = time->new_in_brief_phase = 0;
+	while (time->brief.seen_ns * time->brief.seen_ns > REMEMBERED_SAMPLES * time->brief.variance) {
+		add_sums(&time->brief, time->brief, -0.5);
+		time->all_timeslices /= 2;
+		time->inferred_ns /= 2;
 	}
-	time->since_visit = (struct seen_time){ 0 };
-	if (seen->ns * seen->ns > REMEMBERED_SAMPLES * seen->variance)
-		fade(time);
-}
-
-static int64_t pay(struct switch_time *time, struct seen_time latest, int64_t change_ns)
-{
-	struct seen_time seen = time->brief.seen;
-	add_seen(&seen, latest);
-	double unseen_ns =
-		time->brief.cpu_ns - WEIGHT_ERROR * (seen.ns + DEVIATIONS_ALLOWED * sqrt(seen.variance));
-	if (unseen_ns > 0) {
-		double owed_ns = unseen_ns * time->all_timeslices / time->brief.timeslices;
-		change_ns = MAX(change_ns, llround(owed_ns - time->given_ns));
-	}
-	time->given_ns += (double)change_ns;
-	return change_ns;
-}
-
-int64_t switch_time_pay(struct switch_time *time, struct cpu_sample wait, int64_t change_ns)
-{
-	time->last_wait = wait;
-	return pay(time, time->since_visit, change_ns);
-}
-
-struct cpu_sample switch_time_settle(struct switch_time *time)
-{
-	struct cpu_sample rest = time->last_wait;
-	time->last_wait.weight_ns = 0;
-	/* As if one more sample came now, or having none would pass for proof that probes see nothing. */
-	double weight = (double)rest.weight_ns;
-	rest.weight_ns = rest.weight_ns ? pay(time, (struct seen_time){ weight, weight * weight }, 0) : 0;
-	rest.is_addition = true;
-	return rest;
+	return cost;
 }

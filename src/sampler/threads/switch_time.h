@@ -1,42 +1,58 @@
 /*
- * The CPU time of a thread's switches, where its timeslices are too brief for wakeup_time.h to judge by ages.
+ * The CPU time of a thread's switches, beyond what wakeup_time.h infers from the ages of timeslices.
  *
- * Probes may then see only a tenth of the thread's CPU time, and any longer work in between would get the
- * rest. Their weights say how much they have seen, and the kernel how much there was. The difference is
- * measured where the thread wakes only briefly, and is owed to its waits for each of its timeslices.
+ * Probes may see only a tenth of a brief timeslice, and any longer work in between would get the rest. Their
+ * weights say how much they have seen, and the kernel how much there was. The difference is measured where
+ * the thread runs only brief bursts, and is taken to hold for each of its timeslices.
  *
- * Weights are not exact, so only what neither chance nor their error can explain counts. It is a lower bound.
+ * Weights are not exact. A difference that chance or their error could explain counts for nothing, and one
+ * that is far beyond both counts in full.
  */
 #pragma once
 
-#include "sampler/sink.h"
+#include <stdbool.h>
+#include <stdint.h>
 
-struct seen_time {
-	double ns, variance;
+/* What probes have seen of some timeslices, and what the kernel has charged for them. */
+struct switch_sums {
+	double seen_ns, variance, error_ns;
+	double cpu_ns, timeslices;
 };
 
 /* Of one thread. Start it zeroed. */
 struct switch_time {
-	struct seen_time since_visit;
-	struct {
-		struct seen_time seen;
-		double cpu_ns, timeslices;
-	} brief; /* of the spans in which it woke only briefly */
-	double all_timeslices;
-	double given_ns;             /* to samples at its waits, beyond their own weights */
-	struct cpu_sample last_wait; /* the latest of those in this batch, or one of no weight */
+	struct switch_sums span; /* since `span_start_ns` */
+	int64_t span_start_ns, span_visits;
+	double probe_weight_ns;
+
+	/* These fade together, since loads change. */
+	struct switch_sums brief; /* of the spans of brief bursts */
+	double all_timeslices, inferred_ns;
+
+	double new_timeslices, new_in_brief_phase; /* since the time was last taken */
 };
 
-/* For each probe that displaces the thread. */
-void switch_time_add_sample(struct switch_time *time, int64_t weight_ns);
+/* For each probe that displaces the thread. No probe could fall in `blind_share` of the time. */
+void switch_time_add_sample(struct switch_time *time, int64_t weight_ns, double blind_share);
 
-/* Call it at each visit, with what the thread has used since the last; or with 0 if the weights are in doubt.
- */
-void switch_time_add_span(struct switch_time *time, int64_t cpu_ns, int64_t timeslices);
+/* For what wakeup_time.h adds to one of the thread's samples. */
+void switch_time_add_inferred(struct switch_time *time, int64_t inferred_ns);
 
-/* What to add to this sample at one of its waits, which is at least `change_ns`. */
-int64_t switch_time_pay(struct switch_time *time, struct cpu_sample wait, int64_t change_ns);
+struct switch_visit {
+	int64_t ns;
+	int64_t cpu_ns, timeslices; /* since the last visit */
+	int64_t probe_weight_ns;
+	bool in_brief_phase; /* see burst_phase.h */
+};
 
-/* At the end of a batch. Samples at waits can be seconds apart, so much may be owed since the last. The
- * result adds that to the last one, or has no weight. */
-struct cpu_sample switch_time_settle(struct switch_time *time);
+void switch_time_add_visit(struct switch_time *time, struct switch_visit visit);
+
+/* In place of that, if the weights since the last visit are in doubt. */
+void switch_time_skip_visit(struct switch_time *time, int64_t now_ns);
+
+struct switch_cost {
+	int64_t ns, in_brief_phase_ns;
+};
+
+/* What the thread's waits are owed since the last call. */
+struct switch_cost switch_time_take(struct switch_time *time);

@@ -131,6 +131,7 @@ static void report_thread(struct thread *thread, struct batch *batch, struct mom
 		.short_lived = thread->first_tick && now.tick - thread->first_tick < SHORT_LIFE_TICKS,
 		.cpu_ns = MAX(thread->schedstat.cpu_ns - thread->reported_cpu_ns, 0),
 		.window_ns = window_ns,
+		.switches = switch_time_take(&thread->switch_time),
 		.state = &thread->timeline.sink_state,
 		.process_state = &table->sink_state,
 	};
@@ -148,9 +149,6 @@ static void report_thread(struct thread *thread, struct batch *batch, struct mom
 	}
 	thread->doubtful = (struct doubtful_samples){ 0 };
 	thread->reported_cpu_ns += report.cpu_ns;
-	struct cpu_sample owed = switch_time_settle(&thread->switch_time);
-	if (owed.weight_ns)
-		timeline_add_cpu_sample(&thread->timeline, owed);
 	timeline_advance(&thread->timeline, now);
 	table->sink->report_thread(table->sink, batch, &report);
 }

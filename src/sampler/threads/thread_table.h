@@ -27,6 +27,7 @@ struct cpu_claim {
 	int64_t probe_delay_ns;  /* the part of that weight for which the thread kept a probe waiting */
 	int64_t measured_ns;     /* after the request to stop; see engine/late_stop.h */
 	int64_t probed_again_ns; /* when a probe last added to the weight meanwhile, or 0 */
+	bool at_wait;            /* as in struct cpu_sample */
 };
 
 /* What a stack is wanted for. */
