@@ -139,6 +139,7 @@ libpidprof_a_SOURCES = \
 	src/cli/output/snapshot_outputs.c src/cli/output/snapshot_outputs.h \
 	src/cli/output/standard_output.c src/cli/output/standard_output.h \
 	src/cli/output/trend.c src/cli/output/trend.h \
+	src/cli/sampling_notes.c src/cli/sampling_notes.h \
 	src/cli/target.c src/cli/target.h \
 	src/cli/top/choices.c src/cli/top/choices.h \
 	src/cli/top/figures.c src/cli/top/figures.h \

@@ -391,6 +391,70 @@ TEST(the_waits_are_not_owed_what_chance_or_their_ages_explain)
 	assert_int_equal(switch_time_take(&time).ns, 0);
 }
 
+TEST(the_waits_are_owed_only_what_their_ages_leave)
+{
+	struct switch_time time = { 0 };
+	switch_time_add_visit(
+		&time, (struct switch_visit){ SECOND, 100 * MILLISECOND, 10000, PROBE_WEIGHT_NS, true });
+	add_visit(&time, 300 * MILLISECOND, 30000);
+	switch_time_add_inferred(&time, 200 * MILLISECOND);
+	struct switch_cost cost = switch_time_take(&time);
+	assert_in_range(cost.ns, 199 * MILLISECOND, 200 * MILLISECOND);
+	assert_in_range(cost.in_brief_phase_ns, 49 * MILLISECOND, 50 * MILLISECOND);
+}
+
+static void add_samples(struct switch_time *time, int count, double blind_share)
+{
+	while (count--)
+		switch_time_add_sample(time, PROBE_WEIGHT_NS, blind_share);
+}
+
+TEST(switches_that_have_become_cheap_take_no_time_from_work)
+{
+	struct switch_time time = { 0 };
+	add_visit(&time, 3 * SECOND, 100000);
+	assert_true(switch_time_take(&time).ns > 2 * SECOND);
+	int64_t owed_ns = 0;
+	for (int batch = 0; batch < 100; batch++) {
+		add_samples(&time, 100, 0);
+		add_visit(&time, 100 * MILLISECOND, 10000);
+		owed_ns = switch_time_take(&time).ns;
+		assert_true(owed_ns < 20 * MILLISECOND);
+	}
+	assert_int_equal(owed_ns, 0);
+}
+
+TEST(probes_that_are_often_blind_must_miss_more_before_the_waits_are_owed_it)
+{
+	for (int is_blind = 0; is_blind < 2; is_blind++) {
+		struct switch_time time = { 0 };
+		add_samples(&time, 1000, is_blind * 0.5);
+		add_visit(&time, 1250 * MILLISECOND, 50000);
+		assert_int_equal(switch_time_take(&time).ns == 0, is_blind);
+	}
+}
+
+TEST(the_time_of_switches_waits_for_a_batch_with_a_sample_and_is_on_its_track)
+{
+	enum { WORK, READ };
+	scoped(counter_deinit) struct counter counter;
+	counter_init(&counter);
+	counter.keeps_time = true;
+	scoped(batch_deinit) struct batch batch = new_batch();
+	scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
+	batch.early = true;
+	report(&timeline, &batch,
+	       (struct thread_report){ .cpu_ns = 500, .window_ns = SECOND, .switches.ns = 400 });
+	scoped(counts_deinit) struct counts first = end_batch(&counter, &batch);
+	sample_cpu(&timeline, WORK, false, 500);
+	timeline_add_cpu_sample(&timeline, (struct cpu_sample){ READ, .weight_ns = 100, .at_wait = true });
+	report(&timeline, &batch, (struct thread_report){ .cpu_ns = 500, .window_ns = SECOND });
+	scoped(counts_deinit) struct counts second = end_batch(&counter, &batch);
+	assert_int_equal(total_of(&first).cpu_ns, 0);
+	assert_int_equal(weights_in(&second, READ, STATE_RUNNING).cpu_ns, 500);
+	assert_int_equal(second.tracks.items[0].points.items[READ].weight_ns, 500);
+}
+
 TEST(the_time_of_switches_goes_to_the_samples_at_waits_or_is_unsampled)
 {
 	enum { WORK, READ, POLL };

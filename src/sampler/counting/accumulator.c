@@ -48,7 +48,7 @@ void accumulator_add_cpu_sample(struct accumulator *accumulator, const struct cp
 	sums->sampled_ns += weight_ns;
 	sums->measured_ns += sample->measured_ns;
 	sums->untimed_ns += sample->timed ? 0 : weight_ns;
-	sums->at_wait_ns += sample->at_wait ? weight_ns : 0;
+	sums->at_wait_ns += sample->at_wait ? sample->weight_ns : 0;
 	accumulator->sampled_ns += weight_ns;
 	accumulator->measured_ns += sample->measured_ns;
 	bool counts = sample->weight_ns > 0;

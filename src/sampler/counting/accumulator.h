@@ -16,7 +16,7 @@ struct sums {
 	int64_t measured_ns; /* the part of that which is known CPU time, rather than an estimate */
 	int64_t untimed_ns;  /* the part which no timed sample matches */
 	int64_t brief_ns;    /* the estimated part from phases of brief bursts */
-	int64_t at_wait_ns;  /* the part from samples in a waiting call */
+	int64_t at_wait_ns;  /* the estimated part from samples in a waiting call */
 };
 
 struct accumulator {

@@ -12,7 +12,8 @@ enum { STRETCH_LIMIT = 3 };
 
 struct thread_counts {
 	struct accumulator accumulator;
-	int64_t cpu_ns; /* reported, but left for a later batch */
+	int64_t cpu_ns;              /* reported, but left for a later batch */
+	struct switch_cost switches; /* the part of that which is owed to its waits */
 };
 
 struct process_counts {
@@ -127,13 +128,25 @@ static int64_t cpu_ns_due(const struct thread_counts *thread, const struct batch
 					   : report->window_ns);
 }
 
+/* With no CPU sample, this goes the way of the thread's other CPU time: to a later batch, or to a pool. */
+static void settle_switches(struct thread_counts *thread, struct batch *batch,
+			    const struct thread_report *report)
+{
+	thread->switches.ns += report->switches.ns;
+	thread->switches.in_brief_phase_ns += report->switches.in_brief_phase_ns;
+	if (thread->accumulator.cpu_samples)
+		accumulator_settle_switches(&thread->accumulator, batch, thread->switches);
+	if (thread->accumulator.cpu_samples || !batch->early)
+		thread->switches = (struct switch_cost){ 0 };
+}
+
 static void report_thread(struct sample_sink *sink, struct batch *batch, const struct thread_report *report)
 {
 	struct counter *counter = (struct counter *)sink;
 	struct thread_counts *thread = thread_counts_of(report->state);
 	struct identity identity = report->identity;
 	thread->cpu_ns += report->cpu_ns;
-	accumulator_settle_switches(&thread->accumulator, batch, report->switches);
+	settle_switches(thread, batch, report);
 	if (report->fate == THREAD_ENDED && identity.tid != identity.pid &&
 	    (report->short_lived || is_crowded(counter))) {
 		add_to_pool(process_counts_of(report->process_state), identity.thread, thread);

@@ -43,6 +43,8 @@ void accumulator_settle_switches(struct accumulator *accumulator, struct batch *
 		add_measured(accumulator, sums, part_of(cost.ns, before, sums->at_wait_ns, whole));
 		before += sums->at_wait_ns;
 	}
+	vec_each (track, &accumulator->tracks)
+		track_scale_waits(track, 1 + (double)cost.ns / (double)MAX(whole, 1));
 	if (!whole)
 		add_measured(accumulator, marker_sums(accumulator, batch, MARKER_UNSAMPLED, STATE_RUNNING),
 			     cost.ns);

@@ -24,8 +24,15 @@ void track_add_cpu_sample(struct track *track, const struct cpu_sample *sample)
 	for (int64_t step = 0; step < steps; step++)
 		vec_push(&track->points,
 			 (struct track_point){ sample->ns + step * SPREAD_STEP_NS,
-					       (sample->weight_ns + sample->measured_ns) / steps,
-					       observation });
+					       (sample->weight_ns + sample->measured_ns) / steps, observation,
+					       sample->at_wait });
+}
+
+void track_scale_waits(struct track *track, double factor)
+{
+	vec_each (point, &track->points)
+		if (point->at_wait)
+			point->weight_ns = (int64_t)((double)point->weight_ns * factor);
 }
 
 void tracks_move(track_vec *to, track_vec *from)

@@ -12,6 +12,7 @@ struct track_span {
 struct track_point {
 	int64_t ns, weight_ns;
 	struct observation observation;
+	bool at_wait; /* as in struct cpu_sample */
 };
 
 struct track {
@@ -24,6 +25,9 @@ typedef VEC(struct track) track_vec;
 
 void track_add_sample(struct track *track, const struct timed_sample *sample);
 void track_add_cpu_sample(struct track *track, const struct cpu_sample *sample);
+
+/* Multiplies the weights of the CPU samples in waiting calls. */
+void track_scale_waits(struct track *track, double factor);
 
 /* Takes over all of `from`. */
 void tracks_move(track_vec *to, track_vec *from);

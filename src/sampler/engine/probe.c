@@ -138,6 +138,17 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, do
 	return true;
 }
 
+static size_t most_others_read(const struct probe_schedule *probes)
+{
+	return MIN(MAX((size_t)(probes->mean_gap_ns / SPAN_PER_READ_NS), LEAST_OTHERS), MOST_OTHERS);
+}
+
+int64_t probe_usual_weight_ns(const struct tick_context *context)
+{
+	size_t count = context->candidates.count, read = most_others_read(&context->probes);
+	return context->probes.weight_ns * (int64_t)MAX(count, read) / (int64_t)read;
+}
+
 static struct thread *find_displaced(struct tick_context *context, const thread_table_vec *processes,
 				     struct purpose *purpose)
 {
@@ -150,9 +161,7 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 	}
 	int64_t favoured_span_ns = FAVOURED_PROBES * searches * probes->weight_ns;
 	size_t favoured = list_candidates(context, processes, context->woke_ns - favoured_span_ns),
-	       others = context->candidates.count - favoured,
-	       read = MIN(others, MIN(MAX((size_t)(probes->mean_gap_ns / SPAN_PER_READ_NS), LEAST_OTHERS),
-				      MOST_OTHERS)),
+	       others = context->candidates.count - favoured, read = MIN(others, most_others_read(probes)),
 	       first = others ? random_below(&probes->random, others) : 0;
 	struct thread **threads = context->candidates.items;
 	for (size_t i = 0; i < favoured; i++)

@@ -1,5 +1,6 @@
 #include "sampler/engine/visit_accounting.h"
 
+#include "sampler/engine/probe.h"
 #include "sampler/engine/run_state.h"
 
 /* A burst that is shorter can end before an ordinary thread, such as the sampler's, gets the CPU. */
@@ -58,14 +59,14 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	thread->at_visit = *now;
 	run_state_note_queueing(context, thread, queued_ns);
 	note_timeslices(thread, MAX(bursts, 0), cpu_ns);
-	burst_phase_add(&thread->phase, cpu_ns, MAX(bursts, 0), context->tick_ns);
 	if (are_weights_reliable(context, thread))
 		switch_time_add_visit(&thread->switch_time,
 				      (struct switch_visit){ context->tick_ns, cpu_ns, MAX(bursts, 0),
-							     context->probes.weight_ns,
+							     probe_usual_weight_ns(context),
 							     thread->phase.is_brief });
 	else
-		switch_time_skip_visit(&thread->switch_time, context->tick_ns);
+		switch_time_begin_span(&thread->switch_time, context->tick_ns);
+	burst_phase_add(&thread->phase, cpu_ns, MAX(bursts, 0), context->tick_ns);
 	/* The wait fell between two ticks. */
 	if (bursts && is_left_to_perf(context, thread) && !thread->probed && !thread->blocked &&
 	    run_state_has_waited(thread)) {

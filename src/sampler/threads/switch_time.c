@@ -37,7 +37,9 @@ void switch_time_add_sample(struct switch_time *time, int64_t weight_ns, double 
 	time->span.seen_ns += weight;
 	time->span.variance += weight * weight;
 	time->span.error_ns += weight * (LEAST_WEIGHT_ERROR + WEIGHT_ERROR_IF_BLIND * blind_share);
-	/* A stop adds two, and some CPU time. With one of them left, it cannot make its span look long. */
+	/* A probe's stop adds two timeslices and some CPU time. One of the two allows for that time, or spans
+	 * with samples would more often be judged long, and probes would seem to see too little of the rest.
+	 */
 	time->span.timeslices--;
 }
 
@@ -46,7 +48,7 @@ void switch_time_add_inferred(struct switch_time *time, int64_t inferred_ns)
 	time->inferred_ns += (double)inferred_ns;
 }
 
-void switch_time_skip_visit(struct switch_time *time, int64_t now_ns)
+void switch_time_begin_span(struct switch_time *time, int64_t now_ns)
 {
 	time->span = (struct switch_sums){ 0 };
 	time->span_start_ns = now_ns;
@@ -62,15 +64,15 @@ void switch_time_add_visit(struct switch_time *time, struct switch_visit visit)
 	time->probe_weight_ns = (double)visit.probe_weight_ns;
 	if (visit.ns - time->span_start_ns < LEAST_SPAN_NS)
 		return;
-	double timeslices = span->timeslices;
-	if (span->cpu_ns < timeslices * MEASURABLE_BURST_NS)
+	if (span->cpu_ns < span->timeslices * MEASURABLE_BURST_NS)
 		add_sums(&time->brief, *span, 1);
 	else
-		timeslices = MAX(timeslices - (double)(SAMPLERS_TIMESLICES * time->span_visits), 0);
-	time->all_timeslices += timeslices;
-	time->new_timeslices += timeslices;
-	time->new_in_brief_phase += visit.in_brief_phase ? timeslices : 0;
-	switch_time_skip_visit(time, visit.ns);
+		span->timeslices =
+			MAX(span->timeslices - (double)(SAMPLERS_TIMESLICES * time->span_visits), 0);
+	time->all_timeslices += span->timeslices;
+	add_sums(&time->untaken, *span, 1);
+	time->untaken_in_brief_phase += visit.in_brief_phase ? span->timeslices : 0;
+	switch_time_begin_span(time, visit.ns);
 }
 
 static double unseen_ns_per_timeslice(const struct switch_time *time)
@@ -87,12 +89,24 @@ static double unseen_ns_per_timeslice(const struct switch_time *time)
 				     : 0;
 }
 
+/* Switches may have become cheaper since the older spans, and must not take the time of work that was seen.
+ */
+static double most_unseen_ns_per_timeslice(const struct switch_sums *sums)
+{
+	double least_seen_ns =
+		sums->seen_ns > 0
+			? sums->seen_ns / (1 + DEVIATIONS_ALLOWED * sqrt(sums->variance) / sums->seen_ns)
+			: 0;
+	return MAX(sums->cpu_ns - least_seen_ns, 0) / MAX(sums->timeslices, 1);
+}
+
 struct switch_cost switch_time_take(struct switch_time *time)
 {
-	double each_ns = unseen_ns_per_timeslice(time);
-	struct switch_cost cost = { llround(each_ns * time->new_timeslices),
-				    llround(each_ns * time->new_in_brief_phase) };
-	time->new_timeslices = time->new_in_brief_phase = 0;
+	double each_ns = fmin(unseen_ns_per_timeslice(time), most_unseen_ns_per_timeslice(&time->untaken));
+	struct switch_cost cost = { llround(each_ns * time->untaken.timeslices),
+				    llround(each_ns * time->untaken_in_brief_phase) };
+	time->untaken = (struct switch_sums){ 0 };
+	time->untaken_in_brief_phase = 0;
 	while (time->brief.seen_ns * time->brief.seen_ns > REMEMBERED_SAMPLES * time->brief.variance) {
 		add_sums(&time->brief, time->brief, -0.5);
 		time->all_timeslices /= 2;

@@ -29,7 +29,8 @@ struct switch_time {
 	struct switch_sums brief; /* of the spans of brief bursts */
 	double all_timeslices, inferred_ns;
 
-	double new_timeslices, new_in_brief_phase; /* since the time was last taken */
+	struct switch_sums untaken;    /* of all spans since switch_time_take */
+	double untaken_in_brief_phase; /* of those timeslices */
 };
 
 /* For each probe that displaces the thread. No probe could fall in `blind_share` of the time. */
@@ -41,14 +42,14 @@ void switch_time_add_inferred(struct switch_time *time, int64_t inferred_ns);
 struct switch_visit {
 	int64_t ns;
 	int64_t cpu_ns, timeslices; /* since the last visit */
-	int64_t probe_weight_ns;
-	bool in_brief_phase; /* see burst_phase.h */
+	int64_t probe_weight_ns;    /* of a sample, had there been one */
+	bool in_brief_phase;        /* see burst_phase.h */
 };
 
 void switch_time_add_visit(struct switch_time *time, struct switch_visit visit);
 
-/* In place of that, if the weights since the last visit are in doubt. */
-void switch_time_skip_visit(struct switch_time *time, int64_t now_ns);
+/* Drops what has not been judged yet. Call it in place of that if the weights are in doubt. */
+void switch_time_begin_span(struct switch_time *time, int64_t now_ns);
 
 struct switch_cost {
 	int64_t ns, in_brief_phase_ns;
