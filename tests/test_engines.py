@@ -535,7 +535,7 @@ def test_a_system_call_that_puts_off_a_stop_gets_all_its_time(mode):
 def test_a_system_call_that_keeps_the_sampler_waiting_gets_all_its_time():
     need_engine("ptrace")
     with running(build("long_calls.c"), "poll") as target:
-        stacks = record(target.pid, "--engine", "ptrace", seconds=5, rate=1000)
+        stacks = record(target.pid, "--engine", "ptrace", seconds=15, rate=1000)
         assert stacks.share("poll_many") == pytest.approx(answer(target), abs=6)
 
 
