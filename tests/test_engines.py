@@ -139,8 +139,9 @@ def test_the_wall_time_of_short_bursts_covers_their_cpu_time(engine):
 def test_bursts_too_brief_for_samples_to_see_their_waking_are_noted(engine, work_us, noted):
     need_engine(engine)
     with running(*on_one_cpu(), build("short_bursts.c", f"-DWORK_NS={1000 * work_us}"), "relay") as target:
-        pidprof("--engine", engine, "-d", 1, *SAVE, target.pid)
+        pidprof("--engine", engine, "-d", 1, *SAVE, "-o", "p.dot", target.pid)
     assert ("the CPU share of waiting calls is uncertain" in " ".join(Path("p.stats").read_text().split())) == noted
+    assert ("among those bursts may be overstated" in Path("p.dot").read_text()) == noted
 
 
 @both_engines

@@ -60,6 +60,22 @@ static double share_of(const struct view *view, int64_t value)
 	return view->whole[view->by] ? (double)value / (double)llabs(view->whole[view->by]) : 0;
 }
 
+/* A note often ends in its warning or its remedy, so a long one goes on over a few lines. */
+static void write_wrapped(FILE *out, const char *text)
+{
+	enum { MOST_LINES = 3, LINE_LIMIT = 3 * LEGEND_LIMIT / 2 };
+	for (int line = 1; line < MOST_LINES; line++) {
+		size_t bytes = text_prefix_bytes(text, LINE_LIMIT);
+		const char *space = text[bytes] ? memrchr(text, ' ', bytes) : NULL;
+		if (!space)
+			break;
+		write_escaped(out, text, (size_t)(space - text));
+		fputs("\\l    ", out);
+		text = space + 1;
+	}
+	write_clipped(out, text, LINE_LIMIT);
+}
+
 static void write_legend(FILE *out, const struct graph *graph, const struct graph_options *options)
 {
 	const struct view *view = graph->totals.view;
@@ -67,8 +83,10 @@ static void write_legend(FILE *out, const struct graph *graph, const struct grap
 	fputs("\tlabel=\"", out);
 	vec_each (line, &lines) {
 		fprintf(out, "%s: ", line->title);
-		write_clipped(out, line->text,
-			      text_equal(line->title, "Command") ? LEGEND_LIMIT : 2 * LEGEND_LIMIT);
+		if (text_equal(line->title, "Command"))
+			write_clipped(out, line->text, LEGEND_LIMIT);
+		else
+			write_wrapped(out, line->text);
 		fputs("\\l", out);
 	}
 	int64_t shown = 0;
