@@ -109,9 +109,9 @@ static void note_large_markers(const struct counts *counts, struct batch *batch,
 	} remedies[] = {
 		{ MARKER_SYSTEM_TIME,
 		  "[system time] has no stacks, since perf events may sample only user time; run as root" },
-		{ MARKER_UNSAMPLED,
-		  "[unsampled] is CPU time of threads or waits that ran too little to be sampled; "
-		  "raise --rate or --duration" },
+		{ MARKER_UNSAMPLED, "[unsampled] is CPU time of threads that ran too little to be sampled, "
+				    "or of their switches; "
+				    "raise --rate or --duration" },
 		{ MARKER_ENDED_CHILDREN,
 		  "[short-lived children] is CPU time of processes between ticks; raise --rate" },
 	};

@@ -481,6 +481,45 @@ TEST(the_time_of_switches_goes_to_the_samples_at_waits_or_is_unsampled)
 	}
 }
 
+static uint32_t sample_of_stack(const struct track_target *target, uint32_t identity,
+				struct observation observation)
+{
+	(void)target;
+	(void)identity;
+	return observation.stack;
+}
+
+TEST(switches_with_no_sample_go_to_the_only_wait_and_lie_where_the_thread_ran)
+{
+	enum { WORK, READ, POLL };
+	for (uint32_t other_wait = READ; other_wait <= POLL; other_wait++) {
+		scoped(counter_deinit) struct counter counter;
+		counter_init(&counter);
+		counter.keeps_time = true;
+		scoped(batch_deinit) struct batch batch = new_batch();
+		scoped(timeline_deinit) struct timeline timeline = { .sink = &counter.sink };
+		timeline_observe(&timeline, (struct observation){ READ, .state = STATE_SLEEPING },
+				 (struct moment){ 0, SECOND });
+		timeline_observe(&timeline, (struct observation){ other_wait, .state = STATE_SLEEPING },
+				 (struct moment){ 1, 2 * SECOND });
+		timeline_advance(&timeline, (struct moment){ 2, 3 * SECOND });
+		timeline_add_cpu_sample(&timeline, (struct cpu_sample){ WORK, .weight_ns = 6 * MILLISECOND,
+									.ns = MILLISECOND });
+		report(&timeline, &batch,
+		       (struct thread_report){ .cpu_ns = 10 * MILLISECOND, .switches.ns = 4 * MILLISECOND });
+		scoped(counts_deinit) struct counts counts = end_batch(&counter, &batch);
+		uint32_t stack = other_wait == READ ? READ : batch_marker_stack(&batch, MARKER_UNSAMPLED);
+		assert_int_equal(weights_in(&counts, stack, STATE_RUNNING).cpu_ns, 4 * MILLISECOND);
+
+		scoped_profile profile;
+		time_profile_init(&profile);
+		track_add_to_axis(counts.tracks.items,
+				  &(struct track_target){ &profile, 0, sample_of_stack });
+		const struct time_span *span = &profile.axis.spans.items[1];
+		assert_true(span->sample == stack && span->start_us == 1000 && span->cpu_us == 4000);
+	}
+}
+
 TEST(timeslices_that_end_early_take_nothing_from_the_waits)
 {
 	enum { WEIGHT_NS = 1000000 };

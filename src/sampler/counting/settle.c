@@ -13,11 +13,9 @@ static int64_t part_of(int64_t amount, int64_t before, int64_t size, int64_t who
 	return llround(scale * (double)(before + size)) - llround(scale * (double)before);
 }
 
-static struct sums *marker_sums(struct accumulator *accumulator, struct batch *batch, enum marker marker,
-				enum state state)
+static struct observation marker_observation(struct batch *batch, enum marker marker, enum state state)
 {
-	return accumulator_sums_of(
-		accumulator, runnable_observation(batch_marker_stack(batch, marker), state, GIL_UNRELATED));
+	return runnable_observation(batch_marker_stack(batch, marker), state, GIL_UNRELATED);
 }
 
 static void add_measured(struct accumulator *accumulator, struct sums *sums, int64_t cpu_ns)
@@ -29,6 +27,29 @@ static void add_measured(struct accumulator *accumulator, struct sums *sums, int
 	accumulator->measured_ns += cpu_ns;
 }
 
+/* Ticks show how long each wait lasts, but not how often it ends, so they cannot choose among several. */
+static struct observation only_wait_or_unsampled(const struct accumulator *accumulator, struct batch *batch)
+{
+	const struct observation *wait = &accumulator->last_wait;
+	bool is_only = accumulator->has_waited && wait->syscall != NO_SYSCALL;
+	for (uint32_t id = 0; is_only && id < table_count(&accumulator->counts); id++) {
+		struct observation other = accumulator_observation_at(accumulator, id);
+		is_only = other.state <= STATE_QUEUED || other.stack == wait->stack;
+	}
+	return is_only ? runnable_observation(wait->stack, STATE_RUNNING, gil_when_runnable(wait->gil))
+		       : marker_observation(batch, MARKER_UNSAMPLED, STATE_RUNNING);
+}
+
+static void settle_unsampled_switches(struct accumulator *accumulator, struct batch *batch, int64_t cpu_ns)
+{
+	struct observation observation = only_wait_or_unsampled(accumulator, batch);
+	add_measured(accumulator, accumulator_sums_of(accumulator, observation), cpu_ns);
+	vec_each (track, &accumulator->tracks) {
+		track->switches = observation;
+		track->switches_ns = cpu_ns;
+	}
+}
+
 void accumulator_settle_switches(struct accumulator *accumulator, struct batch *batch,
 				 struct switch_cost cost)
 {
@@ -38,16 +59,17 @@ void accumulator_settle_switches(struct accumulator *accumulator, struct batch *
 	int64_t whole = 0, before = 0;
 	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++)
 		whole += accumulator_sums_at(accumulator, id)->at_wait_ns;
+	if (!whole) {
+		settle_unsampled_switches(accumulator, batch, cost.ns);
+		return;
+	}
 	for (uint32_t id = 0; id < table_count(&accumulator->counts); id++) {
 		struct sums *sums = accumulator_sums_at(accumulator, id);
 		add_measured(accumulator, sums, part_of(cost.ns, before, sums->at_wait_ns, whole));
 		before += sums->at_wait_ns;
 	}
 	vec_each (track, &accumulator->tracks)
-		track_scale_waits(track, 1 + (double)cost.ns / (double)MAX(whole, 1));
-	if (!whole)
-		add_measured(accumulator, marker_sums(accumulator, batch, MARKER_UNSAMPLED, STATE_RUNNING),
-			     cost.ns);
+		track_scale_waits(track, 1 + (double)cost.ns / (double)whole);
 }
 
 /* Reweighs the samples of brief phases so that they get those phases' CPU time. With system time in a row of
@@ -98,7 +120,8 @@ static void share_cpu_time(struct accumulator *accumulator, struct batch *batch)
 	for (size_t i = 0; i < COUNT_OF(rest); i++) {
 		if (!rest[i].cpu_ns)
 			continue;
-		struct sums *sums = marker_sums(accumulator, batch, rest[i].marker, STATE_RUNNING);
+		struct sums *sums = accumulator_sums_of(
+			accumulator, marker_observation(batch, rest[i].marker, STATE_RUNNING));
 		sums->weights.cpu_ns += rest[i].cpu_ns;
 		sums->untimed_ns += rest[i].cpu_ns;
 	}
@@ -123,7 +146,10 @@ static void resolve_stand_in(struct accumulator *accumulator, struct batch *batc
 	for (uint32_t id = 0; id < count; id++)
 		whole += weight_for_stand_in(accumulator, id, stand_in);
 	if (!whole)
-		weights_add(&marker_sums(accumulator, batch, MARKER_UNSAMPLED, state)->weights, &all);
+		weights_add(
+			&accumulator_sums_of(accumulator, marker_observation(batch, MARKER_UNSAMPLED, state))
+				 ->weights,
+			&all);
 	for (uint32_t id = 0; whole && id < count; id++) {
 		int64_t claim = weight_for_stand_in(accumulator, id, stand_in);
 		struct observation like = accumulator_observation_at(accumulator, id);

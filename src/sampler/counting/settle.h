@@ -4,7 +4,7 @@
 #include "sampler/counting/accumulator.h"
 
 /* Gives that CPU time to the samples in waiting calls, since those come in proportion to the wakeups from
- * each. With none, it is [unsampled]. */
+ * each. With none, it goes to the thread's only wait, or is [unsampled]. */
 void accumulator_settle_switches(struct accumulator *accumulator, struct batch *batch,
 				 struct switch_cost cost);
 

@@ -67,22 +67,30 @@ static uint32_t sample_of(const struct placer *placer, struct observation observ
 	return placer->target->find_sample(placer->target, placer->track->identity, observation);
 }
 
-/* Those of `within`'s own sample become its CPU time, and the others spans of no length. */
+/* One of `within`'s own sample becomes its CPU time, and any other a span of no length. */
+static void place_point(struct placer *placer, struct track_point point, struct time_span *within)
+{
+	struct time_span span = { microseconds(placer, point.ns),
+				  .cpu_us = (uint32_t)MIN(MAX(point.weight_ns / NS_IN_US, 1), SPAN_LIMIT_US),
+				  .sample = sample_of(placer, point.observation) };
+	if (within && span.sample == within->sample && span.cpu_us <= SPAN_LIMIT_US - within->cpu_us)
+		within->cpu_us += span.cpu_us;
+	else if (span.sample != NO_ID)
+		time_axis_add(placer->target->profile, span);
+}
+
 static void place_points(struct placer *placer, int64_t end_ns, struct time_span *within)
 {
 	const struct track *track = placer->track;
 	for (;
 	     placer->next_point < track->points.count && track->points.items[placer->next_point].ns < end_ns;
 	     placer->next_point++) {
-		const struct track_point *point = &track->points.items[placer->next_point];
-		struct time_span span = { microseconds(placer, point->ns),
-					  .cpu_us = (uint32_t)MIN(MAX(point->weight_ns / NS_IN_US, 1),
-								  SPAN_LIMIT_US),
-					  .sample = sample_of(placer, point->observation) };
-		if (within && span.sample == within->sample && span.cpu_us <= SPAN_LIMIT_US - within->cpu_us)
-			within->cpu_us += span.cpu_us;
-		else if (span.sample != NO_ID)
-			time_axis_add(placer->target->profile, span);
+		struct track_point point = track->points.items[placer->next_point];
+		place_point(placer, point, within);
+		point.observation = track->switches;
+		point.weight_ns = track->switches_ns / (int64_t)track->points.count;
+		if (point.weight_ns)
+			place_point(placer, point, within);
 	}
 }
 

@@ -19,6 +19,9 @@ struct track {
 	uint32_t identity; /* among the counts', once it is there */
 	VEC(struct track_span) spans;
 	VEC(struct track_point) points; /* its CPU samples */
+	/* CPU time of switches that no sample fell on. It is taken to be spread as the CPU samples are. */
+	struct observation switches;
+	int64_t switches_ns;
 };
 
 typedef VEC(struct track) track_vec;
