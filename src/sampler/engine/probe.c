@@ -138,17 +138,6 @@ static bool is_displaced(struct tick_context *context, struct thread *thread, do
 	return true;
 }
 
-static size_t most_others_read(const struct probe_schedule *probes)
-{
-	return MIN(MAX((size_t)(probes->mean_gap_ns / SPAN_PER_READ_NS), LEAST_OTHERS), MOST_OTHERS);
-}
-
-int64_t probe_usual_weight_ns(const struct tick_context *context)
-{
-	size_t count = context->candidates.count, read = most_others_read(&context->probes);
-	return context->probes.weight_ns * (int64_t)MAX(count, read) / (int64_t)read;
-}
-
 static struct thread *find_displaced(struct tick_context *context, const thread_table_vec *processes,
 				     struct purpose *purpose)
 {
@@ -161,16 +150,19 @@ static struct thread *find_displaced(struct tick_context *context, const thread_
 	}
 	int64_t favoured_span_ns = FAVOURED_PROBES * searches * probes->weight_ns;
 	size_t favoured = list_candidates(context, processes, context->woke_ns - favoured_span_ns),
-	       others = context->candidates.count - favoured, read = MIN(others, most_others_read(probes)),
+	       others = context->candidates.count - favoured,
+	       read = MIN(others, MIN(MAX((size_t)(probes->mean_gap_ns / SPAN_PER_READ_NS), LEAST_OTHERS),
+				      MOST_OTHERS)),
 	       first = others ? random_below(&probes->random, others) : 0;
 	struct thread **threads = context->candidates.items;
+	probes->others_per_read = read ? (double)others / (double)read : 1;
 	for (size_t i = 0; i < favoured; i++)
 		if (is_displaced(context, threads[i], (double)searches, purpose))
 			return threads[i];
 	run_state_read_own_switch(context);
 	for (size_t i = 0; i < read; i++) {
 		struct thread *thread = threads[favoured + (first + i) % others];
-		if (is_displaced(context, thread, (double)searches * (double)others / (double)read, purpose))
+		if (is_displaced(context, thread, (double)searches * probes->others_per_read, purpose))
 			return thread;
 	}
 	return NULL;

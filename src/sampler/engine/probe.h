@@ -13,8 +13,5 @@
 
 #include "sampler/engine/tick_context.h"
 
-/* Of a sample of a thread that was not found lately. It is greater where a probe reads only some threads. */
-int64_t probe_usual_weight_ns(const struct tick_context *context);
-
 /* Takes the probe that is due. Call it straight after the sleep. */
 void probe(struct tick_context *context, const thread_table_vec *processes);

@@ -1,6 +1,5 @@
 #include "sampler/engine/visit_accounting.h"
 
-#include "sampler/engine/probe.h"
 #include "sampler/engine/run_state.h"
 
 /* A burst that is shorter can end before an ordinary thread, such as the sampler's, gets the CPU. */
@@ -50,6 +49,19 @@ static bool are_weights_reliable(const struct tick_context *context, const struc
 	       thread->sampled_ns - thread->sampled_before_ns < SUSPENDED_TICKS * context->tick_span_ns;
 }
 
+static void note_switches(const struct tick_context *context, struct thread *thread, int64_t cpu_ns,
+			  int64_t timeslices)
+{
+	if (!are_weights_reliable(context, thread)) {
+		switch_time_begin_span(&thread->switch_time, context->tick_ns);
+		return;
+	}
+	double weight_ns = (double)context->probes.weight_ns * MAX(context->probes.others_per_read, 1);
+	switch_time_add_visit(&thread->switch_time,
+			      (struct switch_visit){ context->tick_ns, cpu_ns, timeslices, (int64_t)weight_ns,
+						     thread->phase.is_brief });
+}
+
 void account_visit(struct tick_context *context, struct thread *thread)
 {
 	const struct schedstat *now = &thread->schedstat, before = thread->at_visit;
@@ -59,13 +71,7 @@ void account_visit(struct tick_context *context, struct thread *thread)
 	thread->at_visit = *now;
 	run_state_note_queueing(context, thread, queued_ns);
 	note_timeslices(thread, MAX(bursts, 0), cpu_ns);
-	if (are_weights_reliable(context, thread))
-		switch_time_add_visit(&thread->switch_time,
-				      (struct switch_visit){ context->tick_ns, cpu_ns, MAX(bursts, 0),
-							     probe_usual_weight_ns(context),
-							     thread->phase.is_brief });
-	else
-		switch_time_begin_span(&thread->switch_time, context->tick_ns);
+	note_switches(context, thread, cpu_ns, MAX(bursts, 0));
 	burst_phase_add(&thread->phase, cpu_ns, MAX(bursts, 0), context->tick_ns);
 	/* The wait fell between two ticks. */
 	if (bursts && is_left_to_perf(context, thread) && !thread->probed && !thread->blocked &&

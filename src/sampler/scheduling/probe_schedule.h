@@ -75,6 +75,8 @@ struct probe_schedule {
 	int64_t delay_ns;      /* for which the sampler was kept from its CPU, if that was unusually long */
 	bool is_extra;         /* it was not planned, and stands only for that delay */
 
+	double others_per_read; /* of the latest probe; a sample of a thread that was not lately found weighs
+				   so many times more */
 	uint64_t random;
 };
 
