@@ -90,7 +90,7 @@ def test_perf_events_give_short_bursts_the_share_that_perf_gives(way):
 
 
 @pytest.mark.parametrize("way, work_us, seconds", [
-    ("relay", 30, 3), ("served", 30, 10), (16, 30, 14), (60, 30, 6), (60, 14, 20)])
+    ("relay", 30, 3), ("served", 30, 10), (16, 30, 24), (60, 30, 10), (60, 14, 20)])
 def test_stops_give_short_bursts_the_share_that_their_own_clocks_give(way, work_us, seconds):
     """perf cannot tell: it sets a timer at each context switch, which under some hypervisors takes half as long
     as the work. The sleepers leave their CPUs idle, so much of their time goes on waking."""

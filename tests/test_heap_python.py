@@ -17,8 +17,8 @@ HEAP = ("heap", "--sample-interval", "16K", "--fixed-interval", "-o", "p.folded"
 FOLLOWED = [version for version in VERSIONS if version not in ("2.7", "3.14t")]
 
 
-def follow(target, *orders):
-    with sampling(*HEAP, target.pid) as profiler:
+def follow(target, *orders, options=()):
+    with sampling(*HEAP, *options, target.pid) as profiler:
         for line in orders:
             order(target, line)
         messages = finish(profiler)
@@ -41,7 +41,7 @@ def test_small_objects_go_to_the_function_that_made_them(python):
 def test_no_byte_is_counted_twice():
     ways = "zeroed", "grown", "outgrown", "shrunk"
     with running(DEBIAN, "-B", TARGET) as target:
-        stacks, _ = follow(target, *ways, "small")
+        stacks, _ = follow(target, *ways, "small", options=["--sample-interval", "8K"])
     assert {way: weight(stacks, way) for way in ways} == dict.fromkeys(ways, LEAK)
     allocated = Stacks.parse(pidprof("report", "-f", "folded", "--by", "allocated", "p.pb.gz").stdout)
     assert weight(allocated, "small") == LEAK

@@ -1,6 +1,7 @@
 """Does what each line names, and says that it is ready. It runs on 2.7 too."""
 
 import ctypes
+import itertools
 import os
 import sys
 
@@ -22,8 +23,9 @@ def innocent(size=400):
 
 
 def small(size=400):
-    for _ in range(COUNT):
-        kept[next(places)] = b"x" * (size - HEADER)
+    """It makes no integers in its loop, which would add a sixth to what it allocates."""
+    for length in itertools.repeat(size - HEADER, COUNT):
+        kept[next(places)] = b"x" * length
 
 
 def zeroed():
