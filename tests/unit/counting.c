@@ -348,7 +348,7 @@ static void add_visit(struct switch_time *time, int64_t cpu_ns, int64_t timeslic
 /* What the waits get for each timeslice, when probes miss `unseen_ns` of each. */
 static double owed_ns_per_timeslice(int64_t timeslice_ns, int64_t unseen_ns, uint64_t *random)
 {
-	enum { VISITS = 100000, TIMESLICES = 4 };
+	enum { VISITS = 1000000, TIMESLICES = 4 };
 	struct switch_time time = { 0 };
 	for (int i = 0; i < VISITS; i++) {
 		bool is_sampled = (int64_t)random_below(random, PROBE_WEIGHT_NS) <
@@ -358,6 +358,19 @@ static double owed_ns_per_timeslice(int64_t timeslice_ns, int64_t unseen_ns, uin
 		add_visit(&time, TIMESLICES * timeslice_ns, TIMESLICES + (is_sampled ? 2 : 0));
 	}
 	return (double)switch_time_take(&time).ns / VISITS / TIMESLICES;
+}
+
+TEST(the_waits_get_most_of_what_probes_miss_of_brief_timeslices_and_no_more)
+{
+	enum { LENGTH_NS = 15000 };
+	uint64_t random = 1;
+	for (int64_t seen_percent = 10; seen_percent <= 100; seen_percent += 10) {
+		double seen = (double)seen_percent / 100,
+		       share = owed_ns_per_timeslice(LENGTH_NS, LENGTH_NS * (100 - seen_percent) / 100,
+						     &random) /
+			       LENGTH_NS;
+		assert_true(share >= 0 && share <= 1 - seen + 0.01 && share >= 1 - 1.6 * seen);
+	}
 }
 
 TEST(the_waits_get_what_probes_miss_of_timeslices_of_any_brief_length)
@@ -374,10 +387,20 @@ TEST(the_waits_get_what_probes_miss_of_timeslices_of_any_brief_length)
 TEST(steady_work_after_brief_timeslices_owes_the_waits_nothing)
 {
 	struct switch_time time = { 0 };
-	add_visit(&time, 100 * MILLISECOND, 10000);
-	assert_in_range(switch_time_take(&time).ns, 99 * MILLISECOND, 100 * MILLISECOND);
+	/* Samples of no weight leave nothing to chance. */
+	switch_time_add_visit(&time, (struct switch_visit){ SECOND, 10 * MILLISECOND, 1000, 0, false });
+	assert_int_equal(switch_time_take(&time).ns, 10 * MILLISECOND);
 	for (int i = 0; i < 1000; i++)
 		add_visit(&time, MILLISECOND, 3);
+	assert_int_equal(switch_time_take(&time).ns, 0);
+}
+
+TEST(what_is_owed_is_taken_once)
+{
+	struct switch_time time = { 0 };
+	assert_int_equal(switch_time_take(&time).ns, 0);
+	add_visit(&time, 100 * MILLISECOND, 10000);
+	assert_in_range(switch_time_take(&time).ns, 99 * MILLISECOND, 100 * MILLISECOND);
 	assert_int_equal(switch_time_take(&time).ns, 0);
 }
 
